@@ -1,0 +1,1 @@
+"""Patterns in the dialect of Oniguruma: parser, character classes, automata."""

@@ -1,0 +1,37 @@
+"""A tokenizer as frozen data: what every format is read into, and what the compiler starts from."""
+
+from tokenloom.spec.decoders import Decoder
+from tokenloom.spec.lengths import StoredPadding, Truncation
+from tokenloom.spec.models import Model
+from tokenloom.spec.normalizers import Normalizer
+from tokenloom.spec.post_processors import PostProcessor
+from tokenloom.spec.pre_tokenizers import PreTokenizer
+from tokenloom.spec.record import Record
+
+
+class AddedToken(Record, frozen=True):
+    """A string that is cut out of the text before the model sees it."""
+
+    id: int
+    """The id that the file declares. The id in use follows from the vocabulary and the order of the list."""
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+    special: bool = False
+
+
+class Spec(Record, frozen=True):
+    """The content of a tokenizer.json, with nested sequences of components flattened."""
+
+    model: Model
+    added_tokens: tuple[AddedToken, ...] = ()
+    normalizers: tuple[Normalizer, ...] = ()
+    pre_tokenizers: tuple[PreTokenizer, ...] = ()
+    post_processors: tuple[PostProcessor, ...] | None = None
+    """None when the file has no post-processor, which differs from an empty sequence of them."""
+    decoders: tuple[Decoder, ...] | None = None
+    """None joins tokens with spaces; an empty sequence joins them with nothing."""
+    truncation: Truncation | None = None
+    padding: StoredPadding | None = None

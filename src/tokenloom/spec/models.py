@@ -1,0 +1,45 @@
+"""Models, with the fields that tokenizer.json gives them.
+
+Vocabularies and merges stay JSON text, which the kernel interns: half a million Python strings would cost
+more than the rest of loading, and a Unigram score must keep its digits to be read the same way again.
+"""
+
+from msgspec import Raw
+
+from tokenloom.spec.record import Component
+
+
+class BPE(Component, frozen=True):
+    vocab: Raw
+    """`{"token": id, ...}`"""
+    merges: Raw
+    """`[["left", "right"], ...]` or `["left right", ...]`"""
+    dropout: float | None = None
+    unk_token: str | None = None
+    continuing_subword_prefix: str | None = None
+    end_of_word_suffix: str | None = None
+    fuse_unk: bool = False
+    byte_fallback: bool = False
+    ignore_merges: bool = False
+
+
+class Unigram(Component, frozen=True):
+    vocab: Raw
+    """`[["token", score], ...]`"""
+    unk_id: int | None = None
+    byte_fallback: bool = False
+
+
+class WordLevel(Component, frozen=True):
+    vocab: Raw
+    unk_token: str
+
+
+class WordPiece(Component, frozen=True):
+    vocab: Raw
+    unk_token: str
+    continuing_subword_prefix: str = "##"
+    max_input_chars_per_word: int = 100
+
+
+Model = BPE | Unigram | WordLevel | WordPiece

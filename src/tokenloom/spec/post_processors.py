@@ -1,0 +1,52 @@
+"""Post-processors, with the fields that tokenizer.json gives them."""
+
+from typing import Literal
+
+from tokenloom.spec.record import Component, Record
+
+
+class Bert(Component, tag="BertProcessing", frozen=True):
+    sep: tuple[str, int]
+    cls: tuple[str, int]
+
+
+class ByteLevel(Component, frozen=True):
+    add_prefix_space: bool
+    trim_offsets: bool
+    use_regex: bool = True
+
+
+class Roberta(Component, tag="RobertaProcessing", frozen=True):
+    sep: tuple[str, int]
+    cls: tuple[str, int]
+    trim_offsets: bool
+    add_prefix_space: bool
+
+
+class SequenceSlot(Record, frozen=True):
+    """The place of the first (A) or the second (B) text in a template."""
+
+    id: Literal["A", "B"]
+    type_id: int
+
+
+class SpecialSlot(Record, frozen=True):
+    """The place of an entry of the template's own table."""
+
+    id: str
+    type_id: int
+
+
+class TemplateToken(Record, frozen=True):
+    id: str
+    ids: tuple[int, ...]
+    tokens: tuple[str, ...]
+
+
+class Template(Component, tag="TemplateProcessing", frozen=True):
+    single: tuple[SequenceSlot | SpecialSlot, ...]
+    pair: tuple[SequenceSlot | SpecialSlot, ...]
+    special_tokens: dict[str, TemplateToken]
+
+
+PostProcessor = Bert | ByteLevel | Roberta | Template

@@ -1,0 +1,1 @@
+"""Frozen Unicode data. Neither the interpreter nor the host decides a result."""

@@ -1,0 +1,75 @@
+"""The zoo, the samples and the corpora beside the checkout. Tests that need them skip when they are absent."""
+
+import functools
+import hashlib
+import io
+import itertools
+import json
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+import zstandard
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+CORPORA = ("english", "code", "cjk", "multilingual")
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not beside the checkout")
+
+
+def _require_shared():
+    if not SHARED.is_dir():
+        pytest.skip("../shared is not beside the checkout")
+
+
+@functools.cache
+def _unpacked():
+    archive = SHARED / "zoo.tar.zst"
+    with archive.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    target = Path(tempfile.gettempdir()) / f"tokenloom-zoo-{digest}"
+    if not target.is_dir():
+        staging = Path(tempfile.mkdtemp(prefix="tokenloom-zoo-"))
+        stream = zstandard.ZstdDecompressor(max_window_size=1 << 28).stream_reader(archive.open("rb"))
+        with stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+            tar.extractall(staging, filter="data")
+        try:
+            staging.rename(target)
+        except OSError:  # Another test process got there first.
+            shutil.rmtree(staging)
+    return target
+
+
+def zoo(name):
+    """The folder of one tokenizer."""
+    _require_shared()
+    return _unpacked() / "zoo" / name
+
+
+def zoo_names(file_name="tokenizer.json"):
+    """The folders that hold such a file; none without ../shared."""
+    if not SHARED.is_dir():
+        return []
+    return sorted(path.parent.name for path in (_unpacked() / "zoo").glob(f"*/{file_name}"))
+
+
+def sample(name):
+    _require_shared()
+    return SHARED / "samples" / name
+
+
+@functools.cache
+def tricky_texts():
+    _require_shared()
+    return json.loads((SHARED / "texts.json").read_text(encoding="utf-8"))
+
+
+@functools.cache
+def corpus_slice(name, count=12, step=97):
+    """Every `step`th document of a corpus, `count` in all."""
+    _require_shared()
+    with zstandard.open(SHARED / "corpus" / f"{name}.jsonl.zst") as stream:
+        lines = itertools.islice(io.BufferedReader(stream), 0, count * step, step)
+        return [json.loads(line)["text"] for line in lines]
