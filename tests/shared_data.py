@@ -1,4 +1,4 @@
-"""The zoo, the samples and the corpora beside the checkout. Tests that need them skip when they are absent."""
+"""The zoo, the samples and the corpora beside the checkout. Tests that need them skip without them."""
 
 import functools
 import hashlib

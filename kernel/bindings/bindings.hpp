@@ -1,0 +1,52 @@
+// What the binding files share. Python's headers are included in this folder only.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace tokenloom {
+
+namespace nb = nanobind;
+
+// The memory of any contiguous Python buffer, for as long as this lives.
+class Borrowed {
+ public:
+  explicit Borrowed(nb::handle object) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  }
+  Borrowed(const Borrowed&) = delete;
+  ~Borrowed() { PyBuffer_Release(&view_); }
+
+  std::string_view text() const {
+    return {static_cast<const char*>(view_.buf), static_cast<size_t>(view_.len)};
+  }
+  template <typename T>
+  std::span<const T> items() const {
+    return {static_cast<const T*>(view_.buf), view_.len / sizeof(T)};
+  }
+
+ private:
+  Py_buffer view_;
+};
+
+template <typename T>
+std::vector<T> copied(nb::handle buffer) {
+  const Borrowed borrowed(buffer);
+  return {borrowed.items<T>().begin(), borrowed.items<T>().end()};
+}
+
+inline nb::object checked(PyObject* made) {
+  if (!made) throw nb::python_error();
+  return nb::steal(made);
+}
+
+inline nb::object to_str(std::string_view utf8) {
+  return checked(PyUnicode_DecodeUTF8(utf8.data(), utf8.size(), "replace"));
+}
+
+void bind_vocabulary(nb::module_& module);
+
+}  // namespace tokenloom

@@ -1,0 +1,35 @@
+#include "vocabulary.hpp"
+
+#include "bindings/bindings.hpp"
+
+namespace tokenloom {
+
+void bind_vocabulary(nb::module_& module) {
+  module.attr("ID_BOUND") = kNoId;
+  nb::class_<Vocabulary>(module, "Vocabulary")
+      .def_static("from_object",
+                  [](nb::handle json) { return Vocabulary::from_object(Borrowed(json).text()); })
+      .def_static("from_scored",
+                  [](nb::handle json) { return Vocabulary::from_scored(Borrowed(json).text()); })
+      .def("__len__", &Vocabulary::size)
+      .def_prop_ro("id_bound", &Vocabulary::id_bound)
+      .def_prop_ro("shares_ids", &Vocabulary::shares_ids)
+      .def("id_of",
+           [](const Vocabulary& self, nb::str token) -> nb::object {
+             Py_ssize_t size = 0;
+             const char* utf8 = PyUnicode_AsUTF8AndSize(token.ptr(), &size);
+             // Half of a surrogate pair is in no vocabulary.
+             if (!utf8) PyErr_Clear();
+             const uint32_t id = utf8 ? self.find({utf8, static_cast<size_t>(size)}) : kNoId;
+             return id == kNoId ? nb::none() : nb::cast(id);
+           })
+      .def("token_of", [](const Vocabulary& self,
+                          uint32_t id) { return self.has(id) ? to_str(self.token(id)) : nb::none(); })
+      .def("to_dict", [](const Vocabulary& self) {
+        nb::dict ids;
+        self.for_each([&](std::string_view token, uint32_t id) { ids[to_str(token)] = id; });
+        return ids;
+      });
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,54 @@
+#include "buffer.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <new>
+
+namespace tokenloom {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+// One fault per 2 MB instead of per 4 kB, and far fewer misses in the address cache. It is only advice.
+void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  static const uintptr_t page = sysconf(_SC_PAGESIZE);
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(block) % page;
+  madvise(static_cast<char*>(block) - lead, bytes + lead, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace
+
+void* reallocate(void* block, size_t bytes) {
+  void* moved = std::realloc(block, bytes);
+  if (!moved) throw std::bad_alloc();
+  if (bytes >= 2 * kHugePage) prefer_huge_pages(moved, bytes);
+  return moved;
+}
+
+void release(void* block) { std::free(block); }
+
+Pages::Pages(size_t bytes) {
+  const size_t alignment = bytes >= kHugePage ? kHugePage : 1;
+  mapped_bytes_ = bytes + alignment + kSlack;
+  mapping_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping_ == MAP_FAILED) throw std::bad_alloc();
+  aligned_ = static_cast<char*>(mapping_) + -reinterpret_cast<uintptr_t>(mapping_) % alignment;
+  if (bytes >= kHugePage) prefer_huge_pages(aligned_, bytes);
+}
+
+Pages& Pages::operator=(Pages&& other) noexcept {
+  std::swap(mapping_, other.mapping_);
+  std::swap(aligned_, other.aligned_);
+  std::swap(mapped_bytes_, other.mapped_bytes_);
+  return *this;
+}
+
+Pages::~Pages() {
+  if (mapping_) munmap(mapping_, mapped_bytes_);
+}
+
+}  // namespace tokenloom
