@@ -1,0 +1,1 @@
+"""Files, folders and Hub names to a Spec, and back."""

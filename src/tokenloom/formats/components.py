@@ -1,0 +1,130 @@
+"""The four chains of components in tokenizer.json: nested JSON to flat records, and back."""
+
+from typing import Any, get_args
+
+import msgspec
+
+from tokenloom.formats import legacy
+from tokenloom.formats.fields import Char, FieldError, Id, Object, convert, field, quoted, size, variant
+from tokenloom.formats.remarks import Remark
+from tokenloom.limits import MAX_NESTING
+from tokenloom.spec.decoders import Decoder
+from tokenloom.spec.normalizers import Normalizer
+from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
+from tokenloom.spec.pre_tokenizers import PreTokenizer
+from tokenloom.spec.record import Component, Pattern
+
+
+def classes_by_type(union: Any) -> dict[str, type[Any]]:
+    return {cls.__struct_config__.tag: cls for cls in get_args(union)}
+
+
+# For each top-level key: the key under which a Sequence lists its members, and the components it may hold.
+_SECTIONS = {
+    "normalizer": ("normalizers", classes_by_type(Normalizer)),
+    "pre_tokenizer": ("pretokenizers", classes_by_type(PreTokenizer)),
+    "post_processor": ("processors", classes_by_type(PostProcessor)),
+    "decoder": ("decoders", classes_by_type(Decoder)),
+}
+
+# Fields whose values the file format restricts further than the records' annotations do.
+_NARROWER = {"replacement": Char, "delimiter": Char, "sep": tuple[str, Id], "cls": tuple[str, Id]}
+_SIZES = {"length", "start", "stop", "max_input_chars_per_word"}
+
+
+def read_chain(section: str, value: object, remarks: list[Remark]) -> tuple[Any, ...] | None:
+    """The components under a top-level key, in the order in which they run; None for `null`."""
+    return None if value is None else tuple(_flatten(section, value, f"$.{section}", 0, remarks))
+
+
+def write_chain(section: str, chain: tuple[Component, ...] | None) -> Object | None:
+    if chain is None:
+        return None
+    nodes = [write_component(component) for component in chain]
+    return nodes[0] if len(nodes) == 1 else {"type": "Sequence", _SECTIONS[section][0]: nodes}
+
+
+def class_of(section: str, node: Object, classes: dict[str, type[Any]], path: str) -> type[Any]:
+    kind = node["type"]
+    if kind is None:
+        raise FieldError(path, "object missing required field `type`")
+    if not isinstance(kind, str) or kind not in classes:
+        raise FieldError(path, f"unknown {section} {quoted(kind)} (known: {', '.join(classes)})")
+    return classes[kind]
+
+
+def read_component(cls: type[Any], node: Object, path: str, **ready: object) -> Any:
+    """A record from the fields of `node`, apart from those that the caller has `ready`."""
+    values = dict(ready)
+    annotations = cls.__annotations__
+    required_count = len(annotations) - len(cls.__struct_defaults__)
+    for index, (name, kind) in enumerate(annotations.items()):
+        if name in values or (name not in node and index >= required_count):
+            continue
+        if kind is Pattern:
+            tag, text = variant(field(node, name, Any, path), ("String", "Regex"), f"{path}.{name}")
+            values[name] = Pattern(convert(text, str, f"{path}.{name}.{tag}"), is_regex=tag == "Regex")
+        elif name in _SIZES:
+            values[name] = size(node, name, path)
+        else:
+            values[name] = field(node, name, _NARROWER.get(name, kind), path)
+    return cls(**values)
+
+
+def write_component(component: Component) -> Object:
+    node: Object = {"type": component.__struct_config__.tag, **msgspec.structs.asdict(component)}
+    if pattern := node.get("pattern"):
+        node["pattern"] = {"Regex" if pattern.is_regex else "String": pattern.text}
+    if isinstance(component, Template):
+        for name in ("single", "pair"):
+            node[name] = [
+                {"Sequence" if isinstance(slot, SequenceSlot) else "SpecialToken": slot}
+                for slot in node[name]
+            ]
+        node["special_tokens"] = dict(sorted(component.special_tokens.items()))
+    return node
+
+
+def _flatten(section: str, value: object, path: str, depth: int, remarks: list[Remark]) -> list[Any]:
+    members_key, classes = _SECTIONS[section]
+    node: Object = convert(value, dict, path)
+    known = node.get("type") in ("Sequence", *classes)
+    node = legacy.modern_component(section, node, known, path, remarks)
+    if node["type"] == "Sequence":
+        if depth == MAX_NESTING:
+            raise FieldError(f"$.{section}", f"sequences nested more than {MAX_NESTING} deep")
+        return [
+            component
+            for index, member in enumerate(field(node, members_key, list, path))
+            for component in _flatten(section, member, f"{path}.{members_key}[{index}]", depth + 1, remarks)
+        ]
+    cls = class_of(section, node, classes, path)
+    if cls is Template:
+        return [_read_template(node, path)]
+    if node["type"] == "BertNormalizer":
+        # Cased and uncased models are both common, so this one has no default.
+        field(node, "lowercase", bool, path)
+    if (section, node["type"]) == ("decoder", "Strip"):
+        field(node, "content", Char, path)
+    return [read_component(cls, node, path)]
+
+
+def _read_template(node: Object, path: str) -> Template:
+    single, pair = (
+        tuple(_read_slot(slot, f"{path}.{name}[{i}]") for i, slot in enumerate(field(node, name, list, path)))
+        for name in ("single", "pair")
+    )
+    table: dict[str, TemplateToken] = {}
+    for name, entry in field(node, "special_tokens", dict, path).items():
+        entry_path = f"{path}.special_tokens[{quoted(name)}]"
+        table[name] = convert(entry, TemplateToken, entry_path)
+        field(entry, "ids", list[Id], entry_path)
+    return Template(single, pair, table)
+
+
+def _read_slot(value: object, path: str) -> SequenceSlot | SpecialSlot:
+    tag, node = variant(value, ("Sequence", "SpecialToken"), path)
+    path = f"{path}.{tag}"
+    slot: SequenceSlot | SpecialSlot = convert(node, SequenceSlot if tag == "Sequence" else SpecialSlot, path)
+    field(node, "type_id", Id, path)
+    return slot

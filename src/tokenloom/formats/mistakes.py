@@ -1,0 +1,57 @@
+"""Names what a file is when it is not a tokenizer.json, and says how to get the right one."""
+
+import re
+from collections.abc import Collection
+
+_WANTED = "Pass the tokenizer.json of the model, its folder or its Hub name."
+
+_SIGNATURES = (
+    (
+        rb"\s*version https://git-lfs\.",
+        "this is a Git LFS pointer, not the file that it stands for. Run `git lfs pull` in its repository.",
+    ),
+    (
+        rb"(?i)\s*<(!doctype|html|head|body|\?xml|!--|meta)",
+        "this is an HTML page, not a tokenizer. Download the raw file: on the Hub, its address has /resolve/ "
+        "where the page has /blob/.",
+    ),
+    (rb"\s*\Z", "the file is empty. Download or save it again."),
+    (rb"\x1f\x8b|\x28\xb5\x2f\xfd|PK\x03\x04", "this is a compressed file or an archive. Unpack it first."),
+    (rb"GGUF", f"this is a GGUF model. {_WANTED}"),
+    (rb"(?s)\n.\n.<\w+>\x15", f"this is a SentencePiece model. {_WANTED}"),
+    (rb"#version:", f"this is a list of merges. {_WANTED}"),
+)
+
+_CONFIG_KEYS = {
+    "a tokenizer's config": {"tokenizer_class", "added_tokens_decoder", "model_max_length", "chat_template"},
+    "a model's config": {"architectures", "model_type", "transformers_version"},
+    "a map of special tokens": {"bos_token", "eos_token", "unk_token", "pad_token"},
+}
+
+
+def name_by_start(data: bytes) -> str | None:
+    return next((message for signature, message in _SIGNATURES if re.match(signature, data)), None)
+
+
+def name_by_keys(keys: Collection[str]) -> str:
+    """For a JSON object that has no `model`."""
+    for kind, telling_keys in _CONFIG_KEYS.items():
+        if not telling_keys.isdisjoint(keys):
+            return f"this is {kind}, which has no vocabulary. {_WANTED}"
+    return f"this JSON has no `model` at `$`, so it is not a tokenizer.json. {_WANTED}"
+
+
+def name_syntax_error(data: bytes, error: Exception, lines_above: int) -> str:
+    text = str(error)
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply to be a tokenizer."
+    if isinstance(error, UnicodeError):
+        return f"the file is not valid Unicode ({error}). Save it again as UTF-8."
+    if "truncated" in text:
+        return f"the JSON is cut off after {len(data):,} bytes, as by a broken download. Download it again."
+    if found := re.search(r"malformed: (.*) \(byte (\d+)\)", text):
+        position = int(found[2])
+        line = lines_above + data.count(b"\n", 0, position) + 1
+        column = position - data.rfind(b"\n", 0, position)
+        text = f"{found[1]} at line {line}, column {column}"
+    return f"the file is not a JSON object ({text}). Correct it, or download it again. {_WANTED}"

@@ -1,0 +1,182 @@
+"""tokenizer.json to a Spec, and back."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from tokenloom.errors import LoadError
+from tokenloom.formats import legacy, mistakes
+from tokenloom.formats.components import (
+    class_of,
+    classes_by_type,
+    read_chain,
+    read_component,
+    write_chain,
+    write_component,
+)
+from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted
+from tokenloom.formats.lengths import read_padding, read_truncation, write_padding, write_truncation
+from tokenloom.formats.remarks import Remark, warn
+from tokenloom.spec import AddedToken, Spec, models
+from tokenloom.spec.models import Model
+
+_MODELS = classes_by_type(Model)
+_TITLE = rb"([^{]{0,1000}\n)[ \t]*(?=\{)"
+
+
+class _Document(msgspec.Struct, forbid_unknown_fields=True):
+    """Finds the vocabulary and the merges in the one pass that also parses the small parts."""
+
+    model: dict[str, Raw]
+    version: Any = "1.0"
+    truncation: Any = None
+    padding: Any = None
+    added_tokens: Any = []
+    normalizer: Any = None
+    pre_tokenizer: Any = None
+    post_processor: Any = None
+    decoder: Any = None
+
+
+def parse(data: bytes, origin: str) -> Spec:
+    """Read the content of a file, which messages call `origin`, and warn of what was wrong with it."""
+    spec, remarks = parse_with_remarks(data, origin)
+    warn(remarks, origin)
+    return spec
+
+
+def parse_with_remarks(data: bytes, origin: str) -> tuple[Spec, list[Remark]]:
+    remarks: list[Remark] = []
+    title = b""
+    try:
+        if (encoding := json.detect_encoding(data)) != "utf-8":
+            data = data.decode(encoding).encode()
+        if not data.startswith(b"{"):
+            if mistake := mistakes.name_by_start(data):
+                raise LoadError(f"{origin}: {mistake}")
+            title = _find_title(data, remarks)
+            data = data[len(title) :]
+        return _read_document(_decode(data, origin, remarks), remarks), remarks
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        mistake = mistakes.name_syntax_error(data, error, lines_above=title.count(b"\n"))
+        raise LoadError(f"{origin}: {mistake}") from None
+    except FieldError as error:
+        raise LoadError(f"{origin}: {error}. Correct the file there, or get a fresh copy.") from None
+
+
+def dump(spec: Spec) -> bytes:
+    """The same bytes for the same Spec. Numbers in the vocabulary keep their digits."""
+    document = {
+        "version": "1.0",
+        "truncation": write_truncation(spec.truncation),
+        "padding": write_padding(spec.padding),
+        "added_tokens": spec.added_tokens,
+        "normalizer": write_chain("normalizer", spec.normalizers or None),
+        "pre_tokenizer": write_chain("pre_tokenizer", spec.pre_tokenizers or None),
+        "post_processor": write_chain("post_processor", spec.post_processors),
+        "decoder": write_chain("decoder", spec.decoders),
+        "model": write_component(spec.model),
+    }
+    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+
+
+def _find_title(data: bytes, remarks: list[Remark]) -> bytes:
+    """The lines above the JSON, which come with a file that was copied from a page."""
+    found = re.match(_TITLE, data)
+    if not found or not found[1].strip(b"[ \t\r\n"):
+        return b""
+    shown = quoted(found[1].strip().decode(errors="replace"))
+    message = (
+        f"the text above the JSON, {shown}, is ignored. Delete it, or other programs will refuse the file."
+    )
+    remarks.append(Remark("title-line", "$", message))
+    return found[1]
+
+
+def _decode(data: bytes, origin: str, remarks: list[Remark]) -> _Document:
+    try:
+        return msgspec.json.decode(data, type=_Document)
+    except msgspec.ValidationError:
+        # Only a file that is out of the ordinary pays for more passes.
+        parts = msgspec.json.decode(data, type=dict[str, Raw])
+    if "model" not in parts:
+        raise LoadError(f"{origin}: {mistakes.name_by_keys(parts)}")
+    if _opening(parts["model"]) != "{":
+        raise FieldError("$.model", "expected `object`")
+    known = {name: parts.pop(name) for name in _Document.__struct_fields__ if name in parts}
+    remarks += _remark_on_extra_keys(parts)
+    return msgspec.json.decode(msgspec.json.encode(known), type=_Document)
+
+
+def _remark_on_extra_keys(extra: dict[str, Raw]) -> list[Remark]:
+    remarks = []
+    if extra:
+        message = f"the top-level keys {quoted(list(extra))} are not part of tokenizer.json and are ignored."
+        remarks.append(Remark("extra-key", "$", message))
+    if bytes(extra.get("custom_pre_tokenizer", b"null")) not in (b"null", b"false"):
+        message = (
+            "the file was made for a custom pre-tokenizer, a splitter written in Python that it does not "
+            "hold and that tokenloom cannot run. Ids may differ from the model's: split the text yourself "
+            "and pass the words."
+        )
+        remarks.append(Remark("custom-code", "$.custom_pre_tokenizer", message))
+    return remarks
+
+
+def _read_document(document: _Document, remarks: list[Remark]) -> Spec:
+    if document.version != "1.0":
+        raise FieldError("$.version", f"expected '1.0', got {quoted(document.version)}")
+    return Spec(
+        model=_read_model(document.model, remarks),
+        added_tokens=_read_added_tokens(document.added_tokens, remarks),
+        normalizers=read_chain("normalizer", document.normalizer, remarks) or (),
+        pre_tokenizers=read_chain("pre_tokenizer", document.pre_tokenizer, remarks) or (),
+        post_processors=read_chain("post_processor", document.post_processor, remarks),
+        decoders=read_chain("decoder", document.decoder, remarks),
+        truncation=read_truncation(document.truncation),
+        padding=read_padding(document.padding),
+    )
+
+
+def _read_added_tokens(value: object, remarks: list[Remark]) -> tuple[AddedToken, ...]:
+    path = "$.added_tokens"
+    nodes = legacy.modern_added_tokens(convert(value, list[dict[Any, Any]], path), remarks)
+    tokens: tuple[AddedToken, ...] = convert(nodes, tuple[AddedToken, ...], path)
+    for index, token in enumerate(tokens):
+        if token.id >> 32:
+            convert(token.id, Id, f"{path}[{index}].id")
+    return tokens
+
+
+def _read_model(parts: dict[str, Raw], remarks: list[Remark]) -> Model:
+    path = "$.model"
+    tables: dict[str, Raw] = {name: parts.pop(name) for name in ("vocab", "merges") if name in parts}
+    openings = {name: _opening(table) for name, table in tables.items()}
+    node: Object = {name: msgspec.json.decode(value) for name, value in parts.items()}
+    node = legacy.modern_model(node, openings.get("vocab") == "[", openings.get("merges") == "[", remarks)
+    cls = class_of("model", node, _MODELS, path)
+
+    wanted = {"vocab": "[" if cls is models.Unigram else "{"} | ({"merges": "["} if cls is models.BPE else {})
+    for name, opening in wanted.items():
+        if field(openings, name, str, path) != opening:
+            expected = "array" if opening == "[" else "object"
+            raise FieldError(f"{path}.{name}", f"expected `{expected}`, got {_start_of(tables[name])}")
+
+    model: Model = read_component(cls, node, path, **{name: tables[name] for name in wanted})
+    match model:
+        case models.BPE(dropout=float(dropout)) if not 0 <= dropout <= 1:
+            raise FieldError(f"{path}.dropout", f"expected a number from 0 to 1, got {dropout}")
+        case models.Unigram(unk_id=int(unk_id)):
+            convert(unk_id, Id, f"{path}.unk_id")
+    return model
+
+
+def _opening(value: Raw) -> str:
+    return chr(memoryview(value)[0])
+
+
+def _start_of(value: Raw) -> str:
+    return quoted(bytes(memoryview(value)[:20]).decode(errors="replace"))
