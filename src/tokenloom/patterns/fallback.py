@@ -1,0 +1,143 @@
+"""Patterns without an automaton, run by the `regex` module.
+
+It is given explicit ranges and look-arounds only, so neither its Unicode version nor its dialect decides.
+"""
+
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+from tokenloom.errors import EncodeError
+from tokenloom.patterns.cursor import unsupported
+from tokenloom.patterns.tree import (
+    Anchor,
+    Atomic,
+    Capture,
+    Chars,
+    Choice,
+    Keep,
+    Look,
+    Node,
+    Reference,
+    Repeat,
+    Sequence,
+    Text,
+    children,
+    descendants,
+)
+from tokenloom.unicode.charset import CharSet, ranges
+
+SECONDS_PER_TEXT = 5.0
+SECONDS_PER_BYTE = 1e-5
+_MAX_WEIGHT = 200_000
+
+
+def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]]:
+    if _weight(root) > _MAX_WEIGHT:
+        raise unsupported(
+            pattern, 0, "so many counted repeats or large classes that it is too big to compile"
+        )
+    import regex
+
+    referenced = {node.number for node in descendants(root) if isinstance(node, Reference)}
+    try:
+        compiled = regex.compile(_write(root, referenced), regex.VERSION0, cache_pattern=False)
+    except RecursionError:
+        raise unsupported(pattern, 0, "groups nested too deep for a pattern without an automaton") from None
+
+    def find(encoded: bytes) -> list[int]:
+        text = encoded.decode()
+        seconds = SECONDS_PER_TEXT + SECONDS_PER_BYTE * len(encoded)
+        try:
+            edges = _search(compiled, text, time.monotonic() + seconds)
+        except (TimeoutError, MemoryError):
+            raise EncodeError(
+                f"The regular expression {pattern[:60]!r} backtracks too much: it did not finish a text of "
+                f"{len(encoded):,} bytes in {seconds:.0f} s. Simplify it, or encode smaller texts."
+            ) from None
+        return edges if len(text) == len(encoded) else _byte_offsets(text, edges)
+
+    return find
+
+
+def _search(compiled: Any, text: str, deadline: float) -> list[int]:
+    edges: list[int] = []
+    position = 0
+    while text and position <= len(text):
+        found = compiled.search(text, position, timeout=max(deadline - time.monotonic(), 0))
+        if not found:
+            break
+        start, end = found.span()
+        if edges and start == end == edges[-1]:
+            position += 1
+        else:
+            edges += (start, end)
+            position = end
+    return edges
+
+
+def _byte_offsets(text: str, edges: list[int]) -> list[int]:
+    offset = 0
+    return [offset := offset + len(text[start:end].encode()) for start, end in pairwise([0, *edges])]
+
+
+def _weight(node: Node) -> int:
+    """A measure of the memory that `regex` needs, which writes out the required iterations of a loop."""
+    match node:
+        case Chars(chars):
+            return 1 + len(chars) // 2
+        case Text(text):
+            return 1 + len(text)
+        case Anchor(_, meaning):
+            return _weight(meaning)
+        case Repeat(body, least, most, _, unrolled):
+            return 1 + _weight(body) * (1 + (most if unrolled and most else least))
+    return 1 + sum(map(_weight, children(node)))
+
+
+def _write(root: Node, referenced: set[int]) -> str:
+    def write(node: Node) -> str:
+        match node:
+            case Chars(chars):
+                return _class(chars)
+            case Text(text):
+                return "".join(_escape(ord(char)) for char in text)
+            case Sequence(items):
+                return "".join(map(write, items))
+            case Choice(alternatives):
+                return f"(?:{'|'.join(map(write, alternatives))})"
+            case Repeat(body):
+                return _loop(node, f"(?:{write(body)})")
+            case Atomic(body):
+                return f"(?>{write(body)})"
+            case Look(body, behind, negated):
+                return f"(?{'<' * behind}{'!' if negated else '='}{write(body)})"
+            case Capture(body, number) if number in referenced:
+                return f"(?P<g{number}>{write(body)})"
+            case Capture(body) | Anchor(_, body):
+                return write(body)
+            case Reference(number, _, only_tests):
+                return f"(?(g{number})|(?!))" if only_tests else f"(?P=g{number})"
+        return "\\K" if isinstance(node, Keep) else "\\G"
+
+    return write(root)
+
+
+def _loop(repeat: Repeat, body: str) -> str:
+    lazy = "" if repeat.greedy else "?"
+    if not repeat.unrolled:
+        return f"{body}{{{repeat.least},{'' if repeat.most is None else repeat.most}}}{lazy}"
+    if repeat.most is None:
+        return f"{body * repeat.least}{body}*{lazy}"
+    optional = repeat.most - repeat.least
+    return body * repeat.least + f"(?:{body}" * optional + "|)" * optional
+
+
+def _class(chars: CharSet) -> str:
+    spans = "".join(f"{_escape(start)}-{_escape(end - 1)}" for start, end in ranges(chars))
+    return f"[{spans}]" if spans else "(?!)"
+
+
+def _escape(code: int) -> str:
+    return chr(code) if code >= 128 else f"\\x{code:02x}"

@@ -1,0 +1,66 @@
+"""From a pattern to the means of finding its matches."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from tokenloom.errors import LoadError
+from tokenloom.patterns.alphabet import chars_of, partition
+from tokenloom.patterns.automaton import Automaton
+from tokenloom.patterns.budget import Budget, NoAutomatonError
+from tokenloom.patterns.nfa import build_nfa
+from tokenloom.patterns.packing import pack
+from tokenloom.patterns.parser import parse
+from tokenloom.patterns.settle import settle
+from tokenloom.patterns.sweeps import build_tables
+from tokenloom.patterns.tree import Chars, Choice, Node, Repeat, Text
+from tokenloom.spec.record import Pattern, Record
+from tokenloom.unicode.charset import EVERYTHING, CharSet
+
+MAX_PATTERN_LENGTH = 100_000
+_BUILDING_STEPS = 2_500_000
+
+
+class Matcher(Record, frozen=True):
+    """Has either an automaton or `find`. Neither finds a match in the empty text."""
+
+    automaton: Automaton | None
+    find: Callable[[bytes], list[int]] | None
+    """Takes UTF-8 and returns byte offsets: start, end, start, end..."""
+    why_no_automaton: str | None
+    touched: CharSet
+    """Holds every character that can be inside a match."""
+
+
+@lru_cache(maxsize=256)
+def compile_pattern(pattern: Pattern) -> Matcher:
+    """The matches are Oniguruma's, from left to right. An empty one never follows another match directly."""
+    if len(pattern.text) > MAX_PATTERN_LENGTH:
+        raise LoadError(
+            f"The pattern that begins {pattern.text[:30]!r} has {len(pattern.text):,} characters, and the "
+            f"limit is {MAX_PATTERN_LENGTH:,}. Spread it over several steps."
+        )
+    root = settle(parse(pattern.text)) if pattern.is_regex else Text(pattern.text)
+    try:
+        return _with_automaton(root)
+    except NoAutomatonError as reason:
+        from tokenloom.patterns.fallback import backtracking_finder
+
+        return Matcher(None, backtracking_finder(pattern.text, root), str(reason), EVERYTHING)
+
+
+@lru_cache(maxsize=256)
+def compile_classes(*alternatives: tuple[CharSet, bool]) -> Matcher:
+    """The first alternative that fits: one character of its set (False), or a run of them (True)."""
+    nodes = [Repeat(Chars(chars), 1, None) if is_run else Chars(chars) for chars, is_run in alternatives]
+    return _with_automaton(Choice(tuple(nodes)) if nodes else Chars(()))
+
+
+def _with_automaton(root: Node) -> Matcher:
+    budget = Budget(_BUILDING_STEPS)
+    nfa = build_nfa(root, budget)
+    budget.spend(sum(map(len, nfa.sets)) * (len(nfa.sets) // 512))
+    alphabet = partition(nfa.sets)
+    automaton = pack(alphabet, build_tables(nfa, alphabet.memberships, budget))
+    taken = sum(1 << index for index in nfa.taken)
+    is_touched = [bool(sets & taken) for sets in alphabet.memberships]
+    return Matcher(automaton, None, None, chars_of(alphabet.range_starts, alphabet.range_classes, is_touched))

@@ -1,0 +1,177 @@
+"""From the tree as it was written to the tree that runs, with the checks that need the whole pattern.
+
+A settled tree has no `Group` and no `Call`, no `Text` that ignores case, and repeats that know whether they
+are unrolled.
+"""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from tokenloom.errors import LoadError
+from tokenloom.patterns.cursor import invalid, unsupported
+from tokenloom.patterns.folding import fold_text
+from tokenloom.patterns.parser import Parsed
+from tokenloom.patterns.repeats import is_unrolled, merge_nested
+from tokenloom.patterns.tree import (
+    Anchor,
+    Atomic,
+    Call,
+    Capture,
+    Choice,
+    Group,
+    Keep,
+    Look,
+    Node,
+    Reference,
+    Repeat,
+    Sequence,
+    Text,
+    children,
+    descendants,
+    fixed_length,
+    may_be_empty,
+    sequence,
+)
+
+MAX_HEIGHT = 150
+MAX_NODES = 200_000
+_LONGEST_LOOK_BEHIND = 65_535
+
+
+class _Place(NamedTuple):
+    height: int = 0
+    behind: bool = False
+    called: tuple[int, ...] = ()
+
+
+def settle(parsed: Parsed) -> Node:
+    return _Settler(parsed).settle(parsed.root, _Place())
+
+
+class _Settler:
+    def __init__(self, parsed: Parsed) -> None:
+        self.parsed = parsed
+        nodes = descendants(parsed.root)
+        self.references = {node.number: node for node in nodes if isinstance(node, Reference)}
+        self.call = next((node for node in nodes if isinstance(node, Call)), None)
+        self.named = {number for numbers in parsed.names.values() for number in numbers}
+        self.node_count = 0
+        if self.call and self.references:
+            raise self._unsupported(self.call.position, "both a call and a back-reference")
+
+    def _unsupported(self, position: int, what: str) -> LoadError:
+        return unsupported(self.parsed.pattern, position, what)
+
+    def settle(self, node: Node, place: _Place) -> Node:
+        self.node_count += 1
+        if place.height > MAX_HEIGHT:
+            raise self._unsupported(0, f"groups and repeats nested more than {MAX_HEIGHT} deep")
+        if self.node_count > MAX_NODES:
+            raise self._unsupported(0, f"more than {MAX_NODES:,} parts")
+        inside = _Place(place.height + 1, place.behind, place.called)
+        match node:
+            case Text(text, True):
+                return fold_text(text, keep_length=place.behind)
+            case Sequence(items):
+                settled = [self.settle(item, inside) for item in _join_texts(items)]
+                return sequence(*(part for item in settled for part in _items(item)))
+            case Choice(alternatives):
+                return Choice(tuple([self.settle(alternative, inside) for alternative in alternatives]))
+            case Repeat():
+                return self._repeat(node, inside)
+            case Atomic(body):
+                return Atomic(self.settle(body, inside))
+            case Look():
+                return self._look(node, inside)
+            case Capture(body, number) if self._captures(number):
+                return Capture(self.settle(body, inside), number)
+            case Group(body) | Capture(body):
+                return self.settle(body, inside)
+            case Call():
+                number = self._called(node, place)
+                return self.settle(
+                    self.parsed.groups[number], inside._replace(called=(*place.called, number))
+                )
+        return node
+
+    def _captures(self, number: int) -> bool:
+        """Where some groups have names, the others are mere brackets."""
+        return not self.named or number in self.named
+
+    def _called(self, call: Call, place: _Place) -> int:
+        numbers = [call.group] if isinstance(call.group, int) else self.parsed.names.get(call.group, [])
+        if numbers == [0] or (numbers and numbers[0] in place.called):
+            raise self._unsupported(call.position, "recursion")
+        if len(numbers) != 1 or numbers[0] not in self.parsed.groups:
+            raise invalid(self.parsed.pattern, call.position, "the call does not name exactly one group")
+        if place.behind:
+            raise self._unsupported(call.position, "a call inside a look-behind")
+        return numbers[0]
+
+    def _repeat(self, written: Repeat, inside: _Place) -> Node:
+        body = self.settle(written.body, inside)
+        repeat = Repeat(body, written.least, written.most, written.greedy)
+        if isinstance(written.body, Capture) and isinstance(body, Repeat):
+            merged = merge_nested(repeat)
+            repeat = merged if merged.body is not body else repeat
+        if repeat.most in (0, 1) or not self._may_be_empty(repeat.body):
+            return repeat
+        for node in descendants(repeat.body) if self.references else ():
+            if isinstance(node, Capture) and node.number in self.references:
+                what = "a reference to a group inside a loop whose body can match nothing"
+                raise self._unsupported(self.references[node.number].position, what)
+        if repeat.most is None and repeat.least <= 1:
+            return repeat
+        if self.call:
+            raise self._unsupported(self.call.position, "a call beside a count of what can match nothing")
+        unrolled = is_unrolled(repeat, self._may_be_empty)
+        return Repeat(repeat.body, repeat.least, repeat.most, repeat.greedy, unrolled)
+
+    def _may_be_empty(self, node: Node) -> bool:
+        if isinstance(node, Reference) and not node.only_tests:
+            return may_be_empty(self.parsed.groups[node.number])
+        return may_be_empty(node)
+
+    def _look(self, look: Look, inside: _Place) -> Node:
+        body = self.settle(look.body, inside._replace(behind=inside.behind or look.behind))
+        for node in descendants(body):
+            if isinstance(node, Keep):
+                raise self._unsupported(node.position, "\\K inside a look-around")
+            if look.behind:
+                self._check_behind(node, look)
+        if look.behind and (fixed_length(body) or 0) > _LONGEST_LOOK_BEHIND:
+            raise invalid(self.parsed.pattern, look.position, "the look-behind is too long")
+        return Look(body, look.behind, look.negated, look.position)
+
+    def _check_behind(self, node: Node, look: Look) -> None:
+        forbidden = None
+        match node:
+            case Look(behind=False) | Anchor("z" | "Z"):
+                forbidden = "a look-behind cannot hold a look-ahead, a conditional, \\z or \\Z"
+            case Look(negated=True) if not look.negated:
+                forbidden = "a positive look-behind cannot hold a negative one"
+            case Capture() if look.negated:
+                forbidden = "a negative look-behind cannot hold a capturing group; use (?:...)"
+            case Capture(_, number) if number in self.references or self.call:
+                raise self._unsupported(look.position, "a reference to a group inside a look-behind")
+            case Reference():
+                raise self._unsupported(look.position, "a back-reference inside a look-behind")
+            case Atomic(body) if fixed_length(body) is None:
+                what = "an atomic group, possessive repeat, \\R or \\X of varying length inside a look-behind"
+                raise self._unsupported(look.position, what)
+        if forbidden:
+            raise invalid(self.parsed.pattern, look.position, forbidden)
+
+
+def _items(node: Node) -> tuple[Node, ...]:
+    return children(node) if isinstance(node, Sequence) else (node,)
+
+
+def _join_texts(items: tuple[Node, ...]) -> list[Node]:
+    joined: list[Node] = []
+    for ignore_case, run in groupby(items, lambda item: item.ignore_case if isinstance(item, Text) else None):
+        if ignore_case is None:
+            joined += run
+        else:
+            joined.append(Text("".join(item.text for item in run if isinstance(item, Text)), ignore_case))
+    return joined
