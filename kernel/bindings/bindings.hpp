@@ -47,6 +47,7 @@ inline nb::object to_str(std::string_view utf8) {
   return checked(PyUnicode_DecodeUTF8(utf8.data(), utf8.size(), "replace"));
 }
 
+void bind_decode(nb::module_& module);
 void bind_vocabulary(nb::module_& module);
 
 }  // namespace tokenloom

@@ -37,4 +37,5 @@ NB_MODULE(_kernel, module) {
   nb::set_leak_warnings(false);
   bind_errors(module);
   bind_vocabulary(module);
+  bind_decode(module);
 }

@@ -1,3 +1,7 @@
+import enum
+from collections.abc import Iterable
+from typing import Any
+
 from typing_extensions import Buffer
 
 ID_BOUND: int
@@ -7,6 +11,20 @@ class Malformed(Exception):
 
 class Refusal(Exception):
     """Its arguments are a cause, the index of the text or row, and a position in the text or None."""
+
+class SpellingAction(enum.Enum):
+    REPLACE = 0
+    PREPEND = 1
+    UNGLUE_OR_PREPEND = 2
+    READ_BYTE = 3
+    DECLINE_BYTE = 4
+    MAP_BYTES = 5
+
+class DecodeTable:
+    def __init__(
+        self, vocabulary: Vocabulary, rules: list[Any], added: dict[int, Any], special: Iterable[str], /
+    ) -> None: ...
+    def decode(self, ids: object, skip_special_tokens: bool, /) -> str | None: ...
 
 class Vocabulary:
     @staticmethod

@@ -1,0 +1,74 @@
+"""Ids as callers bring them (lists, iterators, encodings, arrays, tensors), checked and made plain."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, Protocol, SupportsIndex
+
+from tokenloom.errors import DecodeError
+
+ID_LIMIT = 1 << 32
+
+
+class HasIds(Protocol):
+    @property
+    def ids(self) -> Iterable[SupportsIndex]: ...
+
+
+Ids = Iterable[SupportsIndex] | HasIds
+
+
+def as_sequence(ids: Any) -> Any:
+    """Something that can be read twice, and that the kernel reads in place if it can. Nothing is checked."""
+    if isinstance(ids, list | tuple):
+        return ids
+    if hasattr(ids, "ids"):
+        return as_sequence(ids.ids)
+    if getattr(ids, "ndim", 1) != 1:
+        raise DecodeError(
+            f"ids must have one dimension, but their shape is {tuple(ids.shape)}. "
+            "Use decode_batch for rows of ids, and a list for a single id."
+        )
+    if isinstance(ids, memoryview) or hasattr(ids, "__array_interface__"):
+        return ids
+    if hasattr(ids, "tolist"):
+        return ids.tolist()
+    if isinstance(ids, str) or not isinstance(ids, Iterable):
+        raise DecodeError(f"ids must be a sequence of integers, such as [1, 2], not {type(ids).__name__}.")
+    return list(ids)
+
+
+def checked_ids(ids: Any, *, skip_invalid: bool) -> list[int]:
+    """Takes the result of `as_sequence`."""
+    values = ids.tolist() if hasattr(ids, "tolist") else ids
+    try:
+        numbers = list(map(operator.index, values))
+    except TypeError:
+        numbers = [_integer(value, position) for position, value in enumerate(values)]
+    valid = [number for number in numbers if 0 <= number < ID_LIMIT]
+    if len(valid) < len(numbers) and not skip_invalid:
+        for position, number in enumerate(numbers):
+            checked_id(number, position, advice=" Pass skip_invalid=True to leave such ids out.")
+    return valid
+
+
+def checked_id(value: Any, position: int | None = None, *, advice: str = "") -> int:
+    number = _integer(value, position)
+    if not 0 <= number < ID_LIMIT:
+        # Python refuses to print very long integers.
+        shown = number if number.bit_length() <= 128 else f"of {number.bit_length()} bits"
+        raise DecodeError(f"Id {shown}{_at(position)} is invalid: ids run from 0 to {ID_LIMIT - 1}.{advice}")
+    return number
+
+
+def _integer(value: Any, position: int | None) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        advice = " Use decode_batch for rows of ids." if isinstance(value, list | tuple) else ""
+        raise DecodeError(
+            f"The id{_at(position)} must be an integer, not {type(value).__name__}.{advice}"
+        ) from None
+
+
+def _at(position: int | None) -> str:
+    return "" if position is None else f" at position {position}"
