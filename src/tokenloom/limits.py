@@ -5,3 +5,6 @@ MAX_FILE_BYTES = 1 << 30
 
 MAX_NESTING = 64
 """Sequences inside sequences of components. tokenizers 0.23.3 stops at 63; real files have two levels."""
+
+MAX_DOCUMENT_BYTES = 1 << 30
+"""A text file that is read as one document, or one line of a corpus, after decompression."""
