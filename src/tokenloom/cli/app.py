@@ -1,0 +1,92 @@
+"""Finds the command, runs it, and turns what goes wrong into a message and an exit status."""
+
+import functools
+import importlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Annotated
+
+import typer
+
+from tokenloom.cli import terminal
+from tokenloom.errors import TokenloomError
+
+# Each is a module of tokenloom.cli.commands. The help lists them in this order.
+COMMANDS = (
+    "encode",
+    "decode",
+    "count",
+)
+
+_BAD_INPUT = 2
+_PIPE_CLOSED = 141  # What a shell reports for a program that SIGPIPE has ended.
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are UTF-8 in any locale, and decoded text keeps its line endings on any system.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    # Only the command that runs is imported, so that one with heavy imports does not slow the others.
+    named = [name for name in COMMANDS if [name] == arguments[:1]]
+    _build(named or COMMANDS)(args=arguments, prog_name="tokenloom")
+
+
+def _build(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(
+        callback=_top_level,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        app.command(name)(_guarded(importlib.import_module(f"tokenloom.cli.commands.{name}").run))
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tokenloom {version('tokenloom')}")
+        raise typer.Exit
+
+
+def _top_level(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Run any Hugging Face tokenizer exactly and fast."""
+
+
+def _guarded(run: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(run)
+    def guarded(**options: object) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
+                try:
+                    run(**options)
+                finally:
+                    sys.stdout.flush()
+        except BrokenPipeError:
+            _discard_output()
+            raise typer.Exit(_PIPE_CLOSED) from None
+        except (TokenloomError, OSError) as error:
+            terminal.note(f"error: {error}")
+            if isinstance(error, OSError):
+                _discard_output()
+            raise typer.Exit(_BAD_INPUT) from None
+
+    return guarded
+
+
+def _discard_output() -> None:
+    """Python flushes standard output once more as it exits, and would report the same failure again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

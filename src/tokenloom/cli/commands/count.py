@@ -1,0 +1,67 @@
+"""`tokenloom count`"""
+
+from collections import Counter
+from typing import Annotated
+
+from typer import Option
+
+import tokenloom
+from tokenloom.cli import options, terminal
+from tokenloom.cli.batches import encode_documents
+from tokenloom.cli.inputs import Texts
+
+
+def run(
+    source: options.Source,
+    text: options.Text = None,
+    files: options.Files = None,
+    format: options.Format = None,
+    field: options.Field = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    each: Annotated[bool, Option("--each", help="Print a count for each text, and no total.")] = False,
+    no_special_tokens: options.NoSpecialTokens = False,
+    split_special_tokens: options.SplitSpecialTokens = False,
+    strict: options.Strict = False,
+    threads: options.Threads = None,
+    json: options.Json = False,
+    config: options.Config = None,
+    revision: options.Revision = None,
+) -> None:
+    """Count tokens. Truncation and padding that the tokenizer stores are ignored."""
+    texts = Texts(text, files, format=format, field=field, skip_bad_rows=skip_bad_rows)
+    tokenizer = tokenloom.load(source, config=config, revision=revision)
+    tokens = Counter(dict.fromkeys((file.name for file in texts.inputs), 0))
+    text_count = 0
+    for documents in texts.batches("Counting", prints_as_it_goes=each):
+        batch = encode_documents(
+            tokenizer,
+            documents,
+            threads=threads,
+            add_special_tokens=not no_special_tokens,
+            split_special_tokens=split_special_tokens,
+            truncation=False,
+            padding=False,
+            strict=strict,
+        )
+        # For one text, an array is not worth the import of numpy.
+        tokens[documents[0].origin] += len(batch[0]) if len(batch) == 1 else len(batch.ids)
+        text_count += len(batch)
+        for encoding in batch if each else ():
+            terminal.print_json({"tokens": len(encoding)} if json else len(encoding))
+    if each:
+        return
+    if json:
+        by_file = {_valid_name(file.name): tokens[file.name] for file in texts.inputs}
+        terminal.print_json(
+            {"tokens": tokens.total(), "texts": text_count, "skipped_rows": texts.skipped, "files": by_file}
+        )
+    elif len(tokens) > 1:
+        for name, count in (*tokens.items(), ("total", tokens.total())):
+            terminal.print_text(f"{count:>{len(str(tokens.total()))}} {name}")
+    else:
+        print(tokens.total())
+
+
+def _valid_name(name: str) -> str:
+    """A file's name need not be UTF-8, but JSON must be."""
+    return name.encode(errors="backslashreplace").decode()

@@ -1,0 +1,90 @@
+"""The texts that a command was given: an argument, files or standard input."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+from tokenloom.cli import terminal
+from tokenloom.cli.progress import Progress
+from tokenloom.documents import STDIN, Document, DocumentError, Format, Input, in_batches, read_documents
+from tokenloom.errors import TokenloomError
+
+_BAD_ROWS_SHOWN = 5
+
+
+def _named_inputs(arguments: list[str] | None, files: list[str] | None) -> list[Input]:
+    """Empty if the arguments are the input. After --file they are more files, as `-f *.txt` needs."""
+    if files:
+        return [Input(path) for path in (*files, *(arguments or ()))]
+    if arguments:
+        return []
+    if os.isatty(0):
+        terminal.note("Reading standard input. End it with Ctrl-D, or see --help.")
+    return [Input(STDIN)]
+
+
+class Texts:
+    """Mistakes in the arguments raise on construction, before a tokenizer is loaded."""
+
+    def __init__(
+        self,
+        arguments: list[str] | None,
+        files: list[str] | None,
+        *,
+        format: Format | None = None,
+        field: str | None = None,
+        skip_bad_rows: bool = False,
+    ) -> None:
+        if field is not None and format not in (None, "jsonl"):
+            raise TokenloomError(f"--field is for JSONL, not for --format {format}. Drop one of them.")
+        self.inputs = _named_inputs(arguments, files)
+        self.skipped = 0
+        self._sizes = [source.size() for source in self.inputs]
+        self._format: Format | None = format if field is None else "jsonl"
+        self._field = "text" if field is None else field
+        self._skip_bad_rows = skip_bad_rows
+        self._argument = None if self.inputs else _one_text(arguments or [], self._format)
+
+    def batches(self, description: str, *, prints_as_it_goes: bool = False) -> Iterator[list[Document]]:
+        """The documents in order, with a progress bar. A batch holds documents of one input."""
+        if self._argument is not None:
+            yield [Document(self._argument, "the text")]
+            return
+        total = None if None in self._sizes else sum(filter(None, self._sizes))
+        done = 0
+        with Progress(
+            description, total, enabled=not (prints_as_it_goes and sys.stdout.isatty())
+        ) as progress:
+            for source, size in zip(self.inputs, self._sizes, strict=True):
+                start = done
+                for batch in in_batches(self._documents(source)):
+                    yield batch
+                    if size is None:
+                        done += sum(len(document.text.encode()) for document in batch)
+                    else:
+                        done = start + (source.position() or size)
+                    progress.update(done)
+        if self.skipped:
+            terminal.warn(f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}.")
+
+    def _documents(self, source: Input) -> Iterator[Document]:
+        return read_documents(source, format=self._format, field=self._field, on_bad_row=self._on_bad_row)
+
+    def _on_bad_row(self, error: DocumentError) -> None:
+        if not self._skip_bad_rows:
+            raise DocumentError(f"{error} To leave out such rows, use --skip-bad-rows.") from None
+        self.skipped += 1
+        if self.skipped <= _BAD_ROWS_SHOWN:
+            terminal.warn(str(error))
+
+
+def _one_text(arguments: list[str], format: Format | None) -> str:
+    if len(arguments) > 1:
+        raise TokenloomError(
+            f"Expected one text, got {len(arguments)} arguments. Quote the text, or put --file before files."
+        )
+    if format not in (None, "text"):
+        raise TokenloomError("--format and --field are for files. Put --file before the file's name.")
+    if os.path.isfile(arguments[0]):  # noqa: PTH113  (pathlib raises for a long text)
+        terminal.warn(f"{arguments[0]} is taken as the text itself. To read that file, put --file before it.")
+    return arguments[0]

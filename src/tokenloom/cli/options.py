@@ -1,0 +1,63 @@
+"""Arguments and options that mean the same in every command that has them."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tokenloom import documents
+
+Source = Annotated[
+    str, Argument(metavar="TOKENIZER", help="A tokenizer's file, its folder, or a name on the Hub.")
+]
+Config = Annotated[
+    str | None,
+    Option("--config", metavar="FILE", help="A tokenizer_config.json to pair with it."),
+]
+Revision = Annotated[
+    str | None,
+    Option("--revision", help="The branch, tag or commit of a Hub name."),
+]
+
+Text = Annotated[
+    list[str] | None,
+    Argument(metavar="TEXT", help="The text, in quotes. Without it or --file, standard input is read."),
+]
+Files = Annotated[
+    list[str] | None,
+    Option(
+        "--file",
+        "-f",
+        metavar="FILE...",
+        help="Read these files, which may be gzip or zstd. `-` is standard input.",
+    ),
+]
+Format = Annotated[
+    documents.Format | None,
+    Option(
+        "--format",
+        case_sensitive=False,
+        help="What one text is: the whole file, a line, or a JSON row. By default the file's name decides.",
+    ),
+]
+Field = Annotated[
+    str | None,
+    Option(
+        "--field",
+        metavar="NAME",
+        help="The field of a JSONL row that holds the text, if not `text`. Implies --format jsonl.",
+    ),
+]
+SkipBadRows = Annotated[
+    bool,
+    Option("--skip-bad-rows", help="Leave out and count rows that cannot be read."),
+]
+
+NoSpecialTokens = Annotated[
+    bool, Option("--no-special-tokens", help="Leave out the tokens that the template adds, such as BOS.")
+]
+SplitSpecialTokens = Annotated[
+    bool, Option("--split-special-tokens", help="Treat a special token in the text as ordinary text.")
+]
+Strict = Annotated[bool, Option("--strict", help="Fail, not warn, when the vocabulary drops a character.")]
+Threads = Annotated[int | None, Option("--threads", min=1, help="By default, one for each available core.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]

@@ -1,0 +1,43 @@
+"""Results go to standard output and all else to standard error. Users' text never steers a terminal."""
+
+import json
+import re
+import sys
+
+import msgspec
+
+# Control characters other than tab and newline, and the marks that reorder the text around them.
+_STEERING = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+
+
+def escaped(text: str) -> str:
+    return re.sub(_STEERING, lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(token: str) -> str:
+    """A token as a JSON string in which every character can be seen."""
+    literal = json.dumps(token, ensure_ascii=False)
+    if literal.isprintable():
+        return literal
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in literal)
+
+
+def print_text(text: str, *, end: str = "\n") -> None:
+    """Exactly the text, unless a terminal shows it."""
+    sys.stdout.write((escaped(text) if sys.stdout.isatty() else text) + end)
+
+
+def print_json(value: object) -> None:
+    """One line of JSON, from anything that msgspec encodes."""
+    line = msgspec.json.encode(value).decode()
+    if sys.stdout.isatty():
+        line = re.sub(_STEERING, lambda found: json.dumps(found[0])[1:-1], line)
+    sys.stdout.write(line + "\n")
+
+
+def note(message: str) -> None:
+    print(escaped(message), file=sys.stderr)
+
+
+def warn(message: str) -> None:
+    note(f"warning: {message}")
