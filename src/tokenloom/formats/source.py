@@ -12,6 +12,8 @@ from tokenloom.spec import Spec
 Source = str | os.PathLike[str]
 
 _TOKENIZER_FILE = "tokenizer.json"
+_EXAMPLE = "example"
+"""The name of the small tokenizer that comes in the package."""
 _HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
 _FILE_SUFFIXES = (".json", ".txt", ".model", ".gguf", ".tiktoken")
 
@@ -28,6 +30,8 @@ def find_tokenizer_file(source: Source, revision: str | None) -> tuple[Path, str
     name = os.fspath(source)
     # Unlike pathlib, os.path answers False for a name that is too long or cannot be a path.
     local = os.path.expanduser(name)  # noqa: PTH111
+    if source == _EXAMPLE and not os.path.exists(local):  # noqa: PTH110
+        local = str(Path(__file__).parents[1] / _EXAMPLE)
     if os.path.exists(local):  # noqa: PTH110
         if revision is not None:
             raise LoadError(
