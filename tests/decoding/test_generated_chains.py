@@ -19,6 +19,7 @@ BYTES += ["<0xE2>", "<0x96>", "<0x81>"]
 ADDED = ("<s>", "<a b>", "▁<extra>")
 LITERALS = ["▁", "a", "ab", "aab", " ", "\n ", "##", "", "é", "<pad>"]
 REGEXES = ["▁", " +", "^ ", r"(?<!\n)^ ", "a*", r"\s+$", "a|ab", "a(?=b)", r"\b", r"[^a]b?", r"(a)\1", r" \z"]
+REGEXES += [r"\A.", r"a\Z", "(?<=a )a", "a(?= *b)", "(?=a(?!b ))", r"\Ga", "(?<!(?<!a)b)"]
 
 
 def random_decoder(rng):
@@ -98,6 +99,16 @@ def test_text_equals_the_oracles(block):
                 assert has_invalid_run(chain, tokens, special, ids, skip), (seed, chain, ids, text, expected)
             compared += text == expected
     assert compared > 3000
+
+
+@pytest.mark.parametrize("pattern", REGEXES)
+def test_a_pattern_sees_across_the_steps_of_a_stream(pattern):
+    chain = decoders.Fuse(), decoders.Replace(Pattern(pattern, True), "_")
+    tokens, rng = ["a", "b", " ", "\n", "é", "ab ", "", "é a"], random.Random(0)
+    decoder, oracle = our_decoder(chain, tokens), oracle_decoder(chain, tokens)
+    for _ in range(200):
+        ids = rng.choices(range(len(tokens)), k=rng.randrange(12))
+        assert streamed(decoder.stream(), ids) == oracle.decode(ids), ids
 
 
 def test_a_stream_goes_on_from_where_its_prompts_text_ends():

@@ -33,6 +33,8 @@ def test_text_comes_as_soon_as_it_is_settled(decoder):
         ((decoders.WordPiece("##", True),), ["a", "##b", "c", "."], ["a", "b", " c", ".", ""]),
         ((decoders.Fuse(), decoders.Strip(" ", 0, 1)), ["a ", "b "], ["a", " b", ""]),
         ((decoders.Fuse(), decoders.Replace(Pattern("\n ", False), "\n")), ["a\n", " b"], ["a", "\nb", ""]),
+        ((decoders.Fuse(), decoders.Replace(Pattern(" +", True), "_")), ["a ", " b"], ["a", "_b", ""]),
+        ((decoders.Fuse(), decoders.Replace(Pattern("a(?=b)", True), "_")), ["xa", "bx"], ["x", "_b", "x"]),
     ],
 )
 def test_only_what_may_still_change_is_held(chain, tokens, expected):

@@ -210,13 +210,28 @@ class _DropEmpty(Stage):
 class _RegexReplace(Stage):
     def __init__(self, step: RegexReplace) -> None:
         self.step = step
+        self.before = ""
+        """The end of what was handed on, for the pattern to look back at."""
         self.parts: list[str] = []
+        self.latest = ""
+        """What follows `parts`, for the pattern to look ahead at."""
 
     def push(self, text: str, ends: bool, verbatim: bool) -> None:
-        self.parts.append(text)
+        text, context = self.latest + text, self.step.context_length
         if ends:
-            token, self.parts = "".join(self.parts), []
-            self.following.push(self.step.apply(token), True, verbatim)
+            text = self.step.apply("".join(self.parts) + text, self.before)
+            self.before, self.parts, self.latest = "", [], ""
+            self.following.push(text, True, verbatim)
+        elif context is None:
+            self.parts.append(text)
+        else:
+            seen = max(len(text) - context, 0)
+            self.latest = text[seen:]
+            if cut := self.step.last_cut(text[:seen]):
+                settled, self.parts = "".join(self.parts) + text[:cut], []
+                self.following.push(self.step.apply(settled, self.before, text[cut:]), False, verbatim)
+                self.before = (self.before + settled)[-context - 1 :]
+            self.parts.append(text[cut:seen])
 
 
 class _Strip(Stage):
