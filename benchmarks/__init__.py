@@ -1,0 +1,1 @@
+"""Measurements. Run `python -m benchmarks.speed` or `python -m benchmarks.growth` in the checkout."""

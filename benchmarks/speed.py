@@ -1,0 +1,59 @@
+"""Runs tokenloom beside its peers. A full run writes docs/performance.md; a partial one only prints."""
+
+import argparse
+import sys
+import time
+
+from benchmarks import chart, report
+from benchmarks.cases import ROWS
+from benchmarks.engines import ADAPTERS
+from benchmarks.pages import DOCS
+from benchmarks.race import Race
+from benchmarks.workspace import Workspace, add_location_options, progress, some_of
+
+LAPS = 3
+
+
+def _parse_options():
+    cases = [comparison.ours.case for row in ROWS for comparison in row.comparisons]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    subset = [
+        parser.add_argument("--rows", **some_of([row.key for row in ROWS])),
+        parser.add_argument("--tokenizers", **some_of(sorted({case.tokenizer for case in cases}))),
+        parser.add_argument("--corpora", **some_of(sorted({case.corpus for case in cases}))),
+        parser.add_argument("--engines", **some_of(ADAPTERS)),
+        parser.add_argument("--laps", type=int, default=LAPS),
+        parser.add_argument("--megabytes", type=float, help="use no more than this of each corpus"),
+    ]
+    add_location_options(parser)
+    options = parser.parse_args()
+    if options.laps < 1:
+        parser.error("--laps must be at least 1")
+    options.full = all(getattr(options, option.dest) == option.default for option in subset)
+    return options
+
+
+def main():
+    options = _parse_options()
+    race = Race(Workspace(options), options.engines, options.laps, options.megabytes)
+    results, first_start = [], time.monotonic()
+    for row in ROWS:
+        for comparison in row.comparisons if row.key in options.rows else ():
+            case = comparison.ours.case
+            if case.tokenizer in options.tokenizers and case.corpus in options.corpora:
+                start = time.monotonic()
+                results.append((row, result := race.run(comparison)))
+                ratio = f"{result.ratios[0]:.2f}×" if result.ratios else "no ratio"
+                progress(f"{row.key}: {report.label(result)}: {ratio} ({time.monotonic() - start:.0f} s)")
+    print(report.summary(results), report.every_peer(results), report.failures(results), sep="\n\n")
+    progress(f"{(time.monotonic() - first_start) / 60:.1f} minutes")
+    if options.full:
+        DOCS.mkdir(exist_ok=True)
+        (DOCS / "performance.md").write_text(report.page(results, options.laps), encoding="utf-8")
+        (DOCS / "performance.svg").write_text(chart.draw(results), encoding="utf-8")
+    if any(result.ours and result.ours.failure for _, result in results):
+        sys.exit("tokenloom was wrong, refused or ran out of time.")
+
+
+if __name__ == "__main__":
+    main()
