@@ -8,3 +8,25 @@ MAX_NESTING = 64
 
 MAX_DOCUMENT_BYTES = 1 << 30
 """A text file that is read as one document, or one line of a corpus, after decompression."""
+
+MAX_PATTERN_LENGTH = 100_000
+"""Characters in a Split or Replace pattern. o200k's has 274."""
+
+MAX_PATTERN_NESTING = 64
+"""Groups inside groups, or brackets inside brackets."""
+
+MAX_PATTERN_HEIGHT = 150
+"""Levels of a pattern's tree, where each group, repeat, alternation and sequence is one."""
+
+MAX_PATTERN_PARTS = 200_000
+"""Nodes of that tree after calls are written out. For the backtracking engine, after counts are too."""
+
+MAX_PATTERN_RANGES = 500_000
+"""Ranges of code points in all the classes that a pattern names. Each `\\p{L}` has 677."""
+
+MAX_AUTOMATON_STEPS = 2_500_000
+"""Work on one pattern's tables, about a second. Past it the pattern is not refused, but backtracks."""
+
+BACKTRACKING_SECONDS = 5.0
+BACKTRACKING_SECONDS_PER_BYTE = 1e-5
+"""A pattern without an automaton has the sum of these for each text."""

@@ -5,15 +5,25 @@ from itertools import accumulate
 
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from tokenloom.patterns import compile_pattern
+from tokenloom.patterns import Matcher, compile_pattern
 from tokenloom.patterns.automaton import EMPTY_MATCH, EVENT_BITS, MATCH_ENDS, MATCH_STARTS
+from tokenloom.patterns.fallback import backtracking_finder
+from tokenloom.patterns.parser import parse
+from tokenloom.patterns.settle import settle
 from tokenloom.spec.record import Pattern
+from tokenloom.unicode.charset import EVERYTHING, contains
 
 MARK = "\U000f0000"
 
 
 def compiled(pattern):
     return compile_pattern(Pattern(pattern, is_regex=True))
+
+
+def backtracking(pattern):
+    return Matcher(
+        None, backtracking_finder(pattern, settle(parse(pattern))), "the test asks for none", EVERYTHING
+    )
 
 
 def class_of(automaton, char):
@@ -73,3 +83,14 @@ def oracle(pattern, is_regex=True):
     split = pre_tokenizers.Split(regex, "removed", invert=True)
     replace = normalizers.Replace(regex, MARK)
     return lambda text: ([span for _, span in split.pre_tokenize_str(text)], replace.normalize_str(text))
+
+
+def disagreement(matcher, expected, texts):
+    """Describes the first text on which a matcher is not the oracle, if there is one."""
+    for text in texts:
+        spans = matches(matcher, text)
+        if observed(text, spans) != expected(text):
+            return f"on {text!r}, {observed(text, spans)} should be {expected(text)}"
+        if not all(contains(matcher.touched, ord(char)) for start, end in spans for char in text[start:end]):
+            return f"on {text!r}, a match holds a character that is not among the touched"
+    return None

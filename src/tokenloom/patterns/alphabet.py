@@ -1,8 +1,8 @@
 """Classes of characters that a pattern cannot tell apart, and the way back from classes to sets."""
 
 from collections.abc import Sequence
-from itertools import accumulate, compress
-from operator import ne, xor
+from itertools import accumulate, chain, compress
+from operator import xor
 from typing import NamedTuple
 
 from tokenloom.unicode.charset import CODE_POINTS, CharSet
@@ -30,5 +30,7 @@ def partition(sets: list[CharSet]) -> Alphabet:
 
 def chars_of(range_starts: Sequence[int], range_classes: Sequence[int], chosen: Sequence[int]) -> CharSet:
     """The characters of the classes for which `chosen` holds 1 rather than 0."""
-    inside = [chosen[index] for index in range_classes]
-    return tuple(compress([*range_starts, CODE_POINTS], map(ne, [0, *inside], [*inside, 0])))
+    # With a byte for each range in one integer, a shift compares every range with the one before it.
+    inside = int.from_bytes([chosen[index] for index in range_classes], "little")
+    changes = (inside ^ inside << 8).to_bytes(len(range_classes) + 1, "little")
+    return tuple(compress(chain(range_starts, [CODE_POINTS]), changes))

@@ -21,6 +21,7 @@ NOT_NEWLINE = Chars(complement(from_chars("\n")))
 LINE_BREAK = Atomic(choice(Text("\r\n"), Chars(from_chars("\n\v\f\r\x85\u2028\u2029"))))
 
 
+@cache
 def anchor(name: str, flags: frozenset[str]) -> Anchor:
     return Anchor(name, _meaning(name, flags))
 
@@ -47,6 +48,7 @@ def _meaning(name: str, flags: frozenset[str]) -> Node:
     )
 
 
+@cache
 def grapheme_cluster() -> Node:
     return Atomic(sequence(ANY, Repeat(sequence(anchor("Y", frozenset()), ANY), 0, None)))
 

@@ -1,11 +1,13 @@
 """Character classes: `[a-z]`, `[^\\s[:punct:]]`, `[\\w&&[^_]]`."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tokenloom import limits
 from tokenloom.patterns import escapes
 from tokenloom.patterns.cursor import Cursor
-from tokenloom.patterns.folding import fold_class
+from tokenloom.patterns.folding import cased_members, fold_class
 from tokenloom.patterns.tree import Chars, Node
 from tokenloom.unicode.charset import (
     CODE_POINTS,
@@ -18,7 +20,6 @@ from tokenloom.unicode.charset import (
     union,
 )
 
-MAX_DEPTH = 64
 _LONGEST_CODE = 0x1FFFFF
 _PAST_UNICODE = 1 << 256
 _ALL_STRAYS = 2 * _PAST_UNICODE - (1 << 128)
@@ -47,7 +48,11 @@ _Token = _Single | _Members | _Nested | str
 def read_class(cursor: Cursor) -> Node:
     """The class whose `[` has been read."""
     (chars, strays), negated = _read_members(cursor, 0)
-    node = fold_class(chars, negated=negated) if "i" in cursor.flags else None
+    node = None
+    if "i" in cursor.flags:
+        cased = cased_members(chars)
+        cursor.count_ranges(len(cased))
+        node = fold_class(chars, cased, negated=negated)
     if negated and 0 < strays < _PAST_UNICODE:
         chars = complement(node.chars) if isinstance(node, Chars) else chars
         if not chars or chars[-1] <= 128:
@@ -71,8 +76,8 @@ def _led_by(strays: int) -> CharSet:
 
 def _read_members(cursor: Cursor, depth: int) -> tuple[_Members, bool]:
     start = cursor.position - 1
-    if depth > MAX_DEPTH:
-        raise cursor.unsupported(f"brackets nested more than {MAX_DEPTH} deep")
+    if depth > limits.MAX_PATTERN_NESTING:
+        raise cursor.too_large(f"brackets nested more than {limits.MAX_PATTERN_NESTING} deep")
     negated = cursor.skip("^")
     operands: list[list[_Token]] = [[_Single(ord("]"), True)] if cursor.skip("]") else []]
     while not cursor.skip("]"):
@@ -84,7 +89,9 @@ def _read_members(cursor: Cursor, depth: int) -> tuple[_Members, bool]:
             operands[-1] += _read_tokens(cursor, depth)
     members, *others = (_unite(list(_join_ranges(cursor, tokens, start))) for tokens in operands)
     for other in others:
+        cursor.count_ranges(len(members.chars) // 2)
         members = _Members(intersection(members.chars, other.chars), members.strays & other.strays)
+    cursor.count_ranges(len(members.chars) // 2)
     return members, negated
 
 
@@ -129,6 +136,7 @@ def _read_posix(cursor: Cursor) -> _Members | None:
     if name not in escapes.POSIX_NAMES:
         raise cursor.invalid(f"there is no POSIX class {name[:40]!r}", start - 1)
     chars = escapes.named_set("posixpunct" if name == "punct" else name, cursor.flags, in_brackets=True) or ()
+    cursor.count_ranges(len(chars) // 2)
     return _Members(complement(chars), _PAST_UNICODE) if carets else _Members(chars)
 
 
@@ -176,6 +184,10 @@ def _unite(parts: list[_Members]) -> _Members:
     strays = 0
     for part in parts:
         strays |= part.strays
-    return _Members(
-        from_ranges(span for chars in {part.chars for part in parts} for span in ranges(chars)), strays
-    )
+    # A class is mostly one large property and a little more, so splice the rest into the largest part.
+    *others, largest = sorted([(), *(part.chars for part in parts)], key=len)
+    edges = list(largest)
+    for start, end in ranges(union(*others)):
+        low, high = bisect_left(edges, start), bisect_right(edges, end)
+        edges[low:high] = (start, end)[low % 2 : 2 - high % 2]
+    return _Members(tuple(edges), strays)

@@ -2,6 +2,7 @@
 
 import re
 
+from tokenloom import limits
 from tokenloom.errors import LoadError
 
 _EXCERPT = 30
@@ -18,6 +19,13 @@ def unsupported(pattern: str, position: int, what: str) -> LoadError:
     )
 
 
+def too_large(pattern: str, what: str) -> LoadError:
+    return LoadError(
+        f"The pattern that begins {pattern[:_EXCERPT]!r} is too large: it has {what}. "
+        "Simplify it, or spread it over several steps."
+    )
+
+
 def _locate(pattern: str, position: int) -> str:
     start, end = max(position - _EXCERPT, 0), position + _EXCERPT
     excerpt = "…" * (start > 0) + pattern[start:end] + "…" * (end < len(pattern))
@@ -29,6 +37,7 @@ class Cursor:
         self.pattern = pattern
         self.position = 0
         self.flags: frozenset[str] = frozenset()
+        self.range_count = 0
 
     def peek(self) -> str:
         """The next character, or "" at the end."""
@@ -56,6 +65,15 @@ class Cursor:
         if found:
             self.position = found.end()
         return found
+
+    def count_ranges(self, count: int) -> None:
+        """Two characters such as `\\W` stand for hundreds of ranges, so length alone bounds too little."""
+        self.range_count += count
+        if self.range_count > limits.MAX_PATTERN_RANGES:
+            raise self.too_large(f"classes with more than {limits.MAX_PATTERN_RANGES:,} ranges in all")
+
+    def too_large(self, what: str) -> LoadError:
+        return too_large(self.pattern, what)
 
     def invalid(self, cause: str, position: int | None = None) -> LoadError:
         return invalid(self.pattern, self.position if position is None else position, cause)

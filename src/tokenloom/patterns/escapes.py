@@ -40,7 +40,10 @@ def _bare_word() -> CharSet:
 
 
 def read_set(cursor: Cursor, *, in_brackets: bool) -> tuple[CharSet, bool] | None:
-    """`\\d`, `\\p{L}` and their kin: the set, and whether it is the complement of a named one."""
+    """`\\d`, `\\p{L}` and their kin: the set, and whether it is the complement of a named one.
+
+    `\\pL`, without braces, is just the letters `pL`.
+    """
     start, letter = cursor.position - 1, cursor.peek()
     negated = letter.isupper()
     if letter and letter in "wWdDsShH":
@@ -52,13 +55,12 @@ def read_set(cursor: Cursor, *, in_brackets: bool) -> tuple[CharSet, bool] | Non
         if end < 0:
             raise cursor.invalid("a property name lacks its }", start)
         name, cursor.position = cursor.pattern[cursor.position : end], end + 1
-    elif cursor.skip("p") or cursor.skip("P"):
-        name = cursor.take("a property name")
     else:
         return None
     chars = named_set(name, cursor.flags, in_brackets=in_brackets)
     if chars is None:
         raise cursor.invalid(f"there is no character property {name[:40]!r}", start)
+    cursor.count_ranges(len(chars) // 2)
     return complement(chars) if negated else chars, negated
 
 

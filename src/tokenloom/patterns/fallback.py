@@ -8,17 +8,20 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
+from tokenloom import limits
 from tokenloom.errors import EncodeError
-from tokenloom.patterns.cursor import unsupported
+from tokenloom.patterns.cursor import too_large
 from tokenloom.patterns.tree import (
     Anchor,
     Atomic,
+    Call,
     Capture,
     Chars,
     Choice,
     Keep,
     Look,
     Node,
+    Recursive,
     Reference,
     Repeat,
     Sequence,
@@ -28,15 +31,11 @@ from tokenloom.patterns.tree import (
 )
 from tokenloom.unicode.charset import CharSet, ranges
 
-SECONDS_PER_TEXT = 5.0
-SECONDS_PER_BYTE = 1e-5
-_MAX_WEIGHT = 200_000
-
 
 def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]]:
-    if _weight(root) > _MAX_WEIGHT:
-        raise unsupported(
-            pattern, 0, "so many counted repeats or large classes that it is too big to compile"
+    if _weight(root) > limits.MAX_PATTERN_PARTS:
+        raise too_large(
+            pattern, f"more than {limits.MAX_PATTERN_PARTS:,} parts once its counts are written out"
         )
     import regex
 
@@ -44,11 +43,11 @@ def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]
     try:
         compiled = regex.compile(_write(root, referenced), regex.VERSION0, cache_pattern=False)
     except RecursionError:
-        raise unsupported(pattern, 0, "groups nested too deep for a pattern without an automaton") from None
+        raise too_large(pattern, "groups nested too deep to run without an automaton") from None
 
     def find(encoded: bytes) -> list[int]:
         text = encoded.decode()
-        seconds = SECONDS_PER_TEXT + SECONDS_PER_BYTE * len(encoded)
+        seconds = limits.BACKTRACKING_SECONDS + limits.BACKTRACKING_SECONDS_PER_BYTE * len(encoded)
         try:
             edges = _search(compiled, text, time.monotonic() + seconds)
         except (TimeoutError, MemoryError):
@@ -119,6 +118,11 @@ def _write(root: Node, referenced: set[int]) -> str:
                 return write(body)
             case Reference(number, _, only_tests):
                 return f"(?(g{number})|(?!))" if only_tests else f"(?P=g{number})"
+            case Call(number):
+                return f"(?&r{number})"
+            case Recursive(body, groups):
+                defined = "".join(f"(?P<r{group.number}>{write(group.body)})" for group in groups)
+                return f"(?(DEFINE){defined}){write(body)}"
         return "\\K" if isinstance(node, Keep) else "\\G"
 
     return write(root)

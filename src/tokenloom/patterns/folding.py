@@ -1,10 +1,11 @@
 """Matching without regard to case, by rewriting strings and classes into what they may match."""
 
-from functools import cache
+from bisect import bisect_left
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tokenloom.patterns.tree import Chars, Node, Sequence, Text, choice, sequence
-from tokenloom.unicode.charset import CharSet, complement, contains, from_codes, union
+from tokenloom.unicode.charset import CharSet, complement, from_codes, ranges, union
 from tokenloom.unicode.properties import case_folds
 
 _Folded = tuple[int, ...]
@@ -33,6 +34,7 @@ def _family(folded: _Folded) -> list[int]:
     return [*_folds().sources.get(folded, ()), *(folded if len(folded) == 1 else ())]
 
 
+@lru_cache(maxsize=4096)
 def _any_case(code: int) -> Node:
     family = _family(_fold(code))
     return Chars(from_codes(family)) if len(family) > 1 else Text(chr(code))
@@ -63,11 +65,24 @@ def fold_text(text: str, *, keep_length: bool) -> Node:
     return sequence(*items)
 
 
-def fold_class(chars: CharSet, *, negated: bool) -> Node:
-    """The class in every case and, unless it is negated, the strings that its members fold to."""
+@cache
+def _cased() -> list[int]:
     of_code, sources = _folds()
-    present = {folded for code, folded in of_code.items() if contains(chars, code)}
-    present.update(folded for folded in sources if len(folded) == 1 and contains(chars, folded[0]))
+    return sorted({*of_code, *(folded[0] for folded in sources if len(folded) == 1)})
+
+
+def cased_members(chars: CharSet) -> list[int]:
+    cased = _cased()
+    return [
+        code
+        for start, end in ranges(chars)
+        for code in cased[bisect_left(cased, start) : bisect_left(cased, end)]
+    ]
+
+
+def fold_class(chars: CharSet, cased: list[int], *, negated: bool) -> Node:
+    """The class in every case and, unless it is negated, the strings that its members fold to."""
+    present = set(map(_fold, cased))
     closed = union(chars, from_codes(code for folded in present for code in _family(folded)))
     if negated:
         return Chars(complement(closed))

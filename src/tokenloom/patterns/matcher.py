@@ -3,21 +3,17 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from tokenloom.errors import LoadError
+from tokenloom import limits
 from tokenloom.patterns.alphabet import chars_of, partition
 from tokenloom.patterns.automaton import Automaton
 from tokenloom.patterns.budget import Budget, NoAutomatonError
+from tokenloom.patterns.cursor import too_large
 from tokenloom.patterns.nfa import build_nfa
 from tokenloom.patterns.packing import pack
-from tokenloom.patterns.parser import parse
-from tokenloom.patterns.settle import settle
 from tokenloom.patterns.sweeps import build_tables
 from tokenloom.patterns.tree import Chars, Choice, Node, Repeat, Text
 from tokenloom.spec.record import Pattern, Record
 from tokenloom.unicode.charset import EVERYTHING, CharSet
-
-MAX_PATTERN_LENGTH = 100_000
-_BUILDING_STEPS = 2_500_000
 
 
 class Matcher(Record, frozen=True):
@@ -34,12 +30,9 @@ class Matcher(Record, frozen=True):
 @lru_cache(maxsize=256)
 def compile_pattern(pattern: Pattern) -> Matcher:
     """The matches are Oniguruma's, from left to right. An empty one never follows another match directly."""
-    if len(pattern.text) > MAX_PATTERN_LENGTH:
-        raise LoadError(
-            f"The pattern that begins {pattern.text[:30]!r} has {len(pattern.text):,} characters, and the "
-            f"limit is {MAX_PATTERN_LENGTH:,}. Spread it over several steps."
-        )
-    root = settle(parse(pattern.text)) if pattern.is_regex else Text(pattern.text)
+    if len(pattern.text) > limits.MAX_PATTERN_LENGTH:
+        raise too_large(pattern.text, f"more than {limits.MAX_PATTERN_LENGTH:,} characters")
+    root = _read(pattern.text) if pattern.is_regex else Text(pattern.text)
     try:
         return _with_automaton(root)
     except NoAutomatonError as reason:
@@ -55,8 +48,16 @@ def compile_classes(*alternatives: tuple[CharSet, bool]) -> Matcher:
     return _with_automaton(Choice(tuple(nodes)) if nodes else Chars(()))
 
 
+def _read(regex: str) -> Node:
+    # Many files have no regular expression, and importing the parser takes longer than building their tables.
+    from tokenloom.patterns.parser import parse
+    from tokenloom.patterns.settle import settle
+
+    return settle(parse(regex))
+
+
 def _with_automaton(root: Node) -> Matcher:
-    budget = Budget(_BUILDING_STEPS)
+    budget = Budget(limits.MAX_AUTOMATON_STEPS)
     nfa = build_nfa(root, budget)
     budget.spend(sum(map(len, nfa.sets)) * (len(nfa.sets) // 512))
     alphabet = partition(nfa.sets)

@@ -16,6 +16,7 @@ from tokenloom.patterns.tree import (
     Keep,
     Look,
     Node,
+    Recursive,
     Reference,
     Repeat,
     Sequence,
@@ -133,6 +134,8 @@ class _Builder:
                 return then if only_tests else self.build(Text(self.captured[number]), then)
             case Reference():
                 raise NoAutomatonError("it refers back to a group that can match too many strings")
+            case Recursive():
+                raise NoAutomatonError("it is recursive")
         raise NoAutomatonError("it uses \\K" if isinstance(node, Keep) else "it uses \\G")
 
     def _sequence(self, items: tuple[Node, ...], then: int) -> int:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from tokenloom import limits
 from tokenloom.patterns import anchors, escapes
-from tokenloom.patterns.brackets import MAX_DEPTH, read_class
+from tokenloom.patterns.brackets import read_class
 from tokenloom.patterns.cursor import Cursor
 from tokenloom.patterns.repeats import merge_nested
 from tokenloom.patterns.tree import (
@@ -28,7 +29,7 @@ from tokenloom.patterns.tree import (
 )
 from tokenloom.unicode.charset import CODE_POINTS, NOTHING, contains
 
-MAX_COUNT = 100_000
+_MAX_COUNT = 100_000
 _MAX_GROUP_NUMBER = 1000
 _LOOKS = {"=": (False, False), "!": (False, True), "<=": (True, False), "<!": (True, True)}
 _NEVER = Anchor("(*FAIL)", Chars(NOTHING))
@@ -69,8 +70,8 @@ class _Parser(Cursor):
 
     def alternatives(self) -> list[Node]:
         self.depth += 1
-        if self.depth > MAX_DEPTH:
-            raise self.unsupported(f"groups nested more than {MAX_DEPTH} deep")
+        if self.depth > limits.MAX_PATTERN_NESTING:
+            raise self.too_large(f"groups nested more than {limits.MAX_PATTERN_NESTING} deep")
         found = [self._branch()]
         while self.skip("|"):
             found.append(self._branch())
@@ -83,10 +84,19 @@ class _Parser(Cursor):
             start = self.position
             if self._counts():
                 raise self.invalid("there is nothing to repeat", start)
-            node = self._repeated(self._atom())
+            atom = self._atom()
+            node = self._repeated(self._as_string(atom, start) if isinstance(atom, Sequence) else atom)
             # Strings merge across `(?:...)`, which matters to case folding, unless it opens the branch.
             items += node.items if items and isinstance(node, Sequence) else (node,)
         return sequence(*items)
+
+    def _as_string(self, group: Sequence, start: int) -> Node:
+        """Plain characters alone in `(?:...)` are one string. An escape such as `\\n` breaks it up."""
+        texts = [item.text for item in group.items if isinstance(item, Text)]
+        written = self.pattern[start : self.position].replace("\\", "")
+        text = "".join(texts)
+        is_plain = len(texts) == len(group.items) and written == f"(?:{text})"
+        return Text(text, "i" in self.flags) if is_plain else group
 
     def _skip_comments(self) -> str:
         while True:
@@ -110,8 +120,8 @@ class _Parser(Cursor):
             return None
         low, comma, high, closed = found.groups()
         least, most = _decimal(low), _decimal(high if comma else low)
-        if max(least, most) > MAX_COUNT:
-            raise self.invalid(f"a count is above {MAX_COUNT:,}", start)
+        if max(least, most) > _MAX_COUNT:
+            raise self.invalid(f"a count is above {_MAX_COUNT:,}", start)
         if not closed or not (low or high):
             self.position = start
             return None
@@ -212,13 +222,14 @@ class _Parser(Cursor):
 
     def _back_reference(self, group: int | str, start: int, *, only_tests: bool) -> Node:
         numbers = [group] if isinstance(group, int) else self.names.get(group, [])
-        if not numbers or not all(number in self.groups for number in numbers):
-            raise self.invalid("it refers to a group that has not been closed before it", start)
+        if not numbers or numbers[0] < 1:
+            raise self.invalid("it refers to a group that does not come before it", start)
         if len(numbers) > 1:
             raise self.unsupported("a reference to a name that several groups share", start)
         if "i" in self.flags and not only_tests:
             raise self.unsupported("a back-reference that ignores case", start)
-        return Reference(numbers[0], start, only_tests)
+        is_open = numbers[0] <= self.group_count and numbers[0] not in self.groups
+        return Reference(numbers[0], start, only_tests, is_open)
 
     def _name(self) -> str:
         start = self.position

@@ -1,27 +1,31 @@
 """From the tree as it was written to the tree that runs, with the checks that need the whole pattern.
 
-A settled tree has no `Group` and no `Call`, no `Text` that ignores case, and repeats that know whether they
-are unrolled.
+A settled tree has no `Group`, no `Text` that ignores case, no `Call` but for recursion, and repeats that know
+whether they are unrolled.
 """
 
 from itertools import groupby
 from typing import NamedTuple
 
+from tokenloom import limits
 from tokenloom.errors import LoadError
-from tokenloom.patterns.cursor import invalid, unsupported
+from tokenloom.patterns.cursor import invalid, too_large, unsupported
 from tokenloom.patterns.folding import fold_text
 from tokenloom.patterns.parser import Parsed
+from tokenloom.patterns.recursion import endless_group
 from tokenloom.patterns.repeats import is_unrolled, merge_nested
 from tokenloom.patterns.tree import (
     Anchor,
     Atomic,
     Call,
     Capture,
+    Chars,
     Choice,
     Group,
     Keep,
     Look,
     Node,
+    Recursive,
     Reference,
     Repeat,
     Sequence,
@@ -32,9 +36,8 @@ from tokenloom.patterns.tree import (
     may_be_empty,
     sequence,
 )
+from tokenloom.unicode.charset import NOTHING
 
-MAX_HEIGHT = 150
-MAX_NODES = 200_000
 _LONGEST_LOOK_BEHIND = 65_535
 
 
@@ -45,7 +48,16 @@ class _Place(NamedTuple):
 
 
 def settle(parsed: Parsed) -> Node:
-    return _Settler(parsed).settle(parsed.root, _Place())
+    settler = _Settler(parsed)
+    root = settler.settle(parsed.root, _Place(called=(0,)))
+    if not settler.recursive:
+        return root
+    groups: dict[int, Node] = {}
+    while missing := sorted(settler.recursive.keys() - groups.keys()):
+        groups[missing[0]] = settler.settle(settler.group(missing[0]), _Place(called=(0, missing[0])))
+    if (endless := endless_group(groups)) is not None:
+        raise invalid(parsed.pattern, settler.recursive[endless].position, "this recursion never ends")
+    return Recursive(root, tuple(Capture(body, number) for number, body in groups.items()))
 
 
 class _Settler:
@@ -56,18 +68,27 @@ class _Settler:
         self.call = next((node for node in nodes if isinstance(node, Call)), None)
         self.named = {number for numbers in parsed.names.values() for number in numbers}
         self.node_count = 0
+        self.recursive: dict[int, Call] = {}
+        for number, reference in self.references.items():
+            if number not in parsed.groups:
+                raise invalid(parsed.pattern, reference.position, f"there is no group {number}")
         if self.call and self.references:
             raise self._unsupported(self.call.position, "both a call and a back-reference")
 
     def _unsupported(self, position: int, what: str) -> LoadError:
         return unsupported(self.parsed.pattern, position, what)
 
+    def group(self, number: int) -> Node:
+        return self.parsed.groups[number] if number else self.parsed.root
+
     def settle(self, node: Node, place: _Place) -> Node:
         self.node_count += 1
-        if place.height > MAX_HEIGHT:
-            raise self._unsupported(0, f"groups and repeats nested more than {MAX_HEIGHT} deep")
-        if self.node_count > MAX_NODES:
-            raise self._unsupported(0, f"more than {MAX_NODES:,} parts")
+        if place.height > limits.MAX_PATTERN_HEIGHT:
+            raise too_large(
+                self.parsed.pattern, f"groups and repeats nested more than {limits.MAX_PATTERN_HEIGHT} deep"
+            )
+        if self.node_count > limits.MAX_PATTERN_PARTS:
+            raise too_large(self.parsed.pattern, f"more than {limits.MAX_PATTERN_PARTS:,} parts")
         inside = _Place(place.height + 1, place.behind, place.called)
         match node:
             case Text(text, True):
@@ -89,9 +110,11 @@ class _Settler:
                 return self.settle(body, inside)
             case Call():
                 number = self._called(node, place)
-                return self.settle(
-                    self.parsed.groups[number], inside._replace(called=(*place.called, number))
-                )
+                if number in place.called:
+                    return self.recursive.setdefault(number, Call(number, node.position))
+                return self.settle(self.group(number), inside._replace(called=(*place.called, number)))
+            case Reference(is_inside_group=True):
+                return Chars(NOTHING)
         return node
 
     def _captures(self, number: int) -> bool:
@@ -100,9 +123,7 @@ class _Settler:
 
     def _called(self, call: Call, place: _Place) -> int:
         numbers = [call.group] if isinstance(call.group, int) else self.parsed.names.get(call.group, [])
-        if numbers == [0] or (numbers and numbers[0] in place.called):
-            raise self._unsupported(call.position, "recursion")
-        if len(numbers) != 1 or numbers[0] not in self.parsed.groups:
+        if len(numbers) != 1 or not 0 <= numbers[0] <= len(self.parsed.groups):
             raise invalid(self.parsed.pattern, call.position, "the call does not name exactly one group")
         if place.behind:
             raise self._unsupported(call.position, "a call inside a look-behind")
@@ -141,6 +162,9 @@ class _Settler:
                 self._check_behind(node, look)
         if look.behind and (fixed_length(body) or 0) > _LONGEST_LOOK_BEHIND:
             raise invalid(self.parsed.pattern, look.position, "the look-behind is too long")
+        if look.behind and _has_optional_branch(look.body):
+            cause = "a branch of this look-behind has only optional parts, so it tests nothing"
+            raise invalid(self.parsed.pattern, look.position, cause)
         return Look(body, look.behind, look.negated, look.position)
 
     def _check_behind(self, node: Node, look: Look) -> None:
@@ -161,6 +185,18 @@ class _Settler:
                 raise self._unsupported(look.position, what)
         if forbidden:
             raise invalid(self.parsed.pattern, look.position, forbidden)
+
+
+def _has_optional_branch(body: Node) -> bool:
+    """Oniguruma drops the optional repeats that begin a look-behind, and fails if it drops a whole list."""
+    return any(
+        isinstance(branch, Sequence)
+        and all(
+            isinstance(item, Repeat) and item.least == 0 and isinstance(item.body, Chars | Text | Reference)
+            for item in branch.items
+        )
+        for branch in (body.alternatives if isinstance(body, Choice) else (body,))
+    )
 
 
 def _items(node: Node) -> tuple[Node, ...]:

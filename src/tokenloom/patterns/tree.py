@@ -64,6 +64,8 @@ class Reference(Record, frozen=True):
     number: int
     position: int
     only_tests: bool = False
+    is_inside_group: bool = False
+    """Entering a group forgets what it matched before, so such a reference fails."""
 
 
 class SearchStart(Record, frozen=True):
@@ -83,10 +85,17 @@ class Group(Record, frozen=True):
 
 
 class Call(Record, frozen=True):
-    """`\\g<name>`. `settle` puts the group in its place."""
+    """`\\g<name>`. `settle` puts the group in its place, unless the call is recursive."""
 
     group: int | str
     position: int
+
+
+class Recursive(Record, frozen=True):
+    """A whole pattern, and the groups that its remaining calls run. Group 0 is the pattern itself."""
+
+    body: "Node"
+    groups: tuple[Capture, ...]
 
 
 Node = (
@@ -104,6 +113,7 @@ Node = (
     | Keep
     | Group
     | Call
+    | Recursive
 )
 
 EMPTY = Text("")
@@ -124,6 +134,8 @@ def children(node: Node) -> tuple[Node, ...]:
             return parts
         case Repeat(body) | Atomic(body) | Look(body) | Capture(body) | Group(body):
             return (body,)
+        case Recursive(body, groups):
+            return (body, *groups)
     return ()
 
 
@@ -157,7 +169,7 @@ def fixed_length(node: Node) -> int | None:
             return len(text)
         case Look():
             return 0
-        case Reference():
+        case Reference() | Call():
             return None
         case Choice(alternatives):
             lengths = set(map(fixed_length, alternatives))

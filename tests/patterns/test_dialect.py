@@ -1,0 +1,58 @@
+import pytest
+
+from tests.patterns.dialect import INVALID, PATTERNS, TEXTS
+from tests.patterns.running import backtracking, compiled, disagreement, oracle
+from tokenloom.errors import LoadError
+
+
+@pytest.mark.parametrize("build", [compiled, backtracking])
+@pytest.mark.parametrize("feature", PATTERNS)
+def test_matches_equal_the_oracles(feature, build):
+    for pattern in PATTERNS[feature]:
+        assert not disagreement(build(pattern), oracle(pattern), TEXTS), pattern
+
+
+@pytest.mark.parametrize("feature", [name for name in PATTERNS if name not in ("references", "recursion")])
+def test_regular_features_get_an_automaton(feature):
+    assert [pattern for pattern in PATTERNS[feature] if not compiled(pattern).automaton] == []
+
+
+@pytest.mark.parametrize("pattern", INVALID)
+def test_what_the_oracle_refuses_is_invalid(pattern):
+    assert oracle(pattern) is None
+    with pytest.raises(LoadError, match=r"at position \d+, is not valid"):
+        compiled(pattern)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        (r"ab\p{Leter}", "position 2, is not valid: there is no character property 'Leter'"),
+        (r"a(b|c", r"position 1, is not valid: this \( is never closed"),
+        (r"(?s).", r"here \(\?m\) makes . match a newline"),
+    ],
+)
+def test_an_error_gives_the_place_and_the_cause(pattern, message):
+    with pytest.raises(LoadError, match=message):
+        compiled(pattern)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "named"),
+    [
+        (r"(?~ab)", "absence operator"),
+        (r"(?{x})a", "callout"),
+        (r"(?L)a|ab", "option L"),
+        (r"(?i)(a)\1", "back-reference that ignores case"),
+        (r"(?<n>a)(?<n>b)\k<n>", "several groups share"),
+        (r"(a*)+\1", "loop whose body can match nothing"),
+        (r"(a)\1\g<1>", "both a call and a back-reference"),
+        (r"(?=a\K)", "inside a look-around"),
+        (r"(?<=a++)b", "varying length inside a look-behind"),
+        (r"(a)(?<=\1)", "back-reference inside a look-behind"),
+    ],
+)
+def test_what_cannot_be_run_exactly_is_refused_by_name(pattern, named):
+    assert oracle(pattern)
+    with pytest.raises(LoadError, match=f"{named}.*cannot run exactly"):
+        compiled(pattern)
