@@ -50,6 +50,7 @@ void Vocabulary::add(const JsonReader& reader, std::string_view token, uint64_t 
   const Place place{static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(token.size())};
   entries_.push_back({place, static_cast<uint32_t>(id)});
   text_.append(token.data(), token.size());
+  longest_ = std::max(longest_, token.size());
 }
 
 // A repeated token keeps its last id.

@@ -32,6 +32,7 @@ class Vocabulary {
 
   size_t size() const { return size_; }
   uint32_t id_bound() const { return by_id_.size(); }
+  size_t longest() const { return longest_; }
   bool shares_ids() const { return shares_ids_; }
 
   // Each distinct token, in the order of the file, with the id that it encodes to.
@@ -73,6 +74,7 @@ class Vocabulary {
   std::vector<Place> by_id_;
   std::vector<double> scores_;
   size_t size_ = 0;
+  size_t longest_ = 0;
   bool shares_ids_ = false;
 };
 

@@ -38,4 +38,8 @@ NB_MODULE(_kernel, module) {
   bind_errors(module);
   bind_vocabulary(module);
   bind_decode(module);
+  bind_arrays(module);
+  bind_stages(module);
+  bind_engine(module);
+  bind_aligned(module);
 }

@@ -1,0 +1,57 @@
+#include "bindings/arrays.hpp"
+
+namespace tokenloom {
+namespace {
+
+constexpr uint32_t kMostKeptInts = 1 << 20;
+
+struct Memory {
+  Buffer<uint32_t> words;
+  Buffer<int64_t> longs;
+};
+
+int export_memory(PyObject* self, Py_buffer* view, int flags) {
+  const Memory& memory = *nb::inst_ptr<Memory>(self);
+  const auto bytes =
+      memory.words.data() ? std::as_bytes(memory.words.view()) : std::as_bytes(memory.longs.view());
+  return PyBuffer_FillInfo(view, self, const_cast<std::byte*>(bytes.data()), bytes.size(), false, flags);
+}
+
+nb::object view_of(Memory memory, const char* format) {
+  return checked(PyMemoryView_FromObject(nb::cast(std::move(memory)).ptr())).attr("cast")(format);
+}
+
+}  // namespace
+
+nb::object to_memoryview(Buffer<uint32_t> items) {
+  items.room(0);
+  return view_of({std::move(items), {}}, "I");
+}
+
+nb::object to_memoryview(Buffer<int64_t> items) {
+  items.room(0);
+  return view_of({{}, std::move(items)}, "q");
+}
+
+PyObject* new_int(uint32_t value) {
+  // Guarded by the interpreter's lock, and kept for the life of the process.
+  static PyObject** const kept = static_cast<PyObject**>(std::calloc(kMostKeptInts, sizeof(PyObject*)));
+  if (value >= kMostKeptInts || !kept) return checked(PyLong_FromUnsignedLong(value)).release().ptr();
+  if (!kept[value]) kept[value] = checked(PyLong_FromUnsignedLong(value)).release().ptr();
+  return Py_NewRef(kept[value]);
+}
+
+nb::object to_list(std::span<const uint32_t> ids) {
+  nb::object list = checked(PyList_New(ids.size()));
+  for (size_t index = 0; index < ids.size(); ++index) PyList_SET_ITEM(list.ptr(), index, new_int(ids[index]));
+  return list;
+}
+
+void bind_arrays(nb::module_& module) {
+  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(export_memory)},
+                                      {0, nullptr}};
+  nb::class_<Memory>(module, "Memory", nb::type_slots(slots));
+  module.def("to_list", [](nb::handle ids) { return to_list(Borrowed(ids).items<uint32_t>()); });
+}
+
+}  // namespace tokenloom

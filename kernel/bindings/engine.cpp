@@ -1,0 +1,198 @@
+// Running a pipeline: one short text, a batch, and texts with their alignment.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+
+#include "assemble.hpp"
+#include "bindings/aligned.hpp"
+#include "bindings/arrays.hpp"
+#include "bindings/texts.hpp"
+
+namespace tokenloom {
+namespace {
+
+using namespace nb::literals;
+
+// Below this, giving up the interpreter's lock and taking it again costs more than it lets others do.
+constexpr size_t kShortText = 2048;
+
+// Lets other Python threads run, and Ctrl-C through.
+class Unlocked {
+ public:
+  explicit Unlocked(bool is_worth_it) {
+    if (is_worth_it) release_.emplace();
+  }
+  const std::function<void()> poll = [this] {
+    if (Clock::now() < next_poll_) return;
+    const nb::gil_scoped_acquire interpreter;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    next_poll_ = Clock::now() + kPollEvery;
+  };
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kPollEvery{100};
+  Clock::time_point next_poll_ = Clock::now() + kPollEvery;
+  std::optional<nb::gil_scoped_release> release_;
+};
+
+bool is_long(std::span<const Text> texts) {
+  size_t length = 0;
+  return std::ranges::any_of(texts,
+                             [&](const Text& text) { return (length += text.length + 1) > kShortText; });
+}
+
+CallOptions call_options(bool split_special_tokens, bool replace_surrogates, uint64_t seed) {
+  return {split_special_tokens, replace_surrogates ? Text::kReplace : Text::kRefuse, seed};
+}
+
+// The commonest call, with all its options settled beforehand. It gives None for anything unusual.
+struct ShortEncoder {
+  std::shared_ptr<const Engine> engine;
+  std::vector<uint32_t> before, after;
+  bool split_special_tokens;
+  size_t most_tokens;
+  Buffer<uint32_t> spare_ids = {};
+
+  nb::object encode(nb::handle object, bool allow_drops) {
+    const auto text = text_of(object.ptr());
+    if (!text || text->length > kShortText) return nb::none();
+    // A pattern that runs in Python lets another thread in here, which then finds no spare buffer.
+    Buffer<uint32_t> ids = std::move(spare_ids);
+    ids.clear();
+    ids.append(before);
+    Run run(engine->stages, engine->cache.get(), *engine->simd);
+    run.ids = &ids;
+    run.split_special_tokens = split_special_tokens;
+    try {
+      engine->encode(*text, 0, text->length, Text::kRefuse, run);
+    } catch (const Refusal&) {
+      return nb::none();
+    }
+    if ((run.dropped && !allow_drops) || ids.size() - before.size() > most_tokens) return nb::none();
+    ids.append(after);
+    nb::object list = to_list(ids.view());
+    spare_ids = std::move(ids);
+    return list;
+  }
+};
+
+nb::tuple encode(const Engine& engine, const Texts& texts, bool split_special_tokens, bool replace_surrogates,
+                 uint64_t seed, std::vector<uint32_t> before, std::vector<uint32_t> after, size_t enough,
+                 bool from_end, size_t threads) {
+  const BatchOptions options{call_options(split_special_tokens, replace_surrogates, seed),
+                             std::move(before),
+                             std::move(after),
+                             enough,
+                             from_end,
+                             threads};
+  Encoded encoded;
+  {
+    const Unlocked unlocked(is_long(texts.all()));
+    encoded = encode_batch(engine, texts.all(), options, unlocked.poll);
+  }
+  return nb::make_tuple(to_memoryview(std::move(encoded.ids)), to_memoryview(std::move(encoded.bounds)),
+                        encoded.dropped, encoded.first_dropping);
+}
+
+Aligned align(const Engine& engine, const Texts& all_texts, size_t first, size_t count, bool are_words,
+              bool split_special_tokens, bool replace_surrogates, uint64_t seed, nb::handle plain) {
+  if (first + count > all_texts.all().size()) throw nb::index_error();
+  const auto texts = all_texts.all().subspan(first, count);
+  const CallOptions options = call_options(split_special_tokens, replace_surrogates, seed);
+  const std::vector<Span> plain_spans = copied<Span>(plain);
+  Aligned aligned;
+  const Unlocked unlocked(is_long(texts));
+  Run run(engine.stages, engine.cache.get(), *engine.simd);
+  run.ids = &aligned.ids;
+  run.alignment = &aligned;
+  run.split_special_tokens = options.split_special_tokens;
+  run.plain = plain_spans;
+  run.poll = &unlocked.poll;
+  for (uint32_t index = 0; index < count; ++index) {
+    const size_t first_token = aligned.ids.size();
+    run.random_state = mix(options.seed, first + index);
+    engine.align(texts[index], options.faults, run);
+    if (are_words) std::fill(aligned.words.begin() + first_token, aligned.words.end(), index);
+  }
+  return aligned;
+}
+
+void construct(Engine* self, Stages stages, std::shared_ptr<const AddedTokens> added_tokens,
+               std::shared_ptr<const Cuts> cuts, size_t stretch_length, size_t cache_bytes,
+               const std::string& simd_name) {
+  const simd::Backend* const* backend = simd::available();
+  while (*backend && simd_name != (*backend)->name) ++backend;
+  if (!*backend) throw nb::value_error("this processor has no such vector back end");
+  new (self) Engine{std::move(stages),
+                    std::move(added_tokens),
+                    std::move(cuts),
+                    stretch_length,
+                    cache_bytes ? std::make_unique<Cache>(cache_bytes) : nullptr,
+                    *backend};
+}
+
+void bind_layout(nb::module_& module) {
+  nb::class_<Budget>(module, "Budget")
+      .def("__init__",
+           [](Budget* self, size_t tokens, size_t stride, int strategy, bool keep_end) {
+             new (self) Budget{tokens, stride, static_cast<Budget::Strategy>(strategy), keep_end};
+           })
+      .def("kept", [](const Budget& self, Lengths lengths, bool is_pair) {
+        return kept_lengths(lengths, is_pair, self);
+      });
+  nb::class_<Layout>(module, "Layout")
+      .def("__init__",
+           [](Layout* self, const std::vector<std::tuple<std::vector<uint32_t>, int, uint32_t>>& slots,
+              bool is_pair, Budget budget) {
+             new (self) Layout{{}, is_pair, budget};
+             for (const auto& [ids, text, type_id] : slots) self->slots.push_back({ids, text, type_id});
+           })
+      .def("measure",
+           [](const Layout& self, nb::handle bounds) {
+             return to_memoryview(measure(Borrowed(bounds).items<int64_t>(), self));
+           })
+      .def("assemble", [](const Layout& self, nb::handle ids, nb::handle bounds, nb::handle kept,
+                          size_t length, bool at_start, uint32_t id, uint32_t type_id, int column) {
+        Rows rows = assemble(Borrowed(ids).items<uint32_t>(), Borrowed(bounds).items<int64_t>(),
+                             Borrowed(kept).items<int64_t>(), self, {length, at_start, id, type_id},
+                             static_cast<Column>(column));
+        return nb::make_tuple(to_memoryview(std::move(rows.ids)), to_memoryview(std::move(rows.bounds)));
+      });
+}
+
+}  // namespace
+
+void bind_engine(nb::module_& module) {
+  module.attr("UNLIMITED") = SIZE_MAX;
+  module.def("simd_backends", [] {
+    nb::list names;
+    for (auto* backend = simd::available(); *backend; ++backend) names.append((*backend)->name);
+    return names;
+  });
+  nb::class_<Texts>(module, "Texts")
+      .def(nb::init<>())
+      .def("add_objects", &Texts::add_objects)
+      .def("add_packed_32", &Texts::add_packed<uint32_t>)
+      .def("add_packed_64", &Texts::add_packed<uint64_t>)
+      .def("interleave", &Texts::interleave)
+      .def("__getitem__", &Texts::item)
+      .def("__len__", [](const Texts& self) { return self.all().size(); });
+  nb::class_<Engine>(module, "Engine")
+      .def("__init__", construct, "stages"_a, nb::kw_only(), "added_tokens"_a.none(), "cuts"_a.none(),
+           "stretch_length"_a, "cache_bytes"_a, "simd"_a)
+      .def("encode", encode)
+      .def("align", align);
+  nb::class_<ShortEncoder>(module, "ShortEncoder")
+      .def(nb::init<std::shared_ptr<const Engine>, std::vector<uint32_t>, std::vector<uint32_t>, bool,
+                    size_t>())
+      .def("encode", &ShortEncoder::encode);
+  bind_layout(module);
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,193 @@
+// What the compiler builds a pipeline from. It has checked the tables that it passes.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/bindings.hpp"
+#include "models/bpe.hpp"
+#include "stages/added_tokens.hpp"
+#include "stages/charsmap.hpp"
+
+namespace tokenloom {
+namespace {
+
+using namespace nb::literals;
+
+std::vector<uint32_t> words(nb::handle buffer) { return copied<uint32_t>(buffer); }
+
+PlaneSet plane_set(nb::bytes bits) {
+  if (bits.size() != sizeof(PlaneSet))
+    throw nb::value_error("a set has one bit for each code point below 65536");
+  return load<PlaneSet>(bits.data());
+}
+
+nb::bytes to_bytes(const PlaneSet& chars) { return nb::bytes(chars.data(), chars.size()); }
+
+// Runs a copy of the text through stages that end in `last`.
+template <typename Last>
+void run_through(Stages stages, Last last, std::string_view text) {
+  stages.push_back(as_stage(last));
+  Run run(stages, nullptr, simd::kPortable);
+  Scratch& input = run.input();
+  input.bytes.clear();
+  input.bytes.append(utf8::bytes(text), text.size());
+  const auto size = static_cast<uint32_t>(text.size());
+  if (size != text.size() || utf8::first_invalid(input.bytes.data(), size) != size)
+    throw Refusal{Refusal::kNotUtf8};
+  fill_origins(input.bytes.data(), size, input.words);
+  run.start({input.bytes.data(), size, Place::kTextStart, input.words.data()});
+}
+
+struct ListPieces {
+  nb::list& pieces;
+  void apply(Piece piece, Step) const {
+    pieces.append(nb::make_tuple(to_str(piece.view()), start_of(piece.origins[0]),
+                                 end_of(piece.origins[piece.size - 1])));
+  }
+};
+
+struct ListMatches {
+  const Matcher& matcher;
+  std::vector<uint32_t>& offsets;
+  void apply(Piece piece, Step step) const {
+    matcher.for_each_part(piece, step.run, step.scratch(), [&](uint32_t start, uint32_t end, bool is_match) {
+      if (is_match) offsets.insert(offsets.end(), {start, end});
+    });
+  }
+};
+
+void bind_tables(nb::module_& module) {
+  nb::class_<Labels>(module, "Labels")
+      .def("__init__", [](Labels* self, nb::handle starts, nb::handle values) {
+        new (self) Labels(words(starts), words(values));
+      });
+  nb::class_<CharImages>(module, "CharImages")
+      .def("__init__", [](CharImages* self, nb::handle codes, nb::handle bounds, nb::handle images) {
+        new (self) CharImages(words(codes), words(bounds), words(images));
+      });
+  nb::class_<Matcher>(module, "Matcher")
+      .def_static("from_automaton",
+                  [](nb::handle starts, nb::handle classes, uint32_t class_count, uint32_t symbol_count,
+                     uint32_t future_count, nb::handle behind, nb::handle ahead, nb::handle walk) {
+                    return Matcher(Automaton{{words(starts), words(classes)},
+                                             class_count,
+                                             symbol_count,
+                                             future_count,
+                                             words(behind),
+                                             words(ahead),
+                                             words(walk)});
+                  })
+      .def_static("from_finder",
+                  [](nb::object find) {
+                    return Matcher([find](std::string_view text) {
+                      const nb::gil_scoped_acquire interpreter;
+                      return nb::cast<std::vector<uint32_t>>(find(nb::bytes(text.data(), text.size())));
+                    });
+                  })
+      .def("find_all", [](const Matcher& self, nb::handle text) {
+        std::vector<uint32_t> offsets;
+        run_through({}, ListMatches{self, offsets}, Borrowed(text).text());
+        return offsets;
+      });
+}
+
+void bind_text_stages(nb::module_& module) {
+  nb::class_<Stage>(module, "Stage");
+  module.attr("ITSELF") = static_cast<uint32_t>(kItself);
+  module.def("char_map", [](SharedLabels labels, const std::vector<std::vector<uint32_t>>& codes) {
+    std::vector<std::u32string> texts;
+    for (const auto& text : codes) texts.emplace_back(text.begin(), text.end());
+    return make_char_map(std::move(labels), std::move(texts));
+  });
+  module.def("image_map", make_image_map);
+  module.def("byte_map", make_byte_map);
+  module.def("replace", make_replace);
+  module.def("strip", make_strip);
+  module.def("prefix", make_prefix);
+  module.def("tracker", make_tracker);
+  module.def("normal_form",
+             [](std::shared_ptr<const CharImages> images, SharedLabels classes, nb::handle triples) {
+               return make_normal_form(std::move(images), std::move(classes), words(triples));
+             });
+  module.def("split", make_split);
+  module.def("fixed_length", make_fixed_length);
+  module.def("script_split", make_script_split);
+  nb::class_<Charsmap, Stage>(module, "Charsmap")
+      .def("__init__",
+           [](Charsmap* self, nb::handle blob, SharedLabels graphemes) {
+             new (self) Charsmap(Borrowed(blob).text(), std::move(graphemes));
+           })
+      .def("starts_key", [](const Charsmap& self, const std::string& text) { return self.starts_key(text); });
+  nb::class_<AddedTokens, Stage>(module, "AddedTokens")
+      .def("__init__", [](AddedTokens* self,
+                          const std::vector<std::tuple<std::string, uint32_t, bool, bool, bool, bool>>& rows,
+                          SharedLabels white_space, SharedLabels word_chars) {
+        std::vector<AddedToken> tokens;
+        for (const auto& [text, id, single_word, lstrip, rstrip, special] : rows) {
+          tokens.push_back({text, id, single_word, lstrip, rstrip, special});
+        }
+        new (self) AddedTokens(std::move(tokens), std::move(white_space), std::move(word_chars));
+      });
+  module.def("pieces", [](Stages stages, const std::string& text) {
+    nb::list pieces;
+    run_through(std::move(stages), ListPieces{pieces}, text);
+    return pieces;
+  });
+}
+
+void bind_cuts(nb::module_& module) {
+  module.attr("MOST_CUT_RULES") = Cuts::kMostRules;
+  nb::class_<Cuts, Stage>(module, "Cuts")
+      .def("__init__",
+           [](Cuts* self, const std::vector<std::tuple<nb::bytes, nb::bytes, nb::bytes, bool>>& rows,
+              bool places_differ, bool matches_specials) {
+             std::vector<CutRule> rules;
+             for (const auto& [before, after, then, is_open] : rows) {
+               rules.push_back({plane_set(before), plane_set(after), plane_set(then), is_open});
+             }
+             new (self) Cuts(rules, places_differ, matches_specials);
+           });
+  nb::class_<Edges>(module, "Edges")
+      .def(nb::init<std::shared_ptr<const Stage>>())
+      .def("starting_in",
+           [](const Edges& self, nb::bytes chars) { return to_bytes(self.starting_in(plane_set(chars))); })
+      .def("ending_in",
+           [](const Edges& self, nb::bytes chars) { return to_bytes(self.ending_in(plane_set(chars))); })
+      .def("single", [](const Edges& self) { return to_bytes(self.single()); });
+}
+
+void bind_models(nb::module_& module) {
+  nb::class_<Model, Stage>(module, "Model");
+  module.def("unigram", make_unigram);
+  module.def("word_piece", make_word_piece);
+  module.def("word_level", make_word_level);
+  nb::class_<Bpe, Model>(module, "Bpe")
+      .def(
+          "__init__",
+          [](Bpe* self, std::shared_ptr<const Vocabulary> vocabulary, nb::handle json,
+             std::optional<std::string> unknown, std::string prefix, std::string suffix, float dropout,
+             bool fuse_unknown, bool byte_fallback, bool ignore_merges, bool byte_level, bool cut_pieces) {
+            const auto merges = read_merges(Borrowed(json).text(), *vocabulary, prefix.size());
+            new (self) Bpe(vocabulary, merges,
+                           {unknown, prefix, suffix, dropout, fuse_unknown, byte_fallback, ignore_merges,
+                            byte_level, cut_pieces});
+          },
+          "vocabulary"_a, "merges"_a, nb::kw_only(), "unknown"_a.none(), "prefix"_a, "suffix"_a, "dropout"_a,
+          "fuse_unknown"_a, "byte_fallback"_a, "ignore_merges"_a, "byte_level"_a, "cut_pieces"_a)
+      .def_prop_ro("cuts_pieces", &Bpe::cuts_pieces)
+      .def("cuttable_before",
+           [](const Bpe& self, uint32_t next) { return to_bytes(self.cuttable_before(next)); });
+}
+
+}  // namespace
+
+void bind_stages(nb::module_& module) {
+  bind_tables(module);
+  bind_text_stages(module);
+  bind_cuts(module);
+  bind_models(module);
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,196 @@
+#include "models/bpe.hpp"
+
+#include "byte_alphabet.hpp"
+
+namespace tokenloom {
+namespace {
+
+constexpr char32_t kPlane = 0x10000;
+
+// The unknown token and byte tokens do not spell the characters that they stand for, so a merge that takes
+// one could join characters that its own spelling does not show.
+bool merges_stand_ins(std::span<const Merge> merges, const Vocabulary& vocabulary,
+                      std::span<const uint32_t> fallback, uint32_t unknown_id) {
+  std::vector<bool> stands_in(vocabulary.id_bound());
+  for (const uint32_t id : fallback) {
+    if (id != kNoId) stands_in[id] = true;
+  }
+  if (unknown_id != kNoId) stands_in[unknown_id] = true;
+  return std::ranges::any_of(merges,
+                             [&](Merge merge) { return stands_in[merge.left] || stands_in[merge.right]; });
+}
+
+bool occurs_in_utf8(unsigned byte) { return byte < 0xC0 || (byte > 0xC1 && byte < 0xF5); }
+
+}  // namespace
+
+Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options)
+    : Model(std::move(vocabulary)),
+      options_(std::move(options)),
+      merges_(merges),
+      fallback_(fallback_ids(*vocabulary_, options_.byte_fallback)),
+      symbol_ids_(options_.byte_level ? 256 : kPlane, kNoId),
+      unknown_id_(options_.unknown ? vocabulary_->find(*options_.unknown) : kNoId),
+      knows_all_(true) {
+  vocabulary_->for_each([&](std::string_view token, uint32_t id) {
+    if (token.empty() || token.size() != utf8::length(token[0])) return;
+    const char32_t code = utf8::decode(utf8::bytes(token)).code;
+    const size_t index = options_.byte_level ? byte_of_char(code) : code;
+    if (index < symbol_ids_.size()) symbol_ids_[index] = id;
+  });
+  for (unsigned byte = 0; byte < 256; ++byte) {
+    const bool has_symbol = (options_.byte_level || byte < 0x80) && symbol_ids_[byte] != kNoId;
+    knows_all_ &= has_symbol || fallback_[byte] != kNoId || !occurs_in_utf8(byte);
+  }
+  if (options_.cut_pieces && !merges_stand_ins(merges, *vocabulary_, fallback_, unknown_id_)) {
+    joins_.emplace(merges, *vocabulary_, options_.byte_level);
+  }
+}
+
+uint32_t Bpe::char_id(const uint8_t* at) const {
+  const auto [code, length] = utf8::decode(at);
+  return code < kPlane ? symbol_ids_[code] : vocabulary_->find(utf8::view(at, length));
+}
+
+bool Bpe::falls_back(std::string_view text) const {
+  return std::ranges::none_of(text, [&](uint8_t byte) { return fallback_[byte] == kNoId; });
+}
+
+// Next to an unknown character there is no cut: it may vanish and let its neighbours merge, or fuse with the
+// next.
+bool Bpe::is_known(const uint8_t* at) const {
+  if (!options_.byte_level) return char_id(at) != kNoId;
+  return std::all_of(at, at + utf8::length(*at), [&](uint8_t byte) { return symbol_ids_[byte] != kNoId; });
+}
+
+PlaneSet Bpe::cuttable_before(char32_t next) const {
+  PlaneSet chars{};
+  uint8_t pair[16] = {};
+  for (char32_t code = 0; code < kPlane; ++code) {
+    uint8_t* const boundary = utf8::encode(code, pair);
+    utf8::encode(next, boundary);
+    chars[code / 8] |= can_cut(boundary, boundary - pair) << code % 8;
+  }
+  return chars;
+}
+
+void Bpe::encode(const Job& job) const {
+  const Piece& piece = job.piece;
+  if (const uint32_t id = options_.ignore_merges ? whole_token(job) : kNoId; id != kNoId) {
+    return job.emit(id, 0, piece.size);
+  }
+  // Nearly every two letters of a short Latin word are joined by some merge.
+  const bool is_word = piece.size <= CacheKey::kInline && piece.text[piece.size - 1] < 0x80;
+  joins_ && !is_word ? encode_in_parts(job) : encode_part(job, 0, piece.size);
+}
+
+uint32_t Bpe::whole_token(const Job& job) const {
+  const Piece& piece = job.piece;
+  if (piece.size > vocabulary_->longest()) return kNoId;
+  if (!options_.byte_level) return vocabulary_->find(piece.view());
+  uint8_t* const mapped = job.scratch.bytes.reset(2 * piece.size);
+  uint8_t* end = mapped;
+  for (uint32_t at = 0; at < piece.size; ++at) end = utf8::encode(kCharOfByte[piece.text[at]], end);
+  return vocabulary_->find(utf8::view(mapped, end - mapped));
+}
+
+void Bpe::encode_in_parts(const Job& job) const {
+  const auto [text, size, place, origins] = job.piece;
+  const auto encode = [&](uint32_t start, uint32_t end) { encode_part(job, start, end); };
+  uint32_t bounds[kLookUpBatch + 1];
+  bounds[0] = 0;
+  for (uint32_t length = utf8::length(text[0]), at = length; bounds[0] < size;) {
+    size_t count = 1;
+    for (; at < size && count < kLookUpBatch; at += length = utf8::length(text[at])) {
+      bounds[count] = at;
+      count += can_cut(text + at, length);
+      job.run.tick();
+    }
+    if (at == size) bounds[count++] = size;
+    if (bounds[1] - bounds[0] == size) return encode(0, size);
+    if (!job.spans) look_up_all(job.run, text, {bounds, count}, kPartOfPiece, encode);
+    for (size_t index = 1; job.spans && index < count; ++index) {
+      job.look_up_spans({bounds[index - 1], bounds[index]}, kPartOfPiece, encode);
+    }
+    bounds[0] = bounds[count - 1];
+  }
+}
+
+// Emits the symbols that merging starts from.
+void Bpe::spell(const Job& job, uint32_t start, uint32_t end) const {
+  const uint8_t* const text = job.piece.text;
+  // The reference engine lays spans end to end, also where a symbol comes out of turn or a byte token spells
+  // the prefix. Only a dropped character moves the next span on.
+  uint32_t laid = start, unknown_size = 0, dropped_until = 0;
+  const auto emit = [&](uint32_t id, uint32_t size) {
+    job.emit(id, std::min(laid, end - 1), std::min(laid + size, end));
+    laid += size;
+  };
+  const auto emit_unknown = [&] {
+    if (unknown_size) emit(unknown_id_, std::exchange(unknown_size, 0));
+  };
+  const bool has_affixes = !options_.prefix.empty() || !options_.suffix.empty();
+  std::string affixed;
+  for (uint32_t at = start, length; at < end; at += length) {
+    job.run.tick();
+    length = options_.byte_level ? 1 : utf8::length(text[at]);
+    std::string_view symbol = utf8::view(text + at, length);
+    if (has_affixes) {
+      symbol = affixed.assign(at > start ? options_.prefix : "")
+                   .append(symbol)
+                   .append(at + length == end ? options_.suffix : "");
+    }
+    const uint32_t id = has_affixes           ? vocabulary_->find(symbol)
+                        : options_.byte_level ? symbol_ids_[text[at]]
+                                              : char_id(text + at);
+    if (id != kNoId) {
+      emit_unknown();
+      emit(id, length);
+    } else if (falls_back(symbol)) {
+      for (const uint8_t byte : symbol) emit(fallback_[byte], 1);
+    } else if (options_.unknown) {
+      if (unknown_id_ == kNoId) job.refuse(at);
+      if (!options_.fuse_unknown) emit_unknown();
+      unknown_size += length;
+    } else {
+      // A character counts once, however many of its bytes are missing.
+      if (at >= dropped_until) job.drop(at);
+      for (dropped_until = at + 1; dropped_until < end && utf8::is_continuation(text[dropped_until]);)
+        ++dropped_until;
+      laid += length;
+    }
+  }
+  emit_unknown();
+}
+
+void Bpe::encode_part(const Job& job, uint32_t start, uint32_t end) const {
+  Buffer<uint32_t>& ids = *job.run.ids;
+  const size_t first = ids.size();
+  if (options_.byte_level && knows_all_ && !job.spans) {
+    const uint8_t* const text = job.piece.text;
+    ids.commit(std::transform(text + start, text + end, ids.room(end - start),
+                              [&](uint8_t byte) { return symbol_ids_[byte]; }));
+  } else {
+    spell(job, start, end);
+  }
+  const std::span symbols(ids.data() + first, ids.size() - first);
+  if (symbols.size() < 2) return;
+  // With shared ids a pending merge can outlive its pair and still apply, which only the queue reproduces.
+  if (symbols.size() > MergeTable::kFew || options_.dropout > 0 || vocabulary_->shares_ids()) {
+    merges_.merge_many(symbols, options_.dropout, job.run);
+  } else {
+    merges_.merge_few(symbols);
+  }
+  if (job.spans) {
+    Span* kept = job.spans->end() - symbols.size();
+    const Span* span = kept;
+    for (const uint32_t id : symbols)
+      id == kNoId ? void(kept[-1].end = span++->end) : void(*kept++ = *span++);
+    job.spans->commit(kept);
+  }
+  uint32_t* kept = symbols.data();
+  for (const uint32_t id : symbols) kept += (*kept = id) != kNoId;
+  ids.commit(kept);
+}
+
+}  // namespace tokenloom

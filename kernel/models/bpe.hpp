@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+
+#include "models/joins.hpp"
+#include "models/model.hpp"
+#include "stages/cuts.hpp"
+
+namespace tokenloom {
+
+struct BpeOptions {
+  std::optional<std::string> unknown;
+  std::string prefix, suffix;
+  float dropout;
+  bool fuse_unknown, byte_fallback, ignore_merges;
+  // Pieces come as they are and each byte is a symbol, as if ByteLevel had mapped them first.
+  bool byte_level;
+  // Cut pieces where no merge joins two characters, unless a merge takes a stand-in.
+  bool cut_pieces;
+};
+
+class Bpe final : public Model {
+ public:
+  Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options);
+
+  bool cuts_pieces() const { return joins_.has_value(); }
+  // The characters after which a piece can be cut if `next` follows. Needs `cuts_pieces()`.
+  PlaneSet cuttable_before(char32_t next) const;
+
+ private:
+  void encode(const Job& job) const override;
+  uint32_t whole_token(const Job& job) const;
+  void encode_in_parts(const Job& job) const;
+  void encode_part(const Job& job, uint32_t start, uint32_t end) const;
+  void spell(const Job& job, uint32_t start, uint32_t end) const;
+
+  uint32_t char_id(const uint8_t* at) const;
+  bool falls_back(std::string_view text) const;
+  bool is_known(const uint8_t* at) const;
+  bool can_cut(const uint8_t* at, uint32_t left_length) const {
+    return !joins_->may_join(at, left_length) && (knows_all_ || (is_known(at - left_length) && is_known(at)));
+  }
+
+  BpeOptions options_;
+  MergeTable merges_;
+  std::optional<Joins> joins_;
+  std::array<uint32_t, 256> fallback_;
+  std::vector<uint32_t>
+      symbol_ids_;  // By byte, or by code point up to the end of the Basic Multilingual Plane.
+  uint32_t unknown_id_;
+  bool knows_all_;
+};
+
+}  // namespace tokenloom

@@ -1,0 +1,42 @@
+#include "models/model.hpp"
+
+namespace tokenloom {
+
+void Model::apply(Piece piece, Step step) const {
+  Run& run = step.run;
+  run.tick(piece.size);
+  const Job job{piece, run, step.scratch(), run.alignment ? &step.scratch().spans : nullptr};
+  if (job.spans) return align(job);
+  // A piece that is all but the whole of a cached fragment would only be stored twice.
+  if (!run.cache || (run.cached_size && piece.size + 1 >= run.cached_size)) return encode(job);
+  look_up_one(run, piece.text, {0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
+}
+
+void Model::align(const Job& job) const {
+  const Piece& piece = job.piece;
+  Alignment& alignment = *job.run.alignment;
+  size_t index = job.run.ids->size();
+  job.spans->clear();
+  job.look_up_spans({0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
+  for (const auto [start, end] : *job.spans) {
+    alignment.offsets.push({start_of(piece.origins[start]), end_of(piece.origins[end - 1])});
+    alignment.words.push(alignment.word_count);
+    std::string spelled =
+        spelling((*job.run.ids)[index], utf8::view(piece.text + start, end - start), start == 0);
+    if (!spelled.empty()) alignment.spellings.emplace_back(index, std::move(spelled));
+    ++index;
+  }
+  ++alignment.word_count;
+}
+
+std::array<uint32_t, 256> fallback_ids(const Vocabulary& vocabulary, bool byte_fallback) {
+  constexpr char kDigits[] = "0123456789ABCDEF";
+  std::array<uint32_t, 256> ids;
+  for (unsigned byte = 0; byte < ids.size(); ++byte) {
+    const char token[] = {'<', '0', 'x', kDigits[byte / 16], kDigits[byte % 16], '>'};
+    ids[byte] = byte_fallback ? vocabulary.find({token, sizeof token}) : kNoId;
+  }
+  return ids;
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,83 @@
+// The last stage: a piece becomes ids.
+#pragma once
+
+#include "look_up.hpp"
+#include "vocabulary.hpp"
+
+namespace tokenloom {
+
+// A piece on its way through a model.
+struct Job {
+  Piece piece;
+  Run& run;
+  Scratch& scratch;
+  Buffer<Span>* spans;  // For each id the bytes of the piece that it stands for, or null if nobody asks.
+
+  void emit(uint32_t id, uint32_t start, uint32_t end) const {
+    run.ids->push(id);
+    if (spans) spans->push({start, end});
+  }
+  void drop(uint32_t at) const {
+    ++run.dropped;
+    if (spans) run.alignment->first_dropped = std::min<size_t>(run.alignment->first_dropped, position(at));
+  }
+  [[noreturn]] void refuse(uint32_t at) const {
+    throw Refusal{Refusal::kUnknownCharacter, spans ? position(at) : kUnknownPosition};
+  }
+  uint32_t position(uint32_t at) const { return start_of(piece.origins[at]); }
+
+  // Like `look_up_one`, for ids with their spans. An entry holds the ids and then the spans, a word for each.
+  template <typename Encode>
+  void look_up_spans(Span span, uint32_t kind, Encode&& encode) const {
+    const uint8_t* const text = piece.text + span.start;
+    const uint32_t size = span.end - span.start;
+    if (!run.cache || size > CacheKey::kLongest) return encode(span.start, span.end);
+    const CacheKey key = CacheKey::of(text, size, kind + kWithSpans);
+    Buffer<uint32_t>& ids = *run.ids;
+    const size_t first = ids.size(), dropped = run.dropped;
+    if (run.cache.find(key, text, size, ids, run.dropped)) {
+      const size_t count = (ids.size() - first) / 2;
+      for (const uint32_t word : ids.view().last(count))
+        spans->push({span.start + word % 256, span.start + word / 256});
+      return ids.truncate(first + count);
+    }
+    encode(span.start, span.end);
+    // An entry could not say where the dropped character was.
+    if (run.dropped != dropped) return;
+    const uint32_t count = ids.size() - first;
+    for (const Span token : spans->view().last(count))
+      ids.push(token.start - span.start + (token.end - span.start) * 256);
+    run.cache.insert(key, text, size, {ids.data() + first, 2 * count, 0});
+    ids.truncate(first + count);
+  }
+};
+
+class Model : public Stage {
+ public:
+  explicit Model(std::shared_ptr<const Vocabulary> vocabulary) : vocabulary_(std::move(vocabulary)) {}
+  void apply(Piece piece, Step step) const final;
+  const Vocabulary& vocabulary() const { return *vocabulary_; }
+
+ protected:
+  virtual void encode(const Job& job) const = 0;
+  // How a token reads, if that can differ from what its id reads as; else nothing.
+  virtual std::string spelling(uint32_t /*id*/, std::string_view /*covered*/, bool /*starts_piece*/) const {
+    return {};
+  }
+
+  std::shared_ptr<const Vocabulary> vocabulary_;
+
+ private:
+  void align(const Job& job) const;
+};
+
+// The ids of `<0x00>` to `<0xFF>`, or all kNoId when byte fallback is off.
+std::array<uint32_t, 256> fallback_ids(const Vocabulary& vocabulary, bool byte_fallback);
+
+std::shared_ptr<Model> make_unigram(std::shared_ptr<const Vocabulary> vocabulary, uint32_t unknown_id,
+                                    bool byte_fallback);
+std::shared_ptr<Model> make_word_piece(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown,
+                                       std::string prefix, uint64_t most_chars);
+std::shared_ptr<Model> make_word_level(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown);
+
+}  // namespace tokenloom

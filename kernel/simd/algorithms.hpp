@@ -1,0 +1,77 @@
+// The loops of backend.hpp, written once over a `Vector` of kWidth bytes. Nothing here calls into the
+// standard library: the linker could pick an inline function compiled for one instruction set for all of
+// them.
+#pragma once
+
+#include "simd/backend.hpp"
+
+namespace tokenloom::simd {
+
+template <typename Vector>
+struct Algorithms {
+  // One bit for each of 64 bytes, from a function that gives the bits of one vector.
+  template <typename BitsAt>
+  static uint64_t word(size_t start, size_t size, BitsAt bits_at) {
+    uint64_t bits = 0;
+    for (size_t lane = 0; lane < 64; lane += Vector::kWidth) bits |= bits_at(start + lane) << lane;
+    return size - start >= 64 ? bits : bits & ((uint64_t{1} << (size - start)) - 1);
+  }
+
+  // Writes in rounds of fixed length and advances by the true count, so that the branch is rarely
+  // mispredicted.
+  //   0b00100101, base 64  ->  64 66 69, then rubbish that the next word overwrites
+  static uint32_t* list_bits(uint64_t bits, uint32_t base, uint32_t* out) {
+    uint32_t* const end = out + __builtin_popcountll(bits);
+    while (bits) {
+#pragma GCC unroll 16
+      for (int round = 0; round < 16; ++round, bits &= bits - 1) *out++ = base + Vector::lowest_bit(bits);
+    }
+    return end;
+  }
+
+  static size_t find(const AsciiTable& table, bool or_wide, const uint8_t* text, size_t size) {
+    for (size_t start = 0; start < size; start += 64) {
+      const uint64_t found = word(start, size, [&](size_t at) {
+        const Vector bytes = Vector::load(text + at);
+        return bytes.look_up(table).nonzero_bits() | (or_wide ? bytes.high_bits() : 0);
+      });
+      if (found) return start + Vector::lowest_bit(found);
+    }
+    return size;
+  }
+
+  static size_t classify(const Roles<AsciiTable>& tables, const uint8_t* text, size_t size,
+                         Roles<uint8_t*> out, uint32_t* wide_starts) {
+    uint32_t* listed = wide_starts;
+    for (size_t start = 0; start < size; start += 64) {
+      const uint64_t leads = word(start, size, [&](size_t at) {
+        const Vector bytes = Vector::load(text + at);
+        const Roles<Vector> found{bytes.look_up(tables.before), bytes.look_up(tables.after),
+                                  bytes.look_up(tables.then)};
+        found.before.store(out.before + at);
+        found.after.store(out.after + at);
+        found.then.store(out.then + at);
+        // A lead byte is 11xxxxxx: its high bit is set before and after doubling.
+        return (bytes & bytes.doubled()).high_bits();
+      });
+      listed = list_bits(leads, start, listed);
+    }
+    return listed - wide_starts;
+  }
+
+  static size_t list_common(Roles<const uint8_t*> bits, size_t size, uint32_t base, uint32_t* out) {
+    uint32_t* listed = out;
+    for (size_t start = 0; start < size; start += 64) {
+      const uint64_t common = word(start, size, [&](size_t at) {
+        return (Vector::load(bits.before + at) & Vector::load(bits.after + at) & Vector::load(bits.then + at))
+            .nonzero_bits();
+      });
+      listed = list_bits(common, base + start, listed);
+    }
+    return listed - out;
+  }
+
+  static constexpr Backend backend(const char* name) { return {name, find, classify, list_common}; }
+};
+
+}  // namespace tokenloom::simd
