@@ -40,6 +40,17 @@ Buffer<int64_t> measure(std::span<const int64_t> text_bounds, const Layout& layo
   return kept;
 }
 
+size_t longest_row(std::span<const int64_t> kept, const Layout& layout) {
+  size_t longest = 0;
+  for (size_t row = 0; row < kept.size() / 2; ++row) {
+    size_t length = 0;
+    for (const Layout::Slot& slot : layout.slots)
+      length += slot.text < 0 ? slot.ids.size() : kept[2 * row + slot.text];
+    longest = std::max(longest, length);
+  }
+  return longest;
+}
+
 Rows assemble(std::span<const uint32_t> ids, std::span<const int64_t> text_bounds,
               std::span<const int64_t> kept, const Layout& layout, const Fill& fill, Column column) {
   const auto pick = [&](uint32_t id, uint32_t type_id, uint32_t attention) {

@@ -41,6 +41,9 @@ struct Fill {
 // `texts` has one row for each text, or two for each pair. Returns two lengths for each row of the result.
 Buffer<int64_t> measure(std::span<const int64_t> text_bounds, const Layout& layout);
 
+// The length of the longest row before padding.
+size_t longest_row(std::span<const int64_t> kept, const Layout& layout);
+
 enum class Column { kIds, kTypeIds, kAttention };
 Rows assemble(std::span<const uint32_t> ids, std::span<const int64_t> text_bounds,
               std::span<const int64_t> kept, const Layout& layout, const Fill& fill, Column column);

@@ -117,7 +117,12 @@ Aligned align(const Engine& engine, const Texts& all_texts, size_t first, size_t
   for (uint32_t index = 0; index < count; ++index) {
     const size_t first_token = aligned.ids.size();
     run.random_state = mix(options.seed, first + index);
-    engine.align(texts[index], options.faults, run);
+    try {
+      engine.align(texts[index], options.faults, run);
+    } catch (Refusal& refusal) {
+      refusal.item = first + index;
+      throw;
+    }
     if (are_words) std::fill(aligned.words.begin() + first_token, aligned.words.end(), index);
   }
   return aligned;
@@ -157,6 +162,8 @@ void bind_layout(nb::module_& module) {
            [](const Layout& self, nb::handle bounds) {
              return to_memoryview(measure(Borrowed(bounds).items<int64_t>(), self));
            })
+      .def("longest", [](const Layout& self,
+                         nb::handle kept) { return longest_row(Borrowed(kept).items<int64_t>(), self); })
       .def("assemble", [](const Layout& self, nb::handle ids, nb::handle bounds, nb::handle kept,
                           size_t length, bool at_start, uint32_t id, uint32_t type_id, int column) {
         Rows rows = assemble(Borrowed(ids).items<uint32_t>(), Borrowed(bounds).items<int64_t>(),

@@ -1,5 +1,22 @@
 """Run any Hugging Face tokenizer exactly and fast."""
 
+from tokenloom.decoding import DecodeStream
+from tokenloom.encoding import Batch, Encoding
 from tokenloom.errors import DecodeError, EncodeError, LoadError, TokenloomError, TokenloomWarning
+from tokenloom.spec.lengths import Padding, Truncation
+from tokenloom.tokenizer import Tokenizer, load
 
-__all__ = ["DecodeError", "EncodeError", "LoadError", "TokenloomError", "TokenloomWarning"]
+__all__ = [
+    "Batch",
+    "DecodeError",
+    "DecodeStream",
+    "EncodeError",
+    "Encoding",
+    "LoadError",
+    "Padding",
+    "Tokenizer",
+    "TokenloomError",
+    "TokenloomWarning",
+    "Truncation",
+    "load",
+]

@@ -1,10 +1,13 @@
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from typing_extensions import Buffer
 
 ID_BOUND: int
+ITSELF: int
+MOST_CUT_RULES: int
+UNLIMITED: int
 
 class Malformed(Exception):
     """Its arguments are the rest of a JSON path and the problem there."""
@@ -39,3 +42,183 @@ class Vocabulary:
     def id_of(self, token: str, /) -> int | None: ...
     def token_of(self, id: int, /) -> str | None: ...
     def to_dict(self) -> dict[str, int]: ...
+
+class Labels:
+    def __init__(self, starts: Buffer, values: Buffer, /) -> None: ...
+
+class CharImages:
+    def __init__(self, codes: Buffer, bounds: Buffer, images: Buffer, /) -> None: ...
+
+class Matcher:
+    @staticmethod
+    def from_automaton(
+        starts: Buffer,
+        classes: Buffer,
+        class_count: int,
+        symbol_count: int,
+        future_count: int,
+        behind: Buffer,
+        ahead: Buffer,
+        walk: Buffer,
+        /,
+    ) -> Matcher: ...
+    @staticmethod
+    def from_finder(find: Callable[[bytes], list[int]], /) -> Matcher: ...
+    def find_all(self, text: Buffer, /) -> list[int]: ...
+
+class Stage: ...
+
+def char_map(labels: Labels, texts: Sequence[Sequence[int]], /) -> Stage: ...
+def image_map(images: CharImages, /) -> Stage: ...
+def byte_map() -> Stage: ...
+def replace(matcher: Matcher, content: str, /) -> Stage: ...
+def strip(white_space: Labels, left: bool, right: bool, /) -> Stage: ...
+def prefix(marker: str, unless_there: bool, at_text_start: bool, /) -> Stage: ...
+def tracker(only_text_start: bool, /) -> Stage: ...
+def normal_form(decompositions: CharImages, classes: Labels, compositions: Buffer, /) -> Stage: ...
+def split(matcher: Matcher, invert: bool, cuts: int, drop_delimiters: bool, /) -> Stage: ...
+def fixed_length(length: int, /) -> Stage: ...
+def script_split(scripts: Labels, /) -> Stage: ...
+def pieces(stages: Sequence[Stage], text: str, /) -> list[tuple[str, int, int]]:
+    """What comes out of the last stage, each with the characters of the text that it came from."""
+
+class Charsmap(Stage):
+    def __init__(self, blob: Buffer, graphemes: Labels, /) -> None: ...
+    def starts_key(self, text: str, /) -> bool: ...
+
+class AddedTokens(Stage):
+    def __init__(
+        self, tokens: list[tuple[str, int, bool, bool, bool, bool]], white_space: Labels, words: Labels, /
+    ) -> None: ...
+
+class Cuts(Stage):
+    def __init__(
+        self, rules: list[tuple[bytes, bytes, bytes, bool]], places_differ: bool, matches_specials: bool, /
+    ) -> None: ...
+
+class Edges:
+    def __init__(self, stage: Stage, /) -> None: ...
+    def starting_in(self, chars: bytes, /) -> bytes: ...
+    def ending_in(self, chars: bytes, /) -> bytes: ...
+    def single(self) -> bytes: ...
+
+class Model(Stage): ...
+
+def unigram(vocabulary: Vocabulary, unknown_id: int, byte_fallback: bool, /) -> Model: ...
+def word_piece(vocabulary: Vocabulary, unknown: str, prefix: str, most_chars: int, /) -> Model: ...
+def word_level(vocabulary: Vocabulary, unknown: str, /) -> Model: ...
+
+class Bpe(Model):
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        merges: Buffer,
+        *,
+        unknown: str | None,
+        prefix: str,
+        suffix: str,
+        dropout: float,
+        fuse_unknown: bool,
+        byte_fallback: bool,
+        ignore_merges: bool,
+        byte_level: bool,
+        cut_pieces: bool,
+    ) -> None: ...
+    @property
+    def cuts_pieces(self) -> bool: ...
+    def cuttable_before(self, next: int, /) -> bytes: ...
+
+class Texts:
+    def add_objects(self, objects: tuple[object, ...], /) -> bool: ...
+    def add_packed_32(self, data: Buffer, offsets: Buffer, first: int, count: int, /) -> None: ...
+    def add_packed_64(self, data: Buffer, offsets: Buffer, first: int, count: int, /) -> None: ...
+    def interleave(self) -> None: ...
+    def __getitem__(self, index: int, /) -> str | bytes: ...
+    def __len__(self) -> int: ...
+
+class Aligned:
+    def __len__(self) -> int: ...
+    @property
+    def first_dropped(self) -> int | None: ...
+    def ids(self, start: int, stop: int, /) -> list[int]: ...
+    def words(self, start: int, stop: int, /) -> list[int]: ...
+    def tokens(self, start: int, stop: int, vocabulary: Vocabulary, /) -> list[str]: ...
+    def offsets(
+        self,
+        start: int,
+        stop: int,
+        trims: Sequence[tuple[bool, bool]],
+        vocabulary: Vocabulary,
+        white_space: Labels,
+        /,
+    ) -> list[tuple[int, int]]: ...
+
+class Engine:
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        *,
+        added_tokens: AddedTokens | None,
+        cuts: Cuts | None,
+        stretch_length: int,
+        cache_bytes: int,
+        simd: str,
+    ) -> None: ...
+    def encode(
+        self,
+        texts: Texts,
+        split_special_tokens: bool,
+        replace_surrogates: bool,
+        seed: int,
+        before: Sequence[int],
+        after: Sequence[int],
+        enough: int,
+        from_end: bool,
+        threads: int,
+        /,
+    ) -> tuple[memoryview, memoryview, int, int]:
+        """Ids, their bounds, how many characters were dropped, and the first text that lost one."""
+    def align(
+        self,
+        texts: Texts,
+        first: int,
+        count: int,
+        are_words: bool,
+        split_special_tokens: bool,
+        replace_surrogates: bool,
+        seed: int,
+        plain: Buffer,
+        /,
+    ) -> Aligned: ...
+
+class ShortEncoder:
+    def __init__(
+        self, engine: Engine, before: Sequence[int], after: Sequence[int], split: bool, most_tokens: int, /
+    ) -> None: ...
+    def encode(self, text: object, allow_drops: bool, /) -> list[int] | None: ...
+
+class Budget:
+    def __init__(self, tokens: int, stride: int, strategy: int, keep_end: bool, /) -> None: ...
+    def kept(self, lengths: Sequence[int], is_pair: bool, /) -> list[int]: ...
+
+class Layout:
+    def __init__(
+        self, slots: Sequence[tuple[Sequence[int], int, int]], is_pair: bool, budget: Budget, /
+    ) -> None: ...
+    def measure(self, bounds: Buffer, /) -> memoryview: ...
+    def longest(self, kept: Buffer, /) -> int: ...
+    def assemble(
+        self,
+        ids: Buffer,
+        bounds: Buffer,
+        kept: Buffer,
+        length: int,
+        at_start: bool,
+        id: int,
+        type_id: int,
+        column: int,
+        /,
+    ) -> tuple[memoryview, memoryview]: ...
+
+def simd_backends() -> list[str]: ...
+def to_list(ids: Buffer, /) -> list[int]: ...

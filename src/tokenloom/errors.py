@@ -1,5 +1,8 @@
 """What tokenloom raises and warns with. A message names the cause and the way on."""
 
+import sys
+import warnings
+
 
 class TokenloomError(Exception):
     """The base of every error that bad input can cause."""
@@ -19,3 +22,11 @@ class DecodeError(TokenloomError):
 
 class TokenloomWarning(UserWarning):
     """The work went on, but the result may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    """Gives a TokenloomWarning that points at the line which called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TokenloomWarning, stacklevel=level)

@@ -30,3 +30,18 @@ MAX_AUTOMATON_STEPS = 2_500_000
 BACKTRACKING_SECONDS = 5.0
 BACKTRACKING_SECONDS_PER_BYTE = 1e-5
 """A pattern without an automaton has the sum of these for each text."""
+
+MAX_COMPONENTS = 256
+"""Normalizers, pre-tokenizers, post-processors and decoders together. Real files have under 30."""
+
+MAX_PADDING = 1 << 24
+"""The length that a row may be padded to."""
+
+CACHE_BYTES = 128 << 20
+"""What one tokenizer's cache may grow to. It starts at 128 kB, and a full one starts over."""
+
+MAX_THREADS = 1024
+"""A call that asks for more gets this many."""
+
+MAX_WINDOWS = 1 << 20
+"""Overflow windows of one encoding. A pair has one for each combination of its texts' windows."""

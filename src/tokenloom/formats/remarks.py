@@ -1,10 +1,9 @@
 """What a reader had to overlook or supply to load a file that is malformed but has only one reading."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Literal
 
-from tokenloom.errors import TokenloomWarning
+from tokenloom import errors
 from tokenloom.spec.record import Record
 
 
@@ -17,5 +16,4 @@ class Remark(Record, frozen=True):
 
 def warn(remarks: Iterable[Remark], origin: str) -> None:
     for remark in remarks:
-        # The frames above are `parse`, `read_spec`, `load` and then the user's.
-        warnings.warn(f"{origin}: {remark.message}", TokenloomWarning, stacklevel=5)
+        errors.warn(f"{origin}: {remark.message}")

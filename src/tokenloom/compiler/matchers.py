@@ -1,0 +1,21 @@
+"""Compiled patterns in the kernel's form."""
+
+from tokenloom import _kernel
+from tokenloom.patterns import Matcher, compile_pattern
+from tokenloom.patterns.automaton import EMPTY_MATCH
+from tokenloom.spec.record import Pattern
+
+
+def kernel_matcher(pattern: Pattern) -> _kernel.Matcher:
+    return for_kernel(compile_pattern(pattern))
+
+
+def for_kernel(matcher: Matcher) -> _kernel.Matcher:
+    if matcher.automaton is not None:
+        return _kernel.Matcher.from_automaton(*matcher.automaton)
+    assert matcher.find is not None
+    return _kernel.Matcher.from_finder(matcher.find)
+
+
+def may_match_nothing(matcher: Matcher) -> bool:
+    return matcher.automaton is None or any(move & EMPTY_MATCH for move in set(matcher.automaton.walk))

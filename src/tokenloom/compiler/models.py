@@ -1,0 +1,87 @@
+"""A model's record to the kernel's tables."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import assert_never
+
+from tokenloom import _kernel
+from tokenloom.compiler.tuning import Tuning
+from tokenloom.errors import LoadError
+from tokenloom.spec import models
+from tokenloom.spec.record import Record
+
+
+class CompiledModel(Record, frozen=True):
+    vocabulary: _kernel.Vocabulary
+    stage: _kernel.Model
+    reads_bytes: bool
+    """It takes the place of a last step that spells bytes as characters."""
+    is_random: bool = False
+    why_no_merge_cuts: str | None = "the model has no merges"
+
+
+def compile_model(model: models.Model, follows_byte_map: bool, tuning: Tuning) -> CompiledModel:
+    with _reading("vocab"):
+        is_scored = isinstance(model, models.Unigram)
+        read = _kernel.Vocabulary.from_scored if is_scored else _kernel.Vocabulary.from_object
+        vocabulary = read(model.vocab)
+    match model:
+        case models.BPE():
+            return _bpe(model, vocabulary, follows_byte_map, tuning)
+        case models.Unigram(_, unk_id, byte_fallback):
+            if unk_id is not None and unk_id >= vocabulary.id_bound:
+                raise LoadError(
+                    f"$.model.unk_id: it is {unk_id}, but the vocabulary has {vocabulary.id_bound} entries. "
+                    "Give the unknown token's place in the list."
+                )
+            stage = _kernel.unigram(vocabulary, _kernel.ID_BOUND if unk_id is None else unk_id, byte_fallback)
+        case models.WordPiece(_, unknown, prefix, most_chars):
+            stage = _kernel.word_piece(vocabulary, unknown, prefix, most_chars)
+        case models.WordLevel(_, unknown):
+            stage = _kernel.word_level(vocabulary, unknown)
+        case _:
+            assert_never(model)
+    return CompiledModel(vocabulary, stage, reads_bytes=False)
+
+
+def _bpe(
+    bpe: models.BPE, vocabulary: _kernel.Vocabulary, follows_byte_map: bool, tuning: Tuning
+) -> CompiledModel:
+    prefix, suffix = bpe.continuing_subword_prefix or "", bpe.end_of_word_suffix or ""
+    is_random = bool(bpe.dropout)
+    reads_bytes = follows_byte_map and not (prefix or suffix or bpe.byte_fallback)
+    obstacles = {
+        "it is switched off": not tuning.merge_cuts,
+        "a symbol's spelling depends on its place in the piece": bool(prefix or suffix),
+        "dropout makes merges random": is_random,
+        "some tokens share an id": vocabulary.shares_ids,
+    }
+    why_not = next((reason for reason, applies in obstacles.items() if applies), None)
+    with _reading("merges"):
+        stage = _kernel.Bpe(
+            vocabulary,
+            bpe.merges,
+            unknown=bpe.unk_token,
+            prefix=prefix,
+            suffix=suffix,
+            dropout=bpe.dropout or 0.0,
+            fuse_unknown=bpe.fuse_unk,
+            byte_fallback=bpe.byte_fallback,
+            ignore_merges=bpe.ignore_merges and not is_random,
+            byte_level=reads_bytes,
+            cut_pieces=why_not is None,
+        )
+    if why_not is None and not stage.cuts_pieces:
+        why_not = "a merge takes the unknown token or a byte token"
+    return CompiledModel(vocabulary, stage, reads_bytes, is_random, why_not)
+
+
+@contextmanager
+def _reading(table: str) -> Iterator[None]:
+    try:
+        yield
+    except _kernel.Malformed as error:
+        place, problem = error.args
+        raise LoadError(
+            f"$.model.{table}{place}: {problem}. Correct the file there, or get a fresh copy."
+        ) from None

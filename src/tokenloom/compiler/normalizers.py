@@ -1,0 +1,108 @@
+"""Normalizers to steps."""
+
+from array import array
+from functools import cache
+from typing import assert_never
+
+from tokenloom import _kernel
+from tokenloom.compiler import steps, tables
+from tokenloom.compiler.matchers import for_kernel
+from tokenloom.compiler.steps import Step
+from tokenloom.errors import LoadError
+from tokenloom.patterns import compile_pattern
+from tokenloom.spec import normalizers
+from tokenloom.spec.record import Pattern
+from tokenloom.unicode.tables import compositions
+
+_DELETED: tuple[int, ...] = ()
+_SPACE = (ord(" "),)
+_BETWEEN_SPACES = (ord(" "), _kernel.ITSELF, ord(" "))
+
+
+def lower(normalizer: normalizers.Normalizer) -> list[Step]:
+    match normalizer:
+        case normalizers.Bert():
+            return _bert(normalizer)
+        case normalizers.ByteLevel():
+            return [byte_map()]
+        case normalizers.Lowercase():
+            return [_lowercase()]
+        case normalizers.NFC() | normalizers.NFD() | normalizers.NFKC() | normalizers.NFKD():
+            return [_normal_form(type(normalizer).__name__)]
+        case normalizers.Nmt():
+            return [_by_set("clean up control characters", nmt_removed=_DELETED, nmt_space=_SPACE)]
+        case normalizers.Precompiled(blob):
+            return [_charsmap(blob)]
+        case normalizers.Prepend(marker):
+            return [steps.Prefix(_kernel.prefix(marker, False, False), f"put {marker!r} first", False)]
+        case normalizers.Replace(pattern, content):
+            return [replace(pattern, content)]
+        case normalizers.Strip(left, right):
+            stage = _kernel.strip(tables.marked("white_space"), left, right)
+            return [steps.Strip(stage, "strip white space", left)] if left or right else []
+        case normalizers.StripAccents():
+            return [_by_set("delete combining marks", marks=_DELETED)]
+        case _:
+            assert_never(normalizer)
+
+
+def replace(pattern: Pattern, content: str) -> Step:
+    description = f"replace {pattern.text!r} with {content!r}"
+    if not pattern.is_regex and len(pattern.text) == 1:
+        stage = _kernel.char_map(tables.marked_char(pattern.text), [list(map(ord, content))])
+        return steps.CharWise(stage, description)
+    matcher = compile_pattern(pattern)
+    return steps.Replace(_kernel.replace(for_kernel(matcher), content), description, matcher, content)
+
+
+@cache
+def byte_map() -> Step:
+    return steps.ByteMap(_kernel.byte_map(), "spell each byte as a character")
+
+
+def _bert(bert: normalizers.Bert) -> list[Step]:
+    lowered = []
+    cleaning = {"bert_removed": _DELETED, "bert_space": _SPACE} if bert.clean_text else {}
+    spacing = {"bert_chinese": _BETWEEN_SPACES} if bert.handle_chinese_chars else {}
+    if cleaning or spacing:
+        jobs = ["clean up control characters"] * bool(cleaning) + ["set Han characters apart"] * bool(spacing)
+        lowered.append(_by_set(" and ".join(jobs), **cleaning, **spacing))
+    if bert.lowercase if bert.strip_accents is None else bert.strip_accents:
+        lowered += [_normal_form("NFD"), _by_set("delete accents", bert_marks=_DELETED)]
+    if bert.lowercase:
+        lowered.append(_lowercase())
+    return lowered
+
+
+@cache
+def _by_set(description: str, **replacements: tuple[int, ...]) -> Step:
+    stage = _kernel.char_map(tables.marked(*replacements), list(replacements.values()))
+    return steps.CharWise(stage, description)
+
+
+@cache
+def _lowercase() -> Step:
+    return steps.CharWise(_kernel.image_map(tables.images("lowercase")), "lower-case")
+
+
+@cache
+def _normal_form(name: str) -> Step:
+    composes = name.endswith("C")
+    decomposed = name[:-1] + "D"
+    stage = _kernel.normal_form(
+        tables.images(decomposed.lower()),
+        tables.labels("combining_class"),
+        compositions() if composes else array("I"),
+    )
+    decomposition = _normal_form(decomposed).stage if composes else stage
+    return steps.NormalForm(stage, f"normalize to {name}", decomposition, composes)
+
+
+def _charsmap(blob: bytes) -> Step:
+    try:
+        stage = _kernel.Charsmap(blob, tables.labels("grapheme"))
+    except _kernel.Malformed as error:
+        raise LoadError(
+            f"$.normalizer: in `precompiled_charsmap`, {error.args[1]}. Get a fresh copy of the file."
+        ) from None
+    return steps.Charsmap(stage, "apply SentencePiece's character map")

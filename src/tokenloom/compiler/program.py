@@ -1,0 +1,157 @@
+"""Puts the steps of a pipeline in order and hands them to the kernel."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokenloom import _kernel
+from tokenloom.compiler import added, cuts, normalizers, planes, pre_tokenizers, rules, steps
+from tokenloom.compiler.added import AddedVocabulary
+from tokenloom.compiler.matchers import may_match_nothing
+from tokenloom.compiler.models import CompiledModel, compile_model
+from tokenloom.compiler.steps import Step
+from tokenloom.compiler.tuning import Tuning
+from tokenloom.errors import LoadError
+from tokenloom.limits import MAX_COMPONENTS
+from tokenloom.spec import Spec, models
+from tokenloom.spec.record import Record
+
+
+class Shortcut(NamedTuple):
+    name: str
+    why_not: str | None
+    """None if the file gets it."""
+
+
+class Program(Record, frozen=True):
+    spec: Spec
+    tuning: Tuning
+    model: CompiledModel
+    added: AddedVocabulary
+    steps: tuple[Step, ...]
+    """All that comes before the model, as the file describes it: `_kernel.pieces` can run their stages."""
+    engine: _kernel.Engine
+    shortcuts: tuple[Shortcut, ...]
+
+    def id_of(self, token: str) -> int | None:
+        id = self.added.ids.get(token)
+        return self.model.vocabulary.id_of(token) if id is None else id
+
+    def token_of(self, id: int) -> str | None:
+        if token := self.added.tokens.get(id):
+            return token.content
+        return self.model.vocabulary.token_of(id) if 0 <= id < _kernel.ID_BOUND else None
+
+
+class _Cutting(NamedTuple):
+    position: int
+    stage: _kernel.Cuts | None
+    why_not: str | None
+
+
+def compile_spec(spec: Spec, tuning: Tuning, model: CompiledModel | None = None) -> Program:
+    """`model` is that of a Program whose Spec differs in nothing but added tokens."""
+    _check_size(spec)
+    normalizing = [step for normalizer in spec.normalizers for step in normalizers.lower(normalizer)]
+    splitting = [step for splitter in spec.pre_tokenizers for step in pre_tokenizers.lower(splitter)]
+    # The byte map treats inserted text apart, and only origins tell it from the rest.
+    tracks_all = _maps_inserted_bytes([*normalizing, *splitting])
+    ends_in_bytes = bool(splitting) and isinstance(splitting[-1], steps.ByteMap)
+    model = model or compile_model(spec.model, ends_in_bytes and not tracks_all, tuning)
+
+    vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing)
+    raw_tokens = added.searched(vocabulary, normalized=False)
+    normalized_tokens = added.searched(vocabulary, normalized=True)
+    raw, normalized = added.lower(raw_tokens), added.lower(normalized_tokens)
+    tracker = _tracker(splitting, tracks_all)
+    # What finds added tokens in the caller's own text comes before the cuts, and needs no proof.
+    first: list[Step] = [*raw] if normalizing else [*raw, *normalized]
+    middle: list[Step] = [*tracker, *normalizing, *normalized] if normalizing else tracker
+    last = splitting[:-1] if model.reads_bytes else splitting
+
+    cutting = _prove_cuts(spec, model, middle, last, tuning)
+    stages = [step.stage for step in (*first, *middle, *last)]
+    if cutting.stage:
+        stages.insert(len(first) + cutting.position, cutting.stage)
+    cuts_raw_text = cutting.stage is not None and cutting.position == 0
+    guards = (
+        added.lower(raw_tokens + normalized_tokens) if len(first) > 1 else [*raw, *normalized][: len(first)]
+    )
+    engine = _kernel.Engine(
+        [*stages, model.stage],
+        added_tokens=guards[0].stage if guards else None,
+        cuts=cutting.stage if cuts_raw_text else None,
+        stretch_length=tuning.span_bytes,
+        cache_bytes=0 if model.is_random else tuning.cache_bytes,
+        simd=tuning.simd or _kernel.simd_backends()[0],
+    )
+    described = (*raw, *normalizing, *normalized, *splitting)
+    return Program(
+        spec, tuning, model, vocabulary, described, engine, _shortcuts(model, described, cutting, tuning)
+    )
+
+
+def _check_size(spec: Spec) -> None:
+    chains = (spec.normalizers, spec.pre_tokenizers, spec.post_processors or (), spec.decoders or ())
+    if (count := sum(map(len, chains))) > MAX_COMPONENTS:
+        raise LoadError(f"the pipeline has {count:,} components, and the limit is {MAX_COMPONENTS}.")
+
+
+def _maps_inserted_bytes(pipeline: Sequence[Step]) -> bool:
+    inserts = False
+    for step in pipeline:
+        if isinstance(step, steps.ByteMap) and inserts:
+            return True
+        inserts |= isinstance(step, steps.Replace) and may_match_nothing(step.matcher)
+    return False
+
+
+def _tracker(splitting: Sequence[Step], tracks_all: bool) -> list[Step]:
+    if tracks_all or cuts.needs_origins(splitting):
+        return [steps.Tracker(_kernel.tracker(not tracks_all), "note where each character came from")]
+    return []
+
+
+def _prove_cuts(
+    spec: Spec, model: CompiledModel, middle: list[Step], last: list[Step], tuning: Tuning
+) -> _Cutting:
+    if not tuning.text_cuts:
+        return _Cutting(0, None, "it is switched off")
+    if model.is_random:
+        return _Cutting(0, None, "dropout makes merges random")
+    of_model = []
+    looks_up_whole_pieces = isinstance(spec.model, models.BPE) and spec.model.ignore_merges
+    if isinstance(model.stage, _kernel.Bpe) and model.stage.cuts_pieces and not looks_up_whole_pieces:
+        of_model = cuts.of_merges(model.stage)
+    late = cuts.through(last, [], of_model)
+    if early := rules.chosen(cuts.through(middle, last, late)):
+        return _Cutting(0, _cuts_stage(early, [*middle, *last]), None)
+    if late := rules.chosen(late):
+        return _Cutting(len(middle), _cuts_stage(late, last), None)
+    return _Cutting(0, None, "no two characters are proved to have a boundary between them in every text")
+
+
+def _cuts_stage(chosen: list[rules.Rule], later: list[Step]) -> _kernel.Cuts:
+    rows = [
+        (planes.to_bytes(before), planes.to_bytes(after), planes.to_bytes(then or 0), then is None)
+        for before, after, then in chosen
+    ]
+    places_differ = cuts.treats_start_apart(later) or any(isinstance(step, steps.Tracker) for step in later)
+    matches_specials = any(t.special for step in later if isinstance(step, steps.Added) for t in step.tokens)
+    return _kernel.Cuts(rows, places_differ, matches_specials)
+
+
+def _shortcuts(
+    model: CompiledModel, pipeline: Sequence[Step], cutting: _Cutting, tuning: Tuning
+) -> tuple[Shortcut, ...]:
+    no_cache = "dropout makes merges random" if model.is_random else None
+    no_raw_cuts = cutting.why_not or ("no cut is proved across the normalizers" if cutting.position else None)
+    found = [
+        Shortcut("cache of ids", no_cache if tuning.cache_bytes else "it is switched off"),
+        Shortcut("fragments looked up before splitting", cutting.why_not),
+        Shortcut("long texts cut for threads and early stops; normalizing only on a miss", no_raw_cuts),
+        Shortcut("pieces cut where no merge joins two characters", model.why_no_merge_cuts),
+    ]
+    for step in pipeline:
+        if isinstance(step, steps.Split | steps.Replace):
+            found.append(Shortcut(f"automaton to {step.description}", step.matcher.why_no_automaton))
+    return tuple(found)

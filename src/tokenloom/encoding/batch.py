@@ -1,0 +1,119 @@
+"""Many encoded texts, with their ids in one flat array."""
+
+import itertools
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from tokenloom.encoding.inputs import Inputs
+from tokenloom.encoding.row import Encoding
+from tokenloom.encoding.settings import Settings
+from tokenloom.lazy import lazy
+from tokenloom.pickling import check_version
+from tokenloom.spec.lengths import Direction
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_PICKLE_VERSION = 1
+
+Columns = Callable[[], tuple[Any, Any]]
+"""Gives flat type ids and attention flags, each as long as the ids."""
+
+
+class Batch(Sequence[Encoding]):
+    """A sequence of Encoding. Row i is `ids[bounds[i]:bounds[i + 1]]`."""
+
+    dropped: int
+    """How many characters the vocabulary had no token for."""
+
+    _ids: memoryview
+    _bounds: memoryview
+    _settings: Settings
+    _inputs: Inputs
+    _filler: tuple[int, int, Direction]
+    """The id, type id and side of the padding that makes the rows of `arrays` equally long."""
+    _columns: Columns
+    _restored_rows: list[Encoding] | None = None
+
+    @lazy
+    def ids(self) -> "NDArray[np.uint32]":
+        import numpy as np
+
+        return np.frombuffer(self._ids, np.uint32)
+
+    @lazy
+    def bounds(self) -> "NDArray[np.int64]":
+        import numpy as np
+
+        return np.frombuffer(self._bounds, np.int64)
+
+    def arrays(self) -> "dict[str, NDArray[np.int64]]":
+        """Model inputs of shape (rows, longest row). `torch.from_numpy` takes them without a copy."""
+        import numpy as np
+
+        lengths = np.diff(self.bounds)
+        width = int(lengths.max(initial=0))
+        pad_id, pad_type_id, direction = self._filler
+        is_filled = (np.arange(width)[::-1] if direction == "left" else np.arange(width)) < lengths[:, None]
+
+        def table(flat: Any, filler: int) -> "NDArray[np.int64]":
+            rows = np.full(is_filled.shape, filler, np.int64)
+            rows[is_filled] = np.frombuffer(flat, np.uint32)
+            return rows
+
+        type_ids, attention = self._columns()
+        return {
+            "input_ids": table(self._ids, pad_id),
+            "attention_mask": table(attention, 0),
+            "token_type_ids": table(type_ids, pad_type_id),
+        }
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> Encoding: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Encoding]: ...
+    def __getitem__(self, index: int | slice) -> Encoding | list[Encoding]:
+        if isinstance(index, slice):
+            return list(map(self._encoding, range(len(self))[index]))
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"There is no row {index} in a batch of {len(self)}.")
+        return self._encoding(range(len(self))[index])
+
+    def __iter__(self) -> Iterator[Encoding]:
+        return map(self._encoding, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"Batch({len(self):,} rows, {len(self._ids):,} tokens)"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "version": _PICKLE_VERSION,
+            "rows": list(self),
+            "dropped": self.dropped,
+            "filler": self._filler,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state, _PICKLE_VERSION, "Batch")
+        rows = self._restored_rows = state["rows"]
+        self.dropped, self._filler = state["dropped"], state["filler"]
+
+        def flat(name: str) -> memoryview:
+            return memoryview(array("I", itertools.chain.from_iterable(getattr(row, name) for row in rows)))
+
+        self._ids = flat("ids")
+        self._bounds = memoryview(array("q", itertools.accumulate(map(len, rows), initial=0)))
+        self._columns = lambda: (flat("type_ids"), flat("attention_mask"))
+
+    def _encoding(self, row: int) -> Encoding:
+        if self._restored_rows is not None:
+            return self._restored_rows[row]
+        encoding = Encoding()
+        encoding._settings, encoding._given, encoding._row = self._settings, self._inputs, row
+        encoding._flat = self._ids[self._bounds[row] : self._bounds[row + 1]]
+        return encoding

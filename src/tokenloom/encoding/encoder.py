@@ -1,0 +1,215 @@
+"""Runs a Program on a call's texts."""
+
+import operator
+import os
+from array import array
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tokenloom import _kernel
+from tokenloom.compiler import Program
+from tokenloom.encoding import inputs, messages, windows
+from tokenloom.encoding.batch import Batch, Columns
+from tokenloom.encoding.inputs import Inputs
+from tokenloom.encoding.row import Encoding, align
+from tokenloom.encoding.settings import (
+    PaddingOption,
+    Settings,
+    TruncationOption,
+    check_padding,
+    check_truncation,
+    padded_length,
+    settle,
+)
+from tokenloom.encoding.threads import thread_count
+from tokenloom.errors import EncodeError, warn
+from tokenloom.spec.lengths import Padding, StoredPadding, Truncation
+
+_MOST_SETTINGS_KEPT = 256
+_IDS, _TYPE_IDS, _ATTENTION = range(3)
+
+
+class Prepared(NamedTuple):
+    settings: Settings
+    short: _kernel.ShortEncoder | None
+    """Does the whole call in the kernel, if the text is short and nothing is out of the ordinary."""
+
+
+class Encoder:
+    """Calls share only what makes later ones quicker, and which warnings were given."""
+
+    def __init__(self, program: Program, filler: StoredPadding | None, max_length: int | None) -> None:
+        """`filler` has the tokenizer's padding token and side."""
+        self._program = program
+        self._filler = filler
+        self._max_length = max_length
+        self._prepared: dict[tuple[object, ...], Prepared] = {}
+        self._warned_of_padding = False
+        self.warned_of_drops = False
+
+    def prepare(
+        self,
+        is_pair: bool,
+        add_special_tokens: bool,
+        split_special_tokens: bool,
+        truncation: TruncationOption,
+        padding: PaddingOption,
+    ) -> Prepared:
+        # False equals 0 and True equals 1, but not as options.
+        key = (
+            is_pair,
+            add_special_tokens,
+            split_special_tokens,
+            truncation,
+            padding,
+            type(truncation),
+            type(padding),
+        )
+        try:
+            return self._prepared[key]
+        except (KeyError, TypeError):
+            pass
+        flags = is_pair, bool(add_special_tokens), bool(split_special_tokens)
+        settings = settle(self._program, *flags, self._truncation(truncation), self._padding(padding))
+        short = None
+        if settings.frame and settings.padding is None and not self._program.model.is_random:
+            short = _kernel.ShortEncoder(self._program.engine, *settings.frame, flags[2], settings.room)
+        if len(self._prepared) >= _MOST_SETTINGS_KEPT:
+            self._prepared.clear()
+        prepared = self._prepared[key] = Prepared(settings, short)
+        return prepared
+
+    def run(self, settings: Settings, given: Inputs, strict: bool, threads: int | None) -> Batch:
+        is_bare = settings.truncation is None and settings.padding is None and given.starts is None
+        frame = settings.frame if is_bare else None
+        from_end = settings.truncation is not None and settings.truncation.direction == "left"
+        options = settings.split_special_tokens, settings.replace_invalid, settings.seed
+        before, after = frame or ((), ())
+        try:
+            ids, bounds, dropped, first_dropping = self._program.engine.encode(
+                given.texts,
+                *options,
+                before,
+                after,
+                _enough(settings, given),
+                from_end,
+                thread_count(threads),
+            )
+        except _kernel.Refusal as refusal:
+            raise messages.about_text(refusal, refusal.args[1], settings, given) from None
+        if dropped:
+            self._report_dropped(dropped, first_dropping, settings, given, strict)
+        batch = Batch()
+        batch.dropped, batch._settings, batch._inputs = dropped, settings, given
+        filler = settings.padding or self._filler
+        batch._filler = (filler.id, filler.type_id, filler.direction) if filler else (0, 0, "right")
+        if frame:
+            batch._ids, batch._bounds, batch._columns = ids, bounds, _columns_of_framed(settings, ids, bounds)
+        else:
+            batch._ids, batch._bounds, batch._columns = _assemble(settings, given, ids, bounds)
+        return batch
+
+    def run_aligned(self, settings: Settings, text: str, plain: "array[int]", strict: bool) -> Encoding:
+        """One text with its offsets at once. `plain` has the starts and ends of stretches of characters, in
+        ascending order, in which special tokens are only text."""
+        settings, given = replace(settings, plain=plain.tobytes()), inputs.of_one(text)
+        aligned = align(settings, given, 0)
+        if aligned.first_dropped is not None:
+            self._report_dropped(1, 0, settings, given, strict)
+        try:
+            length = windows.lay_out(settings, [len(aligned)], 0, with_overflow=False).length
+        except _kernel.Refusal as refusal:
+            raise messages.about_lengths(refusal, settings, given) from None
+        window = windows.lay_out(settings, [len(aligned)], length, with_overflow=False)
+        encoding = Encoding()
+        vars(encoding).update(_settings=settings, _given=given, _texts=[aligned], _window=window)
+        return encoding
+
+    def for_call(self, settings: Settings, replace_invalid: bool, seed: int | None) -> Settings:
+        if seed is not None and not hasattr(seed, "__index__"):
+            raise EncodeError(f"seed must be a whole number or None, not {seed!r:.40}.")
+        if self._program.model.is_random:
+            seed = int.from_bytes(os.urandom(8)) if seed is None else operator.index(seed) % 2**64
+            settings = replace(settings, seed=seed)
+        return replace(settings, replace_invalid=True) if replace_invalid else settings
+
+    def _truncation(self, option: TruncationOption) -> Truncation | None:
+        stored = self._program.spec.truncation
+        if option is None or (option is True and stored):
+            return stored
+        return None if option is False else check_truncation(option, self._max_length)
+
+    def _padding(self, option: PaddingOption) -> StoredPadding | None:
+        if option is None or option is False:
+            return self._program.spec.padding if option is None else None
+        asked = check_padding(option)
+        filler = self._filler or StoredPadding(None, None, "right", 0, 0, "[PAD]")
+        if asked.id is None and self._filler is None and not self._warned_of_padding:
+            self._warned_of_padding = True
+            warn(
+                "This tokenizer has no padding token, so rows are filled with id 0. "
+                "Choose one: Padding(id=...)."
+            )
+        if asked.id is not None and (self._filler is None or asked.id != filler.id):
+            filler = replace(filler, id=asked.id, token=self._program.token_of(asked.id) or "[PAD]")
+        direction = asked.direction if isinstance(option, Padding) else filler.direction
+        return replace(filler, length=asked.length, multiple_of=asked.multiple_of, direction=direction)
+
+    def _report_dropped(
+        self, count: int, index: int, settings: Settings, given: Inputs, strict: bool
+    ) -> None:
+        if strict:
+            found = messages.about_dropped(count, index, settings, given)
+            raise EncodeError(f"{found}. Remove such characters, or repair the tokenizer.")
+        if not self.warned_of_drops:
+            self.warned_of_drops = True
+            warn(
+                f"{messages.about_dropped(count, index, settings, given)}. Such characters are left out of "
+                "the ids, and this tokenizer will not warn of them again. "
+                "Pass strict=True to get an error instead."
+            )
+
+
+def _enough(settings: Settings, given: Inputs) -> int:
+    """How many ids of each text settle what truncation keeps. One more than fits shows an excess."""
+    truncation = settings.truncation
+    if truncation is None or given.starts is not None:
+        return _kernel.UNLIMITED
+    # An odd token goes to the longer text, and only reading both to the end tells which that is.
+    if settings.is_pair and truncation.strategy == "longest_first" and settings.room % 2:
+        return _kernel.UNLIMITED
+    return settings.room + 1
+
+
+def _assemble(
+    settings: Settings, given: Inputs, ids: memoryview, text_bounds: memoryview
+) -> tuple[memoryview, memoryview, Columns]:
+    if given.starts is not None:
+        text_bounds = memoryview(array("q", map(text_bounds.__getitem__, given.starts)))
+    try:
+        kept = settings.layout.measure(text_bounds)
+    except _kernel.Refusal as refusal:
+        raise messages.about_lengths(refusal, settings, given) from None
+    fill = 0, False, 0, 0
+    if (padding := settings.padding) is not None:
+        length = padded_length(padding, settings.layout.longest(kept))
+        fill = length, padding.direction == "left", padding.id, padding.type_id
+
+    def column(which: int) -> tuple[memoryview, memoryview]:
+        return settings.layout.assemble(ids, text_bounds, kept, *fill, which)
+
+    return *column(_IDS), lambda: (column(_TYPE_IDS)[0], column(_ATTENTION)[0])
+
+
+def _columns_of_framed(settings: Settings, ids: memoryview, bounds: memoryview) -> Columns:
+    """For rows whose template the kernel put in as it went."""
+
+    def columns() -> tuple[object, object]:
+        import numpy as np
+
+        assert settings.frame is not None
+        text_bounds = np.frombuffer(bounds, np.int64) - np.arange(len(bounds)) * sum(map(len, settings.frame))
+        return _assemble(settings, Inputs(_kernel.Texts(), True), ids, text_bounds.data)[2]()
+
+    return columns

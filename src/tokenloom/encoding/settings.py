@@ -1,0 +1,146 @@
+"""The options of a call, checked and settled against the file."""
+
+import operator
+from typing import Any, NamedTuple, get_args
+
+from tokenloom import _kernel
+from tokenloom.compiler import Program, templates
+from tokenloom.compiler.templates import Run
+from tokenloom.errors import EncodeError
+from tokenloom.limits import MAX_PADDING
+from tokenloom.spec.lengths import Direction, Padding, StoredPadding, Strategy, Truncation
+from tokenloom.spec.record import Record
+
+TruncationOption = Truncation | int | bool | None
+PaddingOption = Padding | int | bool | None
+
+_STRATEGIES = get_args(Strategy)
+_NO_LIMIT = _kernel.UNLIMITED // 16
+
+
+class Frame(NamedTuple):
+    """What surrounds the tokens of a single text, when that is all that the template does."""
+
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+
+
+class Settings(Record, frozen=True):
+    program: Program
+    is_pair: bool
+    add_special_tokens: bool
+    split_special_tokens: bool
+    truncation: Truncation | None
+    padding: StoredPadding | None
+    room: int
+    """How many tokens of the texts fit in a row."""
+    budget: _kernel.Budget
+    layout: _kernel.Layout
+    frame: Frame | None
+    replace_invalid: bool = False
+    seed: int = 0
+    plain: bytes = b""
+    """Pairs of 32-bit character offsets, ascending, between which special tokens are only text."""
+
+
+def settle(
+    program: Program,
+    is_pair: bool,
+    add_special_tokens: bool,
+    split_special_tokens: bool,
+    truncation: Truncation | None,
+    padding: StoredPadding | None,
+) -> Settings:
+    processors = program.spec.post_processors
+    if truncation is None:
+        room, budget = _NO_LIMIT, _kernel.Budget(_NO_LIMIT, 0, 0, False)
+    else:
+        room = _room(truncation, templates.reserved_count(processors, is_pair) if add_special_tokens else 0)
+        stride, strategy = min(truncation.stride, _NO_LIMIT), _STRATEGIES.index(truncation.strategy)
+        budget = _kernel.Budget(room, stride, strategy, truncation.direction == "left")
+    if padding is not None and max(padding.length or 0, padding.multiple_of or 0) > MAX_PADDING:
+        raise EncodeError(
+            f"Padding is limited to {MAX_PADDING:,} tokens a row. Pad less, or pass padding=False."
+        )
+    # The main window has the same runs for texts of any length.
+    runs = templates.process(processors, [[(0, 1)]] * (1 + is_pair), add_special_tokens).runs
+    slots = [(run.ids, -1 if run.text is None else run.text, run.type_id) for run in runs]
+    layout = _kernel.Layout(slots, is_pair, budget)
+    frame = None if is_pair else _frame(runs)
+    flags = is_pair, add_special_tokens, split_special_tokens
+    return Settings(program, *flags, truncation, padding, room, budget, layout, frame)
+
+
+def padded_length(padding: StoredPadding, longest: int) -> int:
+    length = longest if padding.length is None else padding.length
+    return length + -length % (padding.multiple_of or 1)
+
+
+def check_truncation(option: object, max_length: int | None) -> Truncation:
+    if option is True:
+        if max_length is None:
+            raise EncodeError(
+                "truncation=True needs a length limit, and this tokenizer has none. Pass a length."
+            )
+        return Truncation(max_length)
+    if not isinstance(option, Truncation):
+        return Truncation(_count(option, "truncation", "a length, a tokenloom.Truncation, False or None"))
+    return Truncation(
+        _count(option.max_length, "Truncation.max_length"),
+        _count(option.stride, "Truncation.stride"),
+        _choice(option.strategy, "Truncation.strategy", _STRATEGIES),
+        _choice(option.direction, "Truncation.direction", get_args(Direction)),
+    )
+
+
+def check_padding(option: object) -> Padding:
+    if option is True:
+        return Padding()
+    if not isinstance(option, Padding):
+        return Padding(_count(option, "padding", "a length, a tokenloom.Padding, False or None"))
+    length, multiple_of, id = (
+        None if (value := getattr(option, name)) is None else _count(value, f"Padding.{name}")
+        for name in ("length", "multiple_of", "id")
+    )
+    if id is not None and id >> 32:
+        raise EncodeError(f"Padding.id must fit in 32 bits, and {id} does not.")
+    return Padding(
+        length, multiple_of, _choice(option.direction, "Padding.direction", get_args(Direction)), id
+    )
+
+
+def _room(truncation: Truncation, reserved: int) -> int:
+    room = truncation.max_length - reserved
+    if room < 0:
+        raise EncodeError(
+            f"A length of {truncation.max_length} is too small: the template alone adds {reserved} tokens. "
+            "Allow more, or pass add_special_tokens=False."
+        )
+    if truncation.stride > room:
+        raise EncodeError(
+            f"A stride of {truncation.stride} is too large: a length of {truncation.max_length} leaves room "
+            f"for {room} tokens of text, so the windows would not move on. Use a stride below {room}."
+        )
+    return min(room, _NO_LIMIT)
+
+
+def _frame(runs: tuple[Run, ...]) -> Frame | None:
+    places = [index for index, run in enumerate(runs) if run.text is not None]
+    if len(places) != 1:
+        return None
+    before, after = runs[: places[0]], runs[places[0] + 1 :]
+    return Frame(*(tuple(id for run in side for id in run.ids) for side in (before, after)))
+
+
+def _count(value: Any, name: str, wanted: str = "a whole number") -> int:
+    if not hasattr(value, "__index__"):
+        raise EncodeError(f"{name} must be {wanted}, not {value!r:.60}.")
+    if (count := operator.index(value)) < 0:
+        raise EncodeError(f"{name} cannot be negative, and it is {count}.")
+    return count
+
+
+def _choice(value: Any, name: str, choices: tuple[str, ...]) -> Any:
+    if value not in choices:
+        raise EncodeError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r:.60}.")
+    return value

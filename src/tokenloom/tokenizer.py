@@ -1,0 +1,265 @@
+"""The public object. It never changes: options belong to a call, and adding tokens makes a new one."""
+
+import operator
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, SupportsIndex
+
+from msgspec.structs import replace
+
+from tokenloom import roles
+from tokenloom.compiler import Program, Tuning, added, compile_spec
+from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
+from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
+from tokenloom.errors import LoadError, TokenloomError, warn
+from tokenloom.formats import tokenizer_json
+from tokenloom.formats.files import write_atomically
+from tokenloom.formats.source import Source, read_spec
+from tokenloom.lazy import lazy
+from tokenloom.pickling import check_version
+from tokenloom.spec import Spec
+
+_PICKLE_VERSION = 1
+
+
+class Tokenizer:
+    """Made by `tokenloom.load`. One can serve any number of threads, each with its own options."""
+
+    _program: Program
+    _roles: roles.Roles
+    _encoder: Encoder
+    _source_file: str | None
+    """The real path of the file that it was read from."""
+
+    def __init__(self) -> None:
+        raise TypeError("A Tokenizer is made by tokenloom.load(source).")
+
+    def encode(
+        self,
+        text: Text,
+        pair: Text | None = None,
+        *,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+        truncation: TruncationOption = None,
+        padding: PaddingOption = None,
+        strict: bool = False,
+        replace_invalid: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Encoding:
+        """Encode a str, UTF-8 bytes, or a list of words that are already split.
+
+        add_special_tokens: put the template's tokens around the text.
+        split_special_tokens: treat special tokens that the text spells as ordinary characters.
+        truncation, padding: None follows the file, False is off, an int is a length. True is the tokenizer's
+            own limit, and padding to the longest row. `Truncation` and `Padding` say more.
+        strict: raise, not warn, when the vocabulary has no token for a character.
+        replace_invalid: encode half a surrogate pair, or bytes that are not UTF-8, as U+FFFD.
+        seed: makes BPE dropout repeatable.
+        threads: for a long text. None is every core that the process may use.
+        """
+        encoder = self._encoder
+        settings, short = encoder.prepare(
+            pair is not None, add_special_tokens, split_special_tokens, truncation, padding
+        )
+        if short is not None and threads is None:
+            ids = short.encode(text, encoder.warned_of_drops and not strict)
+            if ids is not None:
+                encoding = Encoding()
+                encoding.ids = ids
+                encoding._settings = settings
+                encoding._given = text  # type: ignore[assignment]
+                return encoding
+        settings = encoder.for_call(settings, replace_invalid, seed)
+        return encoder.run(settings, inputs.of_one(text, pair, replace_invalid), strict, threads)._encoding(0)
+
+    def encode_batch(
+        self,
+        texts: Iterable[Text],
+        pairs: Iterable[Text] | None = None,
+        *,
+        threads: int | None = None,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+        truncation: TruncationOption = None,
+        padding: PaddingOption = None,
+        strict: bool = False,
+        replace_invalid: bool = False,
+        seed: int | None = None,
+    ) -> Batch:
+        """Encode any iterable of texts, or an Arrow string array. The options are those of `encode`."""
+        encoder = self._encoder
+        prepared = encoder.prepare(
+            pairs is not None, add_special_tokens, split_special_tokens, truncation, padding
+        )
+        settings = encoder.for_call(prepared.settings, replace_invalid, seed)
+        return encoder.run(settings, inputs.of_many(texts, pairs, replace_invalid), strict, threads)
+
+    def count(
+        self,
+        text: Text,
+        *,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+        strict: bool = False,
+        replace_invalid: bool = False,
+        threads: int | None = None,
+    ) -> int:
+        """The number of tokens, whatever truncation and padding the file stores."""
+        encoding = self.encode(
+            text,
+            add_special_tokens=add_special_tokens,
+            split_special_tokens=split_special_tokens,
+            truncation=False,
+            padding=False,
+            strict=strict,
+            replace_invalid=replace_invalid,
+            threads=threads,
+        )
+        return len(encoding)
+
+    def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
+        """An id that has no token adds nothing. A negative one is an error unless `skip_invalid` is set."""
+        return self._decoder.decode(ids, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid)
+
+    def decode_batch(
+        self, rows: Iterable[Ids], *, skip_special_tokens: bool = True, skip_invalid: bool = False
+    ) -> list[str]:
+        return self._decoder.decode_batch(
+            rows, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid
+        )
+
+    def decode_stream(
+        self, *, prompt: Ids = (), stop: str | Iterable[str] = (), skip_special_tokens: bool = True
+    ) -> DecodeStream:
+        """Decode one id at a time. `prompt` is what came before; the text ends ahead of any `stop` string."""
+        return self._decoder.stream(prompt, stop, skip_special_tokens)
+
+    @property
+    def vocab_size(self) -> int:
+        """The number of tokens, added ones included."""
+        return len(self._program.model.vocabulary) + self._program.added.new_count
+
+    def get_vocab(self) -> dict[str, int]:
+        return self._program.model.vocabulary.to_dict() | self._program.added.ids
+
+    def token_to_id(self, token: str) -> int | None:
+        if not isinstance(token, str):
+            raise TokenloomError(f"A token is a str, not {type(token).__name__}.")
+        return self._program.id_of(token)
+
+    def id_to_token(self, id: SupportsIndex) -> str | None:
+        if not hasattr(id, "__index__"):
+            raise TokenloomError(f"An id is a whole number, not {type(id).__name__}.")
+        return self._program.token_of(operator.index(id))
+
+    def token_bytes(self, id: SupportsIndex) -> bytes:
+        """What the token adds in the middle of a text, which may be part of a character."""
+        return self._decoder.token_bytes(id)
+
+    @property
+    def bos_token_id(self) -> int | None:
+        return self._roles.bos_id
+
+    @property
+    def eos_token_id(self) -> int | None:
+        return self._roles.eos_id
+
+    @property
+    def pad_token_id(self) -> int | None:
+        return None if self._roles.filler is None else self._roles.filler.id
+
+    @property
+    def unk_token_id(self) -> int | None:
+        return self._roles.unk_id
+
+    @property
+    def max_length(self) -> int | None:
+        return self._roles.max_length
+
+    def with_tokens(self, tokens: Iterable[str], *, special: bool = False) -> "Tokenizer":
+        """A tokenizer that also finds these tokens. It shares this one's model, and no id moves."""
+        program = self._program
+        spec = replace(
+            program.spec,
+            added_tokens=added.extended(
+                program.spec.added_tokens, program.added, program.model.vocabulary, tokens, special
+            ),
+        )
+        extended = _from_program(compile_spec(spec, program.tuning, program.model), self._source_file)
+        for token in spec.added_tokens:
+            if program.id_of(token.content) is None and (owner := program.token_of(token.id)) is not None:
+                warn(
+                    f"{token.content!r} gets id {token.id}, which {owner!r} has too, because the "
+                    "vocabulary's ids have gaps. Fill the gaps before adding tokens."
+                )
+        return extended
+
+    def save(self, path: str | os.PathLike[str], *, overwrite_source: bool = False) -> None:
+        """Write to a file if the path ends in .json, or else to tokenizer.json in that folder."""
+        target = Path(path).expanduser()
+        if target.suffix.lower() != ".json" or target.is_dir():
+            target /= "tokenizer.json"
+        if os.path.realpath(target) == self._source_file and not overwrite_source:
+            raise TokenloomError(
+                f"{target}: this tokenizer was loaded from there. "
+                "Save it elsewhere, or pass overwrite_source=True."
+            )
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise TokenloomError(
+                f"{target.parent}: cannot be made ({error.strerror}). Choose another path."
+            ) from None
+        write_atomically(target, tokenizer_json.dump(self._program.spec))
+
+    def __repr__(self) -> str:
+        return f"<tokenloom.Tokenizer: {type(self._program.spec.model).__name__}, {self.vocab_size:,} tokens>"
+
+    def __copy__(self) -> "Tokenizer":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Tokenizer":
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": _PICKLE_VERSION, "tokenizer.json": tokenizer_json.dump(self._program.spec)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state, _PICKLE_VERSION, "Tokenizer")
+        vars(self).update(vars(_from_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"))))
+
+    @lazy
+    def _decoder(self) -> Decoder:
+        vocabulary, known = self._program.model.vocabulary, self._program.added
+        texts = {
+            id: AddedText(token.content, vocabulary.id_of(known.contents[id]) is not None)
+            for id, token in known.tokens.items()
+        }
+        return Decoder(self._program.spec.decoders, vocabulary, texts, known.special)
+
+
+def load(source: Source, *, config: Source | None = None, revision: str | None = None) -> Tokenizer:
+    """Load a tokenizer.json, a folder that holds one, or a model of the Hugging Face Hub by name."""
+    if config is not None:
+        raise LoadError(f"{config}: config files cannot be read. Load the tokenizer.json alone.")
+    spec, origin = read_spec(source, revision)
+    try:
+        program = compile_spec(spec, Tuning())
+    except LoadError as error:
+        raise LoadError(f"{origin}: {error}") from None
+    return _from_program(program, os.path.realpath(Path(origin).expanduser()))
+
+
+def _from_spec(spec: Spec, tuning: Tuning | None = None) -> Tokenizer:
+    return _from_program(compile_spec(spec, tuning or Tuning()), None)
+
+
+def _from_program(program: Program, source_file: str | None) -> Tokenizer:
+    tokenizer = object.__new__(Tokenizer)
+    tokenizer._program, tokenizer._source_file = program, source_file
+    tokenizer._roles = roles.of_pipeline(program)
+    tokenizer._encoder = Encoder(program, tokenizer._roles.filler, tokenizer._roles.max_length)
+    return tokenizer
