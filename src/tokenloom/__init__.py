@@ -1,5 +1,6 @@
 """Run any Hugging Face tokenizer exactly and fast."""
 
+from tokenloom.chunking import Chunk
 from tokenloom.decoding import DecodeStream
 from tokenloom.encoding import Batch, Encoding
 from tokenloom.errors import DecodeError, EncodeError, LoadError, TokenloomError, TokenloomWarning
@@ -8,6 +9,7 @@ from tokenloom.tokenizer import Tokenizer, load
 
 __all__ = [
     "Batch",
+    "Chunk",
     "DecodeError",
     "DecodeStream",
     "EncodeError",

@@ -3,12 +3,13 @@
 import operator
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, SupportsIndex
 
 from msgspec.structs import replace
 
-from tokenloom import roles
+from tokenloom import chunking, roles
 from tokenloom.compiler import Program, Tuning, added, compile_spec
 from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
@@ -120,6 +121,33 @@ class Tokenizer:
         )
         return len(encoding)
 
+    def truncate(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+    ) -> str:
+        """The start of the text, of which `count` is at most `max_tokens`."""
+        return chunking.truncate(self._measure(add_special_tokens, split_special_tokens), text, max_tokens)
+
+    def chunks(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+    ) -> list[chunking.Chunk]:
+        """Slices that cover the text, of which `count` is at most `max_tokens` each.
+
+        They end at paragraphs, sentences or words where they can, and repeat up to `overlap` tokens.
+        """
+        measure = self._measure(add_special_tokens, split_special_tokens)
+        return chunking.chunks(measure, text, max_tokens, overlap)
+
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
         """An id that has no token adds nothing. A negative one is an error unless `skip_invalid` is set."""
         return self._decoder.decode(ids, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid)
@@ -230,6 +258,15 @@ class Tokenizer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, _PICKLE_VERSION, "Tokenizer")
         vars(self).update(vars(_from_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"))))
+
+    def _measure(self, add_special_tokens: bool, split_special_tokens: bool) -> chunking.Measure:
+        whole = partial(
+            self.encode, split_special_tokens=split_special_tokens, truncation=False, padding=False
+        )
+        return chunking.Measure(
+            count=lambda text: len(whole(text, add_special_tokens=add_special_tokens)),
+            offsets=lambda text: whole(text, add_special_tokens=False).offsets,
+        )
 
     @lazy
     def _decoder(self) -> Decoder:
