@@ -1,8 +1,12 @@
-"""Encoding documents so that an error names the file and the line, not a place in a batch."""
+"""Encoding documents so that a message names the file and the line, not a place in a batch."""
 
+import re
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from tokenloom.cli import terminal
+from tokenloom.cli.inputs import ARGUMENT
 from tokenloom.documents import Document
 from tokenloom.errors import EncodeError
 
@@ -10,16 +14,37 @@ if TYPE_CHECKING:
     from tokenloom.encoding import Batch
     from tokenloom.tokenizer import Tokenizer
 
+_FLAGS = {
+    "strict=True": "--strict",
+    "add_special_tokens=False": "--no-special-tokens",
+    ", or pass replace_invalid=True to encode it as U+FFFD": "",
+}
+
 
 def encode_documents(
     tokenizer: "Tokenizer", documents: Sequence[Document], *, threads: int | None, **options: Any
 ) -> "Batch":
     try:
-        return tokenizer.encode_batch([document.text for document in documents], threads=threads, **options)
+        with warnings.catch_warnings(record=True) as caught:
+            batch = tokenizer.encode_batch([each.text for each in documents], threads=threads, **options)
     except EncodeError:
         for document in documents:
             try:
                 tokenizer.encode(document.text, **options)
             except EncodeError as error:
-                raise EncodeError(f"{document.place}: {error}") from None
+                message = _with_flags(str(error))
+                raise EncodeError(
+                    f"{document.place}: {message}" if document.origin != ARGUMENT else message
+                ) from None
         raise
+    for warning in caught:
+        message = re.sub(r"texts\[(\d+)]", lambda found: documents[int(found[1])].place, str(warning.message))
+        terminal.warn(_with_flags(message))
+    return batch
+
+
+def _with_flags(message: str) -> str:
+    """The library's advice names its arguments."""
+    for argument, flag in _FLAGS.items():
+        message = message.replace(argument, flag)
+    return message

@@ -9,6 +9,8 @@ from tokenloom.cli.progress import Progress
 from tokenloom.documents import STDIN, Document, DocumentError, Format, Input, in_batches, read_documents
 from tokenloom.errors import TokenloomError
 
+ARGUMENT = "the text"
+"""The origin of a text that was given on the command line."""
 _BAD_ROWS_SHOWN = 5
 
 
@@ -48,7 +50,7 @@ class Texts:
     def batches(self, description: str, *, prints_as_it_goes: bool = False) -> Iterator[list[Document]]:
         """The documents in order, with a progress bar. A batch holds documents of one input."""
         if self._argument is not None:
-            yield [Document(self._argument, "the text")]
+            yield [Document(self._argument, ARGUMENT)]
             return
         total = None if None in self._sizes else sum(filter(None, self._sizes))
         done = 0

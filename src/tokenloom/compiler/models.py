@@ -81,7 +81,6 @@ def _reading(table: str) -> Iterator[None]:
     try:
         yield
     except _kernel.Malformed as error:
-        place, problem = error.args
-        raise LoadError(
-            f"$.model.{table}{place}: {problem}. Correct the file there, or get a fresh copy."
-        ) from None
+        # The kernel quotes the file's tokens as they are, control characters included.
+        found = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in ": ".join(error.args))
+        raise LoadError(f"$.model.{table}{found}. Correct the file there, or get a fresh copy.") from None
