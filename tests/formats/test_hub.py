@@ -1,0 +1,110 @@
+"""Hub names: real models where the Hub can be reached, and its refusals from a server of our own."""
+
+import http.server
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+
+import huggingface_hub
+import pytest
+from tokenizers import Tokenizer
+
+import tokenloom
+from tests.differential import documents as write
+
+TEXT = "Héllo, world!  It's 2024 ------- 茶 🍵\n"
+
+
+@pytest.mark.parametrize(
+    "name", ["openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"]
+)
+def test_a_real_model(name):
+    try:
+        path = huggingface_hub.hf_hub_download(name, "tokenizer.json")
+    except Exception as error:
+        pytest.skip(f"the Hub cannot be reached ({type(error).__name__})")
+    tokenizer, oracle = tokenloom.load(name), Tokenizer.from_file(path)
+    ids = oracle.encode(TEXT).ids
+    assert tokenizer.encode(TEXT).ids == ids
+    assert tokenizer.decode(ids) == oracle.decode(ids)
+
+
+class FakeHub(http.server.BaseHTTPRequestHandler):
+    content = json.dumps({"model": write.bpe("a b ab", "a+b")}).encode()
+
+    def do_HEAD(self):
+        _, _, model, _, revision, file_name = [*self.path.split("/", 5), *[""] * 5][:6]
+        if model == "gated":
+            self.answer(403, {"X-Error-Code": "GatedRepo"})
+        elif model == "forbidden":
+            self.answer(403, {})
+        elif model not in ("small", "weights-only"):
+            self.answer(404, {"X-Error-Code": "RepoNotFound"})
+        elif revision != "main":
+            self.answer(404, {"X-Error-Code": "RevisionNotFound"})
+        elif (model, file_name) != ("small", "tokenizer.json"):
+            self.answer(404, {"X-Error-Code": "EntryNotFound"})
+        else:
+            self.answer(200, {"ETag": '"1"'}, self.content)
+
+    do_GET = do_HEAD
+
+    def answer(self, status, headers, body=b""):
+        self.send_response(status)
+        for name, value in {"X-Repo-Commit": "0" * 40, "Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+SCRIPT = """
+import json, sys, time, tokenloom
+time.sleep = lambda seconds: None  # The client waits between its tries.
+for argument in sys.argv[1:]:
+    name, _, revision = argument.partition("@")
+    try:
+        print(json.dumps(tokenloom.load(name, revision=revision or None).encode("abb").ids))
+    except tokenloom.LoadError as error:
+        print(json.dumps(str(error)))
+"""
+
+
+def load_all(names, port, home, **variables):
+    """The Hub's client reads its settings once, so this takes a process of its own."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+    environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home), "NO_PROXY": "*"}
+    output = subprocess.check_output([sys.executable, "-c", SCRIPT, *names], env=environment | variables)
+    return dict(zip(names, map(json.loads, output.splitlines()), strict=True))
+
+
+def test_the_hubs_answers_and_then_no_network(tmp_path):
+    expected = {
+        "me/typo": "the Hub has no model of that name",
+        "me/gated": "Accept its terms",
+        "me/forbidden": "status 403",
+        "me/weights-only": "no tokenizer.json",
+        "me/small@v9": "no revision 'v9'",
+    }
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), FakeHub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            answers = load_all(["me/small", *expected], server.server_port, tmp_path)
+        finally:
+            server.shutdown()
+    assert answers["me/small"] == [2, 1]
+    for name, cause in expected.items():
+        assert answers[name].startswith(name.partition("@")[0] + ": ")
+        assert cause in answers[name]
+
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        answers = load_all(["me/small", "me/other"], not_listening.getsockname()[1], tmp_path)
+    assert answers["me/small"] == [2, 1], "the cache serves what was loaded before"
+    assert "the Hub cannot be reached" in answers["me/other"]
