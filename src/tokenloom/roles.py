@@ -1,7 +1,10 @@
 """Which tokens begin, end and pad a text, and how long a text may be."""
 
+from msgspec.structs import replace
+
 from tokenloom.compiler import Program
 from tokenloom.spec import models
+from tokenloom.spec.config import Config
 from tokenloom.spec.lengths import StoredPadding
 from tokenloom.spec.record import Record
 
@@ -17,16 +20,30 @@ class Roles(Record, frozen=True):
     max_length: int | None = None
 
 
-def of_pipeline(program: Program) -> Roles:
-    """What tokenizer.json alone tells."""
-    spec = program.spec
-    if isinstance(spec.model, models.Unigram):
-        unk_id = spec.model.unk_id
-    else:
-        unk_id = None if spec.model.unk_token is None else program.id_of(spec.model.unk_token)
-    usual = (
-        StoredPadding(None, None, "right", program.added.ids[token], 0, token)
-        for token in _USUAL_PADDING_TOKENS
-        if token in program.added.special
+def settle(program: Program, config: Config) -> Roles:
+    """What the config says, or else what the pipeline alone tells."""
+    ids = {role: program.id_of(token) for role, token in config.special_tokens.items()}
+    return Roles(
+        ids.get("bos_token"),
+        ids.get("eos_token"),
+        ids.get("unk_token", _unknown_of_model(program)),
+        _filler(program, config),
+        config.max_length,
     )
-    return Roles(unk_id=unk_id, filler=spec.padding or next(usual, None))
+
+
+def _unknown_of_model(program: Program) -> int | None:
+    model = program.spec.model
+    if isinstance(model, models.Unigram):
+        return model.unk_id
+    return None if model.unk_token is None else program.id_of(model.unk_token)
+
+
+def _filler(program: Program, config: Config) -> StoredPadding | None:
+    filler = program.spec.padding
+    token = config.special_tokens.get("pad_token")
+    if token is None and filler is None:
+        token = next((usual for usual in _USUAL_PADDING_TOKENS if usual in program.added.special), None)
+    if token is not None and (id := program.id_of(token)) is not None:
+        filler = replace(filler or StoredPadding(None, None, "right", 0, 0, ""), id=id, token=token)
+    return filler and replace(filler, direction=config.padding_side or filler.direction)

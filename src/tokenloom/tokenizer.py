@@ -14,12 +14,12 @@ from tokenloom.compiler import Program, Tuning, added, compile_spec
 from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
-from tokenloom.formats import tokenizer_json
-from tokenloom.formats.files import write_atomically
-from tokenloom.formats.source import Source, read_spec
+from tokenloom.formats import config_json, json_files, pairing, remarks, saving, tokenizer_json
+from tokenloom.formats.source import Parts, Source, missing_vocabulary, read_parts
 from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version
 from tokenloom.spec import Spec
+from tokenloom.spec.config import Config
 
 _PICKLE_VERSION = 1
 
@@ -30,8 +30,9 @@ class Tokenizer:
     _program: Program
     _roles: roles.Roles
     _encoder: Encoder
-    _source_file: str | None
-    """The real path of the file that it was read from."""
+    _config: Config
+    _source_files: frozenset[str]
+    """The real paths of the files that it was read from."""
 
     def __init__(self) -> None:
         raise TypeError("A Tokenizer is made by tokenloom.load(source).")
@@ -216,7 +217,9 @@ class Tokenizer:
                 program.spec.added_tokens, program.added, program.model.vocabulary, tokens, special
             ),
         )
-        extended = _from_program(compile_spec(spec, program.tuning, program.model), self._source_file)
+        extended = _from_program(
+            compile_spec(spec, program.tuning, program.model), self._config, self._source_files
+        )
         for token in spec.added_tokens:
             if program.id_of(token.content) is None and (owner := program.token_of(token.id)) is not None:
                 warn(
@@ -226,22 +229,15 @@ class Tokenizer:
         return extended
 
     def save(self, path: str | os.PathLike[str], *, overwrite_source: bool = False) -> None:
-        """Write to a file if the path ends in .json, or else to tokenizer.json in that folder."""
-        target = Path(path).expanduser()
-        if target.suffix.lower() != ".json" or target.is_dir():
-            target /= "tokenizer.json"
-        if os.path.realpath(target) == self._source_file and not overwrite_source:
-            raise TokenloomError(
-                f"{target}: this tokenizer was loaded from there. "
-                "Save it elsewhere, or pass overwrite_source=True."
-            )
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise TokenloomError(
-                f"{target.parent}: cannot be made ({error.strerror}). Choose another path."
-            ) from None
-        write_atomically(target, tokenizer_json.dump(self._program.spec))
+        """Write a folder that transformers loads, or only tokenizer.json if the path ends in .json."""
+        sources = () if overwrite_source else self._source_files
+        saving.save(self._spec_in_use(), self._config, Path(path).expanduser(), sources)
+
+    def _spec_in_use(self) -> Spec:
+        """The Spec, where each added token declares the id that it really has."""
+        spec, ids = self._program.spec, self._program.added.ids
+        tokens = (replace(token, id=ids.get(token.content, token.id)) for token in spec.added_tokens)
+        return replace(spec, added_tokens=tuple(tokens))
 
     def __repr__(self) -> str:
         return f"<tokenloom.Tokenizer: {type(self._program.spec.model).__name__}, {self.vocab_size:,} tokens>"
@@ -253,11 +249,17 @@ class Tokenizer:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _PICKLE_VERSION, "tokenizer.json": tokenizer_json.dump(self._program.spec)}
+        return {
+            "version": _PICKLE_VERSION,
+            "tokenizer.json": tokenizer_json.dump(self._program.spec),
+            "tokenizer_config.json": config_json.dump(self._config),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, _PICKLE_VERSION, "Tokenizer")
-        vars(self).update(vars(_from_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"))))
+        program = compile_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"), Tuning())
+        config = config_json.read_config(json_files.object_of(state["tokenizer_config.json"], "the pickle"))
+        vars(self).update(vars(_from_program(program, config)))
 
     def _measure(self, add_special_tokens: bool, split_special_tokens: bool) -> chunking.Measure:
         whole = partial(
@@ -279,24 +281,51 @@ class Tokenizer:
 
 
 def load(source: Source, *, config: Source | None = None, revision: str | None = None) -> Tokenizer:
-    """Load a tokenizer.json, a folder that holds one, or a model of the Hugging Face Hub by name."""
-    if config is not None:
-        raise LoadError(f"{config}: config files cannot be read. Load the tokenizer.json alone.")
-    spec, origin = read_spec(source, revision)
+    """Load a tokenizer's file alone, or a folder or a model of the Hugging Face Hub with its config files.
+
+    config: a tokenizer_config.json, or a folder of config files, to use in the place of the source's own.
+    revision: the branch, tag or commit of a Hub name.
+    """
+    parts = read_parts(source, config=config, revision=revision)
+    remarks.warn(parts.remarks, parts.origin)
+    tokenizer = _from_parts(parts)
+    assert parts.spec is not None
+    program = tokenizer._program
+    declared = {token.content for token in (*parts.spec.added_tokens, *parts.config.added_tokens)}
+    new = {
+        token: id
+        for token, id in program.added.ids.items()
+        if token not in declared and program.model.vocabulary.id_of(token) is None
+    }
+    for message in (pairing.about_moved_ids(parts.config, program.id_of), pairing.about_new_tokens(new)):
+        if message:
+            warn(f"{parts.name}: {message}")
+    return tokenizer
+
+
+def _from_parts(parts: Parts) -> Tokenizer:
+    """Gives no warnings."""
+    if parts.spec is None:
+        raise LoadError(missing_vocabulary(parts))
     try:
-        program = compile_spec(spec, Tuning())
+        tokenizer = _from_spec(parts.spec, config=parts.config)
     except LoadError as error:
-        raise LoadError(f"{origin}: {error}") from None
-    return _from_program(program, os.path.realpath(Path(origin).expanduser()))
+        raise LoadError(f"{parts.origin}: {error}") from None
+    files = (*parts.files, *(statement.file for statement in parts.said.values()))
+    tokenizer._source_files = frozenset(os.path.realpath(file.path) for file in files)
+    return tokenizer
 
 
-def _from_spec(spec: Spec, tuning: Tuning | None = None) -> Tokenizer:
-    return _from_program(compile_spec(spec, tuning or Tuning()), None)
+def _from_spec(spec: Spec, tuning: Tuning | None = None, *, config: Config | None = None) -> Tokenizer:
+    """Tokens that the config names and the Spec lacks are added. Gives no warnings."""
+    spec, config = pairing.apply_config(spec, config or Config())
+    return _from_program(compile_spec(spec, tuning or Tuning()), config)
 
 
-def _from_program(program: Program, source_file: str | None) -> Tokenizer:
+def _from_program(program: Program, config: Config, source_files: frozenset[str] = frozenset()) -> Tokenizer:
     tokenizer = object.__new__(Tokenizer)
-    tokenizer._program, tokenizer._source_file = program, source_file
-    tokenizer._roles = roles.of_pipeline(program)
-    tokenizer._encoder = Encoder(program, tokenizer._roles.filler, tokenizer._roles.max_length)
+    tokenizer._program, tokenizer._config, tokenizer._source_files = program, config, source_files
+    tokenizer._roles = roles.settle(program, config)
+    cut_side = config.truncation_side or "right"
+    tokenizer._encoder = Encoder(program, tokenizer._roles.filler, config.max_length, cut_side)
     return tokenizer

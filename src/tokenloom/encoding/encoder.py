@@ -24,7 +24,7 @@ from tokenloom.encoding.settings import (
 )
 from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import EncodeError, warn
-from tokenloom.spec.lengths import Padding, StoredPadding, Truncation
+from tokenloom.spec.lengths import Direction, Padding, StoredPadding, Truncation
 
 _MOST_SETTINGS_KEPT = 256
 _IDS, _TYPE_IDS, _ATTENTION = range(3)
@@ -39,11 +39,18 @@ class Prepared(NamedTuple):
 class Encoder:
     """Calls share only what makes later ones quicker, and which warnings were given."""
 
-    def __init__(self, program: Program, filler: StoredPadding | None, max_length: int | None) -> None:
-        """`filler` has the tokenizer's padding token and side."""
+    def __init__(
+        self,
+        program: Program,
+        filler: StoredPadding | None,
+        max_length: int | None,
+        cut_side: Direction = "right",
+    ) -> None:
+        """`filler` has the tokenizer's padding token and side. A plain length cuts at `cut_side`."""
         self._program = program
         self._filler = filler
         self._max_length = max_length
+        self._cut_side = cut_side
         self._prepared: dict[tuple[object, ...], Prepared] = {}
         self._warned_of_padding = False
         self.warned_of_drops = False
@@ -138,7 +145,10 @@ class Encoder:
         stored = self._program.spec.truncation
         if option is None or (option is True and stored):
             return stored
-        return None if option is False else check_truncation(option, self._max_length)
+        if option is False:
+            return None
+        asked = check_truncation(option, self._max_length)
+        return asked if isinstance(option, Truncation) else replace(asked, direction=self._cut_side)
 
     def _padding(self, option: PaddingOption) -> StoredPadding | None:
         if option is None or option is False:

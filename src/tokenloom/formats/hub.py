@@ -2,12 +2,44 @@
 
 from pathlib import Path
 
-from huggingface_hub import errors, hf_hub_download
+from huggingface_hub import errors, hf_hub_download, list_repo_files
 
 from tokenloom.errors import LoadError
+from tokenloom.formats.folders import File, LocalFolder
 
 
-def download(name: str, file_name: str, revision: str | None) -> Path | None:
+class HubFolder:
+    """Downloads a file when it is asked for, and all of them from one commit."""
+
+    def __init__(self, name: str, revision: str | None) -> None:
+        self._name, self._revision = name, revision
+        self._snapshot: Path | None = None
+        self._listing: list[str] | None = None
+
+    def find(self, name: str) -> File | None:
+        if self._listing is not None and name not in self._listing:
+            return None
+        path = _download(self._name, name, self._revision, is_known=self._snapshot is not None)
+        if path is None:
+            return None
+        if self._snapshot is None:
+            # The cache's folder is named after the commit, and a commit's files need no second request.
+            self._snapshot = path.parents[name.count("/")]
+            self._revision = self._snapshot.name
+        return File(path, f"{self._name}/{name}")
+
+    def names(self, subfolder: str = "") -> list[str]:
+        if self._listing is None:
+            try:
+                self._listing = list_repo_files(self._name, revision=self._revision)
+            except Exception:
+                # Offline, or a mirror that only serves files: the cache has what was loaded before.
+                return LocalFolder(self._snapshot, self._name).names(subfolder) if self._snapshot else []
+        places = (name.rpartition("/") for name in self._listing)
+        return sorted(name for folder, _, name in places if folder == subfolder)
+
+
+def _download(name: str, file_name: str, revision: str | None, is_known: bool) -> Path | None:
     """The file in the client's cache, which also serves it offline. None if the model has no such file."""
     try:
         return Path(hf_hub_download(name, file_name, revision=revision))
@@ -24,6 +56,9 @@ def download(name: str, file_name: str, revision: str | None) -> Path | None:
     except errors.RevisionNotFoundError:
         problem = f"the model has no revision {revision!r} on the Hub. Give a branch, a tag or a commit."
     except errors.LocalEntryNotFoundError as error:
+        if is_known:
+            # Another program may have filled the cache, and not have asked for this file.
+            return None
         problem = _explain_failure(error.__cause__ or error)
     except errors.EntryNotFoundError:
         return None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from tokenloom.errors import LoadError
+
 _WANTED = "Pass the tokenizer.json of the model, its folder or its Hub name."
 
 _SIGNATURES = (
@@ -29,16 +31,21 @@ _CONFIG_KEYS = {
 }
 
 
+class NoVocabulary(LoadError):
+    """The file is a tokenizer's config, which some callers can use by itself."""
+
+
 def name_by_start(data: bytes) -> str | None:
     return next((message for signature, message in _SIGNATURES if re.match(signature, data)), None)
 
 
-def name_by_keys(keys: Collection[str]) -> str:
+def error_by_keys(keys: Collection[str], origin: str) -> LoadError:
     """For a JSON object that has no `model`."""
     for kind, telling_keys in _CONFIG_KEYS.items():
         if not telling_keys.isdisjoint(keys):
-            return f"this is {kind}, which has no vocabulary. {_WANTED}"
-    return f"this JSON has no `model` at `$`, so it is not a tokenizer.json. {_WANTED}"
+            error = NoVocabulary if kind == "a tokenizer's config" else LoadError
+            return error(f"{origin}: this is {kind}, which has no vocabulary. {_WANTED}")
+    return LoadError(f"{origin}: this JSON has no `model` at `$`, so it is not a tokenizer.json. {_WANTED}")
 
 
 def name_syntax_error(data: bytes, error: Exception, lines_above: int) -> str:

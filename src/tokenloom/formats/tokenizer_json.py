@@ -103,7 +103,7 @@ def _decode(data: bytes, origin: str, remarks: list[Remark]) -> _Document:
         # Only a file that is out of the ordinary pays for more passes.
         parts = msgspec.json.decode(data, type=dict[str, Raw])
     if "model" not in parts:
-        raise LoadError(f"{origin}: {mistakes.name_by_keys(parts)}")
+        raise mistakes.error_by_keys(parts, origin)
     if _opening(parts["model"]) != "{":
         raise FieldError("$.model", "expected `object`")
     known = {name: parts.pop(name) for name in _Document.__struct_fields__ if name in parts}

@@ -1,0 +1,107 @@
+"""Which of a folder's config files are read, and who wins. The rules are those of transformers."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tokenloom.errors import LoadError
+from tokenloom.formats import config_json, families
+from tokenloom.formats.fields import Object
+from tokenloom.formats.folders import File, Folder
+from tokenloom.formats.json_files import object_of, reading, text_of
+from tokenloom.formats.mistakes import name_by_start
+from tokenloom.spec import AddedToken
+from tokenloom.spec.config import Config
+
+CONFIG = "tokenizer_config.json"
+TOKEN_MAP = "special_tokens_map.json"
+ADDED_TOKENS = "added_tokens.json"
+TEMPLATE = "chat_template.jinja"
+TEMPLATE_FOLDER = "additional_chat_templates"
+_PROCESSOR_TEMPLATE = "chat_template.json"
+_MODEL_CONFIG = "config.json"
+
+
+class Statement(NamedTuple):
+    """What one file says by itself."""
+
+    file: File
+    config: Config
+
+
+def read_paired(file: File) -> Statement:
+    node = object_of(file.read(), file.origin)
+    if isinstance(node.get("model"), dict) or "architectures" in node:
+        kind = "a model's config" if "architectures" in node else "a tokenizer.json"
+        raise LoadError(f"{file.origin}: this is {kind}, not a {CONFIG}. Pass that file as the config.")
+    return _statement(file, node)
+
+
+def read_folder(folder: Folder) -> tuple[Config, dict[str, Statement]]:
+    """The Config, and by name each file that has a part in it."""
+    said: dict[str, Statement] = {}
+    config, has_table = Config(), False
+    if file := folder.find(CONFIG):
+        node = object_of(file.read(), file.origin)
+        said[CONFIG] = _statement(file, node)
+        config, has_table = said[CONFIG].config, "added_tokens_decoder" in node
+    if not has_table and (file := folder.find(TOKEN_MAP)):
+        said[TOKEN_MAP] = _statement(file, object_of(file.read(), file.origin))
+        config = config_json.overlaid(config, config_json.without_file_settings(said[TOKEN_MAP].config))
+    if not has_table and (file := folder.find(ADDED_TOKENS)):
+        special = (*config.special_tokens.values(), *config.extra_special_tokens)
+        with reading(file.origin):
+            tokens = config_json.read_added_tokens(object_of(file.read(), file.origin), special)
+        said[ADDED_TOKENS] = Statement(file, Config(added_tokens=tokens))
+        config = replace(config, added_tokens=tokens)
+    if templates := _template_files(folder, has_template=bool(config.chat_templates)):
+        said |= templates
+        texts = {name: text for _, own in templates.values() for name, text in own.chat_templates.items()}
+        config = replace(config, chat_templates=texts)
+    if config.tokenizer_class is None and (file := folder.find(_MODEL_CONFIG)):
+        said[_MODEL_CONFIG] = Statement(file, Config(tokenizer_class=_class_of_model(file)))
+        config = replace(config, tokenizer_class=said[_MODEL_CONFIG].config.tokenizer_class)
+    return config, said
+
+
+def yielding_to(tokens: tuple[AddedToken, ...], config: Config) -> Config:
+    """added_tokens.json has no flags, so what tokenizer.json says of the same id or token stands."""
+    ids, contents = {token.id for token in tokens}, {token.content for token in tokens}
+    kept = (token for token in config.added_tokens if token.id not in ids and token.content not in contents)
+    return replace(config, added_tokens=tuple(kept))
+
+
+def _statement(file: File, node: Object) -> Statement:
+    with reading(file.origin):
+        return Statement(file, config_json.read_config(node))
+
+
+def _template_files(folder: Folder, has_template: bool) -> dict[str, Statement]:
+    names = {TEMPLATE: "default"} | {
+        f"{TEMPLATE_FOLDER}/{name}": name.removesuffix(".jinja")
+        for name in folder.names(TEMPLATE_FOLDER)
+        if name.endswith(".jinja") and not name.startswith(".")
+    }
+    found = {}
+    for file_name, name in names.items():
+        if file := folder.find(file_name):
+            data = file.read()
+            if data.startswith((b"version https://git-lfs.", b"<!DOCTYPE html", b"<!doctype html")):
+                raise LoadError(f"{file.origin}: {name_by_start(data)}")
+            text = text_of(data, file.origin).replace("\r\n", "\n")
+            found[file_name] = Statement(file, Config(chat_templates={name: text}))
+    if not found and not has_template and (file := folder.find(_PROCESSOR_TEMPLATE)):
+        with reading(file.origin):
+            templates = config_json.read_chat_templates(object_of(file.read(), file.origin))
+        found[_PROCESSOR_TEMPLATE] = Statement(file, Config(chat_templates=templates))
+    return found
+
+
+def _class_of_model(file: File) -> str | None:
+    """Any program may keep a config.json, so one that says nothing of use is no error."""
+    try:
+        node = object_of(file.read(), file.origin)
+    except LoadError:
+        return None
+    name, model_type = node.get("tokenizer_class"), node.get("model_type")
+    return name if isinstance(name, str) else families.class_of_model_type(str(model_type))
