@@ -43,7 +43,7 @@ class FakeHub(http.server.BaseHTTPRequestHandler):
             self.answer(403, {})
         elif model not in ("small", "weights-only"):
             self.answer(404, {"X-Error-Code": "RepoNotFound"})
-        elif revision != "main":
+        elif revision not in ("main", "0" * 40):
             self.answer(404, {"X-Error-Code": "RevisionNotFound"})
         elif (model, file_name) != ("small", "tokenizer.json"):
             self.answer(404, {"X-Error-Code": "EntryNotFound"})
