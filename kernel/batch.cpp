@@ -31,8 +31,8 @@ class Batch {
     size_t length = 0;
     for (const Text& text : texts_) length += std::min(text.length, wanted_length()) + 1;
     if (engine_.cache) engine_.cache->expect(length);
-    // Untouched memory costs nothing, and growing later could copy.
-    result_.ids.room(length / 2);
+    // Untouched memory costs nothing, and growing later could copy. But the system refuses more than it has.
+    result_.ids.room(std::min<size_t>(length / 2, 1 << 28));
     const size_t helpers = std::min(options_.threads - 1, length / engine_.stretch_length);
     const auto guarded = [&](const size_t& task_number, auto action) {
       try {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <span>
 #include <string_view>
@@ -41,6 +42,17 @@ std::vector<T> copied(nb::handle buffer) {
 inline nb::object checked(PyObject* made) {
   if (!made) throw nb::python_error();
   return nb::steal(made);
+}
+
+// For a call into Python that may wait for the interpreter's lock. An interpreter that is exiting ends such a
+// thread by unwinding its stack, which our frames would turn into an abort. So the thread sleeps instead.
+template <typename Call>
+auto or_sleep_at_exit(Call call) {
+  try {
+    return call();
+  } catch (...) {
+    for (;;) pause();
+  }
 }
 
 inline nb::object to_str(std::string_view utf8) {

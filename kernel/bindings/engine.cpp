@@ -24,21 +24,27 @@ constexpr size_t kShortText = 2048;
 // Lets other Python threads run, and Ctrl-C through.
 class Unlocked {
  public:
-  explicit Unlocked(bool is_worth_it) {
-    if (is_worth_it) release_.emplace();
-  }
+  explicit Unlocked(bool is_worth_it) : released_(is_worth_it ? PyEval_SaveThread() : nullptr) {}
+  ~Unlocked() { lock(); }
   const std::function<void()> poll = [this] {
     if (Clock::now() < next_poll_) return;
-    const nb::gil_scoped_acquire interpreter;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    lock();
+    std::optional<nb::python_error> raised;
+    if (PyErr_CheckSignals() != 0) raised.emplace();
+    if (released_) PyEval_SaveThread();
+    if (raised) throw std::move(*raised);
     next_poll_ = Clock::now() + kPollEvery;
   };
 
  private:
+  void lock() const {
+    if (released_) or_sleep_at_exit([&] { PyEval_RestoreThread(released_); });
+  }
+
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kPollEvery{100};
   Clock::time_point next_poll_ = Clock::now() + kPollEvery;
-  std::optional<nb::gil_scoped_release> release_;
+  PyThreadState* const released_;
 };
 
 bool is_long(std::span<const Text> texts) {
@@ -198,7 +204,7 @@ void bind_engine(nb::module_& module) {
   nb::class_<ShortEncoder>(module, "ShortEncoder")
       .def(nb::init<std::shared_ptr<const Engine>, std::vector<uint32_t>, std::vector<uint32_t>, bool,
                     size_t>())
-      .def("encode", &ShortEncoder::encode);
+      .def("encode", &ShortEncoder::encode, nb::arg().none(), nb::arg());
   bind_layout(module);
 }
 

@@ -58,6 +58,16 @@ struct ListMatches {
   }
 };
 
+std::vector<uint32_t> call_finder(const nb::object& find, std::string_view text) {
+  const struct Locked {
+    PyGILState_STATE before = or_sleep_at_exit(PyGILState_Ensure);
+    ~Locked() { PyGILState_Release(before); }
+  } interpreter;
+  const nb::bytes bytes(text.data(), text.size());
+  return nb::cast<std::vector<uint32_t>>(
+      checked(or_sleep_at_exit([&] { return PyObject_CallOneArg(find.ptr(), bytes.ptr()); })));
+}
+
 void bind_tables(nb::module_& module) {
   nb::class_<Labels>(module, "Labels")
       .def("__init__", [](Labels* self, nb::handle starts, nb::handle values) {
@@ -79,13 +89,7 @@ void bind_tables(nb::module_& module) {
                                              words(ahead),
                                              words(walk)});
                   })
-      .def_static("from_finder",
-                  [](nb::object find) {
-                    return Matcher([find](std::string_view text) {
-                      const nb::gil_scoped_acquire interpreter;
-                      return nb::cast<std::vector<uint32_t>>(find(nb::bytes(text.data(), text.size())));
-                    });
-                  })
+      .def_static("from_finder", [](nb::object find) { return Matcher(std::bind_front(call_finder, find)); })
       .def("find_all", [](const Matcher& self, nb::handle text) {
         std::vector<uint32_t> offsets;
         run_through({}, ListMatches{self, offsets}, Borrowed(text).text());

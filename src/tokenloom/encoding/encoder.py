@@ -3,6 +3,7 @@
 import operator
 import os
 from array import array
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -84,7 +85,9 @@ class Encoder:
             short = _kernel.ShortEncoder(self._program.engine, *settings.frame, flags[2], settings.room)
         if len(self._prepared) >= _MOST_SETTINGS_KEPT:
             self._prepared.clear()
-        prepared = self._prepared[key] = Prepared(settings, short)
+        prepared = Prepared(settings, short)
+        with suppress(TypeError):  # A length that is an array cannot be a key.
+            self._prepared[key] = prepared
         return prepared
 
     def run(self, settings: Settings, given: Inputs, strict: bool, threads: int | None) -> Batch:

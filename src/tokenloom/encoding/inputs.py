@@ -65,7 +65,12 @@ def _as_column(column: Any, name: str, replace_invalid: bool) -> Any:
             column = column.cast("large_string")
         is_packed = str(column.type) in _ARROW_OFFSET_BITS and not column.null_count
         return column if is_packed and not replace_invalid else tuple(column.to_pylist())
-    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
+    # Going through a dict or a data frame would give the names of its columns.
+    if isinstance(column, Mapping) or hasattr(type(column), "columns"):
+        raise EncodeError(
+            f"{name} is a whole {type(column).__name__}. Pass the one column that holds the texts."
+        )
+    if isinstance(column, str | bytes) or not isinstance(column, Iterable):
         raise EncodeError(
             f"{name} must be a list or another iterable of texts, not {type(column).__name__}. "
             "For a single text use encode."

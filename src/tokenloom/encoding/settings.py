@@ -133,9 +133,11 @@ def _frame(runs: tuple[Run, ...]) -> Frame | None:
 
 
 def _count(value: Any, name: str, wanted: str = "a whole number") -> int:
-    if not hasattr(value, "__index__"):
-        raise EncodeError(f"{name} must be {wanted}, not {value!r:.60}.")
-    if (count := operator.index(value)) < 0:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise EncodeError(f"{name} must be {wanted}, not {value!r:.60}.") from None
+    if count < 0:
         raise EncodeError(f"{name} cannot be negative, and it is {count}.")
     return count
 
