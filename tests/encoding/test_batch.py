@@ -1,0 +1,106 @@
+import copy
+import gc
+import pickle
+
+import numpy as np
+import pytest
+import tokenizers
+
+from tests.loading import oracle, ours, path_of
+from tokenloom import Padding, Truncation
+
+TEXTS = ["A cup of green tea", "", "绿茶 and thé"]
+PAIRS = ["with milk", "a pot", ""]
+COLUMNS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+FIELDS = (
+    *COLUMNS.values(),
+    "tokens",
+    "offsets",
+    "byte_offsets",
+    "word_ids",
+    "sequence_ids",
+    "special_tokens_mask",
+)
+
+
+def as_lists(arrays):
+    return {name: array.tolist() for name, array in arrays.items()}
+
+
+def fields(encoding):
+    return [[getattr(window, name) for name in FIELDS] for window in (encoding, *encoding.overflowing)]
+
+
+def test_rows_lie_between_the_bounds():
+    batch, expected = (
+        ours("example").encode_batch(TEXTS),
+        [row.ids for row in oracle("example").encode_batch(TEXTS)],
+    )
+    assert (batch.ids.dtype, batch.bounds.dtype) == (np.uint32, np.int64)
+    assert [row.tolist() for row in np.split(batch.ids, batch.bounds[1:-1])] == expected
+    assert [row.ids for row in batch] == [np.asarray(row).tolist() for row in batch] == expected
+    assert [batch[-1].ids, batch[np.int64(0)].ids] == [row.ids for row in batch[::-2]] == expected[::-2]
+    with pytest.raises(IndexError, match="no row 3"):
+        batch[3]
+
+
+def test_ids_outlive_their_batch_and_are_not_copied():
+    batch = ours("example").encode_batch(TEXTS * 999)
+    ids, expected = batch.ids, batch.ids.tolist()
+    assert np.shares_memory(ids, np.asarray(batch[0]))
+    del batch
+    gc.collect()
+    ours("example").encode_batch(PAIRS * 999)
+    assert ids.tolist() == expected
+
+
+@pytest.mark.parametrize("name", ["bert-uncased", "xlnet"])
+@pytest.mark.parametrize("pairs", [None, PAIRS])
+@pytest.mark.parametrize(
+    ("padding", "setting"),
+    [(None, {}), (Padding(direction="left"), {"direction": "left"}), (32, {"length": 32})],
+)
+def test_arrays_are_the_oracles_padded_rows(name, pairs, padding, setting):
+    reference = tokenizers.Tokenizer.from_file(str(path_of(name)))
+    reference.enable_padding(pad_id=ours(name).pad_token_id, **setting)
+    rows = reference.encode_batch(list(zip(TEXTS, pairs, strict=True)) if pairs else TEXTS)
+    arrays = ours(name).encode_batch(TEXTS, pairs, padding=padding).arrays()
+    assert as_lists(arrays) == {key: [getattr(row, field) for row in rows] for key, field in COLUMNS.items()}
+    for array in arrays.values():
+        assert (array.dtype, array.flags.c_contiguous, array.flags.writeable) == (np.int64, True, True)
+
+
+def test_torch_takes_the_arrays_without_a_copy():
+    torch = pytest.importorskip("torch")
+    for array in ours("example").encode_batch(TEXTS).arrays().values():
+        tensor = torch.from_numpy(array)
+        assert (tensor.data_ptr(), tensor.dtype) == (array.ctypes.data, torch.long)
+
+
+@pytest.mark.parametrize("options", [{}, {"padding": Padding(id=0), "truncation": 8}])
+def test_an_empty_batch(options):
+    batch = ours("example").encode_batch([], **options)
+    assert (len(batch), batch.ids.tolist(), batch.bounds.tolist()) == (0, [], [0])
+    assert {array.shape for array in batch.arrays().values()} == {(0, 0)}
+
+
+def test_byte_offsets_slice_the_utf8_as_offsets_slice_the_text():
+    texts = TEXTS[2], "🍵 naïve"
+    encoding = ours("bert-uncased").encode(*texts)
+    for sequence, chars, data in zip(
+        encoding.sequence_ids, encoding.offsets, encoding.byte_offsets, strict=True
+    ):
+        text = texts[sequence or 0]
+        assert text.encode()[slice(*data)].decode() == text[slice(*chars)]
+    assert ours("bert-uncased").encode(["é", "绿茶"]).byte_offsets == [(0, 0), (0, 2), (0, 3), (3, 6), (0, 0)]
+
+
+@pytest.mark.parametrize("restore", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_results_can_be_pickled_without_their_tokenizer(restore):
+    options = {"truncation": Truncation(8, stride=1), "padding": Padding(direction="left")}
+    batch = ours("bert-uncased").encode_batch(TEXTS, PAIRS, **options)
+    restored = restore(batch)
+    assert list(map(fields, restored)) == list(map(fields, batch))
+    assert as_lists(restored.arrays()) == as_lists(batch.arrays())
+    assert restore(batch[0]).char_to_token(0, 1) == batch[0].char_to_token(0, 1) is not None
+    assert len(pickle.dumps(batch)) < 5000
