@@ -1,11 +1,22 @@
 """Run any Hugging Face tokenizer exactly and fast."""
 
+from typing import TYPE_CHECKING, Any
+
 from tokenloom.chunking import Chunk
 from tokenloom.decoding import DecodeStream
 from tokenloom.encoding import Batch, Encoding
 from tokenloom.errors import DecodeError, EncodeError, LoadError, TokenloomError, TokenloomWarning
 from tokenloom.spec.lengths import Padding, Truncation
 from tokenloom.tokenizer import Tokenizer, load
+
+if TYPE_CHECKING:
+    from tokenloom.checking import Finding, check
+
+# Each of these is imported from its package on first use, so that `import tokenloom` stays instant.
+_LAZY = {
+    "Finding": "checking",
+    "check": "checking",
+}
 
 __all__ = [
     "Batch",
@@ -14,11 +25,21 @@ __all__ = [
     "DecodeStream",
     "EncodeError",
     "Encoding",
+    "Finding",
     "LoadError",
     "Padding",
     "Tokenizer",
     "TokenloomError",
     "TokenloomWarning",
     "Truncation",
+    "check",
     "load",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'tokenloom' has no attribute {name!r}")
+    import importlib
+
+    return getattr(importlib.import_module(f"tokenloom.{_LAZY[name]}"), name)

@@ -51,7 +51,10 @@ class Parts(Record, frozen=True):
 
 def read_parts(source: Source, *, config: Source | None = None, revision: str | None = None) -> Parts:
     """`config` is a file or a folder, and takes the place of the source's own config files."""
-    place, name = _locate(source, revision), os.fspath(source)
+    return read_located(locate(source, revision), os.fspath(source), config)
+
+
+def read_located(place: File | Folder, name: str, config: Source | None) -> Parts:
     folder = None if isinstance(place, File) else place
     file = place if isinstance(place, File) else place.find(TOKENIZER_FILE)
     if config is not None:
@@ -104,7 +107,7 @@ def _read_paired(config: Source) -> tuple[Config, dict[str, Statement]]:
     return settings, said
 
 
-def _locate(source: Source, revision: str | None) -> File | Folder:
+def locate(source: Source, revision: str | None) -> File | Folder:
     if not isinstance(source, str | os.PathLike) or source == "":
         raise LoadError(f"Expected a tokenizer's file, its folder or a Hub name, got {source!r:.60}.")
     name = os.fspath(source)

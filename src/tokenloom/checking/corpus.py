@@ -1,0 +1,128 @@
+"""How a tokenizer treats the user's own text."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from tokenloom.checking.finding import Fault, Severity
+from tokenloom.checking.runner import Runner
+from tokenloom.checking.subject import Loaded
+from tokenloom.checking.wording import counted
+from tokenloom.documents import Document, in_batches
+from tokenloom.errors import TokenloomError
+
+Corpus = Iterable[str] | Iterable[Document]
+
+_LONGEST_EXAMPLE = 40
+
+
+@dataclass
+class Tally:
+    texts: int = 0
+    characters: int = 0
+    bytes: int = 0
+    tokens: int = 0
+    """Without the post-processor's."""
+    dropped_characters: int = 0
+    unknown_tokens: int = 0
+    refused_texts: int = 0
+    changed_texts: int = 0
+    """Those that decode to something else."""
+
+
+@dataclass
+class Measurement:
+    runner: Runner
+    with_round_trip: bool = True
+    tally: Tally = field(default_factory=Tally)
+    firsts: dict[str, Document] = field(default_factory=dict)
+    """The first document with each kind of harm."""
+
+    def add(self, documents: list[Document]) -> None:
+        runner, tally = self.runner, self.tally
+        texts = [document.text for document in documents]
+        rows, dropped = runner.run_many(texts)
+        tally.texts += len(texts)
+        tally.characters += sum(map(len, texts))
+        tally.bytes += sum(len(text.encode(errors="surrogatepass")) for text in texts)
+        tally.dropped_characters += dropped
+        if dropped and "dropped" not in self.firsts:
+            self.firsts["dropped"] = next(d for d in documents if runner.run(d.text).dropped)
+        unknown = runner.unknown_id
+        spelled = None if unknown is None else runner.program.added.contents.get(unknown)
+        for document, ids in zip(documents, rows, strict=True):
+            if ids is None:
+                tally.refused_texts += 1
+                self.firsts.setdefault("refused", document)
+                continue
+            tally.tokens += len(ids)
+            if unknown is not None and (count := ids.count(unknown)):
+                count -= min(count, document.text.count(spelled)) if spelled else 0
+                tally.unknown_tokens += count
+                if count:
+                    self.firsts.setdefault("unknown", document)
+            if self.with_round_trip and runner.decode(ids) != document.text:
+                tally.changed_texts += 1
+                self.firsts.setdefault("changed", document)
+
+
+def batches(corpus: Corpus) -> Iterator[list[Document]]:
+    if isinstance(corpus, str | bytes) or not isinstance(corpus, Iterable):
+        raise TokenloomError(f"corpus must be an iterable of texts, such as a list, not {corpus!r:.60}.")
+    return in_batches(_document(index, item) for index, item in enumerate(corpus))
+
+
+def faults(subject: Loaded, measurement: Measurement) -> Iterator[Fault]:
+    runner, tally, firsts = subject.runner, measurement.tally, measurement.firsts
+
+    def fault(kind: str, severity: Severity, amount: str, fix: str, shows: Callable[[str], bool]) -> Fault:
+        return Fault(
+            f"corpus-{kind}",
+            severity,
+            subject.at("$" if kind == "changed" else "$.model.vocab"),
+            f"{amount}, first in {firsts[kind].place}.",
+            fix,
+            runner.show(_narrowed(firsts[kind].text, shows)),
+        )
+
+    other = "Add the missing tokens, or use a tokenizer that was trained on such text."
+    if tally.refused_texts:
+        amount = f"{_share(tally.refused_texts, tally.texts, 'text')} cannot be encoded"
+        yield fault("refused", "error", amount, other, lambda text: runner.run(text).ids is None)
+    if tally.dropped_characters:
+        unit, whole = ("byte", tally.bytes) if runner.is_byte_level else ("character", tally.characters)
+        amount = f"The vocabulary drops {_share(tally.dropped_characters, whole, unit)}"
+        yield fault("dropped", "error", amount, other, lambda text: runner.run(text).dropped > 0)
+    if tally.unknown_tokens:
+        amount = f"The unknown token makes up {_share(tally.unknown_tokens, tally.tokens, 'token')}"
+        yield fault("unknown", "warning", amount, other, lambda text: runner.unknown_id in runner.ids(text))
+    if tally.changed_texts:
+        amount = f"A round trip changes {_share(tally.changed_texts, tally.texts, 'text')}"
+        fix = "Nothing, if the model is meant to normalize text. To keep the original, use offsets."
+        yield fault("changed", "note", amount, fix, lambda text: runner.decode(runner.ids(text)) != text)
+
+
+def _document(index: int, item: object) -> Document:
+    if isinstance(item, Document):
+        return item
+    if not isinstance(item, str):
+        raise TokenloomError(f"Text {index} of the corpus is {item!r:.60}, not a str.")
+    return Document(item, f"text {index}")
+
+
+def _share(part: int, whole: int, noun: str) -> str:
+    percent = 100 * part / max(whole, 1)
+    return f"{part:,} of {counted(whole, noun)} ({f'{percent:.2f}' if percent >= 0.01 else 'under 0.01'}%)"
+
+
+def _narrowed(text: str, shows: Callable[[str], bool]) -> str:
+    """Overlapping parts keep a fault that lies across the middle."""
+    while len(text) > 1:
+        half, quarter = (len(text) + 1) // 2, len(text) // 4
+        parts = [text[:half], text[half:], text[quarter : quarter + half]]
+        if len(text) <= _LONGEST_EXAMPLE:
+            parts += [text[1:], text[:-1]]
+        smaller = next(filter(shows, filter(None, parts)), None)
+        if smaller is None:
+            break
+        text = smaller
+    return text

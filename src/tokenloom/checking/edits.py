@@ -1,0 +1,73 @@
+"""The edits that several remedies share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from tokenloom.checking.finding import Draft
+from tokenloom.checking.runner import Runner
+from tokenloom.spec import Spec, models
+
+Edit = Callable[[Draft], None]
+
+
+def raw(value: object) -> Raw:
+    return Raw(msgspec.json.encode(value))
+
+
+def pieces_of(model: models.Unigram) -> list[tuple[str, Raw]]:
+    """Scores stay text, because other digits for the same number can be read as another score."""
+    return msgspec.json.decode(model.vocab, type=list[tuple[str, Raw]])
+
+
+def of_spec(change: Callable[[Spec], Spec]) -> Edit:
+    def edit(draft: Draft) -> None:
+        assert draft.spec is not None
+        draft.spec = change(draft.spec)
+
+    return edit
+
+
+def set_fields(**fields: Any) -> Edit:
+    return of_spec(lambda spec: replace(spec, **fields))
+
+
+def set_model_fields(**fields: Any) -> Edit:
+    return of_spec(lambda spec: replace(spec, model=replace(spec.model, **fields)))
+
+
+def set_keys(file_name: str, values: Mapping[str, object]) -> Edit:
+    return lambda draft: draft.documents.setdefault(file_name, {}).update(values)
+
+
+def together(*edits: Edit) -> Edit:
+    def edit(draft: Draft) -> None:
+        for one in edits:
+            one(draft)
+
+    return edit
+
+
+def with_entries(model: models.Model, entries: Mapping[str, int]) -> models.Model:
+    """A Unigram's ids are places in its list, so for one they must continue that list."""
+    if not isinstance(model, models.Unigram):
+        return replace(model, vocab=raw(msgspec.json.decode(model.vocab) | dict(entries)))
+    pieces = pieces_of(model)
+    lowest = min((score for _, score in pieces), key=lambda score: float(bytes(score)), default=raw(0.0))
+    in_order = sorted(entries, key=entries.__getitem__)
+    return replace(model, vocab=raw([*pieces, *((token, lowest) for token in in_order)]))
+
+
+def grown(runner: Runner, tokens: list[str]) -> tuple[models.Model, dict[str, int]]:
+    """The model with these tokens, and their ids.
+
+    Added tokens are numbered from the size of the vocabulary, so they enter it too, or they would move.
+    """
+    entries = {token: id for token, id in runner.program.added.ids.items() if token not in runner.vocabulary}
+    new = [token for token in tokens if token not in entries and token not in runner.vocabulary]
+    entries |= {token: id for id, token in enumerate(new, runner.id_bound)}
+    ids = {token: entries[token] if token in entries else runner.vocabulary[token] for token in tokens}
+    return with_entries(runner.spec.model, entries), ids

@@ -1,0 +1,104 @@
+"""Runs every rule on a source."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from tokenloom.checking import codes, corpus, reading
+from tokenloom.checking.corpus import Corpus, Measurement, Tally
+from tokenloom.checking.finding import SEVERITIES, Fault, Finding
+from tokenloom.checking.rules import (
+    agreement,
+    coverage,
+    framing,
+    numbering,
+    pipeline,
+    portability,
+    rebuilding,
+    roles,
+    specials,
+)
+from tokenloom.checking.subject import Loaded, Subject
+from tokenloom.formats.source import Source
+from tokenloom.tokenizer import Tokenizer
+
+_RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Fault]], ...] = (
+    coverage.check,
+    numbering.declared_ids,
+    numbering.shared_ids,
+    framing.template_ids,
+    framing.padding_id,
+    framing.doubled_opening,
+    pipeline.split_pattern,
+    pipeline.decoder,
+    pipeline.stored_settings,
+    specials.unmatched,
+    specials.spellable,
+    agreement.added_tokens,
+    agreement.bos_and_eos,
+    rebuilding.check,
+    roles.missing_tokens,
+    roles.model_ids,
+    roles.embeddings,
+)
+_RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Fault]], ...] = (
+    numbering.ids_among_bytes,
+    roles.padding,
+    portability.placeholder_length,
+    portability.remote_code,
+    portability.newest_only,
+)
+
+
+@dataclass
+class Examination:
+    subject: Subject | None
+    faults: list[Fault]
+    """In the order in which they should be mended."""
+    is_whole: bool
+    tally: Tally | None = None
+
+    def findings(self, ignored: Iterable[str] = ()) -> list[Finding]:
+        kept = (fault.finding() for fault in self.faults if fault.code not in ignored)
+        return sorted(kept, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def check(
+    source: Source | Tokenizer,
+    *,
+    config: Source | None = None,
+    revision: str | None = None,
+    ignore: Iterable[str] = (),
+    corpus: Iterable[str] | None = None,
+) -> list[Finding]:
+    """What is wrong with a tokenizer's file, folder or Hub name, or with a Tokenizer. The worst comes first.
+
+    A file that cannot be loaded is a finding. Only a source that cannot be found raises.
+
+    ignore: codes to leave out.
+    corpus: your own texts, to learn how much of them is dropped, unknown or changed by a round trip.
+    """
+    ignored = codes.named(ignore)
+    return examine(source, config, revision, corpus).findings(ignored)
+
+
+def examine(
+    source: Source | Tokenizer,
+    config: Source | None = None,
+    revision: str | None = None,
+    texts: Corpus | None = None,
+) -> Examination:
+    batches = None if texts is None else corpus.batches(texts)
+    read = reading.read(source, config, revision)
+    result = Examination(read.subject, read.faults, read.is_whole)
+    subject = read.subject
+    if isinstance(subject, Loaded):
+        result.faults += (fault for rule in _RULES_THAT_RUN for fault in rule(subject))
+    if subject is not None:
+        result.faults += (fault for rule in _RULES_THAT_READ for fault in rule(subject))
+    if isinstance(subject, Loaded) and batches is not None:
+        measurement = Measurement(subject.runner)
+        for batch in batches:
+            measurement.add(batch)
+        result.faults += corpus.faults(subject, measurement)
+        result.tally = measurement.tally
+    return result

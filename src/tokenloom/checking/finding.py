@@ -1,0 +1,87 @@
+"""What a rule reports, and the edits that `repair` may make about it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from tokenloom.formats.fields import Object
+from tokenloom.spec import Spec
+from tokenloom.spec.record import Record
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """One thing that is wrong with a tokenizer, or worth knowing about it."""
+
+    code: str
+    """Stable, and a heading in docs/check.md."""
+    severity: Severity
+    file: str
+    path: str
+    """Where in the file, as a JSON path."""
+    message: str
+    example: str | None = None
+    """A text that shows it, or chat messages as JSON. None where no input can."""
+    observed: str | None = None
+    """What the example gave when it was run."""
+    fix: str
+    repair: Literal["safe", "opt-in"] | None = None
+    """Whether `repair` makes the fix, unasked or when it is given the code."""
+
+
+@dataclass
+class Draft:
+    """The files of a tokenizer while they are being repaired."""
+
+    spec: Spec | None
+    documents: dict[str, Object]
+    """The JSON files beside the vocabulary, by name."""
+
+
+class Remedy(Record, frozen=True):
+    description: str
+    edit: Callable[[Draft], None]
+    is_safe: bool
+    """It moves no id, and changes the ids of no text that encoded correctly."""
+    choice: str | None = None
+    """Its name, where the user has to say which of several readings is meant."""
+
+
+class Place(Record, frozen=True):
+    file: str
+    path: str
+
+
+class Shown(Record, frozen=True):
+    """An input, and what running it gave."""
+
+    example: str
+    observed: str
+
+
+class Fault(Record, frozen=True):
+    code: str
+    severity: Severity
+    place: Place
+    message: str
+    fix: str
+    shown: Shown | None = None
+    remedies: tuple[Remedy, ...] = ()
+
+    def finding(self) -> Finding:
+        is_safe = any(remedy.is_safe for remedy in self.remedies)
+        return Finding(
+            code=self.code,
+            severity=self.severity,
+            file=self.place.file,
+            path=self.place.path,
+            message=self.message,
+            example=self.shown.example if self.shown else None,
+            observed=self.shown.observed if self.shown else None,
+            fix=self.fix,
+            repair="safe" if is_safe else "opt-in" if self.remedies else None,
+        )

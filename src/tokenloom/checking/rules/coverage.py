@@ -1,0 +1,256 @@
+"""Text that does not survive encoding."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tokenloom import _kernel
+from tokenloom.checking import edits
+from tokenloom.checking.finding import Draft, Fault, Remedy, Shown
+from tokenloom.checking.probes import BYTE_SYMBOLS, CHARACTERS, UTF8_BYTES
+from tokenloom.checking.rules import damage
+from tokenloom.checking.runner import Runner
+from tokenloom.checking.subject import Loaded
+from tokenloom.checking.wording import counted, listed
+from tokenloom.compiler import normalizers, steps
+from tokenloom.formats.fields import quoted
+from tokenloom.spec import models, pre_tokenizers
+
+_USUAL_UNKNOWN_TOKENS = ("<unk>", "[unk]", "<|unk|>", "<unknown>")
+_MOST_RESERVED_TOKENS = 64
+
+
+def check(subject: Loaded) -> Iterator[Fault]:
+    runner = subject.runner
+    if _has_only_special_tokens(runner):
+        yield _empty(subject)
+        return
+    texts = _texts(runner)
+    outcomes = {char: [(text, runner.run(text)) for text in texts[char]] for char in CHARACTERS}
+    lost = {
+        char: text for char, tried in outcomes.items() for text, outcome in tried[::-1] if outcome.loses_text
+    }
+    damages = damage.find(runner)
+    if damages:
+        yield _damaged(subject, damages)
+    explained = {damage.byte for damage in damages}
+    if otherwise_lost := {char: text for char, text in lost.items() if explained.isdisjoint(char.encode())}:
+        yield _lost(subject, otherwise_lost)
+    if lost:
+        yield from _unused_unknown_token(subject, next(iter(lost.values())))
+    elif not damages and (runner.is_byte_level or runner.falls_back_to_bytes):
+        unknown = {
+            char: text
+            for char, tried in outcomes.items()
+            for text, outcome in tried[::-1]
+            if runner.unknown_id in (outcome.ids or ())
+        }
+        if unknown and _missing_byte_tokens(runner):
+            yield _unknown(subject, unknown)
+    yield from _removed(subject)
+
+
+def _has_only_special_tokens(runner: Runner) -> bool:
+    program = runner.program
+    if program.added.ids.keys() - program.added.special:
+        return False
+    # Many special tokens and an unknown one make a closed set of labels, such as coordinates.
+    is_closed_set = runner.unknown_id is not None and len(program.added.special) > _MOST_RESERVED_TOKENS
+    if is_closed_set or len(program.model.vocabulary) > len(program.added.special) + 1:
+        return False
+    return all(t in program.added.special or id == runner.unknown_id for t, id in runner.vocabulary.items())
+
+
+def _texts(runner: Runner) -> dict[str, list[str]]:
+    """Each character alone and between letters, where a prefix or a suffix spells it differently."""
+    usable = [char for char in "abxyABCG01" if not runner.run(char * 3).loses_text]
+    left, right = (usable * 2)[:2] or ("", "")
+    return {char: [left + char + right, char][:: 1 if char.isspace() else -1] for char in CHARACTERS}
+
+
+def _empty(subject: Loaded) -> Fault:
+    return Fault(
+        "empty-vocabulary",
+        "error",
+        subject.at("$.model.vocab"),
+        "The vocabulary has no ordinary token, so all text is lost and every text gets the same ids.",
+        "It needs training: `tokenloom train` with `--like` this tokenizer keeps its pipeline.",
+        subject.runner.show("Hello, world!", framed=True),
+    )
+
+
+def _damaged(subject: Loaded, damages: list[damage.Damage]) -> Fault:
+    runner = subject.runner
+    bytes_lost = {one.byte for one in damages}
+    holders = (char for char in CHARACTERS if not bytes_lost.isdisjoint(char.encode()))
+    example = next((char for char in holders if runner.decode(runner.ids(char)) != char), None)
+    found = listed(damages, lambda one: f"id {one.id} reads {quoted(one.found)} for {quoted(one.symbol)}")
+    model = damage.restored(subject.spec.model, damages)
+    description = f"restored {listed(damages, lambda one: f'{quoted(one.symbol)} at id {one.id}')}"
+    first = damages[0]
+    return Fault(
+        "damaged-vocabulary",
+        "error",
+        subject.at(f"$.model.vocab[{first.id if _is_unigram(runner) else quoted(first.found)}]"),
+        f"The file went through Unicode normalization: {found}, so text with "
+        f"{_byte_list(sorted(bytes_lost))} is lost.",
+        "Restore the byte symbols. No id moves." if model else "Get a fresh copy: the merges are hit too.",
+        None if example is None else runner.show(example),
+        (Remedy(description, edits.set_fields(model=model), is_safe=True),) if model else (),
+    )
+
+
+def _lost(subject: Loaded, lost: dict[str, str]) -> Fault:
+    runner, model = subject.runner, subject.spec.model
+    example = next(iter(lost.values()))
+    is_refused = runner.run(example).ids is None
+    named = None if isinstance(model, models.Unigram) else model.unk_token
+    no_stand_in = "there is no unknown token" if named is None else f"{quoted(named)} is missing too"
+    harm = "text that holds one cannot be encoded" if is_refused else "they vanish from the text"
+    tokens = _missing_byte_tokens(runner)
+    return Fault(
+        "unencodable-text" if is_refused else "dropped-text",
+        "error",
+        subject.at("$.model.vocab"),
+        f"The vocabulary has no token for {_what(runner, lost)}, and {no_stand_in}, so {harm}.",
+        f"Add {counted(len(tokens), 'byte token') if tokens else 'an unknown token'}, and grow the model's "
+        "embeddings to match.",
+        runner.show(example),
+        (_add_bytes(runner, tokens) if tokens else _use_unknown(runner, _unknown_token(runner), False),),
+    )
+
+
+def _unknown(subject: Loaded, unknown: dict[str, str]) -> Fault:
+    runner = subject.runner
+    tokens = _missing_byte_tokens(runner)
+    return Fault(
+        "missing-bytes",
+        "warning",
+        subject.at("$.model.vocab"),
+        f"The tokenizer is built to spell any text in bytes, but has no token for {_what(runner, unknown)}, "
+        "so they become the unknown token.",
+        f"Add {counted(len(tokens), 'byte token')}, and grow the model's embeddings to match.",
+        runner.show(next(iter(unknown.values()))),
+        (_add_bytes(runner, tokens),),
+    )
+
+
+def _unused_unknown_token(subject: Loaded, example: str) -> Iterator[Fault]:
+    runner = subject.runner
+    token = _unknown_token(runner)
+    if runner.unknown_id is not None or (id := runner.program.id_of(token)) is None:
+        return
+    field = "unk_id" if _is_unigram(runner) else "unk_token"
+    # A model that was trained without the dropped characters has never seen a token in their place.
+    is_safe = runner.run(example).ids is None
+    yield Fault(
+        "unused-unknown-token",
+        "warning",
+        subject.at(f"$.model.{field}"),
+        f"{quoted(token)} has id {id}, but the model does not use it for text that it has no token for.",
+        f"Have {quoted(token)} in the model's vocabulary, and point `{field}` at it.",
+        runner.show(example),
+        (_use_unknown(runner, token, is_safe),),
+    )
+
+
+def _removed(subject: Loaded) -> Iterator[Fault]:
+    """A pattern that keeps its matches and nothing else should match all that is not white space."""
+    runner = subject.runner
+    keepers = [
+        index
+        for index, splitter in enumerate(runner.spec.pre_tokenizers)
+        if isinstance(splitter, pre_tokenizers.Split) and splitter.behavior == "Removed" and splitter.invert
+    ]
+    if not keepers:
+        return
+    normalizing = [step.stage for one in runner.spec.normalizers for step in normalizers.lower(one)]
+    whole = [step.stage for step in runner.program.steps if not isinstance(step, steps.Added)]
+    removed = [
+        char
+        for char in CHARACTERS
+        if "".join(piece for piece, *_ in _kernel.pieces(normalizing, char)).strip()
+        and not _kernel.pieces(whole, char)
+        and not runner.ids(char)
+    ]
+    if removed:
+        yield Fault(
+            "removed-text",
+            "warning",
+            subject.at_component("pre_tokenizer", keepers[0]),
+            f"The split pattern keeps only what it matches, and does not match {listed(removed)} of the "
+            "characters tried, so they vanish from the text.",
+            "Make the pattern match every character, or use the behavior 'Isolated' without `invert`.",
+            Shown(removed[0], "encodes to []"),
+        )
+
+
+def _what(runner: Runner, chars: dict[str, str]) -> str:
+    if runner.is_byte_level:
+        held = {byte for char in chars for byte in char.encode()}
+        missing = [byte for byte in UTF8_BYTES if byte in held and not _has_symbol(runner, byte)]
+        if 0 < len(missing) <= 16:
+            return _byte_list(missing, most=16)
+    return f"{listed(list(chars))} of the {len(CHARACTERS)} characters tried"
+
+
+def _byte_list(values: list[int], *, most: int = 8) -> str:
+    return f"the byte{'s' * (len(values) > 1)} {listed(values, '{:02X}'.format, most=most)}"
+
+
+def _has_symbol(runner: Runner, byte: int) -> bool:
+    id_of = runner.program.model.vocabulary.id_of
+    return all(id_of(token) is not None for token in _in_every_position(runner, BYTE_SYMBOLS[byte]))
+
+
+def _in_every_position(runner: Runner, symbol: str) -> list[str]:
+    model = runner.spec.model
+    prefix = getattr(model, "continuing_subword_prefix", None) or ""
+    suffix = getattr(model, "end_of_word_suffix", None) or ""
+    return list(dict.fromkeys(before + symbol + after for before in ("", prefix) for after in ("", suffix)))
+
+
+def _missing_byte_tokens(runner: Runner) -> list[str]:
+    if runner.is_byte_level and not isinstance(runner.spec.model, models.WordLevel):
+        tokens = [token for byte in UTF8_BYTES for token in _in_every_position(runner, BYTE_SYMBOLS[byte])]
+    elif runner.falls_back_to_bytes:
+        tokens = [f"<0x{byte:02X}>" for byte in UTF8_BYTES]
+    else:
+        return []
+    return [token for token in tokens if runner.program.model.vocabulary.id_of(token) is None]
+
+
+def _unknown_token(runner: Runner) -> str:
+    """The one that is named, or else one that is there, or else a name for a new one."""
+    model = runner.spec.model
+    if not isinstance(model, models.Unigram) and model.unk_token is not None:
+        return model.unk_token
+    role = runner.tokenizer._config.special_tokens.get("unk_token", "")
+    # GPT-2 and its kin give the role to the token that ends a text, which must not stand for a character.
+    if "unk" in role.lower():
+        return role
+    spellings = [spelling for usual in _USUAL_UNKNOWN_TOKENS for spelling in (usual, usual.upper())]
+    return next((token for token in spellings if runner.program.id_of(token) is not None), spellings[0])
+
+
+def _add_bytes(runner: Runner, tokens: list[str]) -> Remedy:
+    def edit(draft: Draft) -> None:
+        edits.set_model_fields(vocab=edits.grown(runner, tokens)[0].vocab)(draft)
+
+    return Remedy(f"added {counted(len(tokens), 'byte token')}: {listed(tokens)}", edit, is_safe=False)
+
+
+def _use_unknown(runner: Runner, token: str, is_safe: bool) -> Remedy:
+    def edit(draft: Draft) -> None:
+        assert draft.spec is not None
+        model, ids = runner.spec.model, runner.vocabulary
+        if token not in ids:
+            model, ids = edits.grown(runner, [token])
+        fields = {"unk_id": ids[token]} if _is_unigram(runner) else {"unk_token": token}
+        draft.spec = replace(draft.spec, model=replace(draft.spec.model, vocab=model.vocab, **fields))
+
+    return Remedy(f"made {quoted(token)} the model's unknown token", edit, is_safe)
+
+
+def _is_unigram(runner: Runner) -> bool:
+    return isinstance(runner.spec.model, models.Unigram)

@@ -1,0 +1,100 @@
+"""Byte symbols that were rewritten when the file went through a Unicode normalization, as in a web form."""
+
+import json
+import unicodedata
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from tokenloom.checking import edits
+from tokenloom.checking.probes import BYTE_SYMBOLS
+from tokenloom.checking.runner import Runner
+from tokenloom.spec import models
+
+# Vocabularies list the symbols by byte or, as GPT-2 and the trainers do, by code point.
+_ORDERS = (list(BYTE_SYMBOLS), sorted(BYTE_SYMBOLS))
+
+
+class Damage(NamedTuple):
+    id: int
+    found: str
+    symbol: str
+
+    @property
+    def byte(self) -> int:
+        return BYTE_SYMBOLS.index(self.symbol)
+
+
+def find(runner: Runner) -> list[Damage]:
+    """A missing symbol's normal form counts only beside one of that symbol's neighbours in the alphabet."""
+    id_of = runner.program.model.vocabulary.id_of
+    missing = [symbol for symbol in BYTE_SYMBOLS if id_of(symbol) is None and len(_spellings(symbol)) > 1]
+    if not runner.is_byte_level or not missing:
+        return []
+    entries = _entries(runner.spec.model)
+    token_at = {id: token for token, id in entries}
+    wanted = set().union(*map(_spellings, missing))
+    suspects = [(token, id) for token, id in entries if token in wanted]
+
+    def is_at_its_place(symbol: str, id: int) -> bool:
+        return any(
+            token_at.get(id + step) in _spellings(order[place])
+            for order in _ORDERS
+            for step in (-1, 1)
+            if 0 <= (place := order.index(symbol) + step) < len(order)
+        )
+
+    # An entry that is a symbol itself, such as the '2' that '²' becomes, is damage only if it is repeated.
+    counts = Counter(token for token, _ in entries)
+    return sorted(
+        Damage(id, token, symbol)
+        for symbol in missing
+        for token, id in suspects
+        if token in _spellings(symbol)
+        and is_at_its_place(symbol, id)
+        and (token not in BYTE_SYMBOLS or (counts[token] > 1 and not is_at_its_place(token, id)))
+    )
+
+
+def restored(model: models.Model, damages: list[Damage]) -> models.Model | None:
+    """None if merges were damaged too, in a way that has more than one reading."""
+    symbol_at = {damage.id: damage.symbol for damage in damages}
+    if isinstance(model, models.Unigram):
+        pieces = enumerate(edits.pieces_of(model))
+        return replace(model, vocab=edits.raw([(symbol_at.get(id, t), score) for id, (t, score) in pieces]))
+    entries = [(symbol_at.get(id, token), id) for token, id in _entries(model)]
+    if not isinstance(model, models.BPE):
+        return replace(model, vocab=edits.raw(dict(entries)))
+    merges = [m.split(" ") if isinstance(m, str) else m for m in msgspec.json.decode(model.merges)]
+    if not all(isinstance(merge, list) and [*map(type, merge)] == [str, str] for merge in merges):
+        return None
+    parts = {part for merge in merges for part in merge}
+    renamed = {damage.found: damage.symbol for damage in damages if damage.symbol not in parts}
+    if any(token in renamed and token in parts for token, _ in entries):
+        return None
+    mended = []
+    for left, right in merges:
+        pair = renamed.get(left, left), renamed.get(right, right)
+        if pair != (left, right):
+            renamed[left + right] = "".join(pair)
+        mended.append(pair)
+    results = {left + right for left, right in merges}
+    vocabulary = {renamed.get(token, token) if token in results else token: id for token, id in entries}
+    if len(vocabulary) < len(entries):
+        return None
+    return replace(model, vocab=edits.raw(vocabulary), merges=edits.raw(mended))
+
+
+def _spellings(symbol: str) -> set[str]:
+    # These characters' decompositions are the same in every version of Unicode.
+    return {symbol, *(unicodedata.normalize(form, symbol) for form in ("NFKC", "NFKD", "NFD"))}
+
+
+def _entries(model: models.Model) -> list[tuple[str, int]]:
+    """With the repeated tokens that a dict would lose."""
+    if isinstance(model, models.Unigram):
+        return [(token, id) for id, (token, _) in enumerate(edits.pieces_of(model))]
+    pairs: list[tuple[str, int]] = json.loads(bytes(model.vocab), object_pairs_hook=list)
+    return pairs

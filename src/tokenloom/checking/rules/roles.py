@@ -1,0 +1,144 @@
+"""The tokens that begin, end and pad a text, as the tokenizer's and the model's configs name them."""
+
+from collections.abc import Iterator
+
+from tokenloom.checking import edits
+from tokenloom.checking.finding import Fault, Remedy, Shown
+from tokenloom.checking.rules import framing
+from tokenloom.checking.subject import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
+from tokenloom.checking.wording import and_others, listed
+from tokenloom.formats.config_files import CONFIG
+from tokenloom.formats.fields import quoted
+
+
+def missing_tokens(subject: Loaded) -> Iterator[Fault]:
+    runner, config = subject.runner, subject.config
+    declared = {token.content for token in (*subject.spec.added_tokens, *config.added_tokens)}
+    named = dict.fromkeys(config.extra_special_tokens, "additional_special_tokens")
+    named |= {token: role for role, token in reversed(config.special_tokens.items())}
+    new = [t for t in runner.program.added.ids if t in named and t not in declared]
+    new = [token for token in new if runner.program.model.vocabulary.id_of(token) is None]
+    if not new:
+        return
+    first = new[0]
+    alike = [token for token in declared if _letters(token) == _letters(first) and _letters(first)]
+    edit = edits.set_fields(added_tokens=runner.tokenizer._spec_in_use().added_tokens)
+    yield Fault(
+        "missing-role-token",
+        "warning",
+        subject.at_role(named[first]),
+        f"`{named[first]}` names {quoted(first)}, which is not in the vocabulary, so it silently gets the "
+        f"new id {runner.program.id_of(first)}, which the model may not have{and_others(len(new), 'token')}.",
+        f"Name a token that exists{f', such as {quoted(min(alike))}' if alike else ''}, or add this one and "
+        "grow the model's embeddings.",
+        runner.show(first),
+        (Remedy(f"added {listed(new)} to the added tokens", edit, is_safe=False),),
+    )
+
+
+def model_ids(subject: Loaded) -> Iterator[Fault]:
+    program = subject.runner.program
+    for name in (MODEL_CONFIG, GENERATION_CONFIG):
+        for role in ("bos", "eos", "pad"):
+            setting, token = f"{role}_token_id", subject.config.special_tokens.get(f"{role}_token")
+            ids = ids_in(subject.documents.get(name, {}).get(setting))
+            true_id = None if token is None else program.id_of(token)
+            if not ids or true_id in ids:
+                continue
+            stray = [id for id in ids if id not in program.added.tokens]
+            # Any special token can pad, and which token ends a chat's turn has a rule of its own.
+            is_tolerable = role == "pad" or true_id is None or bool(subject.config.chat_templates)
+            if not stray and is_tolerable:
+                continue
+            id = (stray or ids)[0]
+            if (owner := program.token_of(id)) is not None and true_id is None:
+                continue
+            kept = [one for one in ids if one not in stray and role == "eos"]
+            value = [*kept, true_id] if kept else true_id
+            remedy = Remedy(
+                f"set `{setting}` to {value}", edits.set_keys(name, {setting: value}), is_safe=True
+            )
+            truth = "" if token is None else f", while `{role}_token` is {quoted(token)}, id {true_id}"
+            yield Fault(
+                "wrong-role-id",
+                "error" if stray and role == "eos" else "warning",
+                subject.in_file(name, f"$.{setting}"),
+                f"The model takes id {id} for {role.upper()}, "
+                f"{'which no token has' if owner is None else f'which is {quoted(owner)}'}{truth}.",
+                f"Set `{setting}` to {'the id of a special token' if token is None else value}.",
+                None if token is None else subject.runner.show(token),
+                () if token is None else (remedy,),
+            )
+
+
+def embeddings(subject: Loaded) -> Iterator[Fault]:
+    runner = subject.runner
+    size, path = model_setting(subject, "vocab_size")
+    if size is None or runner.id_bound <= size:
+        return
+    program = runner.program
+    roles = map(program.id_of, subject.config.special_tokens.values())
+    usual = (*framing.opening(runner), *framing.closing(runner), *roles)
+    beyond = sorted(id for id in (*runner.vocabulary.values(), *program.added.tokens) if id >= size)
+    # A spare special token does no harm until somebody writes it.
+    needed = [
+        id for id in beyond if id in usual or program.added.contents.get(id) not in program.added.special
+    ]
+    id = (needed or beyond)[0]
+    example = next(
+        (text for text in (runner.decode([id]), program.token_of(id) or "") if id in runner.ids(text)), None
+    )
+    yield Fault(
+        "id-past-embeddings",
+        "error" if needed else "warning",
+        subject.in_file(MODEL_CONFIG, path),
+        f"The model has {size:,} embeddings, but {quoted(program.token_of(id))} has id {id}, so the model "
+        f"fails on it{and_others(len(set(beyond)), 'token')}.",
+        f"Grow the model's embeddings, and `vocab_size`, to {runner.id_bound:,}.",
+        None if example is None else runner.show(example),
+    )
+
+
+def padding(subject: Subject) -> Iterator[Fault]:
+    tokens = subject.config.special_tokens
+    is_loaded = isinstance(subject, Loaded)
+    has_pad = subject.runner.tokenizer.pad_token_id is not None if isinstance(subject, Loaded) else False
+    if subject.has_config and not has_pad and "pad_token" not in tokens:
+        yield Fault(
+            "no-pad-token",
+            "note",
+            subject.in_file(CONFIG, "$.pad_token"),
+            "There is no padding token, so transformers refuses to pad, and tokenloom pads with id 0.",
+            "Name a special token that the text never holds as `pad_token`.",
+        )
+    if is_loaded and (token := tokens.get("pad_token")) and token == tokens.get("eos_token"):
+        assert isinstance(subject, Loaded)
+        id = subject.runner.program.id_of(token)
+        yield Fault(
+            "pad-is-eos",
+            "warning" if subject.config.chat_templates else "note",
+            subject.at_role("pad_token"),
+            f"{quoted(token)} both pads and ends a text, so training that masks the padding id never teaches "
+            "the model to stop.",
+            "Pad with another special token, or mask by position and not by id.",
+            Shown(token, f"encodes to {subject.runner.ids(token)}, and rows are padded with {id}"),
+        )
+
+
+def ids_in(value: object) -> list[int]:
+    """A model's config has one id, a list of them, or null."""
+    return [id for id in (value if isinstance(value, list) else [value]) if type(id) is int]
+
+
+def model_setting(subject: Subject, *names: str) -> tuple[int | None, str]:
+    """The first of these numbers that config.json has, and its path. A multimodal model nests them."""
+    top = subject.documents.get(MODEL_CONFIG, {})
+    for path, node in (("$.text_config", top.get("text_config")), ("$", top)):
+        for name in names:
+            if isinstance(node, dict) and type(value := node.get(name)) is int and value > 0:
+                return value, f"{path}.{name}"
+    return None, "$"
+
+
+def _letters(token: str) -> str:
+    return "".join(filter(str.isalnum, token)).lower()

@@ -1,0 +1,111 @@
+"""Runs a tokenizer on trial texts: no warning, no exception, and the same ids every time."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokenloom.checking.finding import Shown
+from tokenloom.checking.wording import id_list
+from tokenloom.compiler import compile_spec
+from tokenloom.errors import EncodeError
+from tokenloom.formats.fields import quoted
+from tokenloom.lazy import lazy
+from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
+from tokenloom.spec.config import Config
+from tokenloom.tokenizer import Tokenizer, _from_program
+
+
+class Outcome(NamedTuple):
+    ids: list[int] | None
+    """None if the text is refused."""
+    dropped: int = 0
+
+    @property
+    def loses_text(self) -> bool:
+        return self.ids is None or self.dropped > 0
+
+
+class Runner:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        # The caller's own object must still give its one warning about dropped characters.
+        self.tokenizer = object.__new__(Tokenizer)
+        vars(self.tokenizer).update(vars(tokenizer), _encoder=copy.copy(tokenizer._encoder))
+        self.tokenizer._encoder.warned_of_drops = True
+        self.program = tokenizer._program
+        self.spec = self.program.spec
+
+    def with_spec(self, spec: Spec) -> "Runner":
+        own = self.spec
+        suits = spec.model == own.model and (
+            not self.program.model.reads_bytes
+            or (spec.normalizers, spec.pre_tokenizers) == (own.normalizers, own.pre_tokenizers)
+        )
+        program = compile_spec(spec, self.program.tuning, self.program.model if suits else None)
+        return Runner(_from_program(program, Config()))
+
+    def run(
+        self, text: str, pair: str | None = None, *, framed: bool = False, plain: bool = False
+    ) -> Outcome:
+        """`framed` adds the post-processor's tokens. `plain` reads special tokens as ordinary text."""
+        try:
+            batch = self.tokenizer.encode_batch(
+                [text],
+                None if pair is None else [pair],
+                add_special_tokens=framed,
+                split_special_tokens=plain,
+                truncation=False,
+                padding=False,
+                seed=0,
+            )
+        except EncodeError:
+            return Outcome(None)
+        return Outcome(batch[0].ids, batch.dropped)
+
+    def ids(self, text: str, *, framed: bool = False, plain: bool = False) -> list[int]:
+        return self.run(text, framed=framed, plain=plain).ids or []
+
+    def run_many(self, texts: Sequence[str]) -> tuple[list[list[int] | None], int]:
+        """Each text's ids, and how many characters were dropped in all."""
+        try:
+            batch = self.tokenizer.encode_batch(
+                texts, add_special_tokens=False, truncation=False, padding=False, seed=0
+            )
+        except EncodeError:
+            outcomes = list(map(self.run, texts))
+            return [outcome.ids for outcome in outcomes], sum(outcome.dropped for outcome in outcomes)
+        return [encoding.ids for encoding in batch], batch.dropped
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens=False)
+
+    def show(self, text: str, *, framed: bool = False, plain: bool = False) -> Shown:
+        ids = self.run(text, framed=framed, plain=plain).ids
+        if ids is None:
+            return Shown(text, "cannot be encoded")
+        return Shown(text, f"encodes to {id_list(ids)}, which decodes to {quoted(self.decode(ids))}")
+
+    @lazy
+    def vocabulary(self) -> dict[str, int]:
+        """The model's own, without the added tokens."""
+        return self.program.model.vocabulary.to_dict()
+
+    @lazy
+    def id_bound(self) -> int:
+        return max(self.program.model.vocabulary.id_bound, max(self.program.added.tokens, default=-1) + 1)
+
+    @lazy
+    def unknown_id(self) -> int | None:
+        """What the model itself gives for text that it has no token for."""
+        model = self.spec.model
+        if isinstance(model, models.Unigram):
+            return model.unk_id
+        return None if model.unk_token is None else self.program.model.vocabulary.id_of(model.unk_token)
+
+    @lazy
+    def is_byte_level(self) -> bool:
+        stages = (*self.spec.normalizers, *self.spec.pre_tokenizers)
+        return any(isinstance(stage, normalizers.ByteLevel | pre_tokenizers.ByteLevel) for stage in stages)
+
+    @lazy
+    def falls_back_to_bytes(self) -> bool:
+        return isinstance(self.spec.model, models.BPE | models.Unigram) and self.spec.model.byte_fallback
