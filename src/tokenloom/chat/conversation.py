@@ -1,0 +1,186 @@
+"""What the caller passed, copied into the plain data that a template may see."""
+
+import dataclasses
+import inspect
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tokenloom.chat import sandbox
+from tokenloom.chat.budget import ITEM_CHARS, Budget
+from tokenloom.chat.cursor import Cursor
+from tokenloom.chat.sandbox import Rendering
+from tokenloom.chat.schemas import schema_of
+from tokenloom.chat.traced import Source, Traced
+from tokenloom.errors import ChatError
+
+REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+
+_FIELDS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", *REASONING_FIELDS})
+# What a tool answered, where a format keeps that inside the assistant's message.
+_RESULT_FIELD = "tool_responses"
+_RESULT_PARTS = ("tool_outputs", "tool_result", "python_output")
+_OUTSIDE_TURNS = Source(None, "text")
+_SETTING = Source(None, "keyword")
+
+
+class Conversation:
+    """A turn is a message, or a tool's result inside one. The messages come first among the turns."""
+
+    def __init__(
+        self,
+        template: str,
+        messages: Iterable[Any],
+        settings: Mapping[str, Any],
+        *,
+        traced: bool,
+    ) -> None:
+        """`settings` has every other variable of the template."""
+        self.template = template
+        self._traced = traced
+        self._chars = 0
+        self._turn_of: dict[int, int] = {}
+        try:
+            records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
+            self.roles = [str(self._plain(record.get("role", ""), None)).lower() for record in records]
+            self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
+            self.settings = {name: self._setting(name, value) for name, value in settings.items()}
+        except RecursionError:
+            raise ChatError("The chat nests too deeply, or holds itself.") from None
+
+    def budget(self) -> Budget:
+        return Budget(self._chars)
+
+    def render(
+        self, add_generation_prompt: bool, count: int | None = None, budget: Budget | None = None
+    ) -> Rendering:
+        """The text of the first `count` messages."""
+        variables = {
+            **self.settings,
+            "messages": self.messages[:count],
+            "add_generation_prompt": add_generation_prompt,
+        }
+        cursor = Cursor(self._turn_of, self.roles) if self._traced else None
+        return sandbox.render(self.template, variables, cursor, budget or self.budget())
+
+    def _message(self, record: Mapping[Any, Any], turn: int) -> dict[Any, Any]:
+        text = Source(turn, "text")
+        message = {}
+        for key, value in record.items():
+            if value is None:
+                continue
+            if key == "role" and isinstance(value, str) and value.isidentifier():
+                copy = self._plain(value, Source(turn, "keyword"))
+            elif key == "name":
+                copy = self._plain(value, Source(turn, "name"))
+            elif key in (_RESULT_FIELD, "content") and type(value) is list:
+                copy = [self._part(part, text, key == _RESULT_FIELD) for part in value]
+            else:
+                copy = self._plain(value, text)
+            message[key if type(key) is str and key in _FIELDS else self._plain(key, text)] = copy
+        for field in REASONING_FIELDS:
+            if field in message:
+                message = {"thinking": message[field], **message, "reasoning_content": message[field]}
+                break
+        self._turn_of[id(message)] = turn
+        return message
+
+    def _part(self, part: Any, source: Source, is_result: bool) -> Any:
+        if not isinstance(part, Mapping):
+            return self._plain(part, source)
+        kind = part.get("type")
+        if not is_result and kind not in _RESULT_PARTS:
+            copy = self._plain(part, source)
+            if isinstance(kind, str) and kind.isidentifier():
+                copy["type"] = self._plain(kind, Source(source.turn, "keyword"))
+            return copy
+        copy = self._plain(part, Source(len(self.roles), "text"))
+        self._turn_of[id(copy)] = len(self.roles)
+        self.roles.append("tool")
+        return copy
+
+    def _setting(self, name: str, value: Any) -> Any:
+        if name in ("tools", "documents") and value is not None:
+            value = _schemas(value) if name == "tools" else _documents(value)
+        if name.endswith(("_token", "special_tokens")):
+            return self._plain(value, None)
+        is_word = isinstance(value, str) and value.isidentifier()
+        return self._plain(value, _SETTING if is_word else _OUTSIDE_TURNS)
+
+    def _plain(self, value: Any, source: Source | None) -> Any:
+        """Only the types of JSON, because the methods of others could do anything."""
+        self._chars += ITEM_CHARS
+        if isinstance(value, str):
+            self._chars += len(value)
+            if source is None or not self._traced:
+                return str.__str__(value)
+            traced = Traced(str.__str__(value))
+            traced._origin = source
+            return traced
+        if type(value) is dict or isinstance(value, Mapping):
+            return {self._plain(key, source): self._plain(item, source) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            items = [self._plain(item, source) for item in value]
+            return items if isinstance(value, list) else tuple(items)
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float):
+            return int.__int__(value) if isinstance(value, int) else float.__float__(value)
+        if any(base.__module__ == "numpy" and base.__name__ == "generic" for base in type(value).__mro__):
+            return self._plain(value.item(), source)
+        fields = _fields_of(value)
+        return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
+
+
+def _as_list(messages: Any) -> list[Any]:
+    messages = getattr(messages, "messages", messages)
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+        raise ChatError(
+            "messages must be a list such as [{'role': 'user', 'content': 'Hi'}], "
+            f"not {type(messages).__name__}."
+        )
+    if not (found := list(messages)):
+        raise ChatError("The chat has no messages. Pass at least one.")
+    return found
+
+
+def _record(message: Any, index: int) -> Mapping[Any, Any]:
+    record = message if type(message) is dict or isinstance(message, Mapping) else _fields_of(message)
+    if record is None:
+        advice = " Pass one chat at a time." if isinstance(message, list | tuple) else ""
+        raise ChatError(
+            f"messages[{index}] must be a dict with a role and content, not {type(message).__name__}.{advice}"
+        )
+    if record.get("role") is None:
+        raise ChatError(f"messages[{index}] has no 'role'. Its keys are {list(record)!r:.100}.")
+    return record
+
+
+def _fields_of(value: Any) -> Mapping[Any, Any] | None:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    dump = None if isinstance(value, type) else getattr(value, "model_dump", None)
+    return dump() if callable(dump) else None
+
+
+def _schemas(tools: Any) -> list[Any]:
+    schemas = [schema_of(tool) if inspect.isroutine(tool) else tool for tool in _items(tools, "tools")]
+    for index, schema in enumerate(schemas):
+        if not isinstance(schema, Mapping):
+            raise ChatError(f"tools[{index}] must be a JSON schema or a function, not {type(schema).__name__}.")
+    return schemas
+
+
+def _documents(documents: Any) -> list[Any]:
+    found = _items(documents, "documents")
+    for index, document in enumerate(found):
+        if not isinstance(document, Mapping):
+            raise ChatError(
+                f"documents[{index}] must be a dict with a title and a text, not {type(document).__name__}."
+            )
+    return found
+
+
+def _items(value: Any, name: str) -> list[Any]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise ChatError(f"{name} must be a list, not {type(value).__name__}.")
+    return list(value)

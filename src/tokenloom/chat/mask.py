@@ -1,0 +1,194 @@
+"""Finds what the model must learn to write: from where a generation prompt would end, to the closing token.
+
+The chat is rendered once. The trace tells which turn each stretch of the text belongs to, so it does not
+matter that a template writes a turn differently once others follow it.
+"""
+
+import itertools
+import os
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokenloom.chat.conversation import Conversation
+from tokenloom.chat.cursor import ASSISTANT_ROLES, TOOL_ROLES
+from tokenloom.chat.framing import MARKER, Framing, Header, framing_of, header_after_tool, shared_length
+from tokenloom.chat.sandbox import Rendering
+from tokenloom.chat.traced import Run
+from tokenloom.errors import ChatError
+
+Span = tuple[int, int]
+
+_OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user"}
+
+
+class _Unclear(Exception):
+    pass
+
+
+class _Stretch(NamedTuple):
+    turn: int | None
+    runs: list[Run]
+
+
+def assistant_spans(chat: Conversation, rendering: Rendering, has_prompt: bool) -> list[Span]:
+    """Ascending spans of characters. `has_prompt` says that the text ends in a generation prompt."""
+    if marked := merged([(run.start, run.end) for run in rendering.runs if run.is_generation]):
+        return marked
+    try:
+        if not ASSISTANT_ROLES.intersection(chat.roles):
+            if unknown := [role for role in chat.roles if role not in _OTHER_ROLES]:
+                raise _Unclear(f"no message has the role 'assistant', and {unknown[0]!r:.40} may mean it")
+            return []
+        try:
+            return _checked(chat, rendering, _by_turns(chat, rendering, has_prompt))
+        except _Unclear:
+            return _checked(chat, rendering, _by_prefixes(chat, rendering))
+    except _Unclear as reason:
+        raise ChatError(
+            f"The assistant mask cannot be worked out: {reason}. A template can mark the assistant's text "
+            "with {% generation %} and {% endgeneration %}."
+        ) from None
+
+
+def merged(spans: Sequence[Span]) -> list[Span]:
+    found: list[Span] = []
+    for start, end in spans:
+        if found and start <= found[-1][1]:
+            found[-1] = found[-1][0], max(end, found[-1][1])
+        elif start < end:
+            found.append((start, end))
+    return found
+
+
+def _by_turns(chat: Conversation, rendering: Rendering, has_prompt: bool) -> list[Span]:
+    if (framing := framing_of(chat)) is None:
+        raise _Unclear("the template does not write one turn at a time")
+    text, roles = rendering.text, chat.roles
+    stretches = [_Stretch(turn, list(runs)) for turn, runs in itertools.groupby(rendering.runs, _turn)]
+    spans, begun = [], set()
+    for (turn, runs), following in zip(stretches, [*stretches[1:], None], strict=True):
+        if turn is None or roles[turn] not in ASSISTANT_ROLES:
+            continue
+        start, end = runs[0].start, runs[-1].end
+        said = [run for run in runs if _is_body(run, roles)]
+        if not said and not text[start:end].strip():
+            continue
+        if turn not in begun:
+            begun.add(turn)
+            start = _after_header(chat, framing, text, runs, said[0].start if said else end)
+        end = _closed(text, max(start, said[-1].end if said else start), end, framing)
+        if following is not None:
+            end = _with_stop(chat, rendering, framing, end, following, has_prompt)
+        spans.append((start, end))
+    return merged(spans)
+
+
+def _turn(run: Run) -> int | None:
+    return run.turn
+
+
+def _is_body(run: Run, roles: Sequence[str]) -> bool:
+    source = run.source
+    return (
+        source is not None
+        and source.kind == "text"
+        and source.turn is not None
+        and roles[source.turn] in ASSISTANT_ROLES
+    )
+
+
+def _after_header(chat: Conversation, framing: Framing, text: str, runs: list[Run], body: int) -> int:
+    start, turn = runs[0].start, runs[0].turn
+    before = chat.roles[turn - 1] if turn else ""
+    headers = [framing.header]
+    if before in TOOL_ROLES and (header := header_after_tool(chat)):
+        headers.insert(0, header)
+    lead = text[start:body]
+    length = next(filter(None, (_header_length(lead, header) for header in headers)), 0)
+    core = framing.header.core
+    for run in runs:
+        if run.source == (turn, "name") and run.end <= body and length < len(core):
+            # The speaker's name has taken the place of a part of the header, or was put into it.
+            rests = (core[at:] for at in range(len(core) + 1))
+            return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
+    if before == "user" and core.strip() and not lead[:length].strip():
+        raise _Unclear(f"messages[{turn}] does not start with the header {core!r:.80}")
+    return start + length
+
+
+def _header_length(lead: str, header: Header) -> int:
+    # A first turn may open with a default system message, and any may close the turn before.
+    skipped = max(lead.find(header.core.strip()), 0)
+    if not skipped or lead.startswith(header.core):
+        return shared_length(lead, header.prompt)
+    return skipped + shared_length(lead[skipped:], header.prompt.lstrip())
+
+
+def _closed(text: str, body_end: int, end: int, framing: Framing) -> int:
+    """White space after the closing token is the template's, as the model has stopped by then."""
+    tail = text[body_end:end]
+    if framing.opens_next and (closer := MARKER.search(framing.after_answer)):
+        found = tail.rfind(closer[0])
+        return end if found < 0 else body_end + found + len(closer[0])
+    return body_end + len(tail.rstrip()) if framing.is_closed and tail.strip() else end
+
+
+def _with_stop(
+    chat: Conversation, rendering: Rendering, framing: Framing, end: int, following: _Stretch, has_prompt: bool
+) -> int:
+    """Takes in the token that stops the model, if the template writes it only after the turn."""
+    turn, text = following.turn, rendering.text
+    own = itertools.takewhile(lambda run: not run.source or run.source.kind == "keyword", following.runs)
+    start = following.runs[0].start
+    after = text[start : max((run.end for run in own), default=start)]
+    start += len(after) - len(after.lstrip())
+    is_last = turn is None and following.runs[-1].end == len(text)
+    if is_last and (eos := chat.settings.get("eos_token")) and after.strip() == eos and not has_prompt:
+        return start + len(eos)
+    if turn in rendering.inline_turns or not framing.is_closed:
+        is_prompt = (is_last and has_prompt) or (turn is not None and chat.roles[turn] in ASSISTANT_ROLES)
+        marker = MARKER.match(after.lstrip())
+        if marker and not (is_prompt and marker[0] in framing.header.prompt):
+            return start + marker.end()
+    return end
+
+
+def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span]:
+    """For a template without a loop over the messages. All of the renderings share one time limit."""
+    text, budget, spans = rendering.text, chat.budget(), []
+    for turn, role in enumerate(chat.roles[: len(chat.messages)]):
+        if role not in ASSISTANT_ROLES:
+            continue
+        try:
+            prompt = chat.render(True, turn, budget).text
+            done = chat.render(False, turn + 1, budget).text
+        except ChatError as error:
+            raise _Unclear(f"the chat up to messages[{turn}] does not render alone ({error})") from None
+        if not text.startswith(done.rstrip()) or not done.startswith(prompt.rstrip()):
+            raise _Unclear(f"the template neither writes messages[{turn}] in a step of its own, nor appends it")
+        spans.append((len(os.path.commonprefix([prompt, done])), len(done.rstrip())))
+    return merged(spans)
+
+
+def _checked(chat: Conversation, rendering: Rendering, spans: list[Span]) -> list[Span]:
+    """No other turn's text may be inside, and an answer that is in the text must be."""
+    if not spans:
+        raise _Unclear("the template writes nothing for the assistant's messages")
+    ends = [end for _, end in spans]
+    written, covered = set(), set()
+    for run in rendering.runs:
+        source = run.source
+        if source is None or source.turn is None or source.kind != "text":
+            continue
+        at = bisect_right(ends, run.start)
+        is_inside = at < len(spans) and spans[at][0] < run.end
+        if chat.roles[source.turn] in ASSISTANT_ROLES:
+            written.add(source.turn)
+            if is_inside:
+                covered.add(source.turn)
+        elif is_inside:
+            raise _Unclear(f"the template puts {chat.roles[source.turn]} text into the assistant's turn")
+    if missed := written - covered:
+        raise _Unclear(f"the template writes messages[{min(missed)}] outside the assistant's turn")
+    return spans

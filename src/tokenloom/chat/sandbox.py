@@ -1,0 +1,163 @@
+"""Compiles and runs a chat template, in the environment that transformers gives it."""
+
+import contextvars
+import functools
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from types import BuiltinMethodType
+from typing import Any, NamedTuple
+
+from jinja2 import Template, TemplateSyntaxError, ext
+from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from tokenloom.chat import filters, operations, rewriting
+from tokenloom.chat.budget import BUDGET, ITEM_CHARS, Budget, OverBudget
+from tokenloom.chat.cursor import CURSOR, Cursor
+from tokenloom.chat.traced import Run, joined, runs_of
+from tokenloom.errors import ChatError
+from tokenloom.limits import MAX_TEMPLATE_CHARS
+
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+_READS_DICT = frozenset({"get", "items", "keys", "values"})
+_LOOP_ATTRIBUTES = frozenset({"first", "last", "index", "index0", "length", "previtem", "nextitem"})
+_TEXT_METHODS = frozenset({"split", "strip", "lstrip", "rstrip", "startswith", "endswith", "replace"})
+# Bytes would lose track of who wrote the text.
+_MAKES_BYTES = frozenset({"encode", "to_bytes"})
+_ABSENT = object()
+_MOST_SHOWN = 500
+
+
+class Rendering(NamedTuple):
+    text: str
+    runs: list[Run]
+    """Empty unless the variables were traced."""
+    inline_turns: set[int]
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """The first branches of `getattr` and `call` answer as the base class would, only sooner."""
+
+    @staticmethod
+    def concat(texts: Iterable[str]) -> str:  # type: ignore[override]
+        return joined(list(texts), None)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        kind = type(obj)
+        if kind is dict:
+            if attribute not in _DICT_ATTRIBUTES:
+                value = obj.get(attribute, _ABSENT)
+                return self.undefined(obj=obj, name=attribute) if value is _ABSENT else value
+            if attribute in _READS_DICT:
+                return getattr(obj, attribute)
+        elif kind is filters.Namespace:
+            if attribute[0] != "_" and (value := getattr(obj, attribute, _ABSENT)) is not _ABSENT:
+                return value
+        elif (kind is LoopContext and attribute in _LOOP_ATTRIBUTES) or (kind in operations.TEXT_TYPES and attribute in _TEXT_METHODS):
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        return attr not in _MAKES_BYTES and super().is_safe_attribute(obj, attr, value)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        budget = BUDGET.get()
+        budget.tick()
+        owner = getattr(function, "__self__", None) if callable(function) else None
+        if isinstance(owner, str):
+            kwargs.pop("_loop_vars", None)
+            kwargs.pop("_block_vars", None)
+            if function.__name__ in ("startswith", "endswith"):
+                return function(*args, **kwargs)
+            return operations.call_method(owner, function.__name__, args, kwargs)
+        if type(function) is BuiltinMethodType and type(owner) is dict and function.__name__ == "get":
+            return function(*args)
+        result = super().call(context, function, *args, **kwargs)
+        return result if isinstance(function, Macro) else budget.keep(result)
+
+    def call_test(self, *args: Any, **kwargs: Any) -> Any:
+        BUDGET.get().tick()
+        return super().call_test(*args, **kwargs)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        if super().wrap_str_format(value) is None:
+            return None
+        wrap = super().wrap_str_format
+
+        def render(text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            return (wrap(getattr(text, value.__name__)) or str)(*args, **kwargs)
+
+        return lambda *args, **kwargs: operations.formatted(value.__self__, render, args, kwargs)
+
+
+@functools.cache
+def _environment() -> _Sandbox:
+    # Without the optimizer, no part of a template runs while it is compiled.
+    environment = _Sandbox(
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
+        extensions=[rewriting.Generation, ext.loopcontrols],
+    )
+    filters.install(environment)
+    environment.filters.update(rewriting.HOOKS)
+    return environment
+
+
+@functools.lru_cache(maxsize=64)
+def compiled(source: str) -> Template:
+    if len(source) > MAX_TEMPLATE_CHARS:
+        raise ChatError(
+            f"The chat template has {len(source):,} characters, and the limit is {MAX_TEMPLATE_CHARS:,}."
+        )
+    environment = _environment()
+    try:
+        return environment.from_string(rewriting.rewrite(environment.parse(source)))
+    except TemplateSyntaxError as error:
+        raise ChatError(f"The chat template is not valid at line {error.lineno}: {error.message}") from None
+    except (RecursionError, MemoryError):
+        raise ChatError("The chat template nests too deeply to be compiled.") from None
+    except (SyntaxError, ValueError) as error:
+        raise ChatError(f"The chat template cannot be compiled: {error.args[0]}.") from None
+
+
+def render(source: str, variables: Mapping[str, Any], cursor: Cursor | None, budget: Budget) -> Rendering:
+    """Pass a cursor with traced variables, and none with plain ones."""
+    return contextvars.Context().run(_render, compiled(source), variables, cursor, budget)
+
+
+def _render(template: Template, variables: Mapping[str, Any], traced: Cursor | None, budget: Budget) -> Rendering:
+    cursor = traced or Cursor({}, ())
+    BUDGET.set(budget)
+    CURSOR.set(cursor)
+    pieces: list[tuple[str, int | None]] = []
+    room = budget.max_chars
+    stream: Any = template.root_render_func(template.new_context(dict(variables)))
+    try:
+        for piece in stream:
+            room -= len(piece) + ITEM_CHARS
+            if room < 0:
+                # Thrown into the template, so that the error has its line.
+                stream.throw(OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters"))
+            pieces.append((piece, cursor.turn))
+        text = str.__str__("".join([piece for piece, _ in pieces]))
+        return Rendering(text, runs_of(pieces) if traced else [], cursor.inline)
+    except Exception as error:
+        raise ChatError(_explain(template, error)) from None
+
+
+def _explain(template: Template, error: Exception) -> str:
+    lines = [
+        template.get_corresponding_lineno(line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__jinja_template__") is template
+    ]
+    place = f" at line {lines[-1]}" if lines else ""
+    cause = str(error)[:_MOST_SHOWN].replace("tokenloom.chat.traced.Traced", "str").replace("Traced", "str")
+    if isinstance(error, filters.Raised):
+        return f"The chat template refuses this chat{place}: {cause}"
+    if isinstance(error, RecursionError):
+        return f"The chat template was stopped{place}: it nests too deeply."
+    if isinstance(error, OverBudget):
+        return f"The chat template was stopped{place}: {cause}."
+    return f"The chat template failed{place}: {cause or type(error).__name__}"
