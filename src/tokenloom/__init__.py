@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from tokenloom.chat.encoded import ChatEncoding
 from tokenloom.chunking import Chunk
 from tokenloom.decoding import DecodeStream
 from tokenloom.encoding import Batch, Encoding
-from tokenloom.errors import DecodeError, EncodeError, LoadError, TokenloomError, TokenloomWarning
+from tokenloom.errors import ChatError, DecodeError, EncodeError, LoadError, TokenloomError, TokenloomWarning
 from tokenloom.spec.lengths import Padding, Truncation
 from tokenloom.tokenizer import Tokenizer, load
 
@@ -20,6 +21,8 @@ _LAZY = {
 
 __all__ = [
     "Batch",
+    "ChatEncoding",
+    "ChatError",
     "Chunk",
     "DecodeError",
     "DecodeStream",

@@ -20,6 +20,10 @@ class DecodeError(TokenloomError):
     """A sequence of ids cannot be decoded."""
 
 
+class ChatError(TokenloomError):
+    """A chat cannot be rendered, or its assistant mask cannot be worked out."""
+
+
 class TokenloomWarning(UserWarning):
     """The work went on, but the result may not be what was meant."""
 

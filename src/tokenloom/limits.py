@@ -45,3 +45,20 @@ MAX_THREADS = 1024
 
 MAX_WINDOWS = 1 << 20
 """Overflow windows of one encoding. A pair has one for each combination of its texts' windows."""
+
+MAX_TEMPLATE_CHARS = 200_000
+"""A chat template. The longest real ones have about 20,000."""
+
+CHAT_SECONDS = 2.0
+CHAT_SECONDS_PER_CHAR = 1e-5
+"""One rendering has the sum of these, in processor time, for the characters of the chat."""
+
+MAX_CHAT_CHARS = 1 << 24
+CHAT_CHARS_PER_CHAR = 16
+"""The output, and any value on the way to it, may have the sum of these for the characters of the chat."""
+
+CHAT_BYTES_PER_CHAR = 16
+"""All values of one rendering together, for each character that one of them may have."""
+
+MAX_CHAT_NUMBER_BITS = 1 << 14
+"""A whole number in a template. Multiplying longer ones takes time that cannot be interrupted."""

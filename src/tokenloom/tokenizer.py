@@ -2,14 +2,15 @@
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from msgspec.structs import replace
 
 from tokenloom import chunking, roles
+from tokenloom.chat.encoded import ChatEncoding
 from tokenloom.compiler import Program, Tuning, added, compile_spec
 from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
@@ -20,6 +21,9 @@ from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
+
+if TYPE_CHECKING:
+    from tokenloom.chat.chats import Chats
 
 _PICKLE_VERSION = 1
 
@@ -149,6 +153,55 @@ class Tokenizer:
         measure = self._measure(add_special_tokens, split_special_tokens)
         return chunking.chunks(measure, text, max_tokens, overlap)
 
+    def render_chat(
+        self,
+        messages: Iterable[Any],
+        *,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        template: str | None = None,
+        **variables: Any,
+    ) -> str:
+        """The chat as text, to look at. For ids use `encode_chat`, which knows who wrote what.
+
+        tools: JSON schemas, or functions with type hints and a docstring.
+        add_generation_prompt: end with the header of the assistant's next turn.
+        continue_final_message: end inside the last message, after its content or the field that is named.
+        template: Jinja text, or the name of one of the tokenizer's templates.
+        variables: go to the template, such as `enable_thinking=False`.
+        """
+        variables |= {"tools": tools, "documents": documents}
+        return self._chats.render(
+            messages, template, variables, add_generation_prompt, continue_final_message
+        )
+
+    def encode_chat(
+        self,
+        messages: Iterable[Any],
+        *,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Mapping[str, Any]] | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        template: str | None = None,
+        split_special_tokens: bool = True,
+        truncation: TruncationOption = False,
+        padding: PaddingOption = False,
+        strict: bool = False,
+        **variables: Any,
+    ) -> ChatEncoding:
+        """The ids of `render_chat`'s text, with `assistant_mask`. Only the template adds tokens such as BOS.
+
+        split_special_tokens: special tokens that messages, tools or documents spell are ordinary characters.
+            Pass False only for text that you trust.
+        truncation, padding, strict: as in `encode`.
+        """
+        variables |= {"tools": tools, "documents": documents}
+        chat = self._chats.write(messages, template, variables, add_generation_prompt, continue_final_message)
+        return self._chats.encode(chat, split_special_tokens, truncation, padding, strict)
+
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
         """An id that has no token adds nothing. A negative one is an error unless `skip_invalid` is set."""
         return self._decoder.decode(ids, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid)
@@ -269,6 +322,12 @@ class Tokenizer:
             count=lambda text: len(whole(text, add_special_tokens=add_special_tokens)),
             offsets=lambda text: whole(text, add_special_tokens=False).offsets,
         )
+
+    @lazy
+    def _chats(self) -> "Chats":
+        from tokenloom.chat.chats import Chats
+
+        return Chats(self._program, self._encoder, self._config, self._roles.unk_id)
 
     @lazy
     def _decoder(self) -> Decoder:

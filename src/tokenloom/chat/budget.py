@@ -91,7 +91,9 @@ class Budget:
             return len(value)
         if isinstance(value, int):
             if value.bit_length() > limits.MAX_CHAT_NUMBER_BITS:
-                raise OverBudget(f"it makes a number beyond the limit of {limits.MAX_CHAT_NUMBER_BITS:,} bits")
+                raise OverBudget(
+                    f"it makes a number beyond the limit of {limits.MAX_CHAT_NUMBER_BITS:,} bits"
+                )
             return value.bit_length() // 3
         if known := self._sizes.get(id(value)):
             return known[1]

@@ -10,7 +10,7 @@ from tokenloom.chat.budget import ITEM_CHARS, Budget
 from tokenloom.chat.cursor import Cursor
 from tokenloom.chat.sandbox import Rendering
 from tokenloom.chat.schemas import schema_of
-from tokenloom.chat.traced import Source, Traced
+from tokenloom.chat.traced import Source, Traced, origin_of, trace
 from tokenloom.errors import ChatError
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
@@ -61,6 +61,23 @@ class Conversation:
         }
         cursor = Cursor(self._turn_of, self.roles) if self._traced else None
         return sandbox.render(self.template, variables, cursor, budget or self.budget())
+
+    def append_to_last(self, field: str, tag: str) -> str:
+        """Puts the tag after the text that the last message has in a field, and returns that text."""
+        message = self.messages[-1]
+        holder, names = message, [field]
+        if field in REASONING_FIELDS:
+            names = [name for name in REASONING_FIELDS if message.get(name) == message.get(field)]
+        if isinstance(parts := message.get(field), list | tuple):
+            holder = next((part for part in reversed(parts) if type(part) is dict and "text" in part), {})
+            names = ["text"]
+        text = holder.get(names[0]) if field in message else None
+        if not isinstance(text, str):
+            raise ChatError(f"The last message has no text in {field!r:.40} to continue.")
+        origin = origin_of(text)
+        for name in names:
+            holder[name] = text + tag if origin is None else trace(text + tag, origin)
+        return text
 
     def _message(self, record: Mapping[Any, Any], turn: int) -> dict[Any, Any]:
         text = Source(turn, "text")
@@ -166,7 +183,9 @@ def _schemas(tools: Any) -> list[Any]:
     schemas = [schema_of(tool) if inspect.isroutine(tool) else tool for tool in _items(tools, "tools")]
     for index, schema in enumerate(schemas):
         if not isinstance(schema, Mapping):
-            raise ChatError(f"tools[{index}] must be a JSON schema or a function, not {type(schema).__name__}.")
+            raise ChatError(
+                f"tools[{index}] must be a JSON schema or a function, not {type(schema).__name__}."
+            )
     return schemas
 
 

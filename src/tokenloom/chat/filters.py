@@ -91,7 +91,7 @@ def install(environment: Environment) -> None:
     )
 
 
-def _timed(test: Function) -> Function:
+def _timed(test: Any) -> Function:
     def timed(*args: Any, **kwargs: Any) -> Any:
         BUDGET.get().tick()
         return test(*args, **kwargs)

@@ -1,6 +1,5 @@
 """Learns what a template puts around the assistant's turn, from a few tiny chats."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -49,6 +48,11 @@ def header_after_tool(chat: Conversation) -> Header | None:
     key = ("tool", *_key(chat))
     found = _learned.get(key, key)
     return _remember(key, _learn_after_tool(chat)) if found is key else found  # type: ignore[no-any-return]
+
+
+def common_length(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def shared_length(text: str, prompt: str) -> int:
@@ -160,7 +164,7 @@ def _header(whole: Rendering, prompted: Rendering, bare: Rendering | None, turn:
         return None
     between, lead = whole.text[asked[1] : extent[0]], whole.text[extent[0] : answer[0]]
     prompt = prompted.text[asked_alone[1] :]
-    prompt = prompt[len(os.path.commonprefix([between, prompt])) :]
+    prompt = prompt[common_length(between, prompt) :]
     core = lead[: shared_length(lead, prompt)]
     if bare is not None and bare.text == prompted.text and not core.strip() and lead.strip():
         # The template has no generation prompt, so all that it puts before an answer is the header.

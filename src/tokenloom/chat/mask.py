@@ -5,14 +5,21 @@ matter that a template writes a turn differently once others follow it.
 """
 
 import itertools
-import os
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokenloom.chat.conversation import Conversation
 from tokenloom.chat.cursor import ASSISTANT_ROLES, TOOL_ROLES
-from tokenloom.chat.framing import MARKER, Framing, Header, framing_of, header_after_tool, shared_length
+from tokenloom.chat.framing import (
+    MARKER,
+    Framing,
+    Header,
+    common_length,
+    framing_of,
+    header_after_tool,
+    shared_length,
+)
 from tokenloom.chat.sandbox import Rendering
 from tokenloom.chat.traced import Run
 from tokenloom.errors import ChatError
@@ -135,7 +142,12 @@ def _closed(text: str, body_end: int, end: int, framing: Framing) -> int:
 
 
 def _with_stop(
-    chat: Conversation, rendering: Rendering, framing: Framing, end: int, following: _Stretch, has_prompt: bool
+    chat: Conversation,
+    rendering: Rendering,
+    framing: Framing,
+    end: int,
+    following: _Stretch,
+    has_prompt: bool,
 ) -> int:
     """Takes in the token that stops the model, if the template writes it only after the turn."""
     turn, text = following.turn, rendering.text
@@ -166,8 +178,10 @@ def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span]:
         except ChatError as error:
             raise _Unclear(f"the chat up to messages[{turn}] does not render alone ({error})") from None
         if not text.startswith(done.rstrip()) or not done.startswith(prompt.rstrip()):
-            raise _Unclear(f"the template neither writes messages[{turn}] in a step of its own, nor appends it")
-        spans.append((len(os.path.commonprefix([prompt, done])), len(done.rstrip())))
+            raise _Unclear(
+                f"the template neither writes messages[{turn}] in a step of its own, nor appends it"
+            )
+        spans.append((common_length(prompt, done), len(done.rstrip())))
     return merged(spans)
 
 

@@ -19,7 +19,12 @@ from tokenloom.chat.traced import joined
 
 T = TypeVar("T")
 
-_OPERATORS: dict[type, str] = {nodes.Sub: "subtract", nodes.Mul: "multiply", nodes.Pow: "power", nodes.Mod: "modulo"}
+_OPERATORS: dict[type, str] = {
+    nodes.Sub: "subtract",
+    nodes.Mul: "multiply",
+    nodes.Pow: "power",
+    nodes.Mod: "modulo",
+}
 _CAPTURING = (nodes.Macro, nodes.CallBlock, nodes.AssignBlock, nodes.FilterBlock, nodes.Block)
 _FEW_ITEMS = 16
 
@@ -27,6 +32,18 @@ _FEW_ITEMS = 16
 def _timed(value: T) -> T:
     BUDGET.get().tick()
     return value
+
+
+def _keep(value: T) -> T:
+    return BUDGET.get().keep(value)
+
+
+def _enter(_: None) -> None:
+    CURSOR.get().enter_loop()
+
+
+def _leave(_: None) -> None:
+    CURSOR.get().leave_loop()
 
 
 def _step(item: object) -> None:
@@ -42,9 +59,9 @@ def _pick(item: T) -> T:
 _HOOKS: dict[str, Callable[..., Any]] = {
     "add": operations.add,
     "concatenate": operations.concatenate,
-    "enter": lambda _: CURSOR.get().enter_loop(),
-    "keep": lambda value: BUDGET.get().keep(value),
-    "leave": lambda _: CURSOR.get().leave_loop(),
+    "enter": _enter,
+    "keep": _keep,
+    "leave": _leave,
     "modulo": operations.modulo,
     "multiply": operations.multiply,
     "pick": _pick,

@@ -39,7 +39,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     """The first branches of `getattr` and `call` answer as the base class would, only sooner."""
 
     @staticmethod
-    def concat(texts: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(texts: Iterable[str]) -> str:
         return joined(list(texts), None)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -53,7 +53,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         elif kind is filters.Namespace:
             if attribute[0] != "_" and (value := getattr(obj, attribute, _ABSENT)) is not _ABSENT:
                 return value
-        elif (kind is LoopContext and attribute in _LOOP_ATTRIBUTES) or (kind in operations.TEXT_TYPES and attribute in _TEXT_METHODS):
+        elif (kind is LoopContext and attribute in _LOOP_ATTRIBUTES) or (
+            kind in operations.TEXT_TYPES and attribute in _TEXT_METHODS
+        ):
             return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
@@ -126,7 +128,9 @@ def render(source: str, variables: Mapping[str, Any], cursor: Cursor | None, bud
     return contextvars.Context().run(_render, compiled(source), variables, cursor, budget)
 
 
-def _render(template: Template, variables: Mapping[str, Any], traced: Cursor | None, budget: Budget) -> Rendering:
+def _render(
+    template: Template, variables: Mapping[str, Any], traced: Cursor | None, budget: Budget
+) -> Rendering:
     cursor = traced or Cursor({}, ())
     BUDGET.set(budget)
     CURSOR.set(cursor)

@@ -210,7 +210,7 @@ class Encoding:
         return self._sequences.get(sequence, (0, len(self)))
 
     def _other_window(self, window: Window) -> "Encoding":
-        other = Encoding()
+        other = type(self)()
         other._settings, other._given, other._row = self._settings, self._inputs, self._row
         vars(other).update(_texts=self._texts, _window=window, _overflow=window.overflow)
         return other
