@@ -99,7 +99,8 @@ nb::tuple encode(const Engine& engine, const Texts& texts, bool split_special_to
                              threads};
   Encoded encoded;
   {
-    const Unlocked unlocked(is_long(texts.all()));
+    // If short texts can get helper threads, those may need the lock for a pattern that runs in Python.
+    const Unlocked unlocked(is_long(texts.all()) || engine.stretch_length <= kShortText);
     encoded = encode_batch(engine, texts.all(), options, unlocked.poll);
   }
   return nb::make_tuple(to_memoryview(std::move(encoded.ids)), to_memoryview(std::move(encoded.bounds)),

@@ -34,6 +34,7 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, SharedLabels white_spac
       word_chars_(std::move(word_chars)),
       trie_(keys_of(tokens_)) {
   for (const AddedToken& token : tokens_) {
+    if (token.text.empty()) empty_ = &token - tokens_.data();
     const uint8_t first = token.text[0];
     if (first < 0x80) first_bytes_.values[first] = 1;
     has_wide_start_ |= first >= 0x80;
@@ -44,13 +45,23 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, SharedLabels white_spac
 
 bool AddedTokens::accepts(const AddedToken& token, Piece piece, Span match, const Run& run) const {
   if (token.special && run.split_special_tokens) return false;
-  if (token.special && !run.plain.empty() &&
+  if (token.special && !run.plain.empty() && match.start < match.end &&
       is_plain(run.plain, start_of(piece.origins[match.start]), end_of(piece.origins[match.end - 1]))) {
     return false;
   }
   if (!token.single_word) return true;
   return !(match.start && (*word_chars_)[utf8::decode_before(piece.text + match.start).code]) &&
          !(match.end < piece.size && (*word_chars_)[utf8::decode(piece.text + match.end).code]);
+}
+
+uint32_t AddedTokens::next_candidate(Piece piece, uint32_t at, const Run& run) const {
+  // In a run of other scripts every byte is a candidate to the vector search, so the trie's root decides.
+  Trie::Node first = trie_.root();
+  while (has_wide_start_ && at < piece.size && piece.text[at] >= 0x80 &&
+         !trie_.step(first = trie_.root(), piece.text[at])) {
+    at += utf8::length(piece.text[at]);
+  }
+  return at + run.simd.find(first_bytes_, has_wide_start_, piece.text + at, piece.size - at);
 }
 
 void AddedTokens::apply(Piece piece, Step step) const {
@@ -61,21 +72,17 @@ void AddedTokens::apply(Piece piece, Step step) const {
     if (piece.origins) run.segment_start = 2 * start_of(piece.origins[open]);
     step.next(piece.slice(open, end, open ? Place::kFresh : piece.place));
   };
-  for (uint32_t at = 0; at < piece.size;) {
-    // In a run of other scripts every byte is a candidate to the vector search, so the trie's root decides.
-    Trie::Node first = trie_.root();
-    while (has_wide_start_ && at < piece.size && piece.text[at] >= 0x80 &&
-           !trie_.step(first = trie_.root(), piece.text[at])) {
-      at += utf8::length(piece.text[at]);
-    }
-    at += run.simd.find(first_bytes_, has_wide_start_, piece.text + at, piece.size - at);
-    if (at == piece.size) break;
-    const auto [index, size] = trie_.longest(trie_.root(), piece.text + at, piece.size - at);
-    run.tick(longest_);
+  for (uint32_t at = 0, matched_until = UINT32_MAX; at <= piece.size;) {
+    if (empty_ == kNoId && (at == piece.size || (at = next_candidate(piece, at, run)) == piece.size)) break;
+    auto [index, size] = trie_.longest(trie_.root(), piece.text + at, piece.size - at);
+    run.tick(longest_ + 1);
     Span match{at, at + size};
+    // A token that normalizes to nothing matches wherever no other starts or ends.
+    if (!size) index = at == matched_until ? kNoId : empty_;
+    matched_until = match.end;
     // A match that is turned down still hides what it covers.
-    at += size ? size : utf8::length(piece.text[at]);
-    if (!size || !accepts(tokens_[index], piece, match, run)) continue;
+    at += size ? size : at < piece.size ? utf8::length(piece.text[at]) : 1;
+    if (index == kNoId || !accepts(tokens_[index], piece, match, run)) continue;
     const AddedToken& token = tokens_[index];
     while (token.lstrip && match.start > open) {
       const auto [code, length] = utf8::decode_before(piece.text + match.start);

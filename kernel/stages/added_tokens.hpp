@@ -24,6 +24,7 @@ class AddedTokens final : public Stage {
   bool ignores_cut(const uint8_t* text, uint32_t size, uint32_t at) const;
 
  private:
+  uint32_t next_candidate(Piece piece, uint32_t at, const Run& run) const;
   bool accepts(const AddedToken& token, Piece piece, Span match, const Run& run) const;
 
   std::vector<AddedToken> tokens_;
@@ -33,6 +34,7 @@ class AddedTokens final : public Stage {
   bool has_wide_start_ = false;
   bool strips_ = false;
   size_t longest_ = 0;
+  uint32_t empty_ = kNoId;
 };
 
 }  // namespace tokenloom

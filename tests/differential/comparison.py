@@ -3,20 +3,27 @@
 import itertools
 import json
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tests.differential.cases import Call
-from tests.differential.reference import FIELDS, Outcome, Reference, attempt, fields_of
-from tokenloom import TokenloomError, TokenloomWarning
-from tokenloom.compiler import Tuning
+from tests.differential.cases import Bulk, Call
+from tests.differential.reference import (
+    FIELDS,
+    Outcome,
+    Reference,
+    attempt,
+    fields_of,
+    look_ups,
+    truncation_options,
+)
+from tests.differential.tunings import TUNINGS
+from tokenloom import TokenloomError, TokenloomWarning, Truncation
 from tokenloom.formats.tokenizer_json import parse
 from tokenloom.tokenizer import _from_spec
 
-TUNINGS = {
-    "default": Tuning(),
-    "plain": Tuning(text_cuts=False, merge_cuts=False, cache_bytes=0),
-    "cramped": Tuning(cache_bytes=4096, span_bytes=16, simd="portable"),
-}
+_MOST_LOOK_UPS = 12
+_MOST_TOKENS_LOOKED_UP = 40
 
 
 @dataclass(frozen=True)
@@ -54,74 +61,111 @@ def _mismatches(aspect, ours, expected):
         yield aspect, ours, expected
 
 
-def _encodings(reference, calls):
-    """Each call, the fields to compare, and their values."""
-    for call in calls:
-        encoding = reference.encode(call)
-        if isinstance(encoding, Outcome):
-            yield call, FIELDS, encoding
-        else:
-            names = [name for name in FIELDS if name != "offsets" or not reference.drops_text(call)]
-            yield call, names, fields_of(encoding, names)
+class Question(NamedTuple):
+    aspect: str
+    given: object
+    ask: Callable
+    """Takes our tokenizer."""
+    expected: object
+    depends_on_tuning: bool = True
 
 
-def _batch(reference, encodings):
-    """The texts that encode alone, and their rows when they go together."""
-    texts = [
-        call.text
-        for call, _, fields in encodings
-        if isinstance(fields, dict) and isinstance(call.text, str) and call == Call(call.text)
-    ]
-    reference.oracle.encode_special_tokens = False
-    return texts, attempt(lambda: [row.ids for row in reference.oracle.encode_batch_fast(texts)])
-
-
-def _encode(tokenizer, call, names):
+def _encode(tokenizer, call):
     options = {"add_special_tokens": call.special, "split_special_tokens": call.split_special}
-    return fields_of(tokenizer.encode(call.text, pair=call.pair, **options), names)
+    return tokenizer.encode(call.text, pair=call.pair, **options)
 
 
-def _encode_batch(tokenizer, texts):
-    batch = tokenizer.encode_batch(texts)
-    return [batch.ids[start:end].tolist() for start, end in itertools.pairwise(batch.bounds)]
+def _encode_bulk(tokenizer, bulk):
+    # Every third text goes as UTF-8, which the kernel reads by another route than a str.
+    texts = [text.encode() if index % 3 == 2 else text for index, text in enumerate(bulk.texts)]
+    truncation = bulk.truncation and Truncation(**truncation_options(bulk.truncation))
+    batch = tokenizer.encode_batch(
+        texts, bulk.pairs, split_special_tokens=bulk.split_special, truncation=truncation, threads=3
+    )
+    # `arrays` would pad every row to the longest.
+    columns = zip(
+        ("input_ids", "token_type_ids", "attention_mask"), (batch.ids, *batch._columns()), strict=True
+    )
+    bounds = list(itertools.pairwise(batch.bounds.tolist()))
+    return {name: [flat[start:end].tolist() for start, end in bounds] for name, flat in columns}
 
 
-def _questions(reference, calls, rows):
-    """What is asked, about what, how to ask our tokenizer, and the right answer."""
-    encodings = list(_encodings(reference, calls))
-    for call, names, fields in encodings:
-        yield "encode", call, lambda ours, call=call, names=names: _encode(ours, call, names), fields
-    texts, batch = _batch(reference, encodings)
-    if texts:
-        yield "encode_batch", texts, lambda ours: _encode_batch(ours, texts), batch
-    rows = rows + [fields["ids"] for *_, fields in encodings if isinstance(fields, dict)]
-    for row, skip in itertools.product(rows, (True, False)):
-        known = [id for id in row if reference.oracle.id_to_token(id) is not None]
+def _about_call(reference, call, with_look_ups):
+    encoding = reference.encode(call)
+    if isinstance(encoding, Outcome):
+        yield Question("encode", call, lambda ours: fields_of(_encode(ours, call), FIELDS), encoding)
+        return
+    has_offsets = not reference.offsets_slide(call, encoding)
+    names = [name for name in FIELDS if name != "offsets" or has_offsets]
+    yield Question(
+        "encode", call, lambda ours: fields_of(_encode(ours, call), names), fields_of(encoding, names)
+    )
 
-        def decode(ours, known=known, skip=skip):
-            return ours.decode(known, skip_special_tokens=skip)
+    def of_last_window(encoding):
+        return look_ups([encoding, *encoding.overflowing][-1], has_offsets)
 
-        yield "decode", (known, skip), decode, reference.decode(known, skip)
+    for ask in (lambda encoding: look_ups(encoding, has_offsets), of_last_window)[
+        : 1 + bool(encoding.overflowing)
+    ]:
+        if with_look_ups and len(encoding) <= _MOST_TOKENS_LOOKED_UP:
+            yield Question(
+                "look up", call, lambda ours, ask=ask: ask(_encode(ours, call)), ask(encoding), False
+            )
 
 
-def source_differences(source, calls, rows=(), tunings=tuple(TUNINGS)):
+def _about_bulk(reference, bulk):
+    bulk, rows = reference.encode_bulk(bulk)
+    return Question("encode_batch", bulk, lambda ours: _encode_bulk(ours, bulk), rows)
+
+
+def _about_row(reference, row, skip):
+    known = [id for id in row if reference.oracle.id_to_token(id) is not None]
+    expected = reference.decode(known, skip)
+    return Question(
+        "decode", (known, skip), lambda ours: ours.decode(known, skip_special_tokens=skip), expected, False
+    )
+
+
+def _questions(reference, calls, rows, bulks):
+    questions = []
+    for index, call in enumerate(calls):
+        with_look_ups = len(calls) - index <= _MOST_LOOK_UPS and not reference.relabels_sequences
+        questions += _about_call(reference, call, with_look_ups)
+    encoded = [q.expected["ids"] for q in questions if isinstance(q.expected, dict) and "ids" in q.expected]
+    texts = [call.text for call in calls if isinstance(call.text, str) and call == Call(call.text)]
+    questions += [_about_bulk(reference, bulk) for bulk in [*bulks, Bulk(texts)] if bulk.texts]
+    return questions + [
+        _about_row(reference, row, skip) for row in [*rows, *encoded] for skip in (True, False)
+    ]
+
+
+def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(TUNINGS)):
     reference = attempt(lambda: Reference(source))
-    questions = [] if isinstance(reference, Outcome) else list(_questions(reference, calls, list(rows)))
+    questions = [] if isinstance(reference, Outcome) else _questions(reference, calls, rows, bulks)
     for name in tunings:
-        tokenizer = _ours(lambda name=name: _from_spec(parse(source.encode(), "case.json"), TUNINGS[name]))
+        tokenizer = _ours(lambda name=name: build(source, name))
         if isinstance(tokenizer, TokenloomError):
             # Refusing a file is fair if the oracle cannot encode with it either.
-            if any(isinstance(expected, dict) for *_, expected in questions):
+            if any(_shows_tokens(question.expected) for question in questions):
                 yield Difference("load", name, "the file", tokenizer, "a tokenizer")
             return
-        for aspect, given, ask, expected in questions:
-            answer = _ours(lambda ask=ask, tokenizer=tokenizer: ask(tokenizer))
-            for detail, ours, theirs in _mismatches(aspect, answer, expected):
-                yield Difference(detail, name, given, ours, theirs)
+        for aspect, given, ask, expected, depends_on_tuning in questions:
+            if depends_on_tuning or name == tunings[0]:
+                answer = _ours(lambda ask=ask, tokenizer=tokenizer: ask(tokenizer))
+                for detail, ours, theirs in _mismatches(aspect, answer, expected):
+                    yield Difference(detail, name, given, ours, theirs)
+
+
+def _shows_tokens(expected):
+    return isinstance(expected, dict) and any(word is not None for word in expected.get("word_ids", ()))
+
+
+def build(source, tuning="default"):
+    return _from_spec(parse(source.encode(), "case.json"), TUNINGS[tuning])
 
 
 def differences(case, tunings=tuple(TUNINGS)):
-    return source_differences(json.dumps(case.document), case.calls, case.rows, tunings)
+    return source_differences(json.dumps(case.document), case.calls, case.rows, case.bulks, tunings)
 
 
 def assert_none(found):

@@ -110,8 +110,22 @@ gives("normalized content", "a <s>b", "▁a|▁<s>|b", **LLAMA)
 gives("normalized content", "a<s>", "▁a<s>", **LLAMA)
 # Content that normalizes to nothing matches, emptily, wherever no other token does.
 VANISHING = {"normalizer": replace("x", "")}
+finds("empty form cuts", [added("x", "normalized"), added("a", "normalized")], "ccad", "c|c|a|d", **VANISHING)
+finds("empty form at the end", [added("x", "normalized", "lstrip")], "a ", [0, 1], "ids", **VANISHING)
 finds(
-    "empty form cuts", [added("x", "normalized"), added("ab", "normalized")], "ccabd", "c|c|ab|d", **VANISHING
+    "no empty form after a token",
+    [added("x", "normalized", "rstrip"), added("a", "normalized")],
+    "a  c",
+    [2, 0, 1, 0],
+    "ids",
+    **VANISHING,
+)
+finds(
+    "empty form never ends",
+    [added("x", "normalized"), added("ab", "normalized")],
+    "a",
+    UNDEFINED,
+    **VANISHING,
 )
 finds("empty form as a word", [added("x", "normalized", "single_word")], "a--b", "a-|-b", **VANISHING)
 finds("empty form takes space", [added("x", "normalized", "rstrip")], "a  b", "a|  | |b", **VANISHING)
@@ -141,6 +155,7 @@ finds(
 )
 
 # Normalizers
+gives("pattern without an automaton", "a a " * 20, ["b " * 20], normalizer=replace(regex(r"(\w+) \1"), "b"))
 normalizes("no final sigma", LOWER, "ΟΔΟΣ İ", "οδοσ i\u0307")
 normalizes("strip accents", part("StripAccents"), "éका", "éक")
 normalizes("bert accents", bert_normalizer(), "éका", "eका")
@@ -311,6 +326,7 @@ COMBINED = [[2, 4], [2, 5], [3, 4], [3, 5], [1, 5]]
 gives("windows of a pair", Call("a b c", "d e"), COMBINED, "overflowing", **WORDS, truncation=truncation(2))
 gives("stride equal to the budget", "a b c", UNDEFINED, **WORDS, truncation=truncation(2, 2))
 gives("stride above the budget", "a b c", UNDEFINED, **WORDS, truncation=truncation(2, 3))
+gives("stored stride on a short text", "a b", "a|b", **WORDS, truncation=truncation(2, 3))
 gives("padding rounds the target", "a", [1, 0, 0, 0], "attention_mask", **WORDS, padding=padding(2, 4))
 gives("padding never shortens", "a " * 7, [1] * 7, "attention_mask", **WORDS, padding=padding(2, 4))
 

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from tests.differential import components, models
 from tests.differential import documents as write
-from tests.differential.cases import Call, Case
+from tests.differential.cases import Bulk, Call, Case
 from tests.differential.components import chain, flip
 from tests.differential.documents import part, regex
 from tests.differential.patterns import SMALL, realistic_pattern
@@ -85,7 +85,7 @@ def _arbitrary(rng, atoms):
     return normalizers, splitters, models.draw_model, chain(rng, components.draw_decoder, atoms)
 
 
-def _pieces(front, texts):
+def pieces_of(front, texts):
     """What reaches the model. Unigram gives a piece that it does not know as one token, with its text."""
     pieces = []
     with contextlib.suppress(BaseException):
@@ -105,10 +105,29 @@ def _calls(rng, words, is_truncated):
     calls += [Call(word_lists[0]), Call(*word_lists[1:])]
     if not is_truncated:
         calls.append(Call(draw_text(rng, words, 150)))
-    if not is_truncated and flip(rng, 0.015):
-        block = draw_text(rng, words, 400)
-        calls.append(Call(block * (70_000 // len(block.encode()) + 1)))
     return calls
+
+
+def stopping_early(rng, texts):
+    """Bulks that are truncated at each end, to lengths that leave room for any template."""
+
+    def truncation(direction):
+        strategy = rng.choice(["LongestFirst", "LongestFirst", "OnlyFirst"])
+        return write.truncation(rng.choice([12, 13, 14, 15, 30, 61]), 0, strategy, direction)
+
+    # The oracle makes every combination of a pair's windows.
+    firsts, seconds = ([text[: rng.choice([5, 200])] for text in rng.choices(texts, k=2)] for _ in range(2))
+    pairs = Bulk(firsts, seconds, truncation=truncation(rng.choice(["Right", "Left"])))
+    return [*(Bulk(texts, truncation=truncation(side)) for side in ("Right", "Left")), pairs]
+
+
+def _bulks(rng, words):
+    texts = [draw_text(rng, words, length) for length in (0, 3, 30, 60, 120)]
+    bulks = stopping_early(rng, texts)
+    if flip(rng, 0.02):  # Long enough to be shared among threads with the default tuning.
+        block = draw_text(rng, words, 400)
+        bulks.append(Bulk([block * (70_000 // len(block.encode()) + 1)]))
+    return bulks
 
 
 def draw_case(seed):
@@ -124,9 +143,10 @@ def draw_case(seed):
     }
     calls = _calls(rng, words, lengths["truncation"])
     training = [call.text for call in calls[:8]] + [draw_text(rng, words, 30)]
-    model = draw_model(rng, _pieces(front, training))
+    model = draw_model(rng, pieces_of(front, training))
     back = {"post_processor": components.draw_post_processor(rng), "decoder": decoder}
     ids = list(model["vocab"].values() if isinstance(model["vocab"], dict) else range(len(model["vocab"])))
     ids = ids + ids[-40:] * 5 + list(range(len(ids), len(ids) + len(added))) * 10
     rows = [rng.choices(ids or [0], k=rng.randint(0, 8)) for _ in range(4)]
-    return Case(write.document(model, added_tokens=added, **front, **back, **lengths), calls, rows)
+    bulks = [] if lengths["truncation"] else _bulks(rng, words)
+    return Case(write.document(model, added_tokens=added, **front, **back, **lengths), calls, rows, bulks)

@@ -1,11 +1,14 @@
 """The oracle's answers, adjusted for the departures that docs/compatibility.md lists and for nothing else."""
 
 import collections
+import contextlib
 import enum
 import functools
 import itertools
 import json
+import os
 import re
+from dataclasses import replace
 
 from tokenizers import Tokenizer, pre_tokenizers
 
@@ -13,8 +16,12 @@ from tests.differential.documents import BYTE_TOKENS, flattened
 
 FIELDS = ("ids", "tokens", "offsets", "word_ids", "sequence_ids", "type_ids")
 FIELDS += ("attention_mask", "special_tokens_mask")
+STRATEGIES = {"LongestFirst": "longest_first", "OnlyFirst": "only_first", "OnlySecond": "only_second"}
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _SPY = "\U0010fffd<dropped>"
+
+# Panics are expected, and the trace of one takes longer than a whole case.
+os.environ["RUST_BACKTRACE"] = "0"
 
 
 class Outcome(enum.Enum):
@@ -40,6 +47,22 @@ def fields_of(encoding, names):
     return own(encoding) | {"overflowing": [own(window) for window in encoding.overflowing]}
 
 
+def look_ups(encoding, with_offsets):
+    """What `char_to_token` and its kin answer, from the first index to past the last."""
+    tokens, places = range(len(encoding.ids) + 2), list(itertools.product(range(12), range(3)))
+    by_token = ["token_to_sequence", "token_to_word", *["token_to_chars"] * with_offsets]
+    by_place = ["word_to_tokens", *["word_to_chars", "char_to_token", "char_to_word"] * with_offsets]
+    return {
+        "n_sequences": encoding.n_sequences,
+        **{name: list(map(getattr(encoding, name), tokens)) for name in by_token},
+        **{name: list(itertools.starmap(getattr(encoding, name), places)) for name in by_place},
+    }
+
+
+def truncation_options(stored):
+    return stored | {"strategy": STRATEGIES[stored["strategy"]], "direction": stored["direction"].lower()}
+
+
 class Reference:
     def __init__(self, source):
         self.oracle = Tokenizer.from_str(source)
@@ -48,10 +71,17 @@ class Reference:
         self.decoders = [decoder.get("type") for decoder in flattened(self.document, "decoder")]
 
     @functools.cached_property
-    def is_random(self):
-        """Whether two added tokens have one normalized form, so that hash order picks the winner."""
+    def cannot_be_asked(self):
+        """Hash order picks among added tokens with one normalized form. With an empty form, a text that ends
+        in the start of another makes the oracle loop until memory runs out."""
         forms = [self.oracle.id_to_token(id) for id, token in self.added.items() if token.normalized]
-        return len(set(forms)) < len(forms)
+        has_dropout = 0 < (self.document["model"].get("dropout") or 0) < 1
+        return has_dropout or len(set(forms)) < len(forms) or ("" in forms and max(map(len, forms)) > 1)
+
+    @functools.cached_property
+    def relabels_sequences(self):
+        """After a template, a processor gives a token a second sequence, and hash order picks one."""
+        return any("single" in processor for processor in flattened(self.document, "post_processor")[:-1])
 
     @functools.cached_property
     def shared_ids(self):
@@ -69,21 +99,53 @@ class Reference:
         plain = {"model": spying, "truncation": None, "padding": None, "post_processor": None}
         return Tokenizer.from_str(json.dumps(self.document | plain))
 
-    def drops_text(self, call):
+    def offsets_slide(self, call, encoding):
+        """They do after a dropped character, and after byte tokens that spell a prefix or a suffix."""
+        model = self.document["model"]
+        if model.get("byte_fallback") and (
+            model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
+        ):
+            tokens = (token for window in (encoding, *encoding.overflowing) for token in window.tokens)
+            if any(map(_BYTE_TOKEN.search, tokens)):
+                return True
         if self._spy is None:
             return False
         encoding = attempt(lambda: _encode(self._spy, call))
         return isinstance(encoding, Outcome) or 2**31 in encoding.ids
 
-    def _template_overflows(self, call):
+    def _template_overflows(self, is_pair):
         truncation = self.oracle.truncation
-        reserved = self.oracle.num_special_tokens_to_add(call.pair is not None)
-        return truncation is not None and call.special and truncation["max_length"] < reserved
+        return truncation and truncation["max_length"] < self.oracle.num_special_tokens_to_add(is_pair)
 
     def encode(self, call):
-        if self._template_overflows(call):
+        if call.special and self._template_overflows(call.pair is not None):
             return Outcome.ERROR
-        return Outcome.UNDEFINED if self.is_random else attempt(lambda: _encode(self.oracle, call))
+        return Outcome.UNDEFINED if self.cannot_be_asked else attempt(lambda: _encode(self.oracle, call))
+
+    def encode_bulk(self, bulk):
+        """The bulk without the texts that the oracle fails on, and its rows."""
+        if self.cannot_be_asked:
+            return bulk, Outcome.UNDEFINED
+        oracle = self.oracle
+        oracle.encode_special_tokens = bulk.split_special
+        inputs = bulk.texts if bulk.pairs is None else list(zip(bulk.texts, bulk.pairs, strict=True))
+        with _truncating(oracle, bulk.truncation):
+            if self._template_overflows(bulk.pairs is not None):
+                return bulk, Outcome.ERROR
+            # The fast one forgets the type ids of a pair.
+            encode = oracle.encode_batch_fast if bulk.pairs is None else oracle.encode_batch
+            rows = attempt(lambda: encode(inputs))
+            if isinstance(rows, Outcome):
+                works = [isinstance(attempt(lambda x=x: encode([x])), list) for x in inputs]
+                texts, pairs, inputs = (
+                    column and list(itertools.compress(column, works))
+                    for column in (bulk.texts, bulk.pairs, inputs)
+                )
+                if not inputs:
+                    return bulk, rows
+                bulk, rows = replace(bulk, texts=texts, pairs=pairs), encode(inputs)
+        columns = {"input_ids": "ids", "token_type_ids": "type_ids", "attention_mask": "attention_mask"}
+        return bulk, {name: [getattr(row, field) for row in rows] for name, field in columns.items()}
 
     def decode(self, ids, skip_special):
         if self.shared_ids.intersection(ids):
@@ -117,6 +179,16 @@ class Reference:
             decoders = decoders[1:]
         byte_decoders = [kind for kind in self.decoders if kind in ("ByteLevel", "ByteFallback")]
         return byte_decoders == [decoders[0].get("type")]
+
+
+@contextlib.contextmanager
+def _truncating(oracle, truncation):
+    """Only for a file that stores none."""
+    if truncation:
+        oracle.enable_truncation(**truncation_options(truncation))
+    yield
+    if truncation:
+        oracle.no_truncation()
 
 
 def _encode(oracle, call):

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 
-from tests.differential.cases import Case
+from tests.differential.cases import Bulk, Call, Case
 from tests.differential.comparison import differences
 
 _OPTIONAL = ("normalizer", "pre_tokenizer", "post_processor", "decoder", "truncation", "padding")
@@ -61,24 +61,54 @@ def _shortest_call(call, still_fails):
     return call
 
 
+def _shortest_bulk(bulk, still_fails):
+    def with_rows(rows):
+        texts, pairs = ([row[side] for row in rows] for side in (0, 1))
+        return dataclasses.replace(bulk, texts=texts, pairs=bulk.pairs and pairs)
+
+    rows = list(zip(bulk.texts, bulk.pairs or bulk.texts, strict=True))
+    rows = _shortest(rows, lambda kept: still_fails(with_rows(kept)))
+    (text, pair), *others = rows
+    text = _shortest(text, lambda shorter: still_fails(with_rows([(shorter, pair), *others])))
+    return with_rows([(text, pair), *others])
+
+
 def shrink(case, difference):
-    def fails(document, calls, rows):
+    def fails(case):
         with contextlib.suppress(LookupError, TypeError):
-            found = differences(Case(document, calls, rows), [difference.tuning])
-            return any(other.aspect == difference.aspect for other in found)
+            return any(other.aspect == difference.aspect for other in differences(case, [difference.tuning]))
         return False
 
-    document, calls, rows = case.document, case.calls, case.rows
-    if difference.aspect == "decode":
-        calls, rows = [], [_shortest(difference.given[0], lambda row: fails(document, [], [row]))]
-    else:
-        calls, rows = _shortest(calls, lambda kept: fails(document, kept, [])), []
+    def shortened(case, name, shorten):
+        def with_item(item):
+            return dataclasses.replace(case, **{name: [item]})
+
+        return with_item(shorten(getattr(case, name)[0], lambda item: fails(with_item(item))))
+
+    match difference.given:
+        case Call():
+            name, given, shorten = "calls", difference.given, _shortest_call
+        case Bulk():
+            name, given, shorten = "bulks", difference.given, _shortest_bulk
+        case (row, _):
+            name, given, shorten = "rows", row, _shortest
+        case _:
+            return case
+    small = dataclasses.replace(Case(case.document, []), **{name: [given]})
+    if not fails(small):  # It takes what earlier calls left in the cache.
+        return case
     for _ in range(2):
-        for index, call in enumerate(calls):
+        small = shortened(small, name, shorten)
 
-            def fails_with(new, index=index, document=document):
-                return fails(document, [*calls[:index], new, *calls[index + 1 :]], rows)
+        def with_document(document, small=small):
+            return dataclasses.replace(small, document=document)
 
-            calls[index] = _shortest_call(call, fails_with)
-        document = _simplest(document, lambda simpler: fails(simpler, calls, rows))
-    return Case({role: value for role, value in document.items() if value}, calls, rows)
+        small = with_document(_simplest(small.document, lambda simpler: fails(with_document(simpler))))
+    return with_document({role: value for role, value in small.document.items() if value})
+
+
+def assert_exact(case, tunings):
+    if difference := next(differences(case, tunings), None):
+        small = shrink(case, difference)
+        shown = next(differences(small, [difference.tuning]), difference)
+        raise AssertionError(f"{shown}\n{small!r:.3000}")

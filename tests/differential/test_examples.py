@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.differential.comparison import assert_none, differences
 from tests.differential.examples import EXAMPLES
 from tests.differential.reference import Outcome, Reference, attempt
 
@@ -25,3 +26,8 @@ def reference_answer(example):
 @each_example
 def test_the_oracle_behaves_as_the_example_says(example):
     assert reference_answer(example) == example.expected
+
+
+@each_example
+def test_we_behave_as_the_oracle(example):
+    assert_none(differences(example.case))

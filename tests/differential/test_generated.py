@@ -1,19 +1,43 @@
-"""Generated pipelines. `TOKENLOOM_SEEDS=20000` or `TOKENLOOM_SEEDS=500:900` chooses those of a long run."""
+"""Generated pipelines. `TOKENLOOM_SEEDS=5000` or `TOKENLOOM_SEEDS=500:900` chooses those of each kind."""
 
+import json
 import os
 
 import pytest
 
-from tests.differential.comparison import differences
+from tests import shared_data
+from tests.differential.comparison import build
+from tests.differential.crossing import draw_crossed_case
+from tests.differential.edges import draw_edge_case
 from tests.differential.pipelines import draw_case
-from tests.differential.shrinking import shrink
+from tests.differential.shrinking import assert_exact
+from tests.differential.tunings import some_tunings
 
-SEEDS = range(*map(int, os.environ.get("TOKENLOOM_SEEDS", "200").split(":")))
+
+def each_seed(count):
+    return pytest.mark.parametrize(
+        "seed", range(*map(int, os.environ.get("TOKENLOOM_SEEDS", count).split(":")))
+    )
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@each_seed("200")
 def test_generated_pipeline(seed):
-    case = draw_case(seed)
-    if difference := next(differences(case), None):
-        small = shrink(case, difference)
-        pytest.fail(f"{next(differences(small), difference)}\n{small!r:.3000}", pytrace=False)
+    assert_exact(draw_case(seed), some_tunings(seed))
+
+
+@each_seed("200")
+def test_edges_of_the_proofs(seed):
+    assert_exact(draw_edge_case(seed), some_tunings(seed))
+
+
+@shared_data.needs_shared
+@each_seed("20")
+def test_real_files_crossed(seed):
+    assert_exact(draw_crossed_case(seed), some_tunings(seed))
+
+
+def test_edge_cases_reach_every_shortcut():
+    plans = [build(json.dumps(draw_edge_case(seed).document))._program.shortcuts for seed in range(30)]
+    # Every plan starts with the same shortcuts, and then has one for each pattern.
+    for shortcuts in zip(*plans, strict=False):
+        assert sum(shortcut.why_not is None for shortcut in shortcuts) >= 5, shortcuts[0].name

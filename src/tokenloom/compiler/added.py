@@ -94,7 +94,7 @@ def searched(added: AddedVocabulary, *, normalized: bool) -> tuple[AddedToken, .
     found = []
     for id, token in added.tokens.items():
         content = token.content if normalized else added.contents[id]
-        if token.normalized == normalized and content:
+        if token.normalized == normalized:
             special = added.contents[id] in added.special
             is_as_wanted = (content, special) == (token.content, token.special)
             found.append(token if is_as_wanted else replace(token, content=content, special=special))

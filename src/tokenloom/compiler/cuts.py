@@ -112,6 +112,8 @@ def _before_replace(replace: steps.Replace, rules: list[Rule]) -> Iterator[Rule]
 
 def _before_added(added: steps.Added, rules: list[Rule], has_start: bool) -> Iterator[Rule]:
     contents = [token.content for token in added.tokens]
+    if not all(contents):
+        return
     not_last = planes.of_chars({char for content in contents for char in content[:-1]})
     not_first = planes.of_chars({char for content in contents for char in content[1:]})
     first = planes.of_chars(content[0] for content in contents)

@@ -114,30 +114,28 @@ class Encoding:
         return len(self._sequences) or 1
 
     def token_to_sequence(self, token_index: int) -> int | None:
-        if not 0 <= token_index < len(self):
-            return None
-        spans = self._sequences or {0: (0, len(self))}
+        # With no post-processor, the reference counts the index after the last token as the text's too.
+        spans = self._sequences or {0: (0, len(self) + 1)}
         return next(
             (sequence for sequence, (start, stop) in spans.items() if start <= token_index < stop), None
         )
 
     def token_to_chars(self, token_index: int) -> Span | None:
-        return None if self.token_to_sequence(token_index) is None else self.offsets[token_index]
+        return self.offsets[token_index] if self._is_of_text(token_index) else None
 
     def token_to_word(self, token_index: int) -> int | None:
-        return None if self.token_to_sequence(token_index) is None else self.word_ids[token_index]
+        return self.word_ids[token_index] if self._is_of_text(token_index) else None
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
         """The first token of the word, and the one after its last."""
         start, stop = self._span_of(sequence_index)
-        words = self.word_ids
-        try:
-            first = last = words.index(word_index, start, stop)
-        except ValueError:
-            return None
-        while last < stop and words[last] == word_index:
-            last += 1
-        return first, last
+        found = []
+        for index, word in enumerate(self.word_ids[start:stop], start):
+            if word == word_index:
+                found.append(index)
+            elif word is not None and word > word_index:
+                break
+        return (found[0], found[-1] + 1) if found else None
 
     def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
         tokens = self.word_to_tokens(word_index, sequence_index)
@@ -205,6 +203,9 @@ class Encoding:
     @lazy
     def _sequences(self) -> dict[int, Span]:
         return self._window.sequences
+
+    def _is_of_text(self, token_index: int) -> bool:
+        return token_index < len(self) and self.token_to_sequence(token_index) is not None
 
     def _span_of(self, sequence: int) -> Span:
         return self._sequences.get(sequence, (0, len(self)))

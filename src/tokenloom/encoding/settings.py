@@ -56,6 +56,11 @@ def settle(
         room, budget = _NO_LIMIT, _kernel.Budget(_NO_LIMIT, 0, 0, False)
     else:
         room = _room(truncation, templates.reserved_count(processors, is_pair) if add_special_tokens else 0)
+        # A stride that the file stores is a fault only for a text that needs truncating, as in the reference.
+        if truncation is not program.spec.truncation:
+            _check_stride(
+                truncation, templates.reserved_count(processors, False) if add_special_tokens else 0
+            )
         stride, strategy = min(truncation.stride, _NO_LIMIT), _STRATEGIES.index(truncation.strategy)
         budget = _kernel.Budget(room, stride, strategy, truncation.direction == "left")
     if padding is not None and max(padding.length or 0, padding.multiple_of or 0) > MAX_PADDING:
@@ -116,12 +121,15 @@ def _room(truncation: Truncation, reserved: int) -> int:
             f"A length of {truncation.max_length} is too small: the template alone adds {reserved} tokens. "
             "Allow more, or pass add_special_tokens=False."
         )
-    if truncation.stride > room:
+    return min(room, _NO_LIMIT)
+
+
+def _check_stride(truncation: Truncation, reserved: int) -> None:
+    if truncation.stride > (room := truncation.max_length - reserved) >= 0:
         raise EncodeError(
             f"A stride of {truncation.stride} is too large: a length of {truncation.max_length} leaves room "
             f"for {room} tokens of text, so the windows would not move on. Use a stride below {room}."
         )
-    return min(room, _NO_LIMIT)
 
 
 def _frame(runs: tuple[Run, ...]) -> Frame | None:
