@@ -73,16 +73,22 @@ bool Charsmap::is_untouched(Piece piece) const {
 void Charsmap::apply(Piece piece, Step step) const {
   if (is_untouched(piece)) return step.next(piece);
   Rewriter out(piece, step);
+  bool last_took_none = false;
+  const auto put = [&](char32_t code, bool takes) {
+    out.put_taking(code, takes);
+    last_took_none = !takes;
+  };
   const auto write = [&](std::string_view old_text, std::string_view new_text) {
     size_t untaken = utf8::count(utf8::bytes(old_text), old_text.size());
     for (size_t at = 0; at < new_text.size();) {
       const auto [code, length] = utf8::decode(utf8::bytes(new_text) + at);
-      out.put_taking(code, untaken > 0);
+      put(code, untaken > 0);
       untaken -= untaken > 0;
       at += length;
     }
     // What is left over is charged to the character written last. At the start there is none, and the
     // reference engine lets the origins slide, which decides where Metaspace's `first` puts its marker.
+    if (untaken && std::exchange(last_took_none, false)) out.retake_last();
     if (!out.empty()) out.take(untaken);
   };
   for (uint32_t at = 0; at < piece.size;) {
@@ -97,7 +103,7 @@ void Charsmap::apply(Piece piece, Step step) const {
       const auto [code, length] = utf8::decode(piece.text + at);
       const std::string_view one = piece.view().substr(at, length);
       const auto mapped = may_change(code) ? replacement(one) : std::nullopt;
-      mapped ? write(one, *mapped) : out.put_taking(code, 1);
+      mapped ? write(one, *mapped) : put(code, true);
       at += length;
     }
   }

@@ -36,6 +36,12 @@ class Rewriter {
       consumed_ += utf8::length(source_.text[consumed_]);
     }
   }
+  // The character written last, which took the place of none, now takes that of the next.
+  void retake_last() {
+    if (!source_.origins || consumed_ == source_.size) return;
+    const uint32_t length = utf8::decode_before(text_.end()).length;
+    std::fill_n(origins_.end() - length, length, origin(consumed_));
+  }
   bool empty() const { return text_.empty(); }
 
   void finish() {

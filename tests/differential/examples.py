@@ -213,6 +213,7 @@ cuts("first after split", [SPACES, metaspace("first")], " a", "a")
 cuts("first after replace", metaspace("first"), "xxa", "ba", normalizer=replace("xx", "b"))
 cuts("first in each word and half", metaspace("first"), Call(["a", "b"], ["c"]), "▁a|▁b|▁c")
 cuts("first after lost deletion", metaspace("first"), "\x1b[3", "▁[3", normalizer=T5_MAP)
+cuts("empty prefix", byte_level(), " ", "Ġ ", normalizer=part("Prepend", prepend=""))
 cuts("scripts", part("UnicodeScripts"), "  ab 中あ1", "ab |中あ|1")
 
 # BPE
@@ -281,6 +282,7 @@ gives(
 gives("marker", "a", [(0, 1), (0, 1)], "offsets", bpe("a ▁"), normalizer=PREPEND)
 gives("deletions", Call("\0a\0b\0", special=False), [(1, 4)], "offsets", **BERT)
 gives("lost deletion", "\x01ab", [(0, 2)], "offsets", normalizer=T5_MAP, pre_tokenizer=metaspace())
+gives("deletion after an expansion", "ﬁ\x01", [(0, 1), (1, 2)], "offsets", bpe("f i"), normalizer=T5_MAP)
 gives("no trimming", "a b", [(0, 1), (1, 3)], "offsets", BYTES, pre_tokenizer=byte_level(trim=True))
 ROBERTA = {"model": BYTES, "pre_tokenizer": byte_level(), "post_processor": roberta_processing()}
 gives("trimming", Call("a  b", special=False), [(0, 1), (2, 2), (3, 4)], "offsets", **ROBERTA)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 
 from tests.differential.cases import Bulk, Call, Case
 from tests.differential.comparison import differences
@@ -111,4 +112,5 @@ def assert_exact(case, tunings):
     if difference := next(differences(case, tunings), None):
         small = shrink(case, difference)
         shown = next(differences(small, [difference.tuning]), difference)
-        raise AssertionError(f"{shown}\n{small!r:.3000}")
+        without_charsmaps = re.sub(r"([\w+/]{12})[\w+/=]{200,}", r"\1...", repr(small))
+        raise AssertionError(f"{shown}\n{without_charsmaps:.3000}")

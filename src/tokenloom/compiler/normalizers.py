@@ -34,7 +34,8 @@ def lower(normalizer: normalizers.Normalizer) -> list[Step]:
         case normalizers.Precompiled(blob):
             return [_charsmap(blob)]
         case normalizers.Prepend(marker):
-            return [steps.Prefix(_kernel.prefix(marker, False, False), f"put {marker!r} first", False)]
+            stage = _kernel.prefix(marker, False, False)
+            return [steps.Prefix(stage, f"put {marker!r} first", False, is_empty=not marker)]
         case normalizers.Replace(pattern, content):
             return [replace(pattern, content)]
         case normalizers.Strip(left, right):

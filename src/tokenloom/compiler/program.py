@@ -102,6 +102,7 @@ def _maps_inserted_bytes(pipeline: Sequence[Step]) -> bool:
         if isinstance(step, steps.ByteMap) and inserts:
             return True
         inserts |= isinstance(step, steps.Replace) and may_match_nothing(step.matcher)
+        inserts |= isinstance(step, steps.Prefix) and step.is_empty
     return False
 
 

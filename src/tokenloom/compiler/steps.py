@@ -41,6 +41,7 @@ class Strip(Step, frozen=True):
 
 class Prefix(Step, frozen=True):
     only_at_text_start: bool
+    is_empty: bool = False
 
 
 class Tracker(Step, frozen=True):
