@@ -1,6 +1,7 @@
 #include "vocabulary.hpp"
 
 #include "bindings/bindings.hpp"
+#include "models/ranked_merges.hpp"
 
 namespace tokenloom {
 
@@ -25,6 +26,14 @@ void bind_vocabulary(nb::module_& module) {
            })
       .def("token_of", [](const Vocabulary& self,
                           uint32_t id) { return self.has(id) ? to_str(self.token(id)) : nb::none(); })
+      .def("merges_of_ranks",
+           [](const Vocabulary& self, nb::handle ranks) {
+             nb::list pairs;
+             for (const Merge merge : merges_of_ranks(self, Borrowed(ranks).items<double>())) {
+               pairs.append(nb::make_tuple(to_str(self.token(merge.left)), to_str(self.token(merge.right))));
+             }
+             return pairs;
+           })
       .def("to_dict", [](const Vocabulary& self) {
         nb::dict ids;
         self.for_each([&](std::string_view token, uint32_t id) { ids[to_str(token)] = id; });

@@ -3,6 +3,9 @@
 MAX_FILE_BYTES = 1 << 30
 """A tokenizer file is read whole. Gemma 3's, among the largest, has 33 MB."""
 
+MAX_UNLISTED_TOKENS = 100_000
+"""Special tokens that a file only counts, such as T5's 100 sentinels and the 1,000 of tekken.json."""
+
 MAX_NESTING = 64
 """Sequences inside sequences of components. tokenizers 0.23.3 stops at 63; real files have two levels."""
 
