@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tokenloom.chat import mask, nanochat
+from tokenloom.chat import guarding, mask, nanochat, sandbox
 from tokenloom.chat.conversation import Conversation
 from tokenloom.chat.encoded import ChatEncoding
 from tokenloom.chat.mask import Span
@@ -15,6 +15,7 @@ from tokenloom.encoding import Encoder, PaddingOption, TruncationOption
 from tokenloom.errors import ChatError
 from tokenloom.spec.config import Config
 
+_MOST_TEMPLATES = 64
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG"
 # Options of transformers and of the other method. Passed on to a template, they would do nothing in silence.
 _NOT_VARIABLES = {
@@ -42,6 +43,9 @@ class Written(NamedTuple):
 class Chats:
     def __init__(self, program: Program, encoder: Encoder, config: Config, unknown_id: int | None) -> None:
         self._program, self._encoder, self._config = program, encoder, config
+        self._unknown_id = unknown_id
+        self._turn_tokens: dict[str, frozenset[str]] = {}
+        self._guards: dict[frozenset[str], Encoder] = {}
         self.templates = config.chat_templates
         if not self.templates and program.added.ids.keys() >= set(nanochat.SPECIAL_TOKENS):
             self.templates = {"default": nanochat.TEMPLATE}
@@ -97,19 +101,37 @@ class Chats:
         padding: PaddingOption,
         strict: bool,
     ) -> ChatEncoding:
-        encoder = self._encoder
+        template, runs = chat.conversation.template, chat.rendering.runs
+        encoder = self._guard(template) if protects else self._encoder
         settings = encoder.for_call(
             encoder.prepare(False, False, False, truncation, padding).settings, False, None
         )
         plain = array("I")
         if protects:
-            for run in chat.rendering.runs:
+            for run in runs:
                 if run.source and run.source.kind != "keyword":
                     plain.extend(run[:2])
+        cuts = nanochat.cuts(runs, len(chat.text)) if template == nanochat.TEMPLATE else []
         encoding = ChatEncoding()
-        vars(encoding).update(vars(encoder.run_aligned(settings, chat.text, plain, strict)))
+        vars(encoding).update(vars(encoder.run_aligned(settings, chat.text, plain, strict, cuts)))
         encoding.text, encoding._find_spans = chat.text, functools.partial(_spans, chat)
         return encoding
+
+    def check_template(self, template: str | None, has_tools: bool) -> None:
+        """Raises for what would be wrong with any chat. One that has tools may get another template."""
+        if template is not None or "tool_use" not in self.templates:
+            sandbox.compiled(self._choose(template, has_tools))
+
+    def _guard(self, template: str) -> Encoder:
+        if (tokens := self._turn_tokens.get(template)) is None:
+            if len(self._turn_tokens) >= _MOST_TEMPLATES:
+                self._turn_tokens.clear()
+                self._guards.clear()
+            tokens = self._turn_tokens[template] = guarding.turn_tokens(self._program, self._config, template)
+        if (encoder := self._guards.get(tokens)) is None:
+            program = guarding.guarded(self._program, tokens, self._unknown_id)
+            encoder = self._guards[tokens] = self._encoder.with_program(program)
+        return encoder
 
     def _choose(self, template: str | None, has_tools: bool) -> str:
         names = ", ".join(map(repr, self.templates))

@@ -25,6 +25,11 @@ class Cursor:
     def leave_loop(self) -> None:
         self.turn = self._outer.pop()
 
+    def wrote(self) -> None:
+        """A loop that looks ahead visits results too, but these are written later, in steps of their own."""
+        if self.turn in self.inline and all(turn in (None, self.turn) for turn in self._outer):
+            self.inline.remove(self.turn)
+
     def step(self, item: object) -> None:
         self.turn = self._outer[-1]
         if type(item) is dict:

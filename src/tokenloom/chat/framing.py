@@ -165,6 +165,10 @@ def _header(whole: Rendering, prompted: Rendering, bare: Rendering | None, turn:
     between, lead = whole.text[asked[1] : extent[0]], whole.text[extent[0] : answer[0]]
     prompt = prompted.text[asked_alone[1] :]
     prompt = prompt[common_length(between, prompt) :]
+    if bare is not None and prompted.text.startswith(bare.text):
+        # A template may end every chat with something that the prompt follows.
+        added = prompted.text[len(bare.text) :]
+        prompt = max(prompt, added, key=lambda text: shared_length(lead, text))
     core = lead[: shared_length(lead, prompt)]
     if bare is not None and bare.text == prompted.text and not core.strip() and lead.strip():
         # The template has no generation prompt, so all that it puts before an answer is the header.

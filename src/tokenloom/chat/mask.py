@@ -49,8 +49,10 @@ def assistant_spans(chat: Conversation, rendering: Rendering, has_prompt: bool) 
             return []
         try:
             return _checked(chat, rendering, _by_turns(chat, rendering, has_prompt))
-        except _Unclear:
-            return _checked(chat, rendering, _by_prefixes(chat, rendering))
+        except _Unclear as reason:
+            if (spans := _by_prefixes(chat, rendering)) is None:
+                raise reason from None
+            return _checked(chat, rendering, spans)
     except _Unclear as reason:
         raise ChatError(
             f"The assistant mask cannot be worked out: {reason}. A template can mark the assistant's text "
@@ -72,7 +74,7 @@ def _by_turns(chat: Conversation, rendering: Rendering, has_prompt: bool) -> lis
     if (framing := framing_of(chat)) is None:
         raise _Unclear("the template does not write one turn at a time")
     text, roles = rendering.text, chat.roles
-    stretches = [_Stretch(turn, list(runs)) for turn, runs in itertools.groupby(rendering.runs, _turn)]
+    stretches = [_stretch(turn, list(runs), roles) for turn, runs in itertools.groupby(rendering.runs, _turn)]
     spans, begun = [], set()
     for (turn, runs), following in zip(stretches, [*stretches[1:], None], strict=True):
         if turn is None or roles[turn] not in ASSISTANT_ROLES:
@@ -81,14 +83,26 @@ def _by_turns(chat: Conversation, rendering: Rendering, has_prompt: bool) -> lis
         said = [run for run in runs if _is_body(run, roles)]
         if not said and not text[start:end].strip():
             continue
+        if has_prompt and following is None and text.endswith(framing.header.prompt, start):
+            end -= len(framing.header.prompt) * (runs[0].turn is None)
         if turn not in begun:
             begun.add(turn)
-            start = _after_header(chat, framing, text, runs, said[0].start if said else end)
+            start = _after_header(chat, framing, text, _Stretch(turn, runs), said[0].start if said else end)
         end = _closed(text, max(start, said[-1].end if said else start), end, framing)
         if following is not None:
             end = _with_stop(chat, rendering, framing, end, following, has_prompt)
         spans.append((start, end))
     return merged(spans)
+
+
+def _stretch(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _Stretch:
+    """A template may take the last answer out of its loop, and write it afterwards."""
+    if turn is None:
+        last = len(roles) - 1
+        speakers = {run.source.turn for run in runs if run.source and run.source.kind == "text"}
+        if speakers == {last} and roles[last] in ASSISTANT_ROLES:
+            return _Stretch(last, runs)
+    return _Stretch(turn, runs)
 
 
 def _turn(run: Run) -> int | None:
@@ -105,8 +119,9 @@ def _is_body(run: Run, roles: Sequence[str]) -> bool:
     )
 
 
-def _after_header(chat: Conversation, framing: Framing, text: str, runs: list[Run], body: int) -> int:
-    start, turn = runs[0].start, runs[0].turn
+def _after_header(chat: Conversation, framing: Framing, text: str, stretch: _Stretch, body: int) -> int:
+    turn, runs = stretch
+    start = runs[0].start
     before = chat.roles[turn - 1] if turn else ""
     headers = [framing.header]
     if before in TOOL_ROLES and (header := header_after_tool(chat)):
@@ -121,6 +136,9 @@ def _after_header(chat: Conversation, framing: Framing, text: str, runs: list[Ru
             return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
     if before == "user" and core.strip() and not lead[:length].strip():
         raise _Unclear(f"messages[{turn}] does not start with the header {core!r:.80}")
+    if lead[:length].endswith("\n"):
+        # Line breaks in a row are one token, which a model that was given the first cannot write.
+        length = len(lead) - len(lead[length:].lstrip("\n"))
     return start + length
 
 
@@ -128,8 +146,14 @@ def _header_length(lead: str, header: Header) -> int:
     # A first turn may open with a default system message, and any may close the turn before.
     skipped = max(lead.find(header.core.strip()), 0)
     if not skipped or lead.startswith(header.core):
-        return shared_length(lead, header.prompt)
-    return skipped + shared_length(lead[skipped:], header.prompt.lstrip())
+        skipped, prompt, core = 0, header.prompt, header.core
+    else:
+        prompt, core = header.prompt.lstrip(), header.core.lstrip()
+    length = shared_length(lead[skipped:], prompt)
+    if length < len(prompt) and lead.startswith(core, skipped):
+        # This turn did not follow that prompt, so whatever it shares with it beyond the core was the model's.
+        length = min(length, len(core))
+    return skipped + length
 
 
 def _closed(text: str, body_end: int, end: int, framing: Framing) -> int:
@@ -166,7 +190,7 @@ def _with_stop(
     return end
 
 
-def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span]:
+def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span] | None:
     """For a template without a loop over the messages. All of the renderings share one time limit."""
     text, budget, spans = rendering.text, chat.budget(), []
     for turn, role in enumerate(chat.roles[: len(chat.messages)]):
@@ -175,12 +199,10 @@ def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span]:
         try:
             prompt = chat.render(True, turn, budget).text
             done = chat.render(False, turn + 1, budget).text
-        except ChatError as error:
-            raise _Unclear(f"the chat up to messages[{turn}] does not render alone ({error})") from None
+        except ChatError:
+            return None
         if not text.startswith(done.rstrip()) or not done.startswith(prompt.rstrip()):
-            raise _Unclear(
-                f"the template neither writes messages[{turn}] in a step of its own, nor appends it"
-            )
+            return None
         spans.append((common_length(prompt, done), len(done.rstrip())))
     return merged(spans)
 

@@ -1,5 +1,12 @@
 """nanochat's way to write a chat, as a template. Its tokenizers have none of their own."""
 
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tokenloom.chat.traced import Run
+
 SPECIAL_TOKENS = (
     "<|bos|>",
     "<|user_start|>",
@@ -63,3 +70,12 @@ TEMPLATE = r"""{%- macro text_of(content) -%}
   {{- '<|assistant_start|>' -}}
 {%- endif -%}
 """
+
+
+def cuts(runs: Sequence["Run"], length: int) -> list[int]:
+    """Where two parts of an answer meet with no token between. nanochat encodes each part on its own."""
+    return [
+        right.start
+        for left, right in itertools.pairwise(runs)
+        if left.source and right.source and right.is_generation and right.start < length
+    ]

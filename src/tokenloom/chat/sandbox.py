@@ -144,6 +144,8 @@ def _render(
                 # Thrown into the template, so that the error has its line.
                 stream.throw(OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters"))
             pieces.append((piece, cursor.turn))
+            if cursor.inline and piece:
+                cursor.wrote()
         text = str.__str__("".join([piece for piece, _ in pieces]))
         return Rendering(text, runs_of(pieces) if traced else [], cursor.inline)
     except Exception as error:

@@ -19,6 +19,7 @@ COMMANDS = (
     "encode",
     "decode",
     "count",
+    "chat",
 )
 
 _BAD_INPUT = 2

@@ -14,7 +14,7 @@ ARGUMENT = "the text"
 _BAD_ROWS_SHOWN = 5
 
 
-def _named_inputs(arguments: list[str] | None, files: list[str] | None) -> list[Input]:
+def named_inputs(arguments: list[str] | None, files: list[str] | None) -> list[Input]:
     """Empty if the arguments are the input. After --file they are more files, as `-f *.txt` needs."""
     if files:
         return [Input(path) for path in (*files, *(arguments or ()))]
@@ -39,13 +39,13 @@ class Texts:
     ) -> None:
         if field is not None and format not in (None, "jsonl"):
             raise TokenloomError(f"--field is for JSONL, not for --format {format}. Drop one of them.")
-        self.inputs = _named_inputs(arguments, files)
+        self.inputs = named_inputs(arguments, files)
         self.skipped = 0
         self._sizes = [source.size() for source in self.inputs]
         self._format: Format | None = format if field is None else "jsonl"
         self._field = "text" if field is None else field
         self._skip_bad_rows = skip_bad_rows
-        self._argument = None if self.inputs else _one_text(arguments or [], self._format)
+        self._argument = None if self.inputs else one_text(arguments or [], self._format)
 
     def batches(self, description: str, *, prints_as_it_goes: bool = False) -> Iterator[list[Document]]:
         """The documents in order, with a progress bar. A batch holds documents of one input."""
@@ -80,7 +80,7 @@ class Texts:
             terminal.warn(str(error))
 
 
-def _one_text(arguments: list[str], format: Format | None) -> str:
+def one_text(arguments: list[str], format: Format | None) -> str:
     if len(arguments) > 1:
         raise TokenloomError(
             f"Expected one text, got {len(arguments)} arguments. Quote the text, or put --file before files."

@@ -2,7 +2,9 @@
 
 import operator
 import os
+import typing
 from array import array
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from tokenloom.compiler import Program
 from tokenloom.encoding import inputs, messages, windows
 from tokenloom.encoding.batch import Batch, Columns
 from tokenloom.encoding.inputs import Inputs
+from tokenloom.encoding.joined import Joined
 from tokenloom.encoding.row import Encoding, align
 from tokenloom.encoding.settings import (
     PaddingOption,
@@ -55,6 +58,11 @@ class Encoder:
         self._prepared: dict[tuple[object, ...], Prepared] = {}
         self._warned_of_padding = False
         self.warned_of_drops = False
+
+    def with_program(self, program: Program) -> "Encoder":
+        if program is self._program:
+            return self
+        return Encoder(program, self._filler, self._max_length, self._cut_side)
 
     def prepare(
         self,
@@ -120,13 +128,17 @@ class Encoder:
             batch._ids, batch._bounds, batch._columns = _assemble(settings, given, ids, bounds)
         return batch
 
-    def run_aligned(self, settings: Settings, text: str, plain: "array[int]", strict: bool) -> Encoding:
+    def run_aligned(
+        self, settings: Settings, text: str, plain: "array[int]", strict: bool, cuts: Sequence[int] = ()
+    ) -> Encoding:
         """One text with its offsets at once. `plain` has the starts and ends of stretches of characters, in
-        ascending order, in which special tokens are only text."""
+        ascending order, in which special tokens are only text. No token spans any of `cuts`."""
         settings, given = replace(settings, plain=plain.tobytes()), inputs.of_one(text)
         aligned = align(settings, given, 0)
         if aligned.first_dropped is not None:
             self._report_dropped(1, 0, settings, given, strict)
+        if cuts:
+            aligned = typing.cast("_kernel.Aligned", Joined(settings, text, plain, cuts))
         try:
             length = windows.lay_out(settings, [len(aligned)], 0, with_overflow=False).length
         except _kernel.Refusal as refusal:

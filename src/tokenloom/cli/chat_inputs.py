@@ -1,0 +1,141 @@
+"""The chats, tools, template and variables that `tokenloom chat` was given."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tokenloom.cli import inputs, terminal
+from tokenloom.documents import DocumentError, Input, format_of, read_documents
+from tokenloom.errors import ChatError, TokenloomError
+
+_BAD_ROWS_SHOWN = 5
+_NOT_BLANK = re.compile(r"[^\s\ufeff]")
+_OPENS_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
+_DECODER = json.JSONDecoder()
+_OWN_OPTIONS = ("self", "messages", "template", "split_special_tokens", "truncation", "padding", "strict")
+
+
+class Chats:
+    """Gives the place of each chat, and its arguments for `render_chat`."""
+
+    def __init__(
+        self, arguments: list[str] | None, files: list[str] | None, field: str, skip_bad_rows: bool
+    ) -> None:
+        self._inputs = inputs.named_inputs(arguments, files)
+        for source in self._inputs:
+            source.size()
+        self._argument = None if self._inputs else inputs.one_text(arguments or [], None)
+        self._field, self._skip_bad_rows, self._skipped = field, skip_bad_rows, 0
+
+    def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        is_empty = True
+        for place, value in self._values():
+            is_empty = False
+            try:
+                yield place, self._arguments(value)
+            except ChatError as error:
+                self.refuse(place, error)
+        if self._skipped:
+            terminal.warn(f"skipped {self._skipped:,} bad row{'s' * (self._skipped > 1)}.")
+        elif is_empty:
+            raise ChatError("The input holds no chat.")
+
+    def refuse(self, place: str, error: TokenloomError) -> None:
+        message = f"{place}: {error}" if place else str(error)
+        if not self._skip_bad_rows:
+            raise ChatError(message) from None
+        self._skipped += 1
+        if self._skipped <= _BAD_ROWS_SHOWN:
+            terminal.warn(message)
+
+    def _values(self) -> Iterator[tuple[str, Any]]:
+        if self._argument is not None and not _OPENS_JSON.match(self._argument):
+            yield "", [{"role": "user", "content": self._argument}]
+        elif self._argument is not None:
+            yield from _json_values(self._argument, "the argument")
+        for source in self._inputs:
+            if format_of(source.path) != "jsonl":
+                yield from _json_values(_whole(source), source.name)
+                continue
+            for row in read_documents(
+                source, format="lines", on_bad_row=lambda error: self.refuse("", error)
+            ):
+                try:
+                    yield from _json_values(row.text, source.name, row.line or 1)
+                except DocumentError as error:
+                    self.refuse("", error)
+
+    def _arguments(self, value: Any) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            return {"messages": value}
+        if self._field not in value:
+            raise ChatError(
+                f"expected a list of messages, or an object with the field {self._field!r}. This has "
+                f"{list(value)!r:.100}; --field names another."
+            )
+        found = {name: value[name] for name in ("tools", "documents") if value.get(name) is not None}
+        if isinstance(text := found.get("tools"), str):  # Data sets keep them so, as their shapes vary.
+            try:
+                found["tools"] = json.loads(text) if text.strip() else None
+            except (ValueError, RecursionError):
+                raise ChatError("its tools are a string that is not JSON.") from None
+        settings = value.get("chat_template_kwargs") or {}
+        if not isinstance(settings, dict):
+            raise ChatError("chat_template_kwargs must be an object.")
+        return _checked(settings) | found | {"messages": value[self._field]}
+
+
+def template(given: str) -> str:
+    is_path = os.path.isfile(given) or given.lower().endswith((".jinja", ".j2"))  # noqa: PTH113
+    return _whole(Input(given)) if is_path else given
+
+
+def tools(path: str) -> list[Any]:
+    values = [value for _, value in _json_values(_whole(Input(path)), path)]
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+
+
+def variables(pairs: list[str]) -> dict[str, Any]:
+    """A value is JSON if it can be, and else text."""
+    found = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals or not name.strip().isidentifier():
+            raise ChatError(f"--var takes NAME=VALUE, such as enable_thinking=false, not {pair!r:.60}.")
+        try:
+            # Left as text, `False` would count as true.
+            value = json.loads(text.lower() if text.strip().lower() in ("true", "false") else text)
+        except (ValueError, RecursionError):
+            value = text
+        found[name.strip()] = value
+    return _checked(found)
+
+
+def _checked(settings: dict[str, Any]) -> dict[str, Any]:
+    for name in _OWN_OPTIONS:
+        if name in settings:
+            raise ChatError(f"{name} is an option, and cannot be set as a variable of the template.")
+    return settings
+
+
+def _whole(source: Input) -> str:
+    return next(read_documents(source, format="text")).text
+
+
+def _json_values(text: str, name: str, line: int = 1) -> Iterator[tuple[str, Any]]:
+    """Any number of them, one after another. The text starts on `line`."""
+    first_line, start, end = line, 0, 0
+    while found := _NOT_BLANK.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise DocumentError(
+                f"{name}, line {first_line + error.lineno - 1}: not JSON ({error.msg}: column {error.colno})."
+            ) from None
+        except (ValueError, RecursionError):
+            raise DocumentError(f"{name}, line {line}: the JSON is too large or nests too deeply.") from None
+        yield f"{name}, line {line}", value

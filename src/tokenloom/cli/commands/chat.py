@@ -1,0 +1,112 @@
+"""`tokenloom chat`"""
+
+import itertools
+import sys
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import tokenloom
+from tokenloom.cli import chat_inputs, options, terminal
+from tokenloom.errors import ChatError, EncodeError
+
+
+def run(
+    source: options.Source,
+    chat: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="CHAT",
+            help="Messages as JSON, or the text of one from the user. Without it or --file, standard input "
+            "is read.",
+        ),
+    ] = None,
+    files: options.Files = None,
+    field: Annotated[
+        str, Option("--field", metavar="NAME", help="The field of an object that holds the messages.")
+    ] = "messages",
+    skip_bad_rows: options.SkipBadRows = False,
+    add_generation_prompt: Annotated[
+        bool, Option("--add-generation-prompt", "-g", help="End with the header of the assistant's turn.")
+    ] = False,
+    continue_final_message: Annotated[
+        bool, Option("--continue-final-message", help="End inside the last message.")
+    ] = False,
+    template: Annotated[
+        str | None,
+        Option("--template", help="A Jinja file, Jinja text, or the name of one of the tokenizer's."),
+    ] = None,
+    tools: Annotated[
+        str | None, Option("--tools", metavar="FILE", help="A JSON list of tools, for chats that have none.")
+    ] = None,
+    variables: Annotated[
+        list[str] | None,
+        Option("--var", metavar="NAME=VALUE", help="A variable for the template: enable_thinking=false."),
+    ] = None,
+    ids: Annotated[bool, Option("--ids", help="Print ids in place of the text.")] = False,
+    mask: Annotated[
+        bool, Option("--mask", help="Print the text in stretches, with + before those of the assistant mask.")
+    ] = False,
+    max_length: Annotated[
+        int | None, Option("--max-length", min=1, help="Keep no more tokens of each chat than this.")
+    ] = None,
+    allow_special_tokens: Annotated[
+        bool, Option("--allow-special-tokens", help="Let messages spell special tokens. For trusted text.")
+    ] = False,
+    strict: options.Strict = False,
+    json: Annotated[bool, Option("--json", help="Print the text, ids and assistant mask as JSON.")] = False,
+    config: options.Config = None,
+    revision: options.Revision = None,
+) -> None:
+    """Render chats with the model's template, as text or as ids with the assistant mask."""
+    if ids and mask and not json:
+        raise ChatError("--ids and --mask each replace the text. For both, use --json.")
+    if max_length and not (ids or mask or json):
+        raise ChatError("--max-length counts tokens. Use it with --ids, --mask or --json.")
+    chats = chat_inputs.Chats(chat, files, field, skip_bad_rows)
+    common: dict[str, Any] = {
+        "template": template and chat_inputs.template(template),
+        "tools": tools and chat_inputs.tools(tools),
+        "add_generation_prompt": add_generation_prompt,
+        "continue_final_message": continue_final_message,
+    }
+    settings = chat_inputs.variables(variables or [])
+    tokenizer = tokenloom.load(source, config=config, revision=revision)
+    tokenizer._chats.check_template(common["template"], bool(tools))
+    encoding_options: dict[str, Any] = {
+        "split_special_tokens": not allow_special_tokens,
+        "truncation": max_length or False,
+        "strict": strict,
+    }
+    separator = ""
+    for place, given in chats:
+        given = common | given | settings
+        try:
+            if not (ids or mask or json):
+                text = tokenizer.render_chat(**given)
+                terminal.print_text(separator + text, end="\n" * sys.stdout.isatty())
+                separator = "\n"
+                continue
+            encoding = tokenizer.encode_chat(**given | encoding_options)
+            if json:
+                terminal.print_json(
+                    {name: getattr(encoding, name) for name in ("text", "ids", "assistant_mask")}
+                )
+            elif mask:
+                print(separator + "\n".join(_stretches(encoding)))
+                separator = "\n"
+            else:
+                print(*encoding.ids)
+        except (ChatError, EncodeError) as error:
+            chats.refuse(place, error)
+
+
+def _stretches(encoding: tokenloom.ChatEncoding) -> list[str]:
+    """Each goes on to the start of the next, as offsets may leave out white space."""
+    offsets, mask = encoding.offsets, encoding.assistant_mask
+    groups = [list(group) for _, group in itertools.groupby(range(len(mask)), mask.__getitem__)]
+    bounds = [offsets[group[0]][0] for group in groups] + [end for _, end in offsets[-1:]]
+    return [
+        f"{'-+'[mask[group[0]]]} {terminal.quoted(encoding.text[start:end])}"
+        for group, (start, end) in zip(groups, itertools.pairwise(bounds), strict=True)
+    ]
