@@ -50,7 +50,7 @@ struct Alignment {
   Buffer<uint32_t> words;
   std::vector<std::pair<size_t, std::string>> spellings;  // Of tokens that do not read as their id does.
   uint32_t word_count = 0;
-  size_t first_dropped = kUnknownPosition;
+  std::vector<uint32_t> dropped;  // The characters that the vocabulary has no token for.
 };
 
 // Memory that a stage keeps between pieces, one set for each stage and thread.

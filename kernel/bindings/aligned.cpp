@@ -63,9 +63,9 @@ void bind_aligned(nb::module_& module) {
       .def("__len__", [](const Aligned& self) { return self.ids.size(); })
       .def_prop_ro("first_dropped",
                    [](const Aligned& self) {
-                     return self.first_dropped == kUnknownPosition ? nb::none()
-                                                                   : nb::cast(self.first_dropped);
+                     return self.dropped.empty() ? nb::none() : nb::cast(std::ranges::min(self.dropped));
                    })
+      .def_prop_ro("dropped", [](const Aligned& self) { return self.dropped; })
       .def("ids",
            [](const Aligned& self, size_t start, size_t stop) {
              return column(self, start, stop, [&](size_t index) { return new_int(self.ids[index]); });

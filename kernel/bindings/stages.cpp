@@ -5,6 +5,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/aligned.hpp"
 #include "bindings/bindings.hpp"
 #include "models/bpe.hpp"
 #include "stages/added_tokens.hpp"
@@ -25,11 +26,17 @@ PlaneSet plane_set(nb::bytes bits) {
 
 nb::bytes to_bytes(const PlaneSet& chars) { return nb::bytes(chars.data(), chars.size()); }
 
-// Runs a copy of the text through stages that end in `last`.
+// Runs a copy of the text through stages that end in `last`. `added` gets the added tokens that they cut out.
 template <typename Last>
-void run_through(Stages stages, Last last, std::string_view text) {
+void run_through(Stages stages, Last last, std::string_view text, Aligned* added = nullptr,
+                 bool split_special_tokens = false, std::span<const Span> plain = {}) {
   stages.push_back(as_stage(last));
   Run run(stages, nullptr, simd::kPortable);
+  Buffer<uint32_t> unread_ids;
+  run.ids = added ? &added->ids : &unread_ids;
+  run.alignment = added;
+  run.split_special_tokens = split_special_tokens;
+  run.plain = plain;
   Scratch& input = run.input();
   input.bytes.clear();
   input.bytes.append(utf8::bytes(text), text.size());
@@ -138,6 +145,16 @@ void bind_text_stages(nb::module_& module) {
     nb::list pieces;
     run_through(std::move(stages), ListPieces{pieces}, text);
     return pieces;
+  });
+  module.def("pieces_and_added", [](Stages stages, const std::string& text, bool split_special_tokens,
+                                    nb::handle plain) {
+    nb::list pieces, tokens;
+    Aligned added;
+    run_through(std::move(stages), ListPieces{pieces}, text, &added, split_special_tokens,
+                copied<Span>(plain));
+    for (size_t index = 0; index < added.ids.size(); ++index)
+      tokens.append(nb::make_tuple(added.ids[index], added.offsets[index].start, added.offsets[index].end));
+    return nb::make_tuple(pieces, tokens);
   });
 }
 

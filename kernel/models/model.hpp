@@ -19,7 +19,7 @@ struct Job {
   }
   void drop(uint32_t at) const {
     ++run.dropped;
-    if (spans) run.alignment->first_dropped = std::min<size_t>(run.alignment->first_dropped, position(at));
+    if (spans) run.alignment->dropped.push_back(position(at));
   }
   [[noreturn]] void refuse(uint32_t at) const {
     throw Refusal{Refusal::kUnknownCharacter, spans ? position(at) : kUnknownPosition};

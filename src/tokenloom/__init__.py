@@ -12,11 +12,14 @@ from tokenloom.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
     from tokenloom.checking import Finding, check
+    from tokenloom.showing import Picture, show
 
 # Each of these is imported from its package on first use, so that `import tokenloom` stays instant.
 _LAZY = {
     "Finding": "checking",
     "check": "checking",
+    "Picture": "showing",
+    "show": "showing",
 }
 
 __all__ = [
@@ -31,12 +34,14 @@ __all__ = [
     "Finding",
     "LoadError",
     "Padding",
+    "Picture",
     "Tokenizer",
     "TokenloomError",
     "TokenloomWarning",
     "Truncation",
     "check",
     "load",
+    "show",
 ]
 
 

@@ -65,3 +65,9 @@ CHAT_BYTES_PER_CHAR = 16
 
 MAX_CHAT_NUMBER_BITS = 1 << 14
 """A whole number in a template. Multiplying longer ones takes time that cannot be interrupted."""
+
+MAX_STAGED_CHARS = 100_000
+"""A text that `show` follows through the stages, each of which it runs from the start."""
+
+SHOWN_TOKENS = 2_000
+"""What a picture holds unless it is asked for more. It says how many it leaves out."""

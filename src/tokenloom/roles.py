@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from tokenloom.compiler import Program
-from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.spec.lengths import StoredPadding
 from tokenloom.spec.record import Record
@@ -26,17 +25,10 @@ def settle(program: Program, config: Config) -> Roles:
     return Roles(
         ids.get("bos_token"),
         ids.get("eos_token"),
-        ids.get("unk_token", _unknown_of_model(program)),
+        ids.get("unk_token", program.unknown_id),
         _filler(program, config),
         config.max_length,
     )
-
-
-def _unknown_of_model(program: Program) -> int | None:
-    model = program.spec.model
-    if isinstance(model, models.Unigram):
-        return model.unk_id
-    return None if model.unk_token is None else program.id_of(model.unk_token)
 
 
 def _filler(program: Program, config: Config) -> StoredPadding | None:

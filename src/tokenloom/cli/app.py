@@ -20,6 +20,8 @@ COMMANDS = (
     "decode",
     "count",
     "chat",
+    "show",
+    "info",
 )
 
 _BAD_INPUT = 2

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tokenloom.cli import terminal
 from tokenloom.cli.inputs import ARGUMENT
 from tokenloom.documents import Document
-from tokenloom.errors import EncodeError
+from tokenloom.errors import EncodeError, TokenloomError
 
 if TYPE_CHECKING:
     from tokenloom.encoding import Batch
@@ -32,15 +32,17 @@ def encode_documents(
             try:
                 tokenizer.encode(document.text, **options)
             except EncodeError as error:
-                message = _with_flags(str(error))
-                raise EncodeError(
-                    f"{document.place}: {message}" if document.origin != ARGUMENT else message
-                ) from None
+                raise about_document(error, document) from None
         raise
     for warning in caught:
         message = re.sub(r"texts\[(\d+)]", lambda found: documents[int(found[1])].place, str(warning.message))
         terminal.warn(_with_flags(message))
     return batch
+
+
+def about_document(error: TokenloomError, document: Document) -> TokenloomError:
+    message = _with_flags(str(error))
+    return type(error)(f"{document.place}: {message}" if document.origin != ARGUMENT else message)
 
 
 def _with_flags(message: str) -> str:

@@ -1,6 +1,7 @@
 """Results go to standard output and all else to standard error. Users' text never steers a terminal."""
 
 import json
+import os
 import re
 import sys
 
@@ -20,6 +21,18 @@ def quoted(token: str) -> str:
     if literal.isprintable():
         return literal
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in literal)
+
+
+def valid(name: str) -> str:
+    """A file's name need not be UTF-8, but JSON must be."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def wants_color() -> bool:
+    """By the conventions of no-color.org and force-color.org."""
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")
 
 
 def print_text(text: str, *, end: str = "\n") -> None:

@@ -32,6 +32,14 @@ class Program(Record, frozen=True):
     engine: _kernel.Engine
     shortcuts: tuple[Shortcut, ...]
 
+    @property
+    def unknown_id(self) -> int | None:
+        """What the model gives for text that it has no token for."""
+        model = self.spec.model
+        if isinstance(model, models.Unigram):
+            return model.unk_id
+        return None if model.unk_token is None else self.id_of(model.unk_token)
+
     def id_of(self, token: str) -> int | None:
         id = self.added.ids.get(token)
         return self.model.vocabulary.id_of(token) if id is None else id

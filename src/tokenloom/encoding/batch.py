@@ -90,6 +90,11 @@ class Batch(Sequence[Encoding]):
     def __repr__(self) -> str:
         return f"Batch({len(self):,} rows, {len(self._ids):,} tokens)"
 
+    def _repr_html_(self) -> str | None:
+        from tokenloom.encoding.cells import for_notebook
+
+        return for_notebook(self)
+
     def __getstate__(self) -> dict[str, Any]:
         return {
             "version": _PICKLE_VERSION,

@@ -165,6 +165,11 @@ class Encoding:
         shown = self.ids[:12] if self._flat is None else self._flat[:12].tolist()
         return f"Encoding({len(self)} tokens: {', '.join(map(str, shown))}{', ...' * (len(self) > 12)})"
 
+    def _repr_html_(self) -> str | None:
+        from tokenloom.encoding.cells import for_notebook
+
+        return for_notebook([self])
+
     def __getstate__(self) -> dict[str, Any]:
         """Every field, so that a pickle needs neither the tokenizer nor the text."""
         names = (*_PICKLED, "special_tokens_mask", "overflowing")

@@ -51,7 +51,7 @@ def run(
     if each:
         return
     if json:
-        by_file = {_valid_name(file.name): tokens[file.name] for file in texts.inputs}
+        by_file = {terminal.valid(file.name): tokens[file.name] for file in texts.inputs}
         terminal.print_json(
             {"tokens": tokens.total(), "texts": text_count, "skipped_rows": texts.skipped, "files": by_file}
         )
@@ -60,8 +60,3 @@ def run(
             terminal.print_text(f"{count:>{len(str(tokens.total()))}} {name}")
     else:
         print(tokens.total())
-
-
-def _valid_name(name: str) -> str:
-    """A file's name need not be UTF-8, but JSON must be."""
-    return name.encode(errors="backslashreplace").decode()

@@ -1,0 +1,140 @@
+"""`tokenloom show`"""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from msgspec.structs import replace
+from typer import Option
+
+import tokenloom
+from tokenloom.cli import options, terminal
+from tokenloom.cli.batches import about_document
+from tokenloom.cli.inputs import ARGUMENT, Texts
+from tokenloom.documents import Document
+from tokenloom.encoding import Encoding
+from tokenloom.errors import ChatError, EncodeError, TokenloomError
+from tokenloom.formats.files import write_atomically
+from tokenloom.limits import SHOWN_TOKENS
+from tokenloom.painting.marks import visible
+from tokenloom.painting.panels import Cell, Panel, Scene
+from tokenloom.showing import Picture, side_by_side
+from tokenloom.tokenizer import Tokenizer
+
+_Job = tuple[Document, Callable[[Tokenizer], Encoding]]
+
+
+def run(
+    source: options.Source,
+    text: options.Text = None,
+    files: options.Files = None,
+    others: Annotated[
+        list[str] | None,
+        Option("--with", "-w", metavar="TOKENIZER", help="Show this one beside it. May be repeated."),
+    ] = None,
+    stages: Annotated[bool, Option("--stages", help="Also show the text after each stage.")] = False,
+    html: Annotated[bool, Option("--html", help="Print one self-contained page.")] = False,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write the page here. Implies --html.")
+    ] = None,
+    limit: Annotated[
+        int, Option("--limit", min=0, help="Paint no more tokens than this for each tokenizer; 0 is all.")
+    ] = SHOWN_TOKENS,
+    format: options.Format = None,
+    field: options.Field = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    no_special_tokens: options.NoSpecialTokens = False,
+    split_special_tokens: options.SplitSpecialTokens = False,
+    json: options.Json = False,
+    config: options.Config = None,
+    revision: options.Revision = None,
+) -> None:
+    """Paint a text's tokens with their ids, in the terminal or as a page."""
+    if html and output is None and not files and text and len(text) == 2 and _names_a_page(text[1]):
+        text, output = text[:1], text[1]  # `--html page.html`, as many programs spell it.
+    if json and (html or output is not None):
+        raise TokenloomError("--json and --html are two forms of the result. Drop one of them.")
+    if text and len(text) > 1 and not files:
+        raise TokenloomError(
+            f"Expected one text, got {len(text)} arguments. "
+            "Quote the text, put --with before each further tokenizer, or put --file before files."
+        )
+    texts = Texts(text, files, format=format, field=field, skip_bad_rows=skip_bad_rows)
+    titled = [(source, tokenloom.load(source, config=config, revision=revision))]
+    titled += [(other, tokenloom.load(other)) for other in others or ()]
+    if output is not None:
+        read = [path for _, tokenizer in titled for path in tokenizer._source_files]
+        _check_output(output, [*read, *(each.path for each in texts.inputs)])
+    encode = partial(
+        Tokenizer.encode,
+        add_special_tokens=not no_special_tokens,
+        split_special_tokens=split_special_tokens,
+        truncation=False,
+        padding=False,
+    )
+    jobs = ((each, partial(encode, text=each.text)) for batch in texts.batches("Reading") for each in batch)
+    scene = _scene(titled, jobs, stages, limit or sys.maxsize)
+    if json:
+        for row in scene:
+            terminal.print_json(list(map(_as_json, row)))
+    elif output not in (None, "-"):
+        write_atomically(Path(str(output)).expanduser(), Picture(scene).html().encode())
+    elif html or output:
+        sys.stdout.write(Picture(scene).html())
+    elif scene:
+        print(Picture(scene).text(color=terminal.wants_color()))
+
+
+def _names_a_page(argument: str) -> bool:
+    return argument.lower().endswith((".html", ".htm"))
+
+
+def _check_output(output: str, inputs: list[str]) -> None:
+    if os.path.realpath(Path(output).expanduser()) in map(os.path.realpath, inputs):
+        raise TokenloomError(f"{output}: this is one of the inputs. Write the page elsewhere.")
+
+
+def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bool, room: int) -> Scene:
+    # The picture shows each dropped character in its place.
+    warnings.filterwarnings("ignore", "The vocabulary has no token")
+    scene = []
+    for document, encode in jobs:
+        if room <= 0:
+            terminal.warn(f"stopped before {document.place}. To see more, raise --limit.")
+            break
+        try:
+            row = side_by_side(titled, encode, stages, room)
+        except (EncodeError, ChatError) as error:
+            raise about_document(error, document) from None
+        room -= max(1, *(len(panel.cells) for panel in row))
+        if document.origin != ARGUMENT:
+            row = [replace(panel, summary=f"{document.place}: {panel.summary}") for panel in row]
+        scene.append(row)
+    return scene
+
+
+def _as_json(panel: Panel) -> dict[str, object]:
+    stages = [
+        {"stage": stage.description, "cells": None if stage.cells is None else _cells_as_json(stage.cells)}
+        for stage in panel.stages
+    ]
+    return {
+        "tokenizer": terminal.valid(panel.title),
+        "cells": _cells_as_json(panel.cells),
+        "stages": stages,
+        "notes": panel.notes,
+    }
+
+
+def _cells_as_json(cells: list[Cell]) -> list[dict[str, object]]:
+    return list(map(_cell_as_json, cells))
+
+
+def _cell_as_json(cell: Cell) -> dict[str, object]:
+    fields = {"id": cell.id, "token": cell.token, "offsets": cell.span, "assistant": cell.is_trained}
+    known = {name: value for name, value in fields.items() if value is not None}
+    return {"kind": cell.kind, "shown": visible(cell.text), **known}

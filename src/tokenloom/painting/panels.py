@@ -1,0 +1,64 @@
+"""What a picture holds, whichever way it is drawn."""
+
+from typing import Literal
+
+from tokenloom.spec.record import Record
+
+Kind = Literal["token", "special", "unknown", "piece", "dropped", "removed"]
+"""A piece has not reached the model yet. The vocabulary drops characters; earlier stages remove them."""
+
+
+class Cell(Record, frozen=True):
+    kind: Kind
+    text: str
+    """Bytes that make no whole character are the surrogates of `surrogateescape`."""
+    span: tuple[int, int] | None
+    """Characters of the caller's text. None for what the template or padding added."""
+    id: int | None = None
+    token: str | None = None
+    """As the vocabulary spells it."""
+    is_trained: bool | None = None
+    """The assistant mask, if this is a token of a chat."""
+
+
+class Stage(Record, frozen=True):
+    description: str
+    cells: list[Cell] | None
+    """None if it left the text as it was."""
+
+
+class Panel(Record, frozen=True):
+    """One text through one tokenizer."""
+
+    title: str
+    summary: str
+    cells: list[Cell]
+    stages: tuple[Stage, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+Scene = list[list[Panel]]
+"""A row for each text, with a panel for each tokenizer."""
+
+
+def lines_of(cells: list[Cell]) -> list[list[Cell]]:
+    """Breaks where the text does, but keeps a run of empty lines together."""
+    lines: list[list[Cell]] = []
+    is_ended = True
+    for cell in cells:
+        if is_ended and (not lines or cell.text.strip("\r\n")):
+            lines.append([])
+        lines[-1].append(cell)
+        is_ended = cell.text.endswith("\n")
+    return lines
+
+
+def caption_of(cell: Cell) -> str:
+    """What stands under the cell."""
+    if cell.id is not None:
+        return str(cell.id)
+    return "" if cell.kind == "piece" or (cell.kind == "removed" and cell.text.isspace()) else cell.kind
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
