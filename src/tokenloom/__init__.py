@@ -11,15 +11,19 @@ from tokenloom.spec.lengths import Padding, Truncation
 from tokenloom.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
-    from tokenloom.checking import Finding, check
+    from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
     from tokenloom.showing import Picture, show
 
 # Each of these is imported from its package on first use, so that `import tokenloom` stays instant.
 _LAZY = {
+    "Comparison": "checking",
     "Finding": "checking",
+    "Repair": "checking",
     "check": "checking",
     "Picture": "showing",
     "show": "showing",
+    "diff": "checking",
+    "repair": "checking",
 }
 
 __all__ = [
@@ -27,6 +31,7 @@ __all__ = [
     "ChatEncoding",
     "ChatError",
     "Chunk",
+    "Comparison",
     "DecodeError",
     "DecodeStream",
     "EncodeError",
@@ -35,12 +40,15 @@ __all__ = [
     "LoadError",
     "Padding",
     "Picture",
+    "Repair",
     "Tokenizer",
     "TokenloomError",
     "TokenloomWarning",
     "Truncation",
     "check",
+    "diff",
     "load",
+    "repair",
     "show",
 ]
 

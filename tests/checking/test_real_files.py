@@ -14,6 +14,13 @@ SAMPLES = {
         "unused-unknown-token",
     ],
     "low-id-config": ["no-vocabulary", "placeholder-length", "wrong-declared-id"],
+    "nanochat-config": [
+        "no-chat-template",
+        "no-pad-token",
+        "no-vocabulary",
+        "remote-code",
+        "turn-end-not-eos",
+    ],
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tokenloom.checking.finding import Fault, Severity
 from tokenloom.checking.runner import Runner
@@ -13,6 +14,17 @@ from tokenloom.errors import TokenloomError
 Corpus = Iterable[str] | Iterable[Document]
 
 _LONGEST_EXAMPLE = 40
+
+
+class _Share(NamedTuple):
+    part: int
+    whole: int
+    noun: str
+
+    def __str__(self) -> str:
+        percent = 100 * self.part / max(self.whole, 1)
+        spelled = f"{percent:.2f}" if percent >= 0.01 else "under 0.01"
+        return f"{self.part:,} of {counted(self.whole, self.noun)} ({spelled}%)"
 
 
 @dataclass
@@ -37,7 +49,8 @@ class Measurement:
     firsts: dict[str, Document] = field(default_factory=dict)
     """The first document with each kind of harm."""
 
-    def add(self, documents: list[Document]) -> None:
+    def add(self, documents: list[Document]) -> list[list[int] | None]:
+        """Gives each one's ids, or None if it cannot be encoded."""
         runner, tally = self.runner, self.tally
         texts = [document.text for document in documents]
         rows, dropped = runner.run_many(texts)
@@ -63,6 +76,7 @@ class Measurement:
             if self.with_round_trip and runner.decode(ids) != document.text:
                 tally.changed_texts += 1
                 self.firsts.setdefault("changed", document)
+        return rows
 
 
 def batches(corpus: Corpus) -> Iterator[list[Document]]:
@@ -74,31 +88,34 @@ def batches(corpus: Corpus) -> Iterator[list[Document]]:
 def faults(subject: Loaded, measurement: Measurement) -> Iterator[Fault]:
     runner, tally, firsts = subject.runner, measurement.tally, measurement.firsts
 
-    def fault(kind: str, severity: Severity, amount: str, fix: str, shows: Callable[[str], bool]) -> Fault:
+    def fault(
+        kind: str, severity: Severity, share: _Share, claim: str, fix: str, shows: Callable[[str], bool]
+    ) -> Fault:
         return Fault(
             f"corpus-{kind}",
             severity,
             subject.at("$" if kind == "changed" else "$.model.vocab"),
-            f"{amount}, first in {firsts[kind].place}.",
+            f"{claim} {share}, first in {firsts[kind].place}.",
             fix,
-            runner.show(_narrowed(firsts[kind].text, shows)),
+            runner.show(narrowed(firsts[kind].text, shows)),
+            amount=(share.part, share.whole),
         )
 
     other = "Add the missing tokens, or use a tokenizer that was trained on such text."
     if tally.refused_texts:
-        amount = f"{_share(tally.refused_texts, tally.texts, 'text')} cannot be encoded"
-        yield fault("refused", "error", amount, other, lambda text: runner.run(text).ids is None)
+        share, claim = _Share(tally.refused_texts, tally.texts, "text"), "Encoding fails for"
+        yield fault("refused", "error", share, claim, other, lambda text: runner.run(text).ids is None)
     if tally.dropped_characters:
-        unit, whole = ("byte", tally.bytes) if runner.is_byte_level else ("character", tally.characters)
-        amount = f"The vocabulary drops {_share(tally.dropped_characters, whole, unit)}"
-        yield fault("dropped", "error", amount, other, lambda text: runner.run(text).dropped > 0)
+        whole = (tally.bytes, "byte") if runner.is_byte_level else (tally.characters, "character")
+        share, claim = _Share(tally.dropped_characters, *whole), "The vocabulary drops"
+        yield fault("dropped", "error", share, claim, other, lambda text: runner.run(text).dropped > 0)
     if tally.unknown_tokens:
-        amount = f"The unknown token makes up {_share(tally.unknown_tokens, tally.tokens, 'token')}"
-        yield fault("unknown", "warning", amount, other, lambda text: runner.unknown_id in runner.ids(text))
+        share, claim = _Share(tally.unknown_tokens, tally.tokens, "token"), "The unknown token makes up"
+        yield fault("unknown", "warning", share, claim, other, lambda t: runner.unknown_id in runner.ids(t))
     if tally.changed_texts:
-        amount = f"A round trip changes {_share(tally.changed_texts, tally.texts, 'text')}"
+        share, claim = _Share(tally.changed_texts, tally.texts, "text"), "A round trip changes"
         fix = "Nothing, if the model is meant to normalize text. To keep the original, use offsets."
-        yield fault("changed", "note", amount, fix, lambda text: runner.decode(runner.ids(text)) != text)
+        yield fault("changed", "note", share, claim, fix, lambda t: runner.decode(runner.ids(t)) != t)
 
 
 def _document(index: int, item: object) -> Document:
@@ -109,12 +126,7 @@ def _document(index: int, item: object) -> Document:
     return Document(item, f"text {index}")
 
 
-def _share(part: int, whole: int, noun: str) -> str:
-    percent = 100 * part / max(whole, 1)
-    return f"{part:,} of {counted(whole, noun)} ({f'{percent:.2f}' if percent >= 0.01 else 'under 0.01'}%)"
-
-
-def _narrowed(text: str, shows: Callable[[str], bool]) -> str:
+def narrowed(text: str, shows: Callable[[str], bool]) -> str:
     """Overlapping parts keep a fault that lies across the middle."""
     while len(text) > 1:
         half, quarter = (len(text) + 1) // 2, len(text) // 4

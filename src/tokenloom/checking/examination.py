@@ -8,6 +8,7 @@ from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.finding import SEVERITIES, Fault, Finding
 from tokenloom.checking.rules import (
     agreement,
+    chatting,
     coverage,
     framing,
     numbering,
@@ -16,8 +17,10 @@ from tokenloom.checking.rules import (
     rebuilding,
     roles,
     specials,
+    stopping,
 )
 from tokenloom.checking.subject import Loaded, Subject
+from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.source import Source
 from tokenloom.tokenizer import Tokenizer
 
@@ -46,6 +49,8 @@ _RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Fault]], ...] = (
     portability.placeholder_length,
     portability.remote_code,
     portability.newest_only,
+    chatting.check,
+    stopping.without_template,
 )
 
 
@@ -82,7 +87,7 @@ def check(
 
 
 def examine(
-    source: Source | Tokenizer,
+    source: Source | Tokenizer | LocalFolder,
     config: Source | None = None,
     revision: str | None = None,
     texts: Corpus | None = None,

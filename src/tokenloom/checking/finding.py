@@ -31,6 +31,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     fix: str
     repair: Literal["safe", "opt-in"] | None = None
     """Whether `repair` makes the fix, unasked or when it is given the code."""
+    choices: tuple[str, ...] = ()
+    """Where it can be fixed in several ways, their names."""
+    amount: tuple[int, int] | None = None
+    """For a corpus, how many are hit and how many there are, in the unit that the message names."""
 
 
 @dataclass
@@ -71,6 +75,7 @@ class Fault(Record, frozen=True):
     fix: str
     shown: Shown | None = None
     remedies: tuple[Remedy, ...] = ()
+    amount: tuple[int, int] | None = None
 
     def finding(self) -> Finding:
         is_safe = any(remedy.is_safe for remedy in self.remedies)
@@ -84,4 +89,6 @@ class Fault(Record, frozen=True):
             observed=self.shown.observed if self.shown else None,
             fix=self.fix,
             repair="safe" if is_safe else "opt-in" if self.remedies else None,
+            choices=tuple(r.choice for r in self.remedies if r.choice) if self.remedies[1:] else (),
+            amount=self.amount,
         )

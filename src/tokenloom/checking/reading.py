@@ -17,12 +17,15 @@ from tokenloom.checking.subject import GENERATION_CONFIG, MODEL_CONFIG, Loaded, 
 from tokenloom.errors import LoadError
 from tokenloom.formats import config_json
 from tokenloom.formats.config_files import CONFIG
-from tokenloom.formats.folders import File, Folder
+from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.json_files import object_of
 from tokenloom.formats.source import TOKENIZER_FILE, Parts, Source, locate, read_located
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.tokenizer import Tokenizer, _from_spec
+
+CODES = ("malformed-file", "bad-merge")
+"""Those of the faults found here that have remedies."""
 
 _IN_MEMORY = "<tokenizer>"
 # What the other rules find without one of these still holds with it.
@@ -35,17 +38,21 @@ class Reading:
     subject: Subject | None
     faults: list[Fault]
     is_whole: bool = True
-    """Nothing was left out, so writing the subject's Spec would lose nothing."""
+    """Nothing was left out, so writing the Spec of the subject's parts would lose nothing."""
 
 
-def read(source: Source | Tokenizer, config: Source | None, revision: str | None) -> Reading:
+def read(source: Source | Tokenizer | LocalFolder, config: Source | None, revision: str | None) -> Reading:
     if isinstance(source, Tokenizer):
         if config is not None or revision is not None:
             raise LoadError("`config` and `revision` are for a file or a name. Pass them to `load`.")
         return Reading(_of_tokenizer(source), [])
-    place = locate(source, revision)
+    if isinstance(source, LocalFolder):
+        place: File | Folder = source
+        name = source.origin
+    else:
+        place, name = locate(source, revision), os.fspath(source)
     salvage = _Salvage(place)
-    parts = salvage.read(os.fspath(source), config)
+    parts = salvage.read(name, config)
     if parts is None:
         return Reading(None, salvage.faults, is_whole=False)
     subject = salvage.with_documents(parts)
@@ -143,7 +150,6 @@ class _Salvage:
                     model, fault = merges.sort_out(spec.model, origin)
                     if fault is not None:
                         self.faults.append(fault)
-                        self.is_whole &= bool(fault.remedies)
                         spec = replace(spec, model=model)
                         continue
                 self.faults.append(_of_error(error, origin, "invalid-field"))

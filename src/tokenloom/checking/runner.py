@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tokenloom.checking.finding import Shown
 from tokenloom.checking.wording import id_list
 from tokenloom.compiler import compile_spec
+from tokenloom.decoding.steps import mapped_bytes
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.lazy import lazy
@@ -77,6 +78,12 @@ class Runner:
 
     def decode(self, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False)
+
+    def spell(self, token: str) -> str:
+        """The text that a token would stand for, although the vocabulary need not have it."""
+        if self.is_byte_level:
+            return (mapped_bytes(token) or b"").decode(errors="ignore")
+        return token.replace("▁", " ")
 
     def show(self, text: str, *, framed: bool = False, plain: bool = False) -> Shown:
         ids = self.run(text, framed=framed, plain=plain).ids

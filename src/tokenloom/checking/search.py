@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from tokenloom.checking.probes import CHARACTERS, PHRASES
@@ -13,6 +14,7 @@ _RANDOM_TEXTS = 4000
 _QUICK_TOKENS = 2000
 _ADDED_TOKENS = 300
 _TEXTS_AT_ONCE = 4096
+_RUN_OF_CHARACTERS = 32
 _SHRUNK = 6
 _MOST_TRIES = 2000
 
@@ -45,6 +47,15 @@ def trial_texts(first: Runner, second: Runner, suspects: Iterable[str]) -> Itera
         )
         yield "".join(part * chance.choice((1, 1, 1, 2, 5)) for part in parts)
     yield from (char * length for char in " a1=\n" for length in (17, 129, 1025))
+
+
+def every_character() -> Iterator[str]:
+    """In runs, each character after a letter, since another normalizer may touch only a few of them."""
+    for start in range(0x80, sys.maxunicode + 1, _RUN_OF_CHARACTERS):
+        codes = range(start, start + _RUN_OF_CHARACTERS)
+        # Planes 4 to 13 are unassigned and 15 and 16 private, so one run in each stands for the plane.
+        if not 0xD800 <= start < 0xE000 and (start >> 16 in (0, 1, 2, 3, 14) or start & 0xFFFF == 0):
+            yield "".join(f"a{chr(code)} " for code in codes)
 
 
 def shortest(first: Runner, second: Runner, texts: Iterable[str]) -> tuple[str | None, int]:

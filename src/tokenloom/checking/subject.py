@@ -32,6 +32,25 @@ class Subject:
     def has_config(self) -> bool:
         return CONFIG in self.documents
 
+    @lazy
+    def added_ids(self) -> dict[str, int]:
+        """Without a vocabulary, as the config declares them."""
+        if isinstance(self, Loaded):
+            return self.runner.program.added.ids
+        return {token.content: token.id for token in self.config.added_tokens if token.content}
+
+    @lazy
+    def special_ids(self) -> dict[str, int]:
+        special = {token.content for token in self.config.added_tokens if token.special}
+        if isinstance(self, Loaded):
+            special |= self.runner.program.added.special
+        return {token: id for token, id in self.added_ids.items() if token in special}
+
+    def added_in(self, text: str) -> list[str]:
+        """The added tokens that the text spells, other than white space, by where each first stands."""
+        found = [token for token in self.added_ids if token in text and not token.isspace()]
+        return sorted(found, key=lambda token: (text.index(token), -len(token)))
+
     def at(self, path: str) -> Place:
         """In the vocabulary's own file."""
         return Place(self.parts.origin, path)

@@ -22,6 +22,9 @@ COMMANDS = (
     "chat",
     "show",
     "info",
+    "check",
+    "repair",
+    "diff",
 )
 
 _BAD_INPUT = 2

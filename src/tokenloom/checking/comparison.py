@@ -1,0 +1,163 @@
+"""Can one tokenizer take the place of another? What their files say differently, and what they do."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import msgspec
+
+from tokenloom.checking import corpus, search, trial_chats
+from tokenloom.checking.contrast import Area, Contrast, contrasts, excerpt, shared_start
+from tokenloom.checking.corpus import Corpus, Measurement, Tally
+from tokenloom.checking.probes import CHARACTERS, PHRASES
+from tokenloom.checking.rules.framing import sample_text
+from tokenloom.checking.runner import Runner
+from tokenloom.checking.wording import id_list
+from tokenloom.documents import Document
+from tokenloom.errors import EncodeError
+from tokenloom.formats.fields import quoted
+from tokenloom.formats.source import Source
+from tokenloom.tokenizer import Tokenizer, load
+
+_LONGEST_STORED = 1 << 16
+
+
+class Difference(msgspec.Struct, frozen=True, kw_only=True):
+    area: Area
+    part: str
+    first: str
+    second: str
+
+
+class Example(msgspec.Struct, frozen=True, kw_only=True):
+    """An input on which the ids differ. They are None where it cannot be encoded."""
+
+    text: str
+    pair: str | None = None
+    options: dict[str, bool] = {}
+    """The arguments of `encode` that it takes to see the difference."""
+    first: list[int] | None
+    second: list[int] | None
+
+
+class Usage(msgspec.Struct, frozen=True, kw_only=True):
+    """How both treat a corpus."""
+
+    first: Tally
+    second: Tally
+    differing_texts: int
+
+
+class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    verdict: Literal["same", "no difference found", "different"]
+    """On the ids. `same` is proved for every input, from the files."""
+    differences: list[Difference]
+    """Empty if one can take the other's place."""
+    example: Example | None = None
+    texts_tried: int = 0
+    corpus: Usage | None = None
+
+
+def diff(
+    first: Source | Tokenizer, second: Source | Tokenizer, *, corpus: Iterable[str] | None = None
+) -> Comparison:
+    """Compare two tokenizers, and look for the shortest text on which their ids differ.
+
+    corpus: your own texts, to count each one's tokens, and to search them for a difference too.
+    """
+    return compare(first, second, corpus)
+
+
+def compare(first: Source | Tokenizer, second: Source | Tokenizer, texts: Corpus | None) -> Comparison:
+    batches = None if texts is None else corpus.batches(texts)
+    one, other = (Runner(side if isinstance(side, Tokenizer) else load(side)) for side in (first, second))
+    found = contrasts(one, other)
+    found += list(_in_use(one, other, found))
+    differences = [Difference(area=c.area, part=c.part, first=c.first, second=c.second) for c in found]
+    usage, leads = (None, []) if batches is None else _usage(one, other, batches)
+    if not any(contrast.decides_ids for contrast in found):
+        return Comparison(verdict="same", differences=differences, corpus=usage)
+    example, tried = _search(one, other, found, leads)
+    return Comparison(
+        verdict="no difference found" if example is None else "different",
+        differences=differences,
+        example=example,
+        texts_tried=tried,
+        corpus=usage,
+    )
+
+
+def _search(
+    one: Runner, other: Runner, found: list[Contrast], leads: list[str]
+) -> tuple[Example | None, int]:
+    parts = {contrast.part for contrast in found}
+    suspects = [text for contrast in found for text in contrast.suspects]
+    everywhere = search.every_character() if parts & {"normalizer", "pre_tokenizer", "model"} else ()
+    texts = itertools.chain(search.trial_texts(one, other, suspects), leads, everywhere)
+    text, tried = search.shortest(one, other, texts)
+    for (first, pair), options in _calls(one, other, text):
+        own, others = (_ids(runner, first, pair, options) for runner in (one, other))
+        tried += 1
+        if own != others:
+            return Example(text=first, pair=pair, options=options, first=own, second=others), tried
+    return None, tried
+
+
+def _calls(
+    one: Runner, other: Runner, found: str | None
+) -> Iterator[tuple[tuple[str, str | None], dict[str, bool]]]:
+    """The search reads a text bare. Here come the frame, the stored lengths and plain reading of specials."""
+    if found is not None:
+        yield (found, None), {}
+        yield (found, None), {"add_special_tokens": False, "truncation": False, "padding": False}
+    word = sample_text(one)
+    yield (word, None), {}
+    yield (word, word), {}
+    stored = (runner.spec.truncation for runner in (one, other))
+    for length in sorted(cut.max_length for cut in stored if cut and cut.max_length < _LONGEST_STORED):
+        # Two kinds of word show which end is cut off.
+        long = f"{word} " * length + "1 2 3"
+        yield from (((long, None), {}), ((long, word), {}), ((word, long), {}))
+    for token in sorted(one.program.added.special ^ other.program.added.special, key=lambda t: (len(t), t)):
+        yield (token, None), {"split_special_tokens": True}
+
+
+def _ids(runner: Runner, text: str, pair: str | None, options: dict[str, Any]) -> list[int] | None:
+    try:
+        return runner.tokenizer.encode(text, pair, seed=0, **options).ids
+    except EncodeError:
+        return None
+
+
+def _in_use(one: Runner, other: Runner, found: list[Contrast]) -> Iterator[Contrast]:
+    """What another decoder or chat template does, which the ids of a text cannot show."""
+    if any(contrast.part == "decoder" for contrast in found) and one.vocabulary == other.vocabulary:
+        for ids in map(one.ids, (*PHRASES, *CHARACTERS)):
+            if (own := one.decode(ids)) != (others := other.decode(ids)):
+                yield Contrast("pipeline", f"decoding {id_list(ids)}", quoted(own), quoted(others), False)
+                break
+    configs = one.tokenizer._config, other.tokenizer._config
+    if not found or not all(config.chat_templates for config in configs):
+        return
+    for name, chat in trial_chats.NAMED.items():
+        own_text, other_text = (trial_chats.attempt(config, chat) for config in configs)
+        if own_text != other_text:
+            at = shared_start(own_text or "", other_text or "")
+            shown = ("refused" if text is None else excerpt(text, at) for text in (own_text, other_text))
+            yield Contrast("chat template", f"rendering {name}", next(shown), next(shown), False)
+            return
+
+
+def _usage(one: Runner, other: Runner, batches: Iterable[list[Document]]) -> tuple[Usage, list[str]]:
+    """Also gives a short stretch of the first text that differs."""
+    measurements = Measurement(one, with_round_trip=False), Measurement(other, with_round_trip=False)
+    count = 0
+    leads: list[str] = []
+    for batch in batches:
+        rows = zip(batch, *(measurement.add(batch) for measurement in measurements), strict=True)
+        differing = [document.text for document, own, others in rows if own != others]
+        count += len(differing)
+        if differing and not leads:
+            shortest = min(differing, key=len)
+            leads = [corpus.narrowed(shortest, lambda text: one.run(text).ids != other.run(text).ids)]
+    return Usage(first=measurements[0].tally, second=measurements[1].tally, differing_texts=count), leads

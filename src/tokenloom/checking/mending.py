@@ -1,0 +1,191 @@
+"""Writes a corrected copy of a tokenizer, one remedy at a time."""
+
+import copy
+import json
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from tokenloom.checking import codes, reading
+from tokenloom.checking.examination import Examination, examine
+from tokenloom.checking.finding import Draft, Fault, Finding, Remedy
+from tokenloom.checking.subject import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
+from tokenloom.errors import TokenloomError, warn
+from tokenloom.formats import saving, tokenizer_json
+from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TOKEN_MAP
+from tokenloom.formats.folders import LocalFolder
+from tokenloom.formats.source import TOKENIZER_FILE, Source
+from tokenloom.tokenizer import Tokenizer
+
+# These hold for the copy too, although nothing in its files shows them any more.
+_INHERITED = ("custom-splitter", "inexact-format")
+
+Choices = dict[str, str | None]
+Step = list[tuple[Fault, Remedy]]
+
+
+class Change(msgspec.Struct, frozen=True, kw_only=True):
+    code: str
+    """Of the finding that it answers."""
+    description: str
+    safe: bool
+
+
+class Repair(msgspec.Struct, frozen=True, kw_only=True):
+    written: bool
+    """False if too little of the source could be read to copy it faithfully."""
+    changes: list[Change]
+    findings: list[Finding]
+    """What `check` still finds."""
+    embeddings_needed: int | None = None
+    """If ids were added, the number of rows that the model's embeddings must grow to."""
+
+
+def repair(
+    source: Source | Tokenizer,
+    output: Source,
+    *,
+    fix: Iterable[str] = (),
+    ignore: Iterable[str] = (),
+    config: Source | None = None,
+    revision: str | None = None,
+) -> Repair:
+    """Write a corrected copy to `output`, a new or empty folder, and check it. The source is never changed.
+
+    Safe fixes are always made: they move no id, and change the ids of no text that encoded correctly.
+
+    fix: the codes of opt-in fixes to make too. Where a finding has `choices`, write `code=choice`.
+    ignore: codes to neither fix nor report.
+    """
+    choices = {word.partition("=")[0]: word.partition("=")[2] or None for word in codes.named(fix, True)}
+    ignored = codes.named(ignore)
+    target = _vacant(output)
+    before = examine(source, config, revision)
+    if before.subject is None or not before.is_whole:
+        return Repair(written=False, changes=[], findings=before.findings(ignored))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".tokenloom-", dir=target.parent) as temporary:
+            # Made by hand, since a temporary folder's own permissions shut other users out.
+            folder = LocalFolder(Path(temporary, "repaired"), os.fspath(output))
+            folder.path.mkdir()
+            _copy(before.subject, folder.path, is_paired=config is not None)
+            after, changes = _mend(folder, choices, ignored)
+            _publish(folder.path, target)
+    except OSError as error:
+        raise TokenloomError(
+            f"{target}: cannot be written ({error.strerror}). Choose another path."
+        ) from None
+    for code in choices.keys() - {change.code for change in changes}:
+        warn(f"nothing was changed for {code}: no finding with that code has a fix here.")
+    left = {fault.code for fault in after.faults}
+    after.faults += (fault for fault in before.faults if fault.code in _INHERITED and fault.code not in left)
+    return Repair(
+        written=True,
+        changes=changes,
+        findings=after.findings(ignored),
+        embeddings_needed=_growth(before.subject, after.subject, changes),
+    )
+
+
+def _vacant(output: Source) -> Path:
+    if not isinstance(output, str | os.PathLike) or output == "":
+        raise TokenloomError(f"output must be the path of a new folder, not {output!r:.60}.")
+    target = Path(os.path.realpath(os.path.expanduser(output)))  # noqa: PTH111
+    if os.path.lexists(target) and (not target.is_dir() or LocalFolder(target, os.fspath(output)).names()):
+        raise TokenloomError(
+            f"{os.fspath(output)}: this exists, and repair replaces nothing. Name a new or empty folder."
+        )
+    return target
+
+
+def _copy(subject: Subject, folder: Path, *, is_paired: bool) -> None:
+    """The tokenizer's files byte for byte, so that a file which needs no fix stays as it is."""
+    parts = subject.parts
+    files = {name: statement.file for name, statement in parts.said.items()}
+    # transformers 4 and other programs read the older companions even where tokenloom need not.
+    companions = (MODEL_CONFIG, GENERATION_CONFIG, *(() if is_paired else (TOKEN_MAP, ADDED_TOKENS)))
+    if parts.folder is not None:
+        files |= {name: file for name in companions if (file := parts.folder.find(name))}
+    if parts.format == TOKENIZER_FILE:
+        files[TOKENIZER_FILE] = parts.files[0]
+    elif isinstance(subject, Loaded):
+        subject.runner.tokenizer.save(folder)
+        files = {name: file for name, file in files.items() if name in (MODEL_CONFIG, GENERATION_CONFIG)}
+    saving.write_files({folder / name: file.read() for name, file in files.items()}, ())
+
+
+def _mend(folder: LocalFolder, choices: Choices, ignored: list[str]) -> tuple[Examination, list[Change]]:
+    """A remedy is worked out for the files as they are, so they are examined again after each."""
+    changes: list[Change] = []
+    while True:
+        state = examine(folder)
+        step = [
+            (fault, remedy)
+            for fault in state.faults
+            if fault.code not in ignored
+            and (remedy := _chosen(fault, choices))
+            and _change(fault, remedy) not in changes
+        ]
+        # What was wrong with the spelling goes all at once, with the first rewrite of the file.
+        of_reading = [(fault, remedy) for fault, remedy in step if fault.code in reading.CODES]
+        # Other remedies would take the merges that were left out for the whole model.
+        is_stuck = any(fault.code == "bad-merge" for fault in state.faults)
+        step = of_reading if of_reading or is_stuck else step[:1]
+        if not step or state.subject is None:
+            return state, changes
+        _apply(step, state.subject, folder.path)
+        changes += dict.fromkeys(_change(fault, remedy) for fault, remedy in step)
+
+
+def _chosen(fault: Fault, choices: Choices) -> Remedy | None:
+    choice = choices.get(fault.code)
+    if choice is None and (safe := next((remedy for remedy in fault.remedies if remedy.is_safe), None)):
+        return safe
+    if fault.code not in choices or not fault.remedies:
+        return None
+    fitting = [remedy for remedy in fault.remedies if choice in (None, remedy.choice)]
+    if len(fitting) == 1:
+        return fitting[0]
+    ways = " or ".join("=".join(filter(None, (fault.code, remedy.choice))) for remedy in fault.remedies)
+    raise TokenloomError(f"{fault.place.file}: {fault.message} Say what is meant, with the fix {ways}.")
+
+
+def _change(fault: Fault, remedy: Remedy) -> Change:
+    return Change(code=fault.code, description=remedy.description, safe=remedy.is_safe)
+
+
+def _apply(step: Step, subject: Subject, folder: Path) -> None:
+    draft = Draft(subject.parts.spec, copy.deepcopy(subject.documents))
+    for _, remedy in step:
+        remedy.edit(draft)
+    files = {
+        folder / name: (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+        for name, document in draft.documents.items()
+        if document != subject.documents.get(name)
+    }
+    # An edit that changes no field still makes a new Spec, which asks for the file to be written afresh.
+    if draft.spec is not None and draft.spec is not subject.parts.spec:
+        files[folder / TOKENIZER_FILE] = tokenizer_json.dump(draft.spec)
+    saving.write_files(files, ())
+
+
+def _publish(staged: Path, target: Path) -> None:
+    if not target.is_dir():
+        staged.rename(target)
+        return
+    # The empty folder may be somebody's working directory, so it stays.
+    for path in sorted(staged.iterdir(), key=lambda path: path.name in (CONFIG, TOKENIZER_FILE)):
+        path.rename(target / path.name)
+
+
+def _growth(before: Subject, after: Subject | None, changes: list[Change]) -> int | None:
+    if not isinstance(before, Loaded) or not isinstance(after, Loaded):
+        return None
+    # A role's token had its id all along, but no file told the model of it.
+    is_newly_declared = any(change.code == "missing-role-token" for change in changes)
+    grew = after.runner.id_bound > before.runner.id_bound
+    return after.runner.id_bound if grew or is_newly_declared else None
