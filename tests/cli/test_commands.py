@@ -139,10 +139,10 @@ def test_a_files_name_given_as_the_text_is_pointed_out(command):
     [
         (["count", "missing.json", "a"], "missing.json: no such file"),
         (["count", "example", "-f", "missing.txt"], "missing.txt: cannot be read"),
-        (["count", "example", "-f", "."], "Name the files in it"),
+        (["count", "example", "-f", "."], "no files are there"),
         (["count", "example", "green", "tea"], "Quote the text"),
         (["count", "example", "a.jsonl", "--field", "body"], "Put --file before"),
-        (["count", "example", "-f", "a", "--field", "b", "--format", "lines"], "--field is for JSONL"),
+        (["count", "example", "-f", "a", "--field", "b", "--format", "lines"], "--field is for rows"),
         (["count", "example", "a", "--threads", "0"], "--threads"),
         (["encode", "example", "caf\udce9"], "U+DCE9"),
         (["decode", "example", "1", "two"], "'two' is not an id"),

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 
 from tokenloom.cli import terminal
 from tokenloom.cli.progress import Progress
-from tokenloom.documents import STDIN, Document, DocumentError, Format, Input, in_batches, read_documents
+from tokenloom.documents import (
+    STDIN,
+    Document,
+    DocumentError,
+    Format,
+    Input,
+    find_inputs,
+    format_of,
+    in_batches,
+    read_documents,
+)
 from tokenloom.errors import TokenloomError
 
 ARGUMENT = "the text"
@@ -14,10 +24,12 @@ ARGUMENT = "the text"
 _BAD_ROWS_SHOWN = 5
 
 
-def named_inputs(arguments: list[str] | None, files: list[str] | None) -> list[Input]:
+def named_inputs(
+    arguments: list[str] | None, files: list[str] | None, format: Format | None = None
+) -> list[Input]:
     """Empty if the arguments are the input. After --file they are more files, as `-f *.txt` needs."""
     if files:
-        return [Input(path) for path in (*files, *(arguments or ()))]
+        return find_inputs([*files, *(arguments or ())], format=format)
     if arguments:
         return []
     if os.isatty(0):
@@ -37,15 +49,18 @@ class Texts:
         field: str | None = None,
         skip_bad_rows: bool = False,
     ) -> None:
-        if field is not None and format not in (None, "jsonl"):
-            raise TokenloomError(f"--field is for JSONL, not for --format {format}. Drop one of them.")
-        self.inputs = named_inputs(arguments, files)
+        if field is not None and format in ("text", "lines"):
+            raise TokenloomError(
+                f"--field is for rows with fields, not for --format {format}. Drop one of them."
+            )
+        self.inputs = named_inputs(arguments, files, format)
         self.skipped = 0
         self._sizes = [source.size() for source in self.inputs]
-        self._format: Format | None = format if field is None else "jsonl"
+        self._format = format
+        self._default_format: Format = "text" if field is None else "jsonl"
         self._field = "text" if field is None else field
         self._skip_bad_rows = skip_bad_rows
-        self._argument = None if self.inputs else one_text(arguments or [], self._format)
+        self._argument = None if self.inputs else one_text(arguments or [], format or self._default_format)
 
     def batches(self, description: str, *, prints_as_it_goes: bool = False) -> Iterator[list[Document]]:
         """The documents in order, with a progress bar. A batch holds documents of one input."""
@@ -70,7 +85,8 @@ class Texts:
             terminal.warn(f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}.")
 
     def _documents(self, source: Input) -> Iterator[Document]:
-        return read_documents(source, format=self._format, field=self._field, on_bad_row=self._on_bad_row)
+        format = self._format or format_of(source.path, default=self._default_format)
+        return read_documents(source, format=format, field=self._field, on_bad_row=self._on_bad_row)
 
     def _on_bad_row(self, error: DocumentError) -> None:
         if not self._skip_bad_rows:

@@ -28,7 +28,7 @@ Files = Annotated[
         "--file",
         "-f",
         metavar="FILE...",
-        help="Read these files, which may be gzip or zstd. `-` is standard input.",
+        help="Read these files, folders, globs or URLs. `-` is standard input.",
     ),
 ]
 Format = Annotated[
@@ -36,7 +36,7 @@ Format = Annotated[
     Option(
         "--format",
         case_sensitive=False,
-        help="What one text is: the whole file, a line, or a JSON row. By default the file's name decides.",
+        help="What one text is: the whole file, a line, or a row. By default the file's name decides.",
     ),
 ]
 Field = Annotated[
@@ -44,7 +44,7 @@ Field = Annotated[
     Option(
         "--field",
         metavar="NAME",
-        help="The field of a JSONL row that holds the text, if not `text`. Implies --format jsonl.",
+        help="The field or column that holds the text, if not `text`.",
     ),
 ]
 SkipBadRows = Annotated[

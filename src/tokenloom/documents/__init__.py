@@ -1,6 +1,8 @@
-"""Users' texts out of files and standard input: plain text, lines or JSONL, compressed or not."""
+"""Users' texts out of files, folders, URLs and standard input: text, lines, JSONL, CSV, Parquet or Arrow."""
 
-from tokenloom.documents.reader import Document, Format, format_of, in_batches, read_documents
+from tokenloom.documents.blocks import Format, format_of
+from tokenloom.documents.finding import find_inputs
+from tokenloom.documents.reader import Document, in_batches, read_documents
 from tokenloom.documents.streams import STDIN, DocumentError, Input
 
 __all__ = [
@@ -9,6 +11,7 @@ __all__ = [
     "DocumentError",
     "Format",
     "Input",
+    "find_inputs",
     "format_of",
     "in_batches",
     "read_documents",

@@ -1,23 +1,16 @@
-"""An input to documents, each of which knows where it came from."""
+"""An input of any format to blocks, and to documents that know where they came from."""
 
 import functools
-import json
-import reprlib
+import heapq
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal
 
 import msgspec
 
+from tokenloom.documents import blocks
+from tokenloom.documents.blocks import BadRow, Block, Format, Parse, Reading, Span
+from tokenloom.documents.lines import read_lines
 from tokenloom.documents.streams import DocumentError, Input
 
-Format = Literal["text", "lines", "jsonl"]
-
-_COMPRESSED = ("", ".gz", ".zst", ".zstd")
-# A compressed .json is JSONL in corpora such as C4. A plain one is a text like any other.
-_JSONL_ENDINGS = (
-    *(kind + ending for kind in (".jsonl", ".ndjson") for ending in _COMPRESSED),
-    *(".json" + ending for ending in _COMPRESSED if ending),
-)
 _BATCH_CHARS = 1 << 23
 _BATCH_DOCUMENTS = 1 << 15
 
@@ -27,18 +20,12 @@ class Document(msgspec.Struct, frozen=True, gc=False):
     origin: str
     line: int | None = None
     """None for a file that is one document."""
+    unit: str = "line"
+    """What `line` counts: tables have rows."""
 
     @property
     def place(self) -> str:
-        return self.origin if self.line is None else f"{self.origin}, line {self.line}"
-
-
-class _BadRow(Exception):
-    pass
-
-
-def format_of(path: str) -> Format:
-    return "jsonl" if path.lower().endswith(_JSONL_ENDINGS) else "text"
+        return self.origin if self.line is None else f"{self.origin}, {self.unit} {self.line}"
 
 
 def read_documents(
@@ -48,27 +35,41 @@ def read_documents(
     field: str = "text",
     on_bad_row: Callable[[DocumentError], None] | None = None,
 ) -> Iterator[Document]:
-    """The whole text with its line endings as they are; each line; or `field` of each JSONL row.
+    """The whole text with its line endings as they are; each line; or `field` of each row.
 
     `format` defaults to what the file's name says. A bad row raises, unless `on_bad_row` takes its error.
     """
-    format = format or format_of(source.path)
-    if format == "text":
-        yield Document(_whole_text(source), source.name)
-        return
-    text_of = _utf8 if format == "lines" else _field_reader(field)
-    for number, line in source.lines():
-        if format == "jsonl" and (not line or line.isspace()):
-            continue
-        try:
-            text = text_of(line)
-        except _BadRow as problem:
-            error = DocumentError(f"{source.name}, line {number}: {problem}")
-            if on_bad_row is None:
-                raise error from None
-            on_bad_row(error)
-        else:
-            yield Document(text, source.name, number)
+    format = format or blocks.format_of(source.path)
+    unit, before = blocks.row_word(format), 0
+    for parse in read_blocks(source, Reading(format, field)):
+        block = parse().as_objects()
+        rows = zip(block.numbers, block.values, strict=True)
+        for row in heapq.merge(rows, block.bad) if block.bad else rows:
+            if isinstance(row, BadRow):
+                error = DocumentError(f"{source.name}, {unit} {before + row.number}: {row.problem}")
+                if on_bad_row is None:
+                    raise error
+                on_bad_row(error)
+            else:
+                yield Document(row[1], source.name, None if format == "text" else before + row[0], unit)
+        before += block.length
+
+
+def read_blocks(source: Input, reading: Reading, span: Span | None = None) -> Iterator[Parse]:
+    """All of the input, or one of the spans that `spans.split` gave."""
+    match reading.format:
+        case "text":
+            yield functools.partial(_whole_text, source.whole(), reading.tidy)
+        case "lines" | "jsonl":
+            yield from read_lines(source, reading, span)
+        case "csv":
+            from tokenloom.documents.delimited import read_delimited
+
+            yield from read_delimited(source, reading)
+        case "parquet" | "arrow":
+            from tokenloom.documents.tables import read_table
+
+            yield from read_table(source, reading, span)
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
@@ -84,64 +85,9 @@ def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
         yield batch
 
 
-def _whole_text(source: Input) -> str:
-    data = source.whole()
+def _whole_text(data: bytes, tidy: bool) -> Block:
     try:
-        return data.decode()
+        return Block([(data.replace(b"\r\n", b"\n") if tidy else data).decode()], [1], 1)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise DocumentError(f"{source.name}, line {line}: {_not_utf8(error)}") from None
-
-
-def _utf8(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError as error:
-        raise _BadRow(_not_utf8(error)) from None
-
-
-def _not_utf8(error: UnicodeDecodeError) -> str:
-    return f"byte 0x{error.object[error.start]:02X} is not valid UTF-8. Save the file as UTF-8 text."
-
-
-@functools.cache
-def _field_reader(field: str) -> Callable[[bytes], str]:
-    try:
-        row_type = msgspec.defstruct("Row", [("text", str)], rename={"text": field}, gc=False)
-    except ValueError:  # msgspec takes no name that JSON would have to escape.
-        return functools.partial(_unusual_row, field=field)
-    decode = msgspec.json.Decoder(row_type).decode
-
-    def text_of(line: bytes) -> str:
-        try:
-            text: str = decode(line).text  # type: ignore[attr-defined]
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return _unusual_row(line, field)
-        return text
-
-    return text_of
-
-
-def _unusual_row(line: bytes, field: str) -> str:
-    """Says what is wrong with a row, or reads one in Python's own dialect of JSON, which has NaN."""
-    try:
-        row = json.loads(_utf8(line))
-    except (ValueError, RecursionError) as error:
-        cause = (
-            f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
-        )
-        raise _BadRow(f"not JSON ({cause}). JSONL has one object on each line.") from None
-    if not isinstance(row, dict):
-        raise _BadRow(f"expected an object with the field {field!r}, got {reprlib.repr(row)}.")
-    if field not in row:
-        raise _BadRow(f"no field {field!r}. Name the one that holds the text: {reprlib.repr(list(row))}.")
-    text = row[field]
-    if not isinstance(text, str):
-        shown = "null" if text is None else reprlib.repr(text)
-        raise _BadRow(f"expected a string in the field {field!r}, got {shown}.")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        half = f"U+{ord(text[error.start]):04X}"
-        raise _BadRow(f"character {error.start} of the text is half of a surrogate pair, {half}.") from None
-    return text
+        line = error.object.count(b"\n", 0, error.start) + 1
+        return Block([], [], 1, [BadRow(line, blocks.not_utf8(error.object[error.start]))])

@@ -1,0 +1,126 @@
+"""What the readers of all formats are told, and what they give back."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+Format = Literal["text", "lines", "jsonl", "csv", "parquet", "arrow"]
+
+BLOCK_BYTES = 1 << 20
+
+_COMPRESSED = ("", ".gz", ".zst", ".zstd")
+
+
+def endings(*kinds: str) -> tuple[str, ...]:
+    return tuple(kind + ending for kind in kinds for ending in _COMPRESSED)
+
+
+_ENDINGS: dict[Format, tuple[str, ...]] = {
+    # A compressed .json is JSONL in corpora such as C4. A plain one is a text like any other.
+    "jsonl": endings(".jsonl", ".ndjson") + endings(".json")[1:],
+    "csv": endings(".csv", ".tsv"),
+    "parquet": (".parquet", ".pq"),
+    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
+}
+
+
+def format_of(path: str, *, default: Format = "text") -> Format:
+    """What the name says. In a chain such as `zip://a.csv::b.zip`, the first link is the file."""
+    name = (path.partition("::")[0].partition("?")[0] if "://" in path else path).lower()
+    return next((format for format, known in _ENDINGS.items() if name.endswith(known)), default)
+
+
+def row_word(format: Format) -> str:
+    """What the numbers in a file of this format count."""
+    return "row" if format in ("parquet", "arrow") else "line"
+
+
+class Reading(msgspec.Struct, frozen=True):
+    format: Format
+    field: str = "text"
+    records_with: tuple[str, ...] | None = None
+    """Asks for a dict of each row, not a text. It holds `field`, and those of these that the row has."""
+    as_arrow: bool = False
+    """JSONL is parsed into Arrow arrays, which is quicker but needs pyarrow."""
+    tidy: bool = False
+    """Blank lines are no texts, and in a file that is one text CRLF is LF."""
+
+
+class Span(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A part of a file that can be read alone: the lines that start in a range of bytes, or some groups."""
+
+    start: int
+    stop: int
+    groups: tuple[int, int] | None = None
+    """A range of Parquet's row groups or Arrow's batches. The bytes are then only about where they lie."""
+
+
+class BadRow(NamedTuple):
+    number: int
+    problem: str
+
+
+class Unreadable(Exception):
+    """What is wrong with one row."""
+
+
+class Block(msgspec.Struct, frozen=True):
+    """Consecutive lines or rows, numbered from 1 within the block."""
+
+    values: Any
+    """A list of texts or records, or an Arrow array of texts that are not yet known to be UTF-8."""
+    numbers: Sequence[int]
+    """Where each value stands."""
+    length: int
+    """How many lines or rows it covers, blank and bad ones included."""
+    bad: Sequence[BadRow] = ()
+
+    def mapped(self, convert: Callable[[Any], Any]) -> "Block":
+        """A value for which `convert` raises Unreadable becomes a bad row."""
+        block = block_of(zip(self.numbers, self.values, strict=True), convert, self.length)
+        return msgspec.structs.replace(block, bad=sorted([*self.bad, *block.bad]))
+
+    def as_objects(self) -> "Block":
+        if isinstance(self.values, list):
+            return self
+        try:
+            return msgspec.structs.replace(self, values=self.values.to_pylist())
+        except UnicodeDecodeError:
+            return self.mapped(lambda scalar: utf8(scalar.as_buffer().to_pybytes()))
+
+
+Parse = Callable[[], Block]
+"""Bytes that have been read. Any thread can parse them while reading goes on."""
+
+
+def block_of(rows: Iterable[tuple[int, T]], convert: Callable[[T], Any], length: int) -> Block:
+    values, numbers, bad = [], [], []
+    for number, row in rows:
+        try:
+            values.append(convert(row))
+        except Unreadable as problem:
+            bad.append(BadRow(number, str(problem)))
+        else:
+            numbers.append(number)
+    return Block(values, numbers, length, bad)
+
+
+def utf8(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise Unreadable(not_utf8(data[error.start])) from None
+
+
+def not_utf8(byte: int) -> str:
+    return f"byte 0x{byte:02X} is not valid UTF-8. Save the file as UTF-8 text."
+
+
+def no_field(field: str, present: Iterable[str]) -> str:
+    names = reprlib.Repr()
+    names.maxlist, names.maxstring = 50, 60
+    return f"no field {field!r}. Name the one that holds the text: {names.repr(list(present))}."
