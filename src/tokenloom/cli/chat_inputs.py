@@ -29,6 +29,10 @@ class Chats:
         self._argument = None if self._inputs else inputs.one_text(arguments or [], None)
         self._field, self._skip_bad_rows, self._skipped = field, skip_bad_rows, 0
 
+    @property
+    def has_files(self) -> bool:
+        return bool(self._inputs)
+
     def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
         is_empty = True
         for place, value in self._values():

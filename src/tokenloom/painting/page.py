@@ -20,7 +20,7 @@ _STYLE = """
   font-family: ui-monospace, "DejaVu Sans Mono", monospace }
 .tokenloom .tl-text { background: hsl(var(--hue) 75% 55% / .3); border: 1px solid transparent;
   border-radius: 4px; font-size: 15px; line-height: 22px; overflow: hidden; padding: 0 2px }
-.tokenloom .tl-id { font-size: 10.5px; opacity: .75 }
+.tokenloom .tl-id { font-size: 10.5px; opacity: .75; padding: 0 2px }
 .tokenloom .tl-mark { opacity: .65 }
 .tokenloom .tl-special .tl-text { border-color: #888; font-weight: bold }
 .tokenloom .tl-removed .tl-text { background: none; border: 1px dashed #8888 }
@@ -31,7 +31,7 @@ _STYLE = """
 """ + "".join(f".tokenloom .tl-hue{index} {{ --hue: {hue} }}\n" for index, hue in enumerate(_HUES))
 
 _PAGE = """<!doctype html>
-<html lang="en">
+<html lang="en" style="background: Canvas">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">

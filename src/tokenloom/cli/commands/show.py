@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec.structs import replace
 from typer import Option
 
 import tokenloom
-from tokenloom.cli import options, terminal
+from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.batches import about_document
 from tokenloom.cli.inputs import ARGUMENT, Texts
 from tokenloom.documents import Document
@@ -37,6 +37,12 @@ def run(
         Option("--with", "-w", metavar="TOKENIZER", help="Show this one beside it. May be repeated."),
     ] = None,
     stages: Annotated[bool, Option("--stages", help="Also show the text after each stage.")] = False,
+    chat: Annotated[
+        bool, Option("--chat", help="The input is chats, as for `tokenloom chat`. Shows the assistant mask.")
+    ] = False,
+    template: Annotated[
+        str | None, Option("--template", help="A Jinja file, Jinja text, or a name. Implies --chat.")
+    ] = None,
     html: Annotated[bool, Option("--html", help="Print one self-contained page.")] = False,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="Write the page here. Implies --html.")
@@ -63,20 +69,22 @@ def run(
             f"Expected one text, got {len(text)} arguments. "
             "Quote the text, put --with before each further tokenizer, or put --file before files."
         )
-    texts = Texts(text, files, format=format, field=field, skip_bad_rows=skip_bad_rows)
+    if chat or template is not None:
+        if format or no_special_tokens:
+            raise TokenloomError("--format and --no-special-tokens are for texts, not for chats. Drop them.")
+        if text and not files and os.path.isfile(text[0]):  # noqa: PTH113  (pathlib raises for a long text)
+            text, files = None, text
+        jobs = _chat_jobs(chat_inputs.Chats(text, files, field or "messages", skip_bad_rows), template)
+    else:
+        texts = Texts(text, files, format=format, field=field, skip_bad_rows=skip_bad_rows)
+        jobs = _text_jobs(
+            texts, add_special_tokens=not no_special_tokens, split_special_tokens=split_special_tokens
+        )
     titled = [(source, tokenloom.load(source, config=config, revision=revision))]
     titled += [(other, tokenloom.load(other)) for other in others or ()]
-    if output is not None:
+    if output not in (None, "-"):
         read = [path for _, tokenizer in titled for path in tokenizer._source_files]
-        _check_output(output, [*read, *(each.path for each in texts.inputs)])
-    encode = partial(
-        Tokenizer.encode,
-        add_special_tokens=not no_special_tokens,
-        split_special_tokens=split_special_tokens,
-        truncation=False,
-        padding=False,
-    )
-    jobs = ((each, partial(encode, text=each.text)) for batch in texts.batches("Reading") for each in batch)
+        _check_output(str(output), [*read, *([*files, *(text or ())] if files else ()), template or ""])
     scene = _scene(titled, jobs, stages, limit or sys.maxsize)
     if json:
         for row in scene:
@@ -96,6 +104,19 @@ def _names_a_page(argument: str) -> bool:
 def _check_output(output: str, inputs: list[str]) -> None:
     if os.path.realpath(Path(output).expanduser()) in map(os.path.realpath, inputs):
         raise TokenloomError(f"{output}: this is one of the inputs. Write the page elsewhere.")
+
+
+def _text_jobs(texts: Texts, **options: Any) -> Iterator[_Job]:
+    encode = partial(Tokenizer.encode, truncation=False, padding=False, **options)
+    for batch in texts.batches("Reading"):
+        for document in batch:
+            yield document, partial(encode, text=document.text)
+
+
+def _chat_jobs(chats: chat_inputs.Chats, template: str | None) -> Iterator[_Job]:
+    encode = partial(Tokenizer.encode_chat, template=template and chat_inputs.template(template))
+    for place, given in chats:
+        yield Document("", place if chats.has_files else ARGUMENT), partial(encode, **given)
 
 
 def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bool, room: int) -> Scene:
