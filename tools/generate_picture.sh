@@ -9,5 +9,5 @@ python -m tokenloom show openai-community/gpt2 "Na√Øve tokenizers split 12345, ‰
   --with google-t5/t5-small --with google-bert/bert-base-uncased --output "$scratch/page.html"
 chromium --headless --no-sandbox --disable-gpu --user-data-dir="$scratch/profile" \
   --disable-background-networking --host-resolver-rules="MAP * ~NOTFOUND" \
-  --hide-scrollbars --force-device-scale-factor=1.5 --window-size=1180,190 \
+  --hide-scrollbars --force-device-scale-factor=1.5 --window-size=1180,212 \
   --screenshot=docs/show.png "file://$scratch/page.html"

@@ -9,7 +9,6 @@ import subprocess
 import pytest
 
 import tokenloom
-from tests import loading
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 
@@ -35,19 +34,21 @@ function measure(frame) {
     canvas: style(page.documentElement).backgroundColor,
     cells: all(".tl-cell").map(({title, firstChild: text, lastChild: id}) => ({
       hint: title, text: text.textContent, id: id.textContent, box: box(text), id_box: box(id),
-      color: style(text).color, background: style(text).backgroundColor, underline: style(text).borderBottomWidth,
+      color: style(text).color, background: style(text).backgroundColor,
+      underline: style(text).borderBottomWidth,
     })),
   };
 }
 onload = () => {
   const frames = [...document.querySelectorAll("iframe")].map(frame => [frame.id, measure(frame)]);
-  document.querySelector("pre").textContent = JSON.stringify({ran: !!window.ran, ...Object.fromEntries(frames)});
+  const report = {ran: !!window.ran, ...Object.fromEntries(frames)};
+  document.querySelector("pre").textContent = JSON.stringify(report);
 };
 """
 
 
 def pages():
-    example = loading.ours("example")
+    example = tokenloom.load("example")
     marked_up = example.with_tokens(MARKUP[:2], special=True).with_tokens(MARKUP[2:])
     text = "".join(MARKUP)
     chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]

@@ -160,7 +160,7 @@ def test_bad_calls(arguments, options, cause):
 
 
 def test_notebooks_paint_every_kind_of_encoding():
-    tokenizer = loading.ours("example")
+    tokenizer = tokenloom.load("example")
     cut = tokenizer.encode("A cup of tea", truncation=2)
     encodings = [
         tokenizer.encode(""),

@@ -13,7 +13,7 @@ _STYLE = """
 .tokenloom .tl-row { display: flex; flex-wrap: wrap; gap: 1em 2.5em; margin-bottom: 1.5em }
 .tokenloom .tl-panel { flex: 1 1 18em; min-width: 0; overflow-wrap: anywhere }
 .tokenloom .tl-head { border-bottom: 1px solid #8886; margin-bottom: .6em; padding-bottom: .2em }
-.tokenloom .tl-head b { margin-inline-end: .6em }
+.tokenloom .tl-head b { display: block }
 .tokenloom .tl-note { margin: .4em 0 .2em; opacity: .75 }
 .tokenloom .tl-line { display: flex; flex-wrap: wrap; gap: 4px 3px; margin-bottom: 4px }
 .tokenloom .tl-cell { display: flex; flex-direction: column; max-width: 100%; text-align: center;
