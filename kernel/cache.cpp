@@ -28,6 +28,7 @@ bool publish(CacheView::Lines lines, CacheKey key, const uint32_t* words, bool i
   for (size_t step = 0; step < kLongestProbe; ++step) {
     CacheSlot& slot = probed(lines, hash, step);
     uint64_t seen = slot.high.load(std::memory_order_relaxed);
+    if (seen == key.high && slot.low.load(std::memory_order_relaxed) == key.low) break;
     if (seen || (is_shared && !slot.high.compare_exchange_strong(seen, CacheSlot::kClaimed))) continue;
     std::memcpy(slot.words, words, sizeof slot.words);
     slot.low.store(key.low, std::memory_order_relaxed);
@@ -96,7 +97,6 @@ void CacheView::follow() {
 
 bool CacheView::find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out,
                      size_t& dropped) const {
-  if (size > CacheKey::kLongest) return false;
   const uint64_t hash = key.hash();
   for (size_t step = 0; step < kLongestProbe; ++step) {
     const CacheSlot& slot = probed(lines_, hash, step);
@@ -133,7 +133,6 @@ uint32_t* CacheView::reserve(size_t words) {
 }
 
 void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, Entry entry) {
-  if (size > CacheKey::kLongest) return;
   if (cache_->latest_.load(std::memory_order_relaxed) != table_.get()) follow();
   uint32_t words[4] = {};
   if (size <= CacheKey::kInline && entry.count <= CacheSlot::kInlineIds && !entry.dropped) {

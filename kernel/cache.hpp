@@ -100,7 +100,7 @@ class CacheView {
   // Good until the next `insert`.
   Lines lines() const { return lines_; }
 
-  // Copies the words to the end of `out`.
+  // Both are for texts up to kLongest. Copies the words to the end of `out`.
   bool find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out, size_t& dropped) const;
   // Words have 24 bits.
   void insert(CacheKey key, const uint8_t* text, uint32_t size, Entry entry);

@@ -20,13 +20,15 @@ inline constexpr size_t kLookUpBatch = 256;
 template <typename Encode>
 [[gnu::noinline]] void look_up(Run& run, CacheKey key, const uint8_t* text, Span span, Encode& encode) {
   const uint32_t size = span.end - span.start;
-  if (run.cache && run.cache.find(key, text + span.start, size, *run.ids, run.dropped)) return;
+  if (!run.cache || size > CacheKey::kLongest) return encode(span.start, span.end);
+  if (run.cache.find(key, text + span.start, size, *run.ids, run.dropped)) return;
   const size_t first = run.ids->size(), dropped = run.dropped;
+  ++run.backlog.open_entries;
   encode(span.start, span.end);
-  if (!run.cache) return;
-  const CacheView::Entry entry{run.ids->data() + first, static_cast<uint32_t>(run.ids->size() - first),
-                               static_cast<uint32_t>(run.dropped - dropped)};
-  run.cache.insert(key, text + span.start, size, entry);
+  --run.backlog.open_entries;
+  const Word word{first, static_cast<uint32_t>(run.ids->size() - first)};
+  run.backlog.remember(key, {text + span.start, size}, word, run.dropped - dropped, *run.ids, run.cache);
+  if (run.backlog.is_due()) run.settle();
 }
 
 template <typename Encode>

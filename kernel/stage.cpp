@@ -8,11 +8,16 @@ constexpr size_t kLargestKeptScratch = size_t{4} << 20;
 
 // A run takes these and gives them back, so one that starts inside another simply gets new ones.
 thread_local std::vector<Scratch> spare_scratch;
+thread_local Backlog spare_backlog;
 
 }  // namespace
 
 Run::Run(const Stages& stages, Cache* cache, const simd::Backend& backend)
-    : cache(cache), simd(backend), stages_(stages), scratch_(std::move(spare_scratch)) {
+    : cache(cache),
+      backlog(std::move(spare_backlog)),
+      simd(backend),
+      stages_(stages),
+      scratch_(std::move(spare_scratch)) {
   if (scratch_.size() <= stages.size()) scratch_.resize(stages.size() + 1);
 }
 
@@ -21,6 +26,17 @@ Run::~Run() {
     if (scratch.capacity_bytes() > kLargestKeptScratch) scratch = {};
   }
   spare_scratch = std::move(scratch_);
+  backlog.clear();
+  spare_backlog = std::move(backlog);
+}
+
+void Run::settle() {
+  const auto words = backlog.words();
+  for (size_t done = 0; done < words.size(); done += Backlog::kMostWords) {
+    const auto some = words.subspan(done, std::min(words.size() - done, Backlog::kMostWords));
+    stages_.back()->finish(some, {*this, stages_.size() - 1});
+  }
+  backlog.settle(*ids, cache);
 }
 
 void Run::check_in() {

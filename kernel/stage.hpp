@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cache.hpp"
+#include "backlog.hpp"
 #include "errors.hpp"
 #include "simd/backend.hpp"
 #include "utf8.hpp"
@@ -76,6 +76,8 @@ class Stage {
   virtual void apply(Piece piece, Step step) const = 0;
   // False promises that a piece of this one character comes out as it went in.
   virtual bool may_change(char32_t) const { return true; }
+  // For a last stage that puts words off: turns them into ids where they lie.
+  virtual void finish(std::span<const Word>, const Step&) const {}
 };
 
 using Stages = std::vector<std::shared_ptr<const Stage>>;
@@ -93,8 +95,15 @@ class Run {
       check_in();
   }
   Scratch& input() { return scratch_.back(); }
+  // The ids from `first` on are a word that the last stage will finish before `start` returns.
+  void put_off(size_t first) {
+    backlog.add({first, static_cast<uint32_t>(ids->size() - first)});
+    if (backlog.is_due()) settle();
+  }
+  void settle();
 
   CacheView cache;
+  Backlog backlog;
   const simd::Backend& simd;
   Buffer<uint32_t>* ids = nullptr;
   Alignment* alignment = nullptr;
@@ -131,6 +140,7 @@ struct Step {
 
 inline void Run::start(Piece piece) {
   if (piece.size) Step{*this, 0}.enter(piece);
+  if (!backlog.words().empty()) settle();
 }
 
 // Numbers the characters of a text from 0.

@@ -7,14 +7,12 @@
 #include <vector>
 
 #include "hash.hpp"
+#include "ids.hpp"
 #include "utf8.hpp"
 
 namespace tokenloom {
 
 class JsonReader;
-
-// Ids fit in 24 bits, which leaves tries and the cache a byte of the same word. The highest value means none.
-inline constexpr uint32_t kNoId = (1 << 24) - 1;
 
 class Vocabulary {
  public:

@@ -27,7 +27,7 @@ bool occurs_in_utf8(unsigned byte) { return byte < 0xC0 || (byte > 0xC1 && byte 
 Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options)
     : Model(std::move(vocabulary)),
       options_(std::move(options)),
-      merges_(merges),
+      merges_(merges, vocabulary_->id_bound()),
       fallback_(fallback_ids(*vocabulary_, options_.byte_fallback)),
       symbol_ids_(options_.byte_level ? 256 : kPlane, kNoId),
       unknown_id_(options_.unknown ? vocabulary_->find(*options_.unknown) : kNoId),
@@ -178,8 +178,10 @@ void Bpe::encode_part(const Job& job, uint32_t start, uint32_t end) const {
   // With shared ids a pending merge can outlive its pair and still apply, which only the queue reproduces.
   if (symbols.size() > MergeTable::kFew || options_.dropout > 0 || vocabulary_->shares_ids()) {
     merges_.merge_many(symbols, options_.dropout, job.run);
+  } else if (!job.spans) {
+    return job.run.put_off(first);
   } else {
-    merges_.merge_few(symbols);
+    merges_.merge_few(ids.data(), {{Word{first, static_cast<uint32_t>(symbols.size())}}});
   }
   if (job.spans) {
     Span* kept = job.spans->end() - symbols.size();
@@ -188,9 +190,11 @@ void Bpe::encode_part(const Job& job, uint32_t start, uint32_t end) const {
       id == kNoId ? void(kept[-1].end = span++->end) : void(*kept++ = *span++);
     job.spans->commit(kept);
   }
-  uint32_t* kept = symbols.data();
-  for (const uint32_t id : symbols) kept += (*kept = id) != kNoId;
-  ids.commit(kept);
+  ids.commit(close_gaps(symbols.data(), symbols.size(), symbols.data()));
+}
+
+void Bpe::finish(std::span<const Word> words, const Step& step) const {
+  merges_.merge_few(step.run.ids->data(), words);
 }
 
 }  // namespace tokenloom

@@ -29,6 +29,7 @@ class Bpe final : public Model {
 
  private:
   void encode(const Job& job) const override;
+  void finish(std::span<const Word> words, const Step& step) const override;
   uint32_t whole_token(const Job& job) const;
   void encode_in_parts(const Job& job) const;
   void encode_part(const Job& job, uint32_t start, uint32_t end) const;

@@ -3,6 +3,7 @@
 #include <queue>
 
 #include "json_reader.hpp"
+#include "simd/lanes.hpp"
 
 namespace tokenloom {
 namespace {
@@ -104,49 +105,112 @@ std::vector<Merge> read_merges(std::string_view json, const Vocabulary& vocabula
     if (right.size() < prefix_size)
       reader.fail("the second token " + quoted(right) + " lacks the subword prefix");
     merge.merged = id_of(joined.assign(left).append(right.substr(prefix_size)), "the merge's result");
+    if (merges.size() == MergeTable::kMostMerges)
+      reader.fail("there are more merges than the limit of " + std::to_string(MergeTable::kMostMerges));
     merges.push_back(merge);
   });
   return merges;
 }
 
-MergeTable::MergeTable(std::span<const Merge> merges)
-    : mask_(std::bit_ceil(merges.size() * 7 / 4 + 2) - 1),
-      shift_(std::countl_zero(uint64_t{mask_})),
-      pages_((mask_ + 1) * sizeof(Slot)) {
+MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) : merged_(merges.size()) {
   constexpr size_t kLookAhead = 16;
-  for (uint64_t rank = 0; rank < merges.size(); ++rank) {
+  const int wanted_bits = std::bit_width(merges.size() * 2 / 9);
+  id_bits_ = std::max<int>({16, static_cast<int>(std::bit_width(id_bound)), (wanted_bits + 1) / 2});
+  bucket_shift_ = std::min(2 * id_bits_ - wanted_bits, 32);
+  hash_mask_ = (uint64_t{1} << 2 * id_bits_) - 1;
+  pages_ = Pages(((hash_mask_ >> bucket_shift_) + 1) * sizeof(Bucket));
+  for (uint32_t rank = 0; rank < merges.size(); ++rank) {
     const Merge& coming = merges[std::min<size_t>(rank + kLookAhead, merges.size() - 1)];
-    __builtin_prefetch(pages_.as<Slot>() + home(key(coming.left, coming.right)));
-    const uint64_t pair = key(merges[rank].left, merges[rank].right);
-    probe(pair) = {pair, ~(rank << 32 | merges[rank].merged)};
+    __builtin_prefetch(&bucket_of(hash_of(coming.left, coming.right)));
+    const uint64_t hash = hash_of(merges[rank].left, merges[rank].right);
+    const Priority priority = kFirstPriority - rank * kFew;
+    merged_[rank] = merges[rank].merged;
+    auto& [tags, priorities] = bucket_of(hash);
+    size_t slot = 0;
+    for (const Priority other : priorities) slot += other != 0;
+    if (priority_of(hash)) slot = std::ranges::find(tags, static_cast<uint32_t>(hash)) - tags;
+    if (slot == std::size(tags)) {
+      priorities[slot - 1] |= Bucket::kOverflowed;
+      overflow_[hash] = priority;
+    } else {
+      tags[slot] = hash;
+      priorities[slot] = priority | (priorities[slot] & Bucket::kOverflowed);
+    }
   }
 }
 
-void MergeTable::merge_few(std::span<uint32_t> symbols) const {
-  const uint32_t count = symbols.size();
-  // With the position in its free bits, the smallest candidate is the next merge.
-  uint64_t candidates[kFew];
-  uint8_t next[kFew], previous[kFew + 1];
-  const auto consider = [&](uint32_t at) {
-    candidates[at] = find(symbols[at], symbols[next[at]]) | at << 24;
+inline MergeTable::Priority MergeTable::priority_of(uint64_t hash) const {
+  const auto& [tags, priorities] = bucket_of(hash);
+  const Priority found = simd::value_of_tag(tags, priorities, hash) & ~Bucket::kOverflowed;
+  if (!(priorities[7] & Bucket::kOverflowed) || found) [[likely]]
+    return found;
+  const auto entry = overflow_.find(hash);
+  return entry == overflow_.end() ? 0 : entry->second;
+}
+
+uint64_t MergeTable::find(uint32_t left, uint32_t right) const {
+  const Priority priority = priority_of(hash_of(left, right));
+  return priority ? uint64_t{rank_at(priority)} << 32 | merged_[rank_at(priority)] : kNone;
+}
+
+// Each round makes one merge in every word that has one left. Its three loops do not branch on what they
+// read, and each asks for the memory that the next will need.
+void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
+  constexpr size_t kHalf = kFew / 2;
+  struct State {
+    uint64_t alive;  // A bit for each symbol that has not been absorbed.
+    uint32_t* symbols;
+    Priority* candidates;  // For the pair that starts at each symbol. Further left is higher in a tie.
+    Priority best;
+    bool is_long;
   };
-  for (uint32_t at = 0; at < count; ++at) {
-    next[at] = at + 1;
-    previous[at + 1] = at;
-    if (at + 1 < count) consider(at);
+  struct Question {
+    uint64_t hash;
+    Priority* answer;
+  };
+  alignas(64) Priority candidates[Backlog::kMostWords * kFew];
+  State states[Backlog::kMostWords];
+  Question questions[2 * Backlog::kMostWords + 1];
+  size_t count = 0;
+  for (const auto [first, size] : words) {
+    uint32_t* const symbols = ids + first;
+    Priority* const row = candidates + count * kFew;
+    states[count++] = {UINT64_MAX >> (64 - size), symbols, row, 0, size > kHalf};
+    simd::clear_32(row);
+    if (size > kHalf) simd::clear_32(row + kHalf);
+    for (uint32_t at = 0; at + 1 < size; ++at)
+      row[at] = priority_of(hash_of(symbols[at], symbols[at + 1])) | (kFew - 1 - at);
   }
-  for (;;) {
-    uint64_t best = kNone;
-    for (uint32_t at = 0; at + 1 < count; ++at) best = std::min(best, candidates[at]);
-    if (best == kNone) return;
-    const uint32_t at = best >> 24 & 0xFF, absorbed = next[at];
-    symbols[at] = id_of(best);
-    symbols[absorbed] = kNoId;
-    candidates[at] = candidates[absorbed] = kNone;
-    next[at] = next[absorbed];
-    previous[next[at]] = at;
-    if (next[at] < count) consider(at);
-    if (at) consider(previous[at]);
+  while (count) {
+    size_t going_on = 0;
+    for (State state : std::span(states, count)) {
+      state.best = simd::largest_of_32(state.candidates);
+      if (state.is_long) state.best = std::max(state.best, simd::largest_of_32(state.candidates + kHalf));
+      __builtin_prefetch(merged_.data() + (state.best >= kFew) * rank_at(state.best));
+      states[going_on] = state;
+      going_on += state.best >= kFew;
+    }
+    count = going_on;
+    Question* asked = questions;
+    for (auto& [alive, symbols, row, best, is_long] : std::span(states, count)) {
+      const uint32_t at = ~best % kFew, absorbed = at + 1 + std::countr_zero(alive >> at >> 1);
+      const uint32_t merged = symbols[at] = merged_[rank_at(best)];
+      symbols[absorbed] = kNoId;
+      row[at] = row[absorbed] = 0;
+      alive ^= uint64_t{1} << absorbed;
+      // A neighbour that is not there stands in as the symbol itself, and its question is overwritten.
+      const uint64_t right = alive >> at >> 1, left = alive & ((uint64_t{1} << at) - 1);
+      const uint32_t next = (at + 1 + std::countr_zero(right | uint64_t{1} << 63)) % kFew;
+      const uint32_t previous = std::bit_width(left | 1) - 1;
+      *asked = {hash_of(merged, symbols[next]), row + at};
+      __builtin_prefetch(&bucket_of(asked->hash));
+      asked += right != 0;
+      *asked = {hash_of(symbols[previous], merged), row + previous};
+      __builtin_prefetch(&bucket_of(asked->hash));
+      asked += left != 0;
+    }
+    for (const auto [hash, answer] : std::span(questions, asked))
+      *answer = priority_of(hash) | ~(answer - candidates) % kFew;
   }
 }
 

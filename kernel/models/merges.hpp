@@ -1,6 +1,8 @@
 // A BPE model's merges, and the two loops that apply them.
 #pragma once
 
+#include <unordered_map>
+
 #include "stage.hpp"
 #include "vocabulary.hpp"
 
@@ -15,41 +17,45 @@ std::vector<Merge> read_merges(std::string_view json, const Vocabulary& vocabula
 
 class MergeTable {
  public:
-  // A merge as one number that orders as its rank does: the rank, 8 free bits, and the merged id.
+  static constexpr size_t kMostMerges = 1 << 24;
+  // A merge as one number that orders as its rank does: the rank, and below it the merged id.
   static constexpr uint64_t kNone = UINT64_MAX;
   static uint32_t rank_of(uint64_t merge) { return merge >> 32; }
   static uint32_t id_of(uint64_t merge) { return merge & kNoId; }
 
   // A repeated pair takes its last rank.
-  explicit MergeTable(std::span<const Merge> merges);
-
-  uint64_t find(uint32_t left, uint32_t right) const {
-    const Slot& slot = probe(key(left, right));
-    return ~slot.inverted_merge;
-  }
+  MergeTable(std::span<const Merge> merges, uint32_t id_bound);
 
   // Both merge in place, lowest rank first and then leftmost, and leave kNoId where a symbol was absorbed.
-  static constexpr size_t kFew = 48;
-  void merge_few(std::span<uint32_t> symbols) const;
+  static constexpr size_t kFew = 64;
+  void merge_few(uint32_t* ids, std::span<const Word> words) const;
   void merge_many(std::span<uint32_t> symbols, float dropout, Run& run) const;
 
  private:
-  // All zero while it is free, which reads as kNone.
-  struct Slot {
-    uint64_t key, inverted_merge;
-  };
-  static uint64_t key(uint32_t left, uint32_t right) { return uint64_t{left + 1} << 32 | right; }
-  size_t home(uint64_t key) const { return key * 0x9E3779B97F4A7C15 >> shift_; }
-  Slot& probe(uint64_t key) const {
-    for (size_t index = home(key);; index = (index + 1) & mask_) {
-      Slot& slot = pages_.as<Slot>()[index];
-      if (slot.key == key || !slot.key) return slot;
-    }
-  }
+  // Falls as the rank rises, and leaves its low bits for a position in a word. 0 is no merge.
+  using Priority = uint32_t;
+  static constexpr Priority kFirstPriority = 0x7F000000;
+  static uint32_t rank_at(Priority priority) { return (kFirstPriority + kFew - 1 - priority) / kFew; }
 
-  size_t mask_;
-  int shift_;
+  // A pair's hash has as many bits as the pair, and no two pairs share one. Its high bits choose a bucket
+  // and its low 32 are the tag, so those two are the whole key.
+  struct alignas(64) Bucket {
+    static constexpr Priority kOverflowed = 1;  // In the last priority.
+    uint32_t tags[8];
+    Priority priorities[8];
+  };
+  uint64_t hash_of(uint32_t left, uint32_t right) const {
+    return (uint64_t{left} << id_bits_ | right) * 0x9E3779B97F4A7C15 & hash_mask_;
+  }
+  Bucket& bucket_of(uint64_t hash) const { return pages_.as<Bucket>()[hash >> bucket_shift_]; }
+  Priority priority_of(uint64_t hash) const;
+  uint64_t find(uint32_t left, uint32_t right) const;
+
+  int id_bits_, bucket_shift_;
+  uint64_t hash_mask_;
   Pages pages_;
+  std::unordered_map<uint64_t, Priority> overflow_;
+  std::vector<uint32_t> merged_;  // By rank.
 };
 
 }  // namespace tokenloom
