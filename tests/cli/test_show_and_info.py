@@ -117,6 +117,11 @@ def test_info_says_what_becomes_of_unknown_text(command, model, fate):
     assert fate in command("info", saved(model())).out
 
 
+def test_info_counts_a_repeated_token(command):
+    facts = json.loads(command("info", saved(models.Unigram([("a", 0.0), ("a", 0.0)], 0)), "--json").out)
+    assert facts["scripts"] == {"Latin": 1, "repeats of another token": 1}
+
+
 def test_info_gives_the_reason_for_a_slow_path(command):
     source = saved(models.BPE({"a": 0, "aa": 1}, [("a", "a")], dropout=0.5))
     assert "no   cache of ids: dropout makes merges random" in command("info", source).out

@@ -26,7 +26,10 @@ def count_by_script(program: Program) -> dict[str, int]:
     spelling, added = Spelling(program), program.added
     prefix, suffix = _affixes(program.spec.model)
     counts = Counter("special" if token in added.special else "added" for token in added.ids)
-    for token, id in program.model.vocabulary.to_dict().items():
+    ids = program.model.vocabulary.to_dict()
+    if repeats := len(program.model.vocabulary) - len(ids):
+        counts["repeats of another token"] = repeats
+    for token, id in ids.items():
         if token not in added.ids:
             word = token.removeprefix(prefix).removesuffix(suffix) or token
             counts[_group_of(spelling.text_of(id, word).replace("▁", " "))] += 1
