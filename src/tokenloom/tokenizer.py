@@ -16,6 +16,7 @@ from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
 from tokenloom.formats import config_json, json_files, pairing, remarks, saving, tokenizer_json
+from tokenloom.formats.ranks import given
 from tokenloom.formats.source import Parts, Source, missing_vocabulary, read_parts
 from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version
@@ -339,13 +340,22 @@ class Tokenizer:
         return Decoder(self._program.spec.decoders, vocabulary, texts, known.special)
 
 
-def load(source: Source, *, config: Source | None = None, revision: str | None = None) -> Tokenizer:
+def load(
+    source: Source,
+    *,
+    config: Source | None = None,
+    revision: str | None = None,
+    pattern: str | None = None,
+    special_tokens: Mapping[str, int] | None = None,
+) -> Tokenizer:
     """Load a tokenizer's file alone, or a folder or a model of the Hugging Face Hub with its config files.
 
     config: a tokenizer_config.json, or a folder of config files, to use in the place of the source's own.
     revision: the branch, tag or commit of a Hub name.
+    pattern, special_tokens: for a .tiktoken file, which has neither. `pattern` is a regular expression in
+        tiktoken's dialect, or the name of an encoding such as "cl100k_base".
     """
-    parts = read_parts(source, config=config, revision=revision)
+    parts = read_parts(source, config=config, revision=revision, given=given.checked(pattern, special_tokens))
     remarks.warn(parts.remarks, parts.origin)
     tokenizer = _from_parts(parts)
     assert parts.spec is not None

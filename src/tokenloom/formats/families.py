@@ -25,6 +25,7 @@ _GPT2 = _roles(bos=_END, eos=_END, unk=_END)
 _LLAMA = _roles(bos="<s>", eos="</s>", unk="<unk>")
 _ROBERTA = _LLAMA | _roles(sep="</s>", pad="<pad>", cls="<s>", mask="<mask>")
 _BERT = _roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
+_BRACKETED = _BERT | _roles(bos="[CLS]", eos="[SEP]")
 
 FAMILIES = {
     family.name: family
@@ -52,10 +53,13 @@ FAMILIES = {
         ),
         Family("t5", _roles(eos="</s>", unk="<unk>", pad="<pad>"), "T5 MT5", "t5 mt5 longt5 umt5"),
         Family("xlm_roberta", _ROBERTA, "XLMRoberta", "xlm-roberta xlm-roberta-xl"),
+        Family("albert", _BRACKETED | _roles(unk="<unk>", pad="<pad>"), "Albert", "albert"),
+        Family("deberta_v2", _BRACKETED, "DebertaV2", "deberta-v2"),
+        Family("xlnet", _ROBERTA | _roles(sep="<sep>", cls="<cls>"), "XLNet", "xlnet"),
         Family("ctc", _LLAMA | _roles(pad="<pad>"), "Wav2Vec2CTC", "wav2vec2 hubert wavlm data2vec-audio"),
     )
 }
-_PADS_LEFT = ("llama", "gemma")
+_PADS_LEFT = ("llama", "gemma", "xlnet")
 
 
 def family_of(config: Config) -> Family | None:

@@ -7,10 +7,13 @@ from tokenloom.errors import LoadError, TokenloomError
 from tokenloom.limits import MAX_FILE_BYTES
 
 
-def read_whole(path: Path, origin: str) -> bytes:
+def read_whole(path: Path, origin: str, *, unless_it_starts: bytes | None = None) -> bytes:
+    """Of a file with that start, which its reader will map into memory, only the start."""
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
+            if size and unless_it_starts and file.peek().startswith(unless_it_starts):
+                return unless_it_starts
             # A pipe states no size, so it is read up to the limit.
             data = b"" if size > MAX_FILE_BYTES else file.read(size or MAX_FILE_BYTES + 1)
     except OSError as error:

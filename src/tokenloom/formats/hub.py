@@ -19,6 +19,11 @@ class HubFolder:
     def find(self, name: str) -> File | None:
         if self._listing is not None and name not in self._listing:
             return None
+        if name.lower().endswith(".gguf"):
+            raise LoadError(
+                f"{self._name}: it has only GGUF models, which are too large to fetch for a tokenizer. Pass "
+                "a downloaded .gguf file, or the name of the model that they were made from."
+            )
         path = _download(self._name, name, self._revision, is_known=self._snapshot is not None)
         if path is None:
             return None

@@ -19,9 +19,6 @@ _SIGNATURES = (
     ),
     (rb"\s*\Z", "the file is empty. Download or save it again."),
     (rb"\x1f\x8b|\x28\xb5\x2f\xfd|PK\x03\x04", "this is a compressed file or an archive. Unpack it first."),
-    (rb"GGUF", f"this is a GGUF model. {_WANTED}"),
-    (rb"(?s)\n.\n.<\w+>\x15", f"this is a SentencePiece model. {_WANTED}"),
-    (rb"#version:", f"this is a list of merges. {_WANTED}"),
 )
 
 _CONFIG_KEYS = {

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom.formats import config_json, families
 from tokenloom.formats.fields import quoted
-from tokenloom.spec import AddedToken, Spec
+from tokenloom.spec import AddedToken, Spec, decoders
 from tokenloom.spec.config import Config
 
 _MOST_SHOWN = 3
@@ -19,6 +19,11 @@ def apply_config(spec: Spec, config: Config) -> tuple[Spec, Config]:
     """
     declared = {token.content: token for token in config.added_tokens if token.content}
     named = dict.fromkeys((*config.special_tokens.values(), *config.extra_special_tokens))
+    # Skipped as a special token, CTC's blank would no longer keep a doubled letter from collapsing.
+    blanks = {step.pad_token for step in spec.decoders or () if isinstance(step, decoders.CTC)}
+    for token in spec.added_tokens:
+        if token.content in blanks:
+            named.pop(token.content, None)
     tokens = [_with_flags(token, declared.get(token.content), named) for token in spec.added_tokens]
     present = {token.content for token in tokens}
     tokens += [

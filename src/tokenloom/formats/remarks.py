@@ -8,7 +8,7 @@ from tokenloom.spec.record import Record
 
 
 class Remark(Record, frozen=True):
-    code: Literal["title-line", "extra-key", "custom-code", "missing-field"]
+    code: Literal["title-line", "extra-key", "custom-code", "missing-field", "guessed"]
     path: str
     """Where in the file, as a JSON path."""
     message: str

@@ -7,10 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
-from tokenloom.formats import config_files, tokenizer_json
+from tokenloom.formats import config_files, config_json, detection, tokenizer_json
 from tokenloom.formats.config_files import Statement
+from tokenloom.formats.detection import TOKENIZER_FILE as TOKENIZER_FILE
+from tokenloom.formats.files import read_whole
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.mistakes import NoVocabulary
+from tokenloom.formats.ranks.given import NOTHING, Given
 from tokenloom.formats.remarks import Remark
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -18,7 +21,6 @@ from tokenloom.spec.record import Record
 
 Source = str | os.PathLike[str]
 
-TOKENIZER_FILE = "tokenizer.json"
 _EXAMPLE = "example"
 """The name of the small tokenizer that comes in the package."""
 _HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
@@ -49,14 +51,16 @@ class Parts(Record, frozen=True):
         return self.files[0].origin if self.files else self.name
 
 
-def read_parts(source: Source, *, config: Source | None = None, revision: str | None = None) -> Parts:
+def read_parts(
+    source: Source, *, config: Source | None = None, revision: str | None = None, given: Given = NOTHING
+) -> Parts:
     """`config` is a file or a folder, and takes the place of the source's own config files."""
-    return read_located(locate(source, revision), os.fspath(source), config)
+    return read_located(locate(source, revision), os.fspath(source), config, given)
 
 
-def read_located(place: File | Folder, name: str, config: Source | None) -> Parts:
+def read_located(place: File | Folder, name: str, config: Source | None, given: Given = NOTHING) -> Parts:
     folder = None if isinstance(place, File) else place
-    file = place if isinstance(place, File) else place.find(TOKENIZER_FILE)
+    file = place if isinstance(place, File) else detection.find_vocabulary(place, name)
     if config is not None:
         settings, said = _read_paired(config)
     else:
@@ -66,8 +70,17 @@ def read_located(place: File | Folder, name: str, config: Source | None) -> Part
         if config_files.CONFIG not in said:
             raise LoadError(missing_vocabulary(parts))
         return parts
+    data = read_whole(file.path, file.origin, unless_it_starts=b"GGUF")
+    kind = detection.format_of(data, file.path.name)
+    if kind != "tiktoken" and given != NOTHING:
+        raise LoadError(
+            f"{file.origin}: a pattern and special tokens are only given for a .tiktoken file, and this one "
+            "has its own. Leave them out."
+        )
+    if kind != TOKENIZER_FILE:
+        return _read_other(parts, kind, file, data, given)
     try:
-        spec, remarks = tokenizer_json.parse_with_remarks(file.read(), file.origin)
+        spec, remarks = tokenizer_json.parse_with_remarks(data, file.origin)
     except NoVocabulary:
         if folder is not None or config is not None:
             raise
@@ -76,6 +89,15 @@ def read_located(place: File | Folder, name: str, config: Source | None) -> Part
     if config_files.ADDED_TOKENS in said:
         parts = replace(parts, config=config_files.yielding_to(spec.added_tokens, settings))
     return replace(parts, spec=spec, files=(file,), format=TOKENIZER_FILE, remarks=tuple(remarks))
+
+
+def _read_other(parts: Parts, kind: str, file: File, data: bytes, given: Given) -> Parts:
+    from tokenloom.formats import others
+
+    beside = parts.folder or LocalFolder(file.path.parent, str(Path(file.origin).parent))
+    found, files = others.read(kind, file, data, beside, parts.config, given)
+    config = config_json.overlaid(found.config, parts.config)
+    return replace(parts, spec=found.spec, config=config, files=files, format=kind, remarks=found.remarks)
 
 
 def missing_vocabulary(parts: Parts) -> str:

@@ -3,7 +3,6 @@
 import binascii
 import codecs
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -12,19 +11,12 @@ import msgspec
 from tokenloom.formats.building import Unreadable
 from tokenloom.formats.fields import convert, quoted
 from tokenloom.formats.ranks import known
+from tokenloom.formats.ranks.given import Given
 from tokenloom.formats.ranks.table import Table
 from tokenloom.spec.record import Record
 
 COMPANION_SUFFIX = ".json"
 """Appended to the file's whole name."""
-
-
-class Given(Record, frozen=True):
-    """What the file itself does not say."""
-
-    pattern: str | None = None
-    """A regular expression, or the name of a known encoding."""
-    special_tokens: Mapping[str, int] | None = None
 
 
 class _Companion(Record, frozen=True):
@@ -58,9 +50,9 @@ def parse(data: bytes, file_name: str, given: Given) -> Table:
         if by_name and by_name.rank_count:
             cut = f" It has {len(ranks):,} ranks where {name} has {by_name.rank_count:,}: is it cut off?"
         raise Unreadable(
-            f"this is a table of tiktoken ranks, which does not say how text is split.{cut} Pass `pattern` to "
-            "tokenloom.load, or make a tokenizer.json with `tokenloom convert --pattern`. It takes a regular "
-            f"expression or one of {', '.join(known.ENCODINGS)}."
+            f"this is a table of tiktoken ranks, which does not say how text is split.{cut} Pass "
+            "`pattern` to tokenloom.load, or make a tokenizer.json with `tokenloom convert --pattern`. It "
+            f"takes a regular expression or one of {', '.join(known.ENCODINGS)}."
         )
     pattern = given.pattern or name
     encoding = known.ENCODINGS.get(pattern.lower())

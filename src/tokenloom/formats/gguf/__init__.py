@@ -1,0 +1,1 @@
+"""The tokenizer in the metadata of a GGUF model."""

@@ -1,0 +1,79 @@
+"""The keys and values at the start of a GGUF file. The tensors after them are never touched."""
+
+import mmap
+import struct
+from typing import Any
+
+from tokenloom.formats.building import Unreadable, damaged
+from tokenloom.limits import MAX_FILE_BYTES, MAX_NESTING
+
+MAGIC = b"GGUF"
+
+_STRING, _ARRAY = 8, 9
+_NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+
+
+def parse(data: bytes | mmap.mmap) -> dict[str, Any]:
+    try:
+        return _Cursor(data).metadata()
+    except UnicodeError:
+        raise _damaged("a string is not UTF-8") from None
+    except struct.error:
+        raise _damaged("the metadata runs past its end") from None
+
+
+class _Cursor:
+    def __init__(self, data: bytes | mmap.mmap) -> None:
+        self._data, self._at = data, len(MAGIC)
+        self._order = ">" if data[4:6] == b"\0\0" else "<"
+
+    def metadata(self) -> dict[str, Any]:
+        if (version := self._number("I")) not in (2, 3):
+            raise Unreadable(f"this is version {version} of GGUF; 2 and 3 are read. Convert the model again.")
+        _tensor_count, count = self._numbers("Q", 2)
+        self._check_room(count * 13)
+        return {self._strings(1)[0]: self._values(self._number("I"), 1, 0)[0] for _ in range(count)}
+
+    def _values(self, kind: int, count: int, depth: int) -> list[Any]:
+        if kind in _NUMBERS:
+            return self._numbers(_NUMBERS[kind], count)
+        self._check_room(count * 8)
+        if kind == _STRING:
+            return self._strings(count)
+        if kind != _ARRAY or depth == MAX_NESTING:
+            raise _damaged(
+                f"a value is of the unknown type {kind}" if kind != _ARRAY else "arrays nest too deeply"
+            )
+        return [self._values(self._number("I"), self._number("Q"), depth + 1) for _ in range(count)]
+
+    def _strings(self, count: int) -> list[str]:
+        data, at, end = self._data, self._at, min(len(self._data), MAX_FILE_BYTES)
+        size_at = struct.Struct(self._order + "Q").unpack_from
+        strings = []
+        for _ in range(count):
+            start = at + 8
+            if (at := start + size_at(data, at)[0]) > end:
+                self._check_room(at - self._at)
+            strings.append(data[start:at].decode())
+        self._at = at
+        return strings
+
+    def _number(self, code: str) -> int:
+        number: int = self._numbers(code, 1)[0]
+        return number
+
+    def _numbers(self, code: str, count: int) -> list[Any]:
+        size = count * struct.calcsize(self._order + code)
+        self._check_room(size)
+        self._at += size
+        return list(struct.unpack_from(f"{self._order}{count}{code}", self._data, self._at - size))
+
+    def _check_room(self, size: int) -> None:
+        if self._at + size > len(self._data):
+            raise struct.error
+        if self._at + size > MAX_FILE_BYTES:
+            raise Unreadable(f"the GGUF metadata is above the limit of {MAX_FILE_BYTES:,} bytes.")
+
+
+def _damaged(problem: str) -> Unreadable:
+    return damaged("GGUF file", problem)

@@ -1,0 +1,1 @@
+"""SentencePiece's kind of vocabulary: pieces with a score and a kind."""
