@@ -65,5 +65,6 @@ void bind_arrays(nb::module_& module);
 void bind_stages(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_aligned(nb::module_& module);
+void bind_training(nb::module_& module);
 
 }  // namespace tokenloom

@@ -42,4 +42,5 @@ NB_MODULE(_kernel, module) {
   bind_stages(module);
   bind_engine(module);
   bind_aligned(module);
+  bind_training(module);
 }

@@ -13,6 +13,7 @@ from tokenloom.tokenizer import Tokenizer, load
 if TYPE_CHECKING:
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
     from tokenloom.showing import Picture, show
+    from tokenloom.trainer import Resized, extend, prune, train
 
 # Each of these is imported from its package on first use, so that `import tokenloom` stays instant.
 _LAZY = {
@@ -24,6 +25,10 @@ _LAZY = {
     "show": "showing",
     "diff": "checking",
     "repair": "checking",
+    "Resized": "trainer",
+    "extend": "trainer",
+    "prune": "trainer",
+    "train": "trainer",
 }
 
 __all__ = [
@@ -41,15 +46,19 @@ __all__ = [
     "Padding",
     "Picture",
     "Repair",
+    "Resized",
     "Tokenizer",
     "TokenloomError",
     "TokenloomWarning",
     "Truncation",
     "check",
     "diff",
+    "extend",
     "load",
+    "prune",
     "repair",
     "show",
+    "train",
 ]
 
 

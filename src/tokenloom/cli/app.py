@@ -25,6 +25,9 @@ COMMANDS = (
     "check",
     "repair",
     "diff",
+    "train",
+    "extend",
+    "prune",
 )
 
 _BAD_INPUT = 2

@@ -65,7 +65,7 @@ def extended(
     """A token that is already added keeps its place and flags, and can only become special."""
     if isinstance(contents, str) or not isinstance(contents, Iterable):
         raise TokenloomError(f"tokens must be a list of strings, such as ['<tool>'], not {contents!r:.60}.")
-    wanted = dict.fromkeys(map(_checked_content, contents))
+    wanted = dict.fromkeys(map(checked_content, contents))
     tokens = [
         replace(token, special=True, normalized=False)
         if special and token.content in wanted and not token.special
@@ -81,7 +81,7 @@ def extended(
     return tuple(tokens)
 
 
-def _checked_content(content: object) -> str:
+def checked_content(content: object) -> str:
     if not isinstance(content, str) or not content or any("\ud800" <= char <= "\udfff" for char in content):
         raise TokenloomError(
             f"A token must be a string of one or more whole characters, not {content!r:.60}."

@@ -1,0 +1,45 @@
+"""`tokenloom extend`"""
+
+from typing import Annotated
+
+from typer import Option
+
+import tokenloom
+from tokenloom import trainer
+from tokenloom.cli import options, training
+
+
+def run(
+    source: options.Source,
+    output: training.Output,
+    corpus: training.Corpus = None,
+    new_tokens: Annotated[int | None, Option("--new-tokens", help="How many tokens to add.")] = None,
+    vocab_size: Annotated[int | None, Option("--vocab-size", help="Or the size to reach.")] = None,
+    min_frequency: training.MinFrequency = 1,
+    max_token_length: training.MaxTokenLength = None,
+    memory_limit: training.MemoryLimit = None,
+    files: options.Files = None,
+    format: options.Format = None,
+    field: options.Field = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    threads: options.Threads = None,
+    json: options.Json = False,
+    config: options.Config = None,
+    revision: options.Revision = None,
+) -> None:
+    """Continue a BPE tokenizer's merges on a corpus. No id moves."""
+    texts = training.open_corpus([*(files or ()), *(corpus or ())], output, format, field, skip_bad_rows)
+    training.refuse_to_replace(source, output)
+    with training.later_phases() as progress:
+        result = trainer.extend(
+            tokenloom.load(source, config=config, revision=revision),
+            texts,
+            new_tokens=new_tokens,
+            vocab_size=vocab_size,
+            min_frequency=min_frequency,
+            max_token_length=max_token_length,
+            memory_limit=memory_limit,
+            threads=threads,
+            progress=progress,
+        )
+    training.save_resized(result, output, json)

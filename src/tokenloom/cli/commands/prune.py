@@ -1,0 +1,41 @@
+"""`tokenloom prune`"""
+
+from typing import Annotated
+
+from typer import Option
+
+import tokenloom
+from tokenloom import trainer
+from tokenloom.cli import options, training
+
+
+def run(
+    source: options.Source,
+    output: training.Output,
+    corpus: training.Corpus = None,
+    vocab_size: Annotated[int | None, Option("--vocab-size", help="Keep at most this many tokens.")] = None,
+    min_frequency: training.MinFrequency = 1,
+    memory_limit: training.MemoryLimit = None,
+    files: options.Files = None,
+    format: options.Format = None,
+    field: options.Field = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    threads: options.Threads = None,
+    json: options.Json = False,
+    config: options.Config = None,
+    revision: options.Revision = None,
+) -> None:
+    """Cut a tokenizer down to the tokens that a corpus uses."""
+    texts = training.open_corpus([*(files or ()), *(corpus or ())], output, format, field, skip_bad_rows)
+    training.refuse_to_replace(source, output)
+    with training.later_phases() as progress:
+        result = trainer.prune(
+            tokenloom.load(source, config=config, revision=revision),
+            texts,
+            vocab_size=vocab_size,
+            min_frequency=min_frequency,
+            memory_limit=memory_limit,
+            threads=threads,
+            progress=progress,
+        )
+    training.save_resized(result, output, json)

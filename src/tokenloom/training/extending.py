@@ -1,0 +1,87 @@
+"""Continues a BPE model's merges on a new corpus.
+
+The new merges rank last, so they only join what the old ones leave: no text gets longer. Each joins two
+tokens that the model really put side by side, so each new token is what its own text encodes to.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from tokenloom.errors import TokenloomError, warn
+from tokenloom.formats.building import raw
+from tokenloom.spec import models
+from tokenloom.tokenizer import Tokenizer
+from tokenloom.training import pipelines, resizing
+from tokenloom.training.alphabet import BYTE_TOKENS, count_symbols, reads_as_other_bytes
+from tokenloom.training.counting import count_pieces
+from tokenloom.training.learning import savings
+from tokenloom.training.merging import Growth, affixes_of, grow, merges_of
+from tokenloom.training.options import Options
+from tokenloom.training.resizing import Resized
+
+
+def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Options) -> Resized:
+    spec = old._spec_in_use()
+    bpe = spec.model
+    if not isinstance(bpe, models.BPE):
+        raise TokenloomError(
+            f"Only BPE has merges to continue, and this model is {type(bpe).__name__}. "
+            "Train a new one like it, or add whole tokens with with_tokens."
+        )
+    known = old._program.model.vocabulary.to_dict()
+    # An added token outside the model takes the first id after it, so it would move as the model grows.
+    moved_in = {token: id for token, id in old._program.added.ids.items() if token not in known}
+    vocabulary = known | moved_in
+    pieces = count_pieces(pipelines.split_at_words(spec, known), texts, options)
+    growth = grow(
+        pieces,
+        bpe,
+        vocabulary,
+        room,
+        options,
+        spare=savings(count_symbols(pieces, affixes_of(bpe)), vocabulary),
+        barred={*moved_in, *filter(None, [bpe.unk_token]), *BYTE_TOKENS * bpe.byte_fallback},
+    )
+    new_tokens = [*growth.symbols, *growth.tokens]
+    if len(new_tokens) < room:
+        warn(
+            f"The corpus, {pieces.describe()}, gives only {len(new_tokens):,} of the {room:,} new tokens. "
+            "Give it more text."
+        )
+    if pipelines.is_byte_level(spec) and (garbled := list(filter(reads_as_other_bytes, moved_in))):
+        warn(
+            f"To keep its id, the added token {garbled[0]!r} is now in the model's vocabulary, where it is "
+            "decoded as bytes and comes out garbled. Extend first, and add such tokens afterwards."
+        )
+
+    first = resizing.id_bound(old)
+    extended = replace(
+        bpe,
+        vocab=raw(vocabulary | {token: id for id, token in enumerate(new_tokens, first)}),
+        merges=raw([*merges_of(bpe), *growth.merges]),
+    )
+    spelled = _old_spellings(growth, vocabulary, bpe)
+    before, after = (
+        resizing.tokens_per_byte(pieces, resizing.uses_by_id(pieces, model, options.threads))
+        for model in (bpe, extended)
+    )
+    return Resized(
+        resizing.successor(old, replace(spec, model=extended)),
+        list(range(first)),
+        [*([id] for id in range(first)), *(spelled[token] for token in new_tokens)],
+        before,
+        after,
+    )
+
+
+def _old_spellings(growth: Growth, vocabulary: dict[str, int], bpe: models.BPE) -> dict[str, list[int]]:
+    spelled = {token: [id] for token, id in vocabulary.items()}
+    for symbol in growth.symbols:
+        stand_ins: list[str | None] = [BYTE_TOKENS[byte] for byte in symbol.encode()]
+        if not bpe.byte_fallback or not all(token in vocabulary for token in stand_ins):
+            stand_ins = [bpe.unk_token]
+        spelled[symbol] = [vocabulary[token] for token in stand_ins if token in vocabulary]
+    for token, (left, right) in zip(growth.tokens, growth.merges, strict=True):
+        spelled[token] = spelled[left] + spelled[right]
+    return spelled

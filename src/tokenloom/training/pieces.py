@@ -1,0 +1,52 @@
+"""The distinct pieces of a corpus with their counts, which is all that a trainer sees of it."""
+
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from tokenloom import _kernel
+from tokenloom.compiler import Tuning
+from tokenloom.compiler.models import compile_model
+from tokenloom.spec import models
+from tokenloom.spec.record import Record
+
+
+class Pieces(Record, frozen=True):
+    """Their order depends on how the threads ran, so no result may depend on it."""
+
+    text: bytes
+    bounds: memoryview
+    """Piece i is text[bounds[i]:bounds[i + 1]]."""
+    counts: memoryview
+    are_bytes: bool
+    """The pipeline's last step, which spells bytes as characters, is left to the model."""
+    added_tokens: int
+    """How many were cut out of the corpus."""
+    corpus_bytes: int
+    kept_share: float
+    """Of the corpus, by bytes. It is below 1 if a memory limit dropped pieces."""
+
+    def strings(self) -> list[str]:
+        return [self.text[start:end].decode() for start, end in pairwise(self.bounds)]
+
+    def describe(self) -> str:
+        return f"{self.corpus_bytes:,} bytes in {len(self.counts):,} distinct pieces"
+
+
+def encode_pieces(pieces: Pieces, model: models.Model, threads: int) -> tuple[memoryview, memoryview]:
+    """The ids that a model gives all pieces, and their bounds."""
+    if isinstance(model, models.BPE):
+        model = replace(model, dropout=None)
+    stage = compile_model(model, pieces.are_bytes, Tuning(merge_cuts=False)).stage
+    engine = _kernel.Engine(
+        [stage],
+        added_tokens=None,
+        cuts=None,
+        stretch_length=Tuning().span_bytes,
+        cache_bytes=0,
+        simd=_kernel.simd_backends()[0],
+    )
+    texts = _kernel.Texts()
+    texts.add_packed_64(pieces.text, pieces.bounds, 0, len(pieces.counts))
+    ids, bounds, *_ = engine.encode(texts, False, False, 0, (), (), _kernel.UNLIMITED, False, threads)
+    return ids, bounds

@@ -1,0 +1,64 @@
+"""What extending and pruning share: the result, its id map, and the measure of a model on counted pieces."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from tokenloom.errors import TokenloomError
+from tokenloom.formats import saving
+from tokenloom.spec import Spec, models
+from tokenloom.tokenizer import Tokenizer, _from_spec
+from tokenloom.training.blueprint import without_vocabulary
+from tokenloom.training.pieces import Pieces, encode_pieces
+
+ID_MAP = "id_map.json"
+_ID_MAP_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Resized:
+    """A tokenizer that was extended or pruned, with what is needed to resize a model's embeddings."""
+
+    tokenizer: Tokenizer
+    old_to_new: list[int | None] = field(repr=False)
+    """By old id. None where the token is gone."""
+    new_to_old: list[list[int]] = field(repr=False)
+    """By new id: the old id of a token that was kept, or the old ids that spelled a new one."""
+    tokens_per_byte_before: float
+    tokens_per_byte_after: float
+    """Both are measured on the corpus that was given, without the template's tokens."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the tokenizer's folder, with id_map.json in it."""
+        folder = Path(path).expanduser()
+        if folder.suffix.lower() in (".json", ".pkl") and not folder.is_dir():
+            raise TokenloomError(f"{folder}: {ID_MAP} goes beside the tokenizer. Name a folder.")
+        self.tokenizer.save(folder)
+        document = {"version": _ID_MAP_VERSION, "old_to_new": self.old_to_new, "new_to_old": self.new_to_old}
+        saving.write_files({folder / ID_MAP: msgspec.json.encode(document) + b"\n"}, ())
+
+
+def id_bound(tokenizer: Tokenizer) -> int:
+    program = tokenizer._program
+    return max(program.model.vocabulary.id_bound, max(program.added.ids.values(), default=-1) + 1)
+
+
+def successor(old: Tokenizer, spec: Spec) -> Tokenizer:
+    tokenizer = _from_spec(spec, config=without_vocabulary(old._config))
+    tokenizer._source_files = old._source_files
+    return tokenizer
+
+
+def uses_by_id(pieces: Pieces, model: models.Model, threads: int) -> list[int]:
+    import numpy as np
+
+    ids, bounds = encode_pieces(pieces, model, threads)
+    weights = np.repeat(np.asarray(pieces.counts, float), np.diff(bounds))
+    uses: list[int] = np.bincount(np.asarray(ids), weights).astype(np.int64).tolist()
+    return uses
+
+
+def tokens_per_byte(pieces: Pieces, uses: list[int]) -> float:
+    return (sum(uses) / pieces.kept_share + pieces.added_tokens) / pieces.corpus_bytes
