@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,7 @@ class Vocabulary {
   // Needs `has(id)`. kSlack bytes can be read past its end.
   std::string_view token(uint32_t id) const { return spelling(by_id_[id]); }
   double score(uint32_t id) const { return scores_[id]; }
+  std::span<double> scores() { return scores_; }
 
   size_t size() const { return size_; }
   uint32_t id_bound() const { return by_id_.size(); }

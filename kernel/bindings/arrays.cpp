@@ -1,5 +1,7 @@
 #include "bindings/arrays.hpp"
 
+#include <algorithm>
+
 namespace tokenloom {
 namespace {
 
@@ -19,6 +21,20 @@ int export_memory(PyObject* self, Py_buffer* view, int flags) {
 
 nb::object view_of(Memory memory, const char* format) {
   return checked(PyMemoryView_FromObject(nb::cast(std::move(memory)).ptr())).attr("cast")(format);
+}
+
+nb::object to_lists(nb::handle flat, nb::handle row_bounds) {
+  const Borrowed held_ids(flat), held_bounds(row_bounds);
+  const auto ids = held_ids.items<uint32_t>();
+  const auto bounds = held_bounds.items<uint64_t>();
+  if (bounds.empty() || bounds.back() > ids.size() || !std::ranges::is_sorted(bounds))
+    throw nb::index_error();
+  nb::object rows = checked(PyList_New(bounds.size() - 1));
+  for (size_t row = 0; row + 1 < bounds.size(); ++row) {
+    nb::object list = to_list(ids.subspan(bounds[row], bounds[row + 1] - bounds[row]));
+    PyList_SET_ITEM(rows.ptr(), row, list.release().ptr());
+  }
+  return rows;
 }
 
 }  // namespace
@@ -52,6 +68,7 @@ void bind_arrays(nb::module_& module) {
                                       {0, nullptr}};
   nb::class_<Memory>(module, "Memory", nb::type_slots(slots));
   module.def("to_list", [](nb::handle ids) { return to_list(Borrowed(ids).items<uint32_t>()); });
+  module.def("to_lists", to_lists);
 }
 
 }  // namespace tokenloom

@@ -1,5 +1,7 @@
 #include "vocabulary.hpp"
 
+#include <algorithm>
+
 #include "bindings/bindings.hpp"
 #include "models/ranked_merges.hpp"
 
@@ -12,6 +14,13 @@ void bind_vocabulary(nb::module_& module) {
                   [](nb::handle json) { return Vocabulary::from_object(Borrowed(json).text()); })
       .def_static("from_scored",
                   [](nb::handle json) { return Vocabulary::from_scored(Borrowed(json).text()); })
+      .def("set_scores",
+           [](Vocabulary& self, nb::handle buffer) {
+             const std::vector<double> scores = copied<double>(buffer);
+             if (scores.size() != self.scores().size())
+               throw nb::value_error("give one score for each entry");
+             std::ranges::copy(scores, self.scores().begin());
+           })
       .def("__len__", &Vocabulary::size)
       .def_prop_ro("id_bound", &Vocabulary::id_bound)
       .def_prop_ro("shares_ids", &Vocabulary::shares_ids)

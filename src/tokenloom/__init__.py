@@ -12,6 +12,7 @@ from tokenloom.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
+    from tokenloom.integrations import accelerate
     from tokenloom.showing import Picture, show
     from tokenloom.trainer import Resized, extend, prune, train
 
@@ -20,6 +21,7 @@ _LAZY = {
     "Comparison": "checking",
     "Finding": "checking",
     "Repair": "checking",
+    "accelerate": "integrations",
     "check": "checking",
     "Picture": "showing",
     "show": "showing",
@@ -51,6 +53,7 @@ __all__ = [
     "TokenloomError",
     "TokenloomWarning",
     "Truncation",
+    "accelerate",
     "check",
     "diff",
     "extend",

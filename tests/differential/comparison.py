@@ -84,7 +84,9 @@ def _encode_bulk(tokenizer, bulk):
     )
     # `arrays` would pad every row to the longest.
     columns = zip(
-        ("input_ids", "token_type_ids", "attention_mask"), (batch.ids, *batch._columns()), strict=True
+        ("input_ids", "token_type_ids", "attention_mask"),
+        (batch.ids, *map(batch._columns, ("type_ids", "attention_mask"))),
+        strict=True,
     )
     bounds = list(itertools.pairwise(batch.bounds.tolist()))
     return {name: [flat[start:end].tolist() for start, end in bounds] for name, flat in columns}

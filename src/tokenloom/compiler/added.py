@@ -24,9 +24,12 @@ class AddedVocabulary(Record, frozen=True):
 
 
 def number(
-    declared: Iterable[AddedToken], vocabulary: _kernel.Vocabulary, normalizing: Sequence[steps.Step]
+    declared: Iterable[AddedToken],
+    vocabulary: _kernel.Vocabulary,
+    normalizing: Sequence[steps.Step],
+    is_verbatim: bool = False,
 ) -> AddedVocabulary:
-    """Declared ids count for nothing: a token has the model's id, or the next after the model's count."""
+    """A file's ids count for nothing: a token has the model's id, or the next after the model's count."""
     ids: dict[str, int] = {}
     tokens: dict[int, AddedToken] = {}
     normal_forms: dict[int, str] = {}
@@ -39,6 +42,8 @@ def number(
         id = ids.get(token.content, vocabulary.id_of(token.content))
         if id is None:
             id, next_id = next_id, next_id + 1
+        if is_verbatim:
+            id = token.id
         ids[token.content] = id
         tokens[id] = token if token.id == id else replace(token, id=id)
         if token.special:
@@ -47,7 +52,7 @@ def number(
             normal_form = "".join(piece for piece, *_ in _kernel.pieces(stages, token.content))
             if normal_form != token.content:
                 normal_forms[id] = normal_form
-    if next_id > _kernel.ID_BOUND:
+    if max(tokens, default=0) >= _kernel.ID_BOUND:
         raise LoadError(f"$.added_tokens: the ids run past the limit of {_kernel.ID_BOUND - 1:,}.")
     contents = {id: token.content for id, token in tokens.items()}
     for id, normal_form in normal_forms.items():

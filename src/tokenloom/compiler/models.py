@@ -1,8 +1,11 @@
 """A model's record to the kernel's tables."""
 
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import assert_never
+
+import msgspec
 
 from tokenloom import _kernel
 from tokenloom.compiler.tuning import Tuning
@@ -20,7 +23,9 @@ class CompiledModel(Record, frozen=True):
     why_no_merge_cuts: str | None = "the model has no merges"
 
 
-def compile_model(model: models.Model, follows_byte_map: bool, tuning: Tuning) -> CompiledModel:
+def compile_model(
+    model: models.Model, follows_byte_map: bool, tuning: Tuning, is_verbatim: bool = False
+) -> CompiledModel:
     with _reading("vocab"):
         is_scored = isinstance(model, models.Unigram)
         read = _kernel.Vocabulary.from_scored if is_scored else _kernel.Vocabulary.from_object
@@ -34,6 +39,8 @@ def compile_model(model: models.Model, follows_byte_map: bool, tuning: Tuning) -
                     f"$.model.unk_id: it is {unk_id}, but the vocabulary has {vocabulary.id_bound} entries. "
                     "Give the unknown token's place in the list."
                 )
+            if is_verbatim:
+                vocabulary.set_scores(array("d", (score for _, score in msgspec.json.decode(model.vocab))))
             stage = _kernel.unigram(vocabulary, _kernel.ID_BOUND if unk_id is None else unk_id, byte_fallback)
         case models.WordPiece(_, unknown, prefix, most_chars):
             stage = _kernel.word_piece(vocabulary, unknown, prefix, most_chars)

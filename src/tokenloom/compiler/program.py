@@ -64,9 +64,9 @@ def compile_spec(spec: Spec, tuning: Tuning, model: CompiledModel | None = None)
     # The byte map treats inserted text apart, and only origins tell it from the rest.
     tracks_all = _maps_inserted_bytes([*normalizing, *splitting])
     ends_in_bytes = bool(splitting) and isinstance(splitting[-1], steps.ByteMap)
-    model = model or compile_model(spec.model, ends_in_bytes and not tracks_all, tuning)
+    model = model or compile_model(spec.model, ends_in_bytes and not tracks_all, tuning, spec.is_verbatim)
 
-    vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing)
+    vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing, spec.is_verbatim)
     raw_tokens = added.searched(vocabulary, normalized=False)
     normalized_tokens = added.searched(vocabulary, normalized=True)
     raw, normalized = added.lower(raw_tokens), added.lower(normalized_tokens)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _PICKLE_VERSION = 1
 
-Columns = Callable[[], tuple[Any, Any]]
-"""Gives flat type ids and attention flags, each as long as the ids."""
+Columns = Callable[[str], memoryview]
+"""Gives `type_ids`, `attention_mask` or `special_tokens_mask` for all rows, flat and as long as the ids."""
 
 
 class Batch(Sequence[Encoding]):
@@ -63,11 +63,10 @@ class Batch(Sequence[Encoding]):
             rows[is_filled] = np.frombuffer(flat, np.uint32)
             return rows
 
-        type_ids, attention = self._columns()
         return {
             "input_ids": table(self._ids, pad_id),
-            "attention_mask": table(attention, 0),
-            "token_type_ids": table(type_ids, pad_type_id),
+            "attention_mask": table(self._columns("attention_mask"), 0),
+            "token_type_ids": table(self._columns("type_ids"), pad_type_id),
         }
 
     def __len__(self) -> int:
@@ -113,7 +112,7 @@ class Batch(Sequence[Encoding]):
 
         self._ids = flat("ids")
         self._bounds = memoryview(array("q", itertools.accumulate(map(len, rows), initial=0)))
-        self._columns = lambda: (flat("type_ids"), flat("attention_mask"))
+        self._columns = flat
 
     def _encoding(self, row: int) -> Encoding:
         if self._restored_rows is not None:

@@ -23,6 +23,7 @@ from tokenloom.encoding.settings import (
     TruncationOption,
     check_padding,
     check_truncation,
+    layout_of,
     padded_length,
     settle,
 )
@@ -168,6 +169,8 @@ class Encoder:
     def _padding(self, option: PaddingOption) -> StoredPadding | None:
         if option is None or option is False:
             return self._program.spec.padding if option is None else None
+        if isinstance(option, StoredPadding):
+            return option
         asked = check_padding(option)
         filler = self._filler or StoredPadding(None, None, "right", 0, 0, "[PAD]")
         if asked.id is None and self._filler is None and not self._warned_of_padding:
@@ -216,25 +219,32 @@ def _assemble(
         kept = settings.layout.measure(text_bounds)
     except _kernel.Refusal as refusal:
         raise messages.about_lengths(refusal, settings, given) from None
-    fill = 0, False, 0, 0
+    length, at_start, id, type_id = 0, False, 0, 0
     if (padding := settings.padding) is not None:
         length = padded_length(padding, settings.layout.longest(kept))
-        fill = length, padding.direction == "left", padding.id, padding.type_id
+        at_start, id, type_id = padding.direction == "left", padding.id, padding.type_id
+    rows = ids, text_bounds, kept, length, at_start, id
 
-    def column(which: int) -> tuple[memoryview, memoryview]:
-        return settings.layout.assemble(ids, text_bounds, kept, *fill, which)
+    def column(field: str) -> memoryview:
+        if field != "special_tokens_mask":
+            return settings.layout.assemble(*rows, type_id, _TYPE_IDS if field == "type_ids" else _ATTENTION)[
+                0
+            ]
+        # The mask is the type ids of a template that gives 1 to what is special, and to padding.
+        marked = [run._replace(type_id=int(run.is_special)) for run in settings.runs]
+        return layout_of(marked, settings.is_pair, settings.budget).assemble(*rows, 1, _TYPE_IDS)[0]
 
-    return *column(_IDS), lambda: (column(_TYPE_IDS)[0], column(_ATTENTION)[0])
+    return *settings.layout.assemble(*rows, type_id, _IDS), column
 
 
 def _columns_of_framed(settings: Settings, ids: memoryview, bounds: memoryview) -> Columns:
     """For rows whose template the kernel put in as it went."""
 
-    def columns() -> tuple[object, object]:
+    def columns(field: str) -> memoryview:
         import numpy as np
 
         assert settings.frame is not None
         text_bounds = np.frombuffer(bounds, np.int64) - np.arange(len(bounds)) * sum(map(len, settings.frame))
-        return _assemble(settings, Inputs(_kernel.Texts(), True), ids, text_bounds.data)[2]()
+        return _assemble(settings, Inputs(_kernel.Texts(), True), ids, text_bounds.data)[2](field)
 
     return columns

@@ -238,6 +238,13 @@ class Encoding:
 
     def _by_run(self, value_of: Callable[[Run], int]) -> list[int]:
         column: list[int] = []
+        frame = self._settings.frame
+        if frame and self._settings.padding is None and "_window" not in vars(self):
+            # The text has all the tokens that the template does not, so it need not be encoded again.
+            of_text = len(self) - len(frame.before) - len(frame.after)
+            for run in self._settings.runs:
+                column += [value_of(run)] * (run.length if run.text is None else of_text)
+            return column
         for run in self._window.runs:
             column += [value_of(run)] * run.length
         return column

@@ -1,6 +1,7 @@
 """The options of a call, checked and settled against the file."""
 
 import operator
+from collections.abc import Iterable
 from typing import Any, NamedTuple, get_args
 
 from tokenloom import _kernel
@@ -36,6 +37,8 @@ class Settings(Record, frozen=True):
     """How many tokens of the texts fit in a row."""
     budget: _kernel.Budget
     layout: _kernel.Layout
+    runs: tuple[Run, ...]
+    """The main window, if each text had one token."""
     frame: Frame | None
     replace_invalid: bool = False
     seed: int = 0
@@ -69,11 +72,15 @@ def settle(
         )
     # The main window has the same runs for texts of any length.
     runs = templates.process(processors, [[(0, 1)]] * (1 + is_pair), add_special_tokens).runs
-    slots = [(run.ids, -1 if run.text is None else run.text, run.type_id) for run in runs]
-    layout = _kernel.Layout(slots, is_pair, budget)
+    layout = layout_of(runs, is_pair, budget)
     frame = None if is_pair else _frame(runs)
     flags = is_pair, add_special_tokens, split_special_tokens
-    return Settings(program, *flags, truncation, padding, room, budget, layout, frame)
+    return Settings(program, *flags, truncation, padding, room, budget, layout, runs, frame)
+
+
+def layout_of(runs: Iterable[Run], is_pair: bool, budget: _kernel.Budget) -> _kernel.Layout:
+    slots = [(run.ids, -1 if run.text is None else run.text, run.type_id) for run in runs]
+    return _kernel.Layout(slots, is_pair, budget)
 
 
 def padded_length(padding: StoredPadding, longest: int) -> int:

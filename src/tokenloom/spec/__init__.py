@@ -35,3 +35,6 @@ class Spec(Record, frozen=True):
     """None joins tokens with spaces; an empty sequence joins them with nothing."""
     truncation: Truncation | None = None
     padding: StoredPadding | None = None
+    is_verbatim: bool = False
+    """Taken from a running tokenizer, so its scores and declared ids are exactly the ones in use. Reading a
+    file rounds the first loosely and ignores the second."""

@@ -1,0 +1,108 @@
+"""An accelerated transformers tokenizer beside the original. Rewrites the table in docs/transformers.md."""
+
+import argparse
+import gc
+import os
+import re
+import sys
+import time
+
+import numpy as np
+import transformers
+
+import tokenloom
+from benchmarks import lap
+from benchmarks.pages import DOCS, machine, table
+from benchmarks.workspace import Workspace, add_location_options, progress, some_of
+
+TOKENIZERS = ["gpt2", "qwen3", "mistral", "bert-uncased", "xlm-roberta"]
+FLOOR = 5
+ROUNDS = 3
+PADDED = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "np"}
+WINDOWS = {"truncation": True, "max_length": 384, "stride": 128, "return_overflowing_tokens": True}
+
+
+def batches(size, **options):
+    def run(tokenizer, texts):
+        return [tokenizer(texts[at : at + size], **options).data for at in range(0, len(texts), size)]
+
+    return run
+
+
+# The shape of the texts, what is done with them, and whether the floor holds for it.
+CASES = {
+    "Documents, 1,000 a call": ("documents", batches(1000), True),
+    "Snippets, 1,000 a call": ("snippets", batches(1000), True),
+    "Documents, 32 a call, cut to 512 and padded, as arrays": ("documents", batches(32, **PADDED), True),
+    "Snippets, 32 a call, padded, as arrays": ("snippets", batches(32, **PADDED), True),
+    "Documents with offsets": ("documents", batches(1000, return_offsets_mapping=True), False),
+    "Snippets with offsets": ("snippets", batches(1000, return_offsets_mapping=True), False),
+    "Documents in windows of 384": ("documents", batches(1000, **WINDOWS), False),
+    "One snippet a call": ("snippets", lambda tokenizer, texts: [tokenizer(t).data for t in texts], False),
+    "`batch_decode` of documents": ("ids", lambda tokenizer, rows: tokenizer.batch_decode(rows), False),
+}
+
+
+def gain(original, run, inputs, clock):
+    """Each round meets a new accelerated tokenizer, so our cache has seen none of the texts."""
+    best, results = [float("inf")] * 2, [None, None]
+    for _ in range(ROUNDS):
+        accelerated = tokenloom.accelerate(original)
+        for side, tokenizer in enumerate((original, accelerated)):
+            tokenizer.batch_decode(tokenizer([lap.FIRST_TEXT] * 2, return_offsets_mapping=True)["input_ids"])
+            gc.collect()
+            gc.freeze()  # Neither side pays for the collector's visits to the other's results.
+            start = clock()
+            result = run(tokenizer, inputs)
+            best[side] = min(best[side], clock() - start)
+            results[side] = result
+    if not all(map(_equal, *results)):
+        sys.exit("The accelerated tokenizer gave other results.")
+    return best[0] / best[1]
+
+
+def _equal(expected, actual):
+    if isinstance(expected, dict):
+        return list(expected) == list(actual) and all(map(_equal, expected.values(), actual.values()))
+    return np.array_equal(expected, actual) if isinstance(expected, np.ndarray) else expected == actual
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accelerate", description=__doc__)
+    parser.add_argument("--tokenizers", **some_of(TOKENIZERS))
+    parser.add_argument("--cpu-time", action="store_true", help="one core and CPU time, for a busy machine")
+    add_location_options(parser)
+    options = parser.parse_args()
+    workspace = Workspace(options)
+    method = f"Elapsed time on all cores. Machine: {machine()}"
+    if options.cpu_time:
+        method = f"CPU time on one core. Machine: {machine()}"
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    transformers.logging.set_verbosity_error()
+    documents = lap.read(workspace.texts("english", "documents", 2.0).path)
+    snippets = lap.read(workspace.texts("english", "snippets", 2.0).path)[:10_000]
+
+    gains = {case: [] for case in CASES}
+    for name in options.tokenizers:
+        original = transformers.AutoTokenizer.from_pretrained(workspace.tokenizer(name).parent)
+        original.pad_token = original.pad_token or original.eos_token
+        inputs = {"documents": documents, "snippets": snippets, "ids": original(documents)["input_ids"]}
+        for case, (shape, run, _) in CASES.items():
+            gains[case].append(gain(original, run, inputs[shape], clock))
+            progress(f"{name}, {case}: {gains[case][-1]:.1f}")
+
+    rows = [[case, *(f"{value:.1f}×" for value in values)] for case, values in gains.items()]
+    versions = f"transformers {transformers.__version__}"
+    result = f"{table(['Call', *options.tokenizers], rows)}\n\n{method}, {versions}."
+    print(result)
+    if options.tokenizers == TOKENIZERS:
+        page = DOCS / "transformers.md"
+        text = re.sub(r"(?ms)^\| Call .*?Machine: [^\n]*", result, page.read_text(encoding="utf-8"))
+        page.write_text(text, encoding="utf-8")
+    if slow := [case for case, (*_, has_floor) in CASES.items() if has_floor and min(gains[case]) < FLOOR]:
+        sys.exit(f"Below {FLOOR}×: {'; '.join(slow)}")
+
+
+if __name__ == "__main__":
+    main()

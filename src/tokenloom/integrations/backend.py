@@ -1,0 +1,138 @@
+"""Reading and copying the `tokenizers` object inside a transformers tokenizer, here called its backend.
+
+Its own JSON is not enough for either: loading that rounds Unigram scores, which decide ties, and numbers the
+added tokens afresh.
+"""
+
+import ctypes
+from collections.abc import Hashable
+from functools import cache
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from tokenloom.errors import LoadError
+from tokenloom.formats import tokenizer_json
+from tokenloom.formats.components import read_chain
+from tokenloom.formats.fields import FieldError
+from tokenloom.spec import AddedToken
+from tokenloom.spec.models import Model
+
+Backend = Any
+
+_MODEL_OPTIONS = (
+    "dropout",
+    "unk_token",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+    "fuse_unk",
+    "byte_fallback",
+    "ignore_merges",
+    "max_input_chars_per_word",
+    "alpha",
+)
+
+
+def identity(handle: object) -> bytes:
+    """Equal for two handles of one Rust object, for as long as one of them is kept.
+
+    Each read of `backend.model` makes a new handle, and no setter can be intercepted. Telling a model from
+    its replacement by content takes up to a second, so this reads the pointer that the handle wraps.
+    """
+    return ctypes.string_at(id(handle) + object.__basicsize__, 2 * ctypes.sizeof(ctypes.c_void_p))
+
+
+def model_mark(model: Any) -> Hashable:
+    """Changes when the model is replaced or one of its options is set."""
+    kind: type = type(model)
+    return identity(model), _options_of(kind)(model)
+
+
+def normalizer_mark(normalizer: Any) -> Hashable:
+    """As `mark`, without writing out a character map, which has 300 kB and cannot be edited."""
+    match type(normalizer).__name__:
+        case "Precompiled":
+            return identity(normalizer)
+        case "Sequence":
+            return tuple([normalizer_mark(normalizer[index]) for index in range(len(normalizer))])
+        case _:
+            return mark(normalizer)
+
+
+def mark(component: Any) -> bytes:
+    """The component's JSON."""
+    if component is None:
+        return b"null"
+    try:
+        state: bytes = component.__getstate__()
+    except Exception:  # `tokenizers` raises nothing narrower.
+        raise LoadError(
+            f"This tokenizer's {type(component).__name__} is written in Python, and tokenloom cannot run it. "
+            "Use the tokenizer without accelerate."
+        ) from None
+    return state
+
+
+def chain_of(backend: Backend, section: str) -> tuple[Any, ...] | None:
+    try:
+        return read_chain(section, msgspec.json.decode(mark(getattr(backend, section))), [])
+    except FieldError as error:
+        raise LoadError(f"The tokenizer cannot be accelerated: {error}.") from None
+
+
+def model_of(handle: Any) -> Model:
+    if getattr(handle, "alpha", None):
+        raise LoadError("This Unigram model samples (its alpha is set), which tokenloom does not do.")
+    return tokenizer_json.parse(b'{"model":%b}' % mark(handle), "the tokenizer").model
+
+
+def added_tokens_of(backend: Backend) -> tuple[AddedToken, ...]:
+    """A token that was added as special and then as plain still counts as special, so it stands twice."""
+    tokens = []
+    for id, theirs in sorted(backend.get_added_tokens_decoder().items()):
+        token = AddedToken(id, **theirs.__getstate__())
+        if not token.special and _is_skipped(backend, id):
+            tokens.append(replace(token, special=True))
+        tokens.append(token)
+    return tuple(tokens)
+
+
+def dump(backend: Backend) -> bytes:
+    for section in ("normalizer", "pre_tokenizer", "decoder"):
+        mark(getattr(backend, section))  # For its clear error.
+    parts = msgspec.json.decode(backend.to_str(), type=dict[str, Raw])
+    return msgspec.json.encode(parts | {"added_tokens": added_tokens_of(backend)})
+
+
+def restore(backend_type: Any, dumped: bytes) -> Backend:
+    parts = msgspec.json.decode(dumped, type=dict[str, Raw])
+    # An added token takes the id that the model has for it, so a stand-in model puts each in its place.
+    ids = {token["content"]: token["id"] for token in msgspec.json.decode(parts["added_tokens"])}
+    stand_in = {"type": "WordLevel", "vocab": ids, "unk_token": ""}
+    backend = backend_type.from_buffer(msgspec.json.encode(parts | {"model": stand_in}))
+    backend.model = _restored_model(backend_type, parts["model"])
+    return backend
+
+
+def _restored_model(backend_type: Any, json: Raw) -> Any:
+    def read(model: object) -> Any:
+        return backend_type.from_buffer(msgspec.json.encode({"model": model})).model
+
+    if bytes(msgspec.json.decode(json, type=dict[str, Raw])["type"]) != b'"Unigram"':
+        return read(json)
+    fields = msgspec.json.decode(json)
+    unigram = type(read({"type": "Unigram", "vocab": [["a", 0.0]]}))
+    return unigram(list(map(tuple, fields["vocab"])), fields["unk_id"], fields["byte_fallback"])
+
+
+def _is_skipped(backend: Backend, id: int) -> bool:
+    decode = type(backend).decode
+    return bool(decode(backend, [id, id], True) != decode(backend, [id, id], False))
+
+
+@cache
+def _options_of(model_type: type) -> "attrgetter[Any]":
+    return attrgetter("__class__", *(name for name in _MODEL_OPTIONS if hasattr(model_type, name)))

@@ -1,0 +1,94 @@
+"""Our encodings in the manner of `tokenizers.Encoding`, as a transformers BatchEncoding holds them."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from transformers.tokenization_utils_tokenizers import EncodingFast
+
+from tokenloom.encoding import Encoding
+
+
+def _fresh_list(name: str) -> property:
+    """Callers edit the lists that they get."""
+    read = attrgetter(name)
+    return property(lambda self: read(self._encoding).copy())
+
+
+class Row:
+    __slots__ = ("_encoding",)
+
+    ids = _fresh_list("ids")
+    tokens = _fresh_list("tokens")
+    offsets = _fresh_list("offsets")
+    word_ids = words = _fresh_list("word_ids")
+    sequence_ids = _fresh_list("sequence_ids")
+    type_ids = _fresh_list("type_ids")
+    attention_mask = _fresh_list("attention_mask")
+    special_tokens_mask = _fresh_list("special_tokens_mask")
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding: Any = encoding
+
+    @property
+    def overflowing(self) -> list["Row"]:
+        return list(map(Row, self._encoding.overflowing))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        # Ours never change, so one that is to be edited becomes one of theirs.
+        if name in ("pad", "truncate", "set_sequence_id") and isinstance(self._encoding, Encoding):
+            theirs = EncodingFast()
+            theirs.__setstate__(msgspec.json.encode(_state_of(self._encoding)))
+            self._encoding = theirs
+        return getattr(self._encoding, name)
+
+    def __len__(self) -> int:
+        return len(self._encoding)
+
+    def __repr__(self) -> str:
+        return repr(self._encoding)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Row, (self._encoding,)
+
+
+class Rows(Sequence[Row]):
+    """Most callers read only the ids, so a Row is made when it is first asked for."""
+
+    def __init__(self, encodings: Sequence[Encoding]) -> None:
+        self._encodings = encodings
+        self._made: dict[int, Row] = {}
+
+    def __len__(self) -> int:
+        return len(self._encodings)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = range(len(self._encodings))[index]
+        if isinstance(found, range):
+            return list(map(self.__getitem__, found))
+        if found not in self._made:
+            self._made[found] = Row(self._encodings[found])
+        return self._made[found]
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+def _state_of(encoding: Encoding) -> dict[str, object]:
+    names = ("ids", "type_ids", "tokens", "offsets", "special_tokens_mask", "attention_mask")
+    return {name: getattr(encoding, name) for name in names} | {
+        "words": encoding.word_ids,
+        "overflowing": list(map(_state_of, encoding.overflowing)),
+        "sequence_ranges": {
+            sequence: {"start": start, "end": stop} for sequence, (start, stop) in encoding._sequences.items()
+        },
+    }

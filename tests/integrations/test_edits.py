@@ -1,0 +1,231 @@
+"""An accelerated tokenizer follows edits, and is copied, pickled and saved as the original is."""
+
+import copy
+import gc
+import json
+import multiprocessing
+import pickle
+import subprocess
+import sys
+import weakref
+
+import pytest
+import tokenizers
+from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
+
+import tokenloom
+from tests.integrations.originals import TEXTS, assert_same, both, fresh, shared, small_bert, transformers
+
+PROBES = [*TEXTS, "Teas <tool> TEA [SEP] oolong,  ＴＥＡ"]
+
+
+def wrapping(backend):
+    original = transformers.TokenizersBackend(tokenizer_object=tokenizers.Tokenizer(models.BPE()))
+    original._tokenizer = backend
+    return original, tokenloom.accelerate(original)
+
+
+def assert_alike(pair):
+    assert_same(pair, PROBES, return_token_type_ids=True)
+    rows = pair[0](PROBES)["input_ids"]
+    for skip in (False, True):
+        expected, actual = (tokenizer.batch_decode(rows, skip_special_tokens=skip) for tokenizer in pair)
+        assert actual == expected
+
+
+def behaviour(tokenizer):
+    rows = tokenizer(PROBES, truncation=True, max_length=9)["input_ids"]
+    return rows, tokenizer.batch_decode(rows)
+
+
+def renamed_model(backend):
+    vocabulary = backend.get_vocab(with_added_tokens=False)
+    vocabulary["oolong"] = vocabulary.pop("four")
+    return models.WordPiece(vocabulary, unk_token="[UNK]")
+
+
+def train(backend):
+    backend.train_from_iterator(PROBES, tokenizers.trainers.WordLevelTrainer(show_progress=False))
+
+
+EDITS = {
+    "add_tokens": lambda tok, _: tok.add_tokens(["<tool>", tokenizers.AddedToken("Oolong", lstrip=True)]),
+    "add_special_tokens": lambda tok, _: tok.add_special_tokens({"extra_special_tokens": ["<tool>"]}),
+    "add on the backend": lambda _, backend: backend.add_tokens(["<tool>"]),
+    "special added again as plain": lambda _, backend: backend.add_tokens(["[SEP]", "<tool>"]),
+    "normalizer": lambda _, backend: setattr(backend, "normalizer", normalizers.NFKC()),
+    "no normalizer": lambda _, backend: setattr(backend, "normalizer", None),
+    "normalizer's field": lambda _, backend: setattr(backend.normalizer, "lowercase", False),
+    "pre-tokenizer": lambda _, backend: setattr(backend, "pre_tokenizer", pre_tokenizers.WhitespaceSplit()),
+    "post-processor": lambda _, backend: setattr(backend, "post_processor", processors.ByteLevel()),
+    "decoder": lambda _, backend: setattr(backend, "decoder", decoders.Fuse()),
+    "decoder's field": lambda _, backend: setattr(backend.decoder, "prefix", "@@"),
+    "model of the same size": lambda _, backend: setattr(backend, "model", renamed_model(backend)),
+    "model's field": lambda _, backend: setattr(backend.model, "max_input_chars_per_word", 3),
+    "other backend": lambda tok, _: setattr(tok, "_tokenizer", fresh("example").backend_tokenizer),
+    "truncation side": lambda tok, _: setattr(tok, "truncation_side", "left"),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_is_followed_and_survives_a_pickle(edit):
+    pair = small_bert()
+    before = behaviour(pair[1])
+    for tokenizer in pair:
+        EDITS[edit](tokenizer, tokenizer.backend_tokenizer)
+    assert before != behaviour(pair[0]) == behaviour(pair[1])
+    assert_alike(pair)
+    assert_alike((pair[0], pickle.loads(pickle.dumps(pair[1]))))
+
+
+def test_edits_pile_up_and_can_be_undone():
+    pair = small_bert()
+    for edit in [*EDITS][:-2] * 2:
+        for tokenizer in pair:
+            if "field" not in edit and "size" not in edit:
+                EDITS[edit](tokenizer, tokenizer.backend_tokenizer)
+        assert_alike(pair)
+
+
+def test_training_in_place_is_followed():
+    backend = tokenizers.Tokenizer(models.WordLevel({"tea": 0}, unk_token="tea"))
+    backend.pre_tokenizer = pre_tokenizers.Whitespace()
+    accelerated = wrapping(backend)[1]
+    assert accelerated.encode("short") == [0]
+    train(accelerated.backend_tokenizer)
+    assert accelerated.encode("short") == accelerated.backend_tokenizer.encode("short").ids != [0]
+
+
+def test_an_edit_through_a_handle_that_was_kept():
+    pair = both("t5")
+    handles = []
+    for tokenizer in pair:
+        backend = tokenizer.backend_tokenizer
+        backend.normalizer = normalizers.Sequence([backend.normalizer, normalizers.Prepend("x")])
+        handles.append(backend.normalizer[1])
+    assert_alike(pair)
+    for handle in handles:
+        handle.prepend = "tea"
+    assert_alike(pair)
+
+
+def test_nothing_is_compiled_again_without_need():
+    accelerated = both("t5")[1]
+    backend, mirror = accelerated.backend_tokenizer, accelerated._mirror()
+    first, template = mirror.tokenizer(), backend.post_processor
+    accelerated(TEXTS, padding=True)
+    assert mirror.tokenizer() is first
+    backend.post_processor = processors.ByteLevel()
+    assert mirror.tokenizer()._program.engine is first._program.engine
+    backend.post_processor = template
+    assert mirror.tokenizer() is first
+    accelerated.add_tokens(["<tool>"])
+    assert mirror.tokenizer()._program.model is first._program.model
+
+
+def test_the_original_is_left_alone():
+    original, accelerated = small_bert()
+    before = behaviour(original)
+    accelerated.add_tokens(["<tool>"])
+    accelerated.backend_tokenizer.normalizer.lowercase = False
+    accelerated.pad_token = "[SEP]"
+    assert (behaviour(original), original.pad_token) == (before, "[PAD]")
+    assert type(original) is transformers.BertTokenizer
+    assert not vars(original.backend_tokenizer)
+
+
+def test_added_tokens_keep_ids_that_their_file_would_not_give_them():
+    backend = tokenizers.Tokenizer(models.WordLevel({"a": 0, "b": 1, "c": 2}, unk_token="a"))
+    backend.add_tokens(["<tool>"])
+    backend.model = models.WordLevel({"a": 0}, unk_token="a")
+    assert tokenizers.Tokenizer.from_str(backend.to_str()).token_to_id("<tool>") == 1
+    accelerated = wrapping(backend)[1]
+    assert accelerated.encode("<tool>") == [accelerated.convert_tokens_to_ids("<tool>")] == [3]
+
+
+def test_unigram_scores_keep_their_last_bit():
+    def backend_with(score):
+        return tokenizers.Tokenizer(models.Unigram([("a", score), ("b", score), ("ab", 2 * score)], 0))
+
+    def changes_when_reloaded(backend):
+        return tokenizers.Tokenizer.from_str(backend.to_str()).encode("ab").ids != backend.encode("ab").ids
+
+    candidates = (backend_with(-10 - step / 2**20) for step in range(1, 1000))
+    original, accelerated = wrapping(next(filter(changes_when_reloaded, candidates)))
+    assert (
+        accelerated.encode("ab")
+        == pickle.loads(pickle.dumps(accelerated)).encode("ab")
+        == original.encode("ab")
+    )
+
+
+@pytest.mark.parametrize("name", ["example", "bert-uncased", "t5"])
+def test_save_pretrained_writes_the_originals_files(name, tmp_path):
+    written = []
+    for index, tokenizer in enumerate(both(name)):
+        tokenizer.add_tokens(["<tool>"])
+        tokenizer(TEXTS, padding=True, truncation=True, max_length=9)
+        tokenizer.save_pretrained(tmp_path / str(index))
+        written.append({path.name: path.read_bytes() for path in (tmp_path / str(index)).iterdir()})
+    assert written[1] == written[0]
+    assert json.loads(written[1]["tokenizer.json"])["truncation"]["max_length"] == 9
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, tokenloom.accelerate, lambda tok: pickle.loads(pickle.dumps(tok))]
+)
+def test_a_copy_is_accelerated_and_of_the_same_class(duplicate):
+    original, accelerated = shared("example")
+    copied = duplicate(accelerated)
+    assert type(copied) is type(accelerated)
+    assert isinstance(copied, type(original))
+    assert type(copied).__name__ == type(original).__name__
+    assert_alike((original, copied))
+
+
+def test_a_pickle_has_the_same_bytes_after_use():
+    accelerated = small_bert()[1]
+    before = pickle.dumps(accelerated)
+    accelerated.batch_decode(accelerated(TEXTS)["input_ids"])
+    assert pickle.dumps(accelerated) == before
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_another_process(method):
+    original, accelerated = shared("example")
+    accelerated(TEXTS * 2000)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.apply(accelerated, (TEXTS,)).data == original(TEXTS).data
+
+
+def test_a_tokenizer_that_is_dropped_is_freed():
+    accelerated = small_bert()[1]
+    accelerated.decode(accelerated.encode("tea"))
+    backend = weakref.ref(accelerated.backend_tokenizer)
+    del accelerated
+    gc.collect()
+    assert backend() is None
+
+
+def test_a_newly_trained_tokenizer_is_accelerated_too():
+    trained = small_bert()[1].train_new_from_iterator(PROBES, 80, show_progress=False)
+    assert trained(PROBES)["input_ids"] == [row.ids for row in trained.backend_tokenizer.encode_batch(PROBES)]
+    assert "Encoding(num_tokens" not in repr(trained("tea")[0])
+
+
+def test_what_cannot_be_accelerated_is_refused():
+    with pytest.raises(tokenloom.TokenloomError, match="takes a transformers tokenizer, not str"):
+        tokenloom.accelerate("gpt2")
+    with pytest.raises(tokenloom.TokenloomError, match="ByT5Tokenizer tokenizes with code of its own"):
+        tokenloom.accelerate(transformers.ByT5Tokenizer())
+    original, accelerated = small_bert()
+    for tokenizer in (original, accelerated):
+        tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.PreTokenizer.custom(object())
+    for call in (lambda: tokenloom.accelerate(original), lambda: accelerated("tea")):
+        with pytest.raises(tokenloom.LoadError, match="PreTokenizer is written in Python"):
+            call()
+
+
+def test_the_name_alone_does_not_import_transformers():
+    script = "import sys; from tokenloom import accelerate; print('transformers' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
