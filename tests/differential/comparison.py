@@ -98,7 +98,8 @@ def _about_call(reference, call, with_look_ups):
         yield Question("encode", call, lambda ours: fields_of(_encode(ours, call), FIELDS), encoding)
         return
     has_offsets = not reference.offsets_slide(call, encoding)
-    names = [name for name in FIELDS if name != "offsets" or has_offsets]
+    is_defined = {"offsets": has_offsets, "tokens": not reference.shared_ids}
+    names = [name for name in FIELDS if is_defined.get(name, True)]
     yield Question(
         "encode", call, lambda ours: fields_of(_encode(ours, call), names), fields_of(encoding, names)
     )
@@ -128,8 +129,27 @@ def _about_row(reference, row, skip):
     )
 
 
+def _about_vocabulary(reference):
+    oracle = reference.oracle
+    vocabulary = oracle.get_vocab()
+    tokens = [
+        *sorted(vocabulary)[:: len(vocabulary) // 50 + 1],
+        *(t.content for t in reference.added.values()),
+    ]
+    ids = sorted({*map(vocabulary.get, tokens), len(vocabulary)} - reference.shared_ids - {None})
+
+    def ask(tokenizer):
+        found = {"token_to_id": list(map(tokenizer.token_to_id, tokens))}
+        return found | {
+            "id_to_token": list(map(tokenizer.id_to_token, ids)),
+            "get_vocab": tokenizer.get_vocab(),
+        }
+
+    return Question("vocabulary", "the file", ask, ask(oracle), False)
+
+
 def _questions(reference, calls, rows, bulks):
-    questions = []
+    questions = [] if reference.cannot_be_asked else [_about_vocabulary(reference)]
     for index, call in enumerate(calls):
         with_look_ups = len(calls) - index <= _MOST_LOOK_UPS and not reference.relabels_sequences
         questions += _about_call(reference, call, with_look_ups)

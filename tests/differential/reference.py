@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from tokenizers import Tokenizer, pre_tokenizers
 
-from tests.differential.documents import BYTE_TOKENS, flattened
+from tests.differential.documents import BYTE_TOKENS, document, flattened, unigram
 
 FIELDS = ("ids", "tokens", "offsets", "word_ids", "sequence_ids", "type_ids")
 FIELDS += ("attention_mask", "special_tokens_mask")
@@ -76,7 +76,38 @@ class Reference:
         in the start of another makes the oracle loop until memory runs out."""
         forms = [self.oracle.id_to_token(id) for id, token in self.added.items() if token.normalized]
         has_dropout = 0 < (self.document["model"].get("dropout") or 0) < 1
-        return has_dropout or len(set(forms)) < len(forms) or ("" in forms and max(map(len, forms)) > 1)
+        loops = "" in forms and max(map(len, forms)) > 1
+        contents = [token.content for token in self.added.values() if token.normalized]
+        return has_dropout or loops or len(set(forms)) < len(forms) or any(map(self._garbles, contents))
+
+    @functools.cached_property
+    def _normalizers_after_insertion(self):
+        """Each normalizer on its own, if one may put text ahead of the first character for another to see."""
+        chain = flattened(self.document, "normalizer")
+        if not any(link.get("prepend") == "" or _may_insert(link) for link in chain[:-1]):
+            return []
+        return [_pieces_oracle(normalizer=link).normalizer for link in chain]
+
+    def _garbles(self, segment):
+        """The oracle panics on such inserted text, or repeats it if enough is deleted at the other end."""
+        if not (chain := self._normalizers_after_insertion):
+            return False
+        one_by_one = attempt(lambda: functools.reduce(lambda t, link: link.normalize_str(t), chain, segment))
+        return attempt(lambda: self.oracle.normalizer.normalize_str(segment)) != one_by_one
+
+    @functools.cached_property
+    def _segmenter(self):
+        added = self.document.get("added_tokens", [])
+        raw = {token.content for token in self.added.values() if not token.normalized}
+        return _pieces_oracle(added_tokens=[token for token in added if token["content"] in raw])
+
+    def _garbles_input(self, split_special, *sequences):
+        if not self._normalizers_after_insertion:
+            return False
+        self._segmenter.encode_special_tokens = split_special
+        texts = [text for one in sequences if one for text in ([one] if isinstance(one, str) else one)]
+        segments = attempt(lambda: [s for text in texts for s in self._segmenter.encode(text).tokens])
+        return isinstance(segments, Outcome) or any(map(self._garbles, segments))
 
     @functools.cached_property
     def relabels_sequences(self):
@@ -120,7 +151,9 @@ class Reference:
     def encode(self, call):
         if call.special and self._template_overflows(call.pair is not None):
             return Outcome.ERROR
-        return Outcome.UNDEFINED if self.cannot_be_asked else attempt(lambda: _encode(self.oracle, call))
+        if self.cannot_be_asked or self._garbles_input(call.split_special, call.text, call.pair):
+            return Outcome.UNDEFINED
+        return attempt(lambda: _encode(self.oracle, call))
 
     def encode_bulk(self, bulk):
         """The bulk without the texts that the oracle fails on, and its rows."""
@@ -134,9 +167,16 @@ class Reference:
                 return bulk, Outcome.ERROR
             # The fast one forgets the type ids of a pair.
             encode = oracle.encode_batch_fast if bulk.pairs is None else oracle.encode_batch
-            rows = attempt(lambda: encode(inputs))
+            sound = [
+                not self._garbles_input(bulk.split_special, *row)
+                for row in zip(bulk.texts, bulk.pairs or bulk.texts, strict=True)
+            ]
+            rows = attempt(lambda: encode(inputs)) if all(sound) else Outcome.UNDEFINED
             if isinstance(rows, Outcome):
-                works = [isinstance(attempt(lambda x=x: encode([x])), list) for x in inputs]
+                works = [
+                    is_sound and isinstance(attempt(lambda x=x: encode([x])), list)
+                    for x, is_sound in zip(inputs, sound, strict=True)
+                ]
                 texts, pairs, inputs = (
                     column and list(itertools.compress(column, works))
                     for column in (bulk.texts, bulk.pairs, inputs)
@@ -159,7 +199,9 @@ class Reference:
             adjusted = [_in_byte_alphabet(token) if self._is_only_added(id) else token for id, token in kept]
         if "ByteFallback" in self.decoders:
             adjusted = _with_valid_byte_runs(adjusted)
-        if adjusted == tokens:
+        # An earlier decoder can put characters into an added token, and those skip the byte map with it.
+        skips_byte_map = "ByteLevel" in self.decoders[1:] and any(self._is_only_added(id) for id, _ in kept)
+        if adjusted == tokens and not skips_byte_map:
             return plain
         if not self._bytes_are_decoded_first():
             return Outcome.UNDEFINED
@@ -189,6 +231,15 @@ def _truncating(oracle, truncation):
     yield
     if truncation:
         oracle.no_truncation()
+
+
+def _pieces_oracle(**parts):
+    return Tokenizer.from_str(json.dumps(document(unigram({"<unk>": 0}), **parts)))
+
+
+def _may_insert(normalizer):
+    pattern = normalizer.get("pattern", {})
+    return bool(normalizer.get("content")) and ("Regex" in pattern or pattern.get("String") == "")
 
 
 def _encode(oracle, call):

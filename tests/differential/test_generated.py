@@ -9,6 +9,7 @@ from tests import shared_data
 from tests.differential.comparison import build
 from tests.differential.crossing import draw_crossed_case
 from tests.differential.edges import draw_edge_case
+from tests.differential.mutants import draw_mutant_case
 from tests.differential.pipelines import draw_case
 from tests.differential.shrinking import assert_exact
 from tests.differential.tunings import some_tunings
@@ -34,6 +35,11 @@ def test_edges_of_the_proofs(seed):
 @each_seed("20")
 def test_real_files_crossed(seed):
     assert_exact(draw_crossed_case(seed), some_tunings(seed))
+
+
+@each_seed("200")
+def test_mutated_file(seed):
+    assert_exact(draw_mutant_case(seed), some_tunings(seed))
 
 
 def test_edge_cases_reach_every_shortcut():

@@ -96,14 +96,14 @@ def checked_content(content: object) -> str:
 
 def searched(added: AddedVocabulary, *, normalized: bool) -> tuple[AddedToken, ...]:
     """The tokens of one of the two passes over a text."""
-    found = []
+    found: dict[str, AddedToken] = {}
     for id, token in added.tokens.items():
         content = token.content if normalized else added.contents[id]
-        if token.normalized == normalized:
+        if token.normalized == normalized and content not in found:
             special = added.contents[id] in added.special
             is_as_wanted = (content, special) == (token.content, token.special)
-            found.append(token if is_as_wanted else replace(token, content=content, special=special))
-    return tuple(found)
+            found[content] = token if is_as_wanted else replace(token, content=content, special=special)
+    return tuple(found.values())
 
 
 def lower(tokens: tuple[AddedToken, ...]) -> list[steps.Added]:
