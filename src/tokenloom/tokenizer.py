@@ -283,7 +283,11 @@ class Tokenizer:
         return extended
 
     def save(self, path: str | os.PathLike[str], *, overwrite_source: bool = False) -> None:
-        """Write a folder that transformers loads, or only tokenizer.json if the path ends in .json."""
+        """Write a folder that transformers loads, or only tokenizer.json if the path ends in .json.
+
+        A path that ends in .tiktoken or .pkl gets tiktoken's ranks or its pickled Encoding, unless the ids
+        would change.
+        """
         sources = () if overwrite_source else self._source_files
         saving.save(self._spec_in_use(), self._config, Path(path).expanduser(), sources)
 

@@ -28,6 +28,7 @@ COMMANDS = (
     "train",
     "extend",
     "prune",
+    "convert",
 )
 
 _BAD_INPUT = 2

@@ -3,18 +3,12 @@
 from tokenloom import _kernel
 from tokenloom.patterns import Matcher, compile_pattern
 from tokenloom.patterns.automaton import EMPTY_MATCH
+from tokenloom.patterns.matcher import for_kernel as for_kernel
 from tokenloom.spec.record import Pattern
 
 
 def kernel_matcher(pattern: Pattern) -> _kernel.Matcher:
     return for_kernel(compile_pattern(pattern))
-
-
-def for_kernel(matcher: Matcher) -> _kernel.Matcher:
-    if matcher.automaton is not None:
-        return _kernel.Matcher.from_automaton(*matcher.automaton)
-    assert matcher.find is not None
-    return _kernel.Matcher.from_finder(matcher.find)
 
 
 def may_match_nothing(matcher: Matcher) -> bool:

@@ -1,9 +1,10 @@
-"""A Spec and a Config as the files of a folder that transformers loads."""
+"""A Spec and a Config as the files of a folder that transformers loads, or as a single file."""
 
 import os
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,11 +17,32 @@ from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
 
+class Plan(NamedTuple):
+    files: dict[Path, bytes]
+    caveat: str | None = None
+    obstacle: str | None = None
+    """Why the files would give other ids."""
+
+
 def save(spec: Spec, config: Config, path: Path, sources: Collection[str]) -> None:
     """The Spec's added tokens have the ids in use. `sources` are real paths that must not be replaced."""
+    files, caveat, obstacle = plan(spec, config, path)
+    if obstacle:
+        raise TokenloomError(f"{path}: the ids would change, as {obstacle}. Save it as {TOKENIZER_FILE}.")
+    write_files(files, sources)
+    if caveat:
+        warn(caveat)
+
+
+def is_for_tiktoken(path: Path) -> bool:
+    return path.suffix.lower() in (".tiktoken", ".pkl") and not path.is_dir()
+
+
+def plan(spec: Spec, config: Config, path: Path) -> Plan:
+    if is_for_tiktoken(path):
+        return _for_tiktoken(spec, path)
     if path.suffix.lower() == ".json" and not path.is_dir():
-        write_files({path: tokenizer_json.dump(spec)}, sources)
-        return
+        return Plan({path: tokenizer_json.dump(spec)})
     files = {TOKENIZER_FILE: tokenizer_json.dump(spec)}
     stale = [
         name
@@ -31,9 +53,21 @@ def save(spec: Spec, config: Config, path: Path, sources: Collection[str]) -> No
     if config != Config() or not os.path.lexists(path / CONFIG):
         portable = replace(_portable(config), added_tokens=spec.added_tokens)
         files |= config_files(portable, apart=bool(stale) or "chat_template" not in config.raw)
-    write_files({path / name: data for name, data in files.items()}, sources)
-    if left := [name for name in stale if name not in files]:
-        warn(f"{path}: {', '.join(left)} was there before, and will be loaded with this tokenizer.")
+    left = ", ".join(name for name in stale if name not in files)
+    caveat = f"{path}: {left} was there before, and will be loaded with this tokenizer." if left else None
+    return Plan({path / name: data for name, data in files.items()}, caveat)
+
+
+def _for_tiktoken(spec: Spec, path: Path) -> Plan:
+    from tokenloom.formats.ranks import export
+
+    table = export.table_of(spec, path.stem)
+    lost = export.left_out(spec)
+    return Plan(
+        {path.with_name(name): data for name, data in export.files_of(table, path.name).items()},
+        lost and f"{path}: tiktoken encodes the text alone, so {lost} will be up to the caller.",
+        next(export.obstacles(spec, table), None),
+    )
 
 
 def config_files(config: Config, *, apart: bool) -> dict[str, bytes]:

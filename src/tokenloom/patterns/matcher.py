@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from tokenloom import limits
+from tokenloom import _kernel, limits
 from tokenloom.patterns.alphabet import chars_of, partition
 from tokenloom.patterns.automaton import Automaton
 from tokenloom.patterns.budget import Budget, NoAutomatonError
@@ -46,6 +46,13 @@ def compile_classes(*alternatives: tuple[CharSet, bool]) -> Matcher:
     """The first alternative that fits: one character of its set (False), or a run of them (True)."""
     nodes = [Repeat(Chars(chars), 1, None) if is_run else Chars(chars) for chars, is_run in alternatives]
     return _with_automaton(Choice(tuple(nodes)) if nodes else Chars(()))
+
+
+def for_kernel(matcher: Matcher) -> _kernel.Matcher:
+    if matcher.automaton is not None:
+        return _kernel.Matcher.from_automaton(*matcher.automaton)
+    assert matcher.find is not None
+    return _kernel.Matcher.from_finder(matcher.find)
 
 
 def _read(regex: str) -> Node:

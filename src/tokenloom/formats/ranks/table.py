@@ -1,18 +1,15 @@
-"""A table of ranks to a Spec, and back."""
+"""A table of ranks to a Spec."""
 
 from collections import Counter
 
-import msgspec
-
-from tokenloom.errors import TokenloomError
 from tokenloom.formats import building
 from tokenloom.formats.building import Reading, Unreadable
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.ranks import dialect, known
+from tokenloom.formats.ranks import dialect
 from tokenloom.spec import Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
-from tokenloom.unicode.byte_alphabet import mapped_bytes, spelled
+from tokenloom.unicode.byte_alphabet import spelled
 
 _USUAL_ROLES = {"<|bos|>": "bos_token", "<|endoftext|>": "eos_token"}
 
@@ -46,48 +43,6 @@ def read(table: Table) -> Reading:
         decoders=(decoders.ByteLevel(),),
     )
     return Reading(spec, Config({role: token for token, role in _USUAL_ROLES.items() if token in specials}))
-
-
-def table_of(spec: Spec, name: str) -> Table:
-    """The Spec's added tokens have the ids in use. Whether the table gives the same ids is not checked."""
-    if not isinstance(spec.model, models.BPE):
-        raise _unfit(f"this model is {type(spec.model).__name__}")
-    pattern = _pattern_of(spec)
-    added = {token.content: token.id for token in spec.added_tokens if token.content}
-    merges = msgspec.json.decode(spec.model.merges)
-    # A token that merges make stays an ordinary one, even if it is also cut out as an added token.
-    merged = {merge.replace(" ", "") if isinstance(merge, str) else "".join(merge) for merge in merges}
-    vocab = msgspec.json.decode(spec.model.vocab, type=dict[str, int])
-    ranks = {}
-    for token in sorted(vocab, key=vocab.__getitem__):
-        data = mapped_bytes(token)
-        if token in added and (data is None or (len(data) > 1 and token not in merged)):
-            continue
-        if data is None:
-            raise _unfit(f"the token {quoted(token)} is not spelled in bytes")
-        ranks[data] = vocab[token]
-        added.pop(token, None)
-    return Table(name, pattern, ranks, added)
-
-
-def _pattern_of(spec: Spec) -> str:
-    match spec.pre_tokenizers:
-        case (pre_tokenizers.ByteLevel(use_regex=True),):
-            return known.GPT2
-        case (
-            pre_tokenizers.Split(pattern, "Isolated") | pre_tokenizers.Split(pattern, "Removed", True),
-            pre_tokenizers.ByteLevel(use_regex=False),
-        ) if pattern.is_regex:
-            return dialect.to_tiktoken(pattern.text)
-    if not any(isinstance(splitter, pre_tokenizers.ByteLevel) for splitter in spec.pre_tokenizers):
-        raise _unfit("this BPE is not byte-level")
-    raise _unfit(f"this tokenizer splits by {', '.join(type(one).__name__ for one in spec.pre_tokenizers)}")
-
-
-def _unfit(problem: str) -> TokenloomError:
-    return TokenloomError(
-        f"tiktoken runs only byte-level BPE with one split pattern, and {problem}. Keep it as tokenizer.json."
-    )
 
 
 def _check(vocab: dict[str, int], specials: dict[str, int]) -> None:

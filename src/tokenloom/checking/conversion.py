@@ -1,0 +1,68 @@
+"""Writes a tokenizer in another format, if what is read back from that gives the same ids."""
+
+import itertools
+import os
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from tokenloom.checking import comparison, corpus, search
+from tokenloom.checking.comparison import Example
+from tokenloom.checking.corpus import Corpus
+from tokenloom.checking.runner import Runner
+from tokenloom.errors import TokenloomError, warn
+from tokenloom.formats import saving
+from tokenloom.formats.source import read_parts
+from tokenloom.tokenizer import Tokenizer, _from_parts
+
+
+class Conversion(msgspec.Struct, frozen=True, kw_only=True):
+    written: list[str]
+    """Empty if the ids would change."""
+    texts_tried: int
+    obstacle: str | None = None
+    """Why they would, where the files show it."""
+    example: Example | None = None
+
+
+def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None) -> Conversion:
+    """`target` is a .json, .tiktoken or .pkl file, or a new folder."""
+    if target.is_dir() and any(target.iterdir()):
+        raise TokenloomError(
+            f"{target}: the folder is not empty, and its files could change the result. Name a new folder, "
+            "or a file such as tokenizer.json."
+        )
+    plan = saving.plan(tokenizer._spec_in_use(), tokenizer._config, target)
+    if not tokenizer._source_files.isdisjoint(map(os.path.realpath, plan.files)):
+        raise TokenloomError(f"{target}: the tokenizer is read from there. Choose another output.")
+    before, after = Runner(tokenizer), Runner(_read_back(plan, target))
+    example, tried = _difference(before, after, texts, is_framed=not saving.is_for_tiktoken(target))
+    if example or plan.obstacle:
+        return Conversion(written=[], texts_tried=tried, obstacle=plan.obstacle, example=example)
+    saving.write_files(plan.files, tokenizer._source_files)
+    if plan.caveat:
+        warn(plan.caveat)
+    return Conversion(written=list(map(str, plan.files)), texts_tried=tried)
+
+
+def _read_back(plan: saving.Plan, target: Path) -> Tokenizer:
+    with tempfile.TemporaryDirectory(prefix="tokenloom-") as name:
+        trial = Path(name)
+        saving.write_files(
+            {trial / path.relative_to(target.parent): data for path, data in plan.files.items()}, ()
+        )
+        return _from_parts(read_parts(trial / target.name))
+
+
+def _difference(
+    before: Runner, after: Runner, texts: Corpus | None, is_framed: bool
+) -> tuple[Example | None, int]:
+    batches = () if texts is None else corpus.batches(texts)
+    own = (document.text for batch in batches for document in batch)
+    trials = itertools.chain(search.trial_texts(before, after, ()), search.every_character(), own)
+    text, tried = search.shortest(before, after, trials)
+    if text is not None:
+        first, second = (runner.run(text).ids for runner in (before, after))
+        return Example(text=text, options={"add_special_tokens": False}, first=first, second=second), tried
+    return comparison.compare(before.tokenizer, after.tokenizer, None).example if is_framed else None, tried

@@ -1,0 +1,92 @@
+"""`tokenloom convert`"""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import tokenloom
+from tokenloom.checking.conversion import Conversion, convert
+from tokenloom.checking.wording import id_list
+from tokenloom.cli import findings, options, terminal
+from tokenloom.errors import TokenloomError
+from tokenloom.formats.fields import quoted
+
+_OUTPUT = "A .json, .tiktoken or .pkl file, or a new folder for tokenizer.json and its config."
+_READ_ONLY = (".model", ".gguf", ".txt")
+
+
+def run(
+    source: options.Source,
+    target: Annotated[str | None, Argument(metavar="OUTPUT", help=_OUTPUT)] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="OUTPUT", help="The same, as an option.")
+    ] = None,
+    pattern: Annotated[
+        str | None,
+        Option("--pattern", help="For a .tiktoken source: its split pattern, or a name such as cl100k_base."),
+    ] = None,
+    special: Annotated[
+        list[str] | None,
+        Option("--special", metavar="TOKEN=ID", help="For a .tiktoken source: a special token. Repeat it."),
+    ] = None,
+    corpus: Annotated[
+        list[str] | None,
+        Option(
+            "--corpus", metavar="FILE", help="Compare on your own text too, read as `count --file` reads it."
+        ),
+    ] = None,
+    format: options.Format = None,
+    field: options.Field = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    json: options.Json = False,
+    config: options.Config = None,
+    revision: options.Revision = None,
+) -> None:
+    """Write a tokenizer in another format. If ids would change, it is not written and the status is 1."""
+    path = _path_of(target, output, corpus or [])
+    texts = findings.corpus_of(corpus, format, field, skip_bad_rows)
+    specials = dict(map(_special_token, special)) if special else None
+    tokenizer = tokenloom.load(
+        source, config=config, revision=revision, pattern=pattern, special_tokens=specials
+    )
+    result = convert(tokenizer, path, texts)
+    if json:
+        terminal.print_json(result)
+    else:
+        _print(result, path)
+    if not result.written:
+        raise Exit(1)
+
+
+def _path_of(target: str | None, output: str | None, inputs: list[str]) -> Path:
+    if bool(target) == bool(output):
+        raise TokenloomError(f"Give one output. {_OUTPUT}")
+    path = Path(os.path.expanduser(target or output or ""))  # noqa: PTH111  (pathlib can raise)
+    if path.suffix.lower() in _READ_ONLY or path.name.lower() in ("vocab.json", "tekken.json"):
+        raise TokenloomError(f"{path}: this format is read, but not written. Give another output. {_OUTPUT}")
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
+        raise TokenloomError(f"{path}: this is an input. Choose another output.")
+    return path
+
+
+def _special_token(option: str) -> tuple[str, int]:
+    if found := re.fullmatch(r"(.+)=([0-9]{1,20})", option, re.DOTALL):
+        return found[1], int(found[2])
+    raise TokenloomError(f"--special takes TOKEN=ID, such as '<|endoftext|>=50256', not {quoted(option)}.")
+
+
+def _print(result: Conversion, path: Path) -> None:
+    if result.written:
+        findings.say(
+            f"Wrote {', '.join(result.written)}. The ids are the same on {result.texts_tried:,} texts."
+        )
+        return
+    reason = f", as {result.obstacle}" if result.obstacle else ""
+    findings.say(f"{path} was not written: the ids would change{reason}.")
+    if example := result.example:
+        findings.say(f"  text:   {quoted(example.text)}")
+        for name, ids in (("before:", example.first), ("after: ", example.second)):
+            findings.say(f"  {name} {'refused' if ids is None else id_list(ids)}")
