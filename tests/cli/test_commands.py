@@ -178,3 +178,11 @@ def test_the_samples_faults_are_named(command):
     assert dropped.status == 2 and "U+0020" in dropped.err
     refused = command("encode", byte_unigram, "ok 👍")
     assert refused.status == 2 and "U+1F44D" in refused.err and "position 3" in refused.err
+
+
+def test_decode_warns_once_of_ids_without_a_token(command):
+    Path("ids.txt").write_text("72\n105 99999\n88888\n")
+    result = command("decode", "example", "-f", "ids.txt")
+    assert (result.status, result.out) == (0, "H\ni\n\n")
+    [warning] = result.err.splitlines()
+    assert "ids.txt, line 2: id 99999 has no token" in warning

@@ -80,5 +80,13 @@ def test_a_short_count_imports_nothing_heavy(process):
     output, _ = process("count", "example", "Hello, world!", prelude=prelude).communicate()
     count, *modules = output.decode().split()
     assert count == "4"
-    heavy = {"numpy", "rich", "jinja2", "huggingface_hub", "regex", "tokenloom.cli.commands.encode"}
+    heavy = {
+        "numpy",
+        "pydantic",
+        "rich",
+        "jinja2",
+        "huggingface_hub",
+        "regex",
+        "tokenloom.cli.commands.encode",
+    }
     assert not heavy.intersection(modules)

@@ -31,7 +31,12 @@ COMMANDS = (
     "convert",
 )
 
+# These take a tokenizer and then words. Without options there is nothing to parse, and setting up typer's
+# parser takes about as long as all the rest of a short command.
+_QUICK = ("encode", "decode", "count")
+
 _BAD_INPUT = 2
+_INTERRUPTED = 130
 _PIPE_CLOSED = 141  # What a shell reports for a program that SIGPIPE has ended.
 
 
@@ -42,6 +47,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # Only the command that runs is imported, so that one with heavy imports does not slow the others.
     named = [name for name in COMMANDS if [name] == arguments[:1]]
+    if named and named[0] in _QUICK and arguments[1:] and not any(word[:1] == "-" for word in arguments):
+        _guarded(named[0])(arguments[1], arguments[2:] or None)
+        sys.exit(0)
     _build(named or COMMANDS)(args=arguments, prog_name="tokenloom")
 
 
@@ -55,7 +63,7 @@ def _build(names: Iterable[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        app.command(name)(_guarded(importlib.import_module(f"tokenloom.cli.commands.{name}").run))
+        app.command(name)(_guarded(name))
     return app
 
 
@@ -75,24 +83,28 @@ def _top_level(
     """Run any Hugging Face tokenizer exactly and fast."""
 
 
-def _guarded(run: Callable[..., None]) -> Callable[..., None]:
+def _guarded(name: str) -> Callable[..., None]:
+    run = importlib.import_module(f"tokenloom.cli.commands.{name}").run
+
     @functools.wraps(run)
-    def guarded(**options: object) -> None:
+    def guarded(*arguments: object, **options: object) -> None:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
                 try:
-                    run(**options)
+                    run(*arguments, **options)
                 finally:
                     sys.stdout.flush()
         except BrokenPipeError:
             _discard_output()
-            raise typer.Exit(_PIPE_CLOSED) from None
+            sys.exit(_PIPE_CLOSED)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
         except (TokenloomError, OSError) as error:
             terminal.note(f"error: {error}")
             if isinstance(error, OSError):
                 _discard_output()
-            raise typer.Exit(_BAD_INPUT) from None
+            sys.exit(_BAD_INPUT)
 
     return guarded
 

@@ -38,12 +38,23 @@ def run(
     """Turn ids into text. Each line of the input is one text, as `encode` prints it."""
     rows = Texts([" ".join(ids)], None) if ids and not files else Texts(ids, files, format="lines")
     tokenizer = tokenloom.load(source, config=config, revision=revision)
+    known, has_warned = set[int](), False
     for documents in rows.batches("Decoding", prints_as_it_goes=True):
         for row in documents:
             try:
-                text = tokenizer.decode(_parse_ids(row.text), skip_special_tokens=not keep_special_tokens)
+                numbers = _parse_ids(row.text)
+                text = tokenizer.decode(numbers, skip_special_tokens=not keep_special_tokens)
             except DecodeError as error:
                 raise DecodeError(f"{row.place}: {error}" if row.line else str(error)) from None
+            if not has_warned:
+                new = set(numbers) - known
+                known |= new
+                if unknown := [id for id in new if tokenizer.id_to_token(id) is None]:
+                    has_warned = True
+                    terminal.warn(
+                        f"{f'{row.place}: ' * bool(row.line)}id {min(unknown)} has no token, and such ids "
+                        "add no text. Check that the ids are this tokenizer's."
+                    )
             if json:
                 terminal.print_json({"text": text})
             else:
