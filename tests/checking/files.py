@@ -98,3 +98,21 @@ def codes(source, **options):
 def only(source, **options):
     (finding,) = tokenloom.check(source, **options)
     return finding
+
+
+def without(document, *tokens):
+    """The ids close up, so that the missing tokens are the only fault."""
+    model = document["model"]
+    kept = [token for token in sorted(model["vocab"], key=model["vocab"].get) if token not in tokens]
+    model["vocab"] = {token: id for id, token in enumerate(kept)}
+    for id, token in enumerate(document["added_tokens"], len(kept)):
+        token["id"] = model["vocab"].get(token["content"], id)
+    return document
+
+
+def load_oracle(folder):
+    return Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+
+def read(folder, name):
+    return json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))

@@ -14,7 +14,7 @@ from tokenloom.errors import ChatError
 from tokenloom.formats.fields import quoted
 
 _CONTROL_TOKEN = re.compile(r"<[|｜][^<>\s]{1,64}[|｜]>|<(?:start|end)_of_\w{1,32}>")
-_NAMES_THE_ASSISTANT = re.compile(r"assistant|model|bot\b", re.IGNORECASE)
+_NAMES_THE_ASSISTANT = re.compile(r"assistant|model|chatbot|\bbot\b", re.IGNORECASE)
 _LONGEST_RENDERING = 200
 
 
@@ -141,28 +141,35 @@ def _tools(run: _Trial) -> Iterator[Fault]:
             f"The template leaves out {listed([what for _, _, what in lost], str)} without a word.",
             "Write them as the model was trained to read them." if knows_tools else "Pass it no tools.",
         )
-    for chat, text in ((trial.WITH_CALL, texts[1]), (trial.WITH_TOOLS, texts[0])):
-        if text and (f"{{'heat': '{trial.ARGUMENT}'}}" in text or "'type': 'object'" in text):
-            what = "A tool call's arguments are" if chat is trial.WITH_CALL else "A tool's schema is"
-            message = f"{what} printed as Python, with single quotes, where JSON is meant."
-            yield run.fault("chat-prints-python", "warning", chat, message, "Pass them through `tojson`.")
-            return
+    as_python = "printed as Python, with single quotes, where JSON is usual."
+    fix = "Pass it through `tojson`, unless the model was trained to read Python."
+    if repr({"heat": trial.ARGUMENT}) in (texts[1] or ""):
+        yield run.fault("chat-prints-python", "warning", trial.WITH_CALL, f"A tool call is {as_python}", fix)
+    elif "'type': 'object'" in (texts[0] or ""):
+        # Only the model reads a schema, whereas a program must parse the calls that the model imitates.
+        yield run.fault("chat-prints-python", "note", trial.WITH_TOOLS, f"A schema is {as_python}", fix)
 
 
 def _generation_prompt(run: _Trial) -> Iterator[Fault]:
-    prompt, whole = run.render(trial.PROMPT), run.render(trial.EXCHANGE)
-    if not prompt or not whole or prompt != run.render(trial.PROMPT._replace(prompts=False)):
-        return
+    prompt, whole = run.render(trial.PROMPT), run.render(trial.EXCHANGE) or ""
     before, found, after = whole.partition(trial.ANSWER)
-    header = before.partition(trial.QUESTION)[2].strip()
+    if not prompt or not found or prompt != run.render(trial.PROMPT._replace(prompts=False)):
+        return
+    header, given = (text.partition(trial.QUESTION)[2].strip() for text in (before, prompt))
+    names = _assistant_names(header)
     fix = "End the template with the assistant's header, inside `{% if add_generation_prompt %}`."
     # Some formats have no header: the user's closing token is the model's cue.
-    if found and header and not prompt.partition(trial.QUESTION)[2].strip().startswith(header):
+    if not given.startswith(header) and names.isdisjoint(_assistant_names(given)):
         message = "`add_generation_prompt` adds nothing, so the model is not told that it is its turn."
         yield run.fault("chat-ignores-generation-prompt", "warning", trial.PROMPT, message, fix)
-    elif found and (name := _NAMES_THE_ASSISTANT.search(header)) and header[name.start() :] in after:
+    elif names & _assistant_names(after):
         message = "A new turn is opened even without `add_generation_prompt`, so training text ends in one."
         yield run.fault("chat-ignores-generation-prompt", "warning", trial.EXCHANGE, message, fix)
+
+
+def _assistant_names(text: str) -> set[str]:
+    """Whole words, so that a closing `</assistant>` is not taken for the header."""
+    return {word for word in re.split(r"[\s<>]+", text) if _NAMES_THE_ASSISTANT.search(word)}
 
 
 def _tokens(run: _Trial) -> Iterator[Fault]:

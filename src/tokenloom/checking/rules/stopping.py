@@ -45,12 +45,11 @@ def of_template(subject: Subject, parts: bool) -> Iterator[Fault]:
     closing, inner = (subject.added_in(text) for text in (last, between))
     # Some templates add EOS after the last turn's own closing token, where no model would write it.
     reached = [*closing[:1], *inner]
-    special = [token for token in (*closing, *inner) if token in subject.special_ids]
-    if special and _stops(subject)[0].keys().isdisjoint(subject.added_ids[token] for token in reached):
-        chat, text = (chats[0], last) if special[0] in closing else (chats[1], between)
-        if subject.added_ids[special[0]] not in _stops(subject)[0]:
-            shown = Shown(chat.as_json(), f"renders {quoted(text)} after the answer")
-            yield _never_stops(subject, special[0], "The", shown)
+    marks = [t for t in (*closing, *inner) if t in subject.special_ids or _ENDS_A_TURN.search(t)]
+    if marks and _stops(subject)[0].keys().isdisjoint(subject.added_ids[t] for t in (*reached, marks[0])):
+        chat, text = (chats[0], last) if marks[0] in closing else (chats[1], between)
+        shown = Shown(chat.as_json(), f"renders {quoted(text)} after the answer")
+        yield _never_stops(subject, marks[0], "The", shown)
 
 
 def _after_answer(subject: Subject, chat: Chat) -> str:
