@@ -17,7 +17,8 @@ def test_check_prints_each_part_of_a_finding(command, folder):
     assert result.status == 1
     assert re.fullmatch(
         rf"error\[dropped-text\]: .* 7E, .*\n +--> {place}/tokenizer.json: \$.model.vocab\n"
-        rf" +example: '~' encodes to \[\].*\n +fix: .*\n +repair: .*--fix dropped-text.*\n\n{place}: 1 error.\n",
+        rf" +example: '~' encodes to \[\].*\n +fix: .*\n +repair: .*--fix dropped-text.*\n\n"
+        rf"{place}: 1 error.\n",
         result.out,
     )
     (finding,) = json.loads(command("check", place, "--json").out)

@@ -66,7 +66,7 @@ def test_it_goes_on_past_a_field_that_decides_no_id(folder, tmp_path):
 
 def test_without_its_normalizer_a_tokenizer_is_not_run(folder):
     finding = only(folder(without(healthy(normalizer={"type": "Shouting"}), "~")))
-    assert (finding.code, finding.path) == ("invalid-field", "$.normalizer.type")
+    assert (finding.code, finding.path) == ("invalid-field", "$.normalizer")
 
 
 def _lacking_flags():

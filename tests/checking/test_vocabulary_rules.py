@@ -138,7 +138,7 @@ def test_a_pattern_that_cuts_through_the_vocabulary(folder):
     finding = only(folder(document))
     assert (finding.code, finding.path) == ("wrong-split-pattern", "$.pre_tokenizer.pretokenizers[0]")
     assert len(oracle(healthy()).encode(finding.example)) == 1 < len(oracle(document).encode(finding.example))
-    assert codes(folder(healthy(pre_tokenizer=_split(r" ?\p{L}+|\d| ?\W+?")))) == []
+    assert codes(folder(healthy(pre_tokenizer=_split(r"'\w| ?\p{L}+| ?\d{1,4}|.")))) == []
 
 
 @pytest.mark.parametrize("kind", ["byte-level", "word-piece"])

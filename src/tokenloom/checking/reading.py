@@ -59,6 +59,8 @@ def read(source: Source | Tokenizer | LocalFolder, config: Source | None, revisi
     salvage.faults += _of_remarks(parts)
     if parts.spec is None and not salvage.faults:
         salvage.faults.append(_no_vocabulary(parts, place))
+        if salvage.faults[0].severity == "error":
+            return Reading(None, salvage.faults, is_whole=False)
     loaded = salvage.compiled(subject) if parts.spec is not None else None
     return Reading(loaded if loaded and salvage.is_faithful else subject, salvage.faults, salvage.is_whole)
 

@@ -38,23 +38,27 @@ def find(runner: Runner) -> list[Damage]:
     wanted = set().union(*map(_spellings, missing))
     suspects = [(token, id) for token, id in entries if token in wanted]
 
-    def is_at_its_place(symbol: str, id: int) -> bool:
-        return any(
-            token_at.get(id + step) in _spellings(order[place])
+    def fit(symbol: str, id: int, reach: int) -> int:
+        """How many entries around this id are those that the alphabet has around the symbol."""
+        return max(
+            sum(
+                token_at.get(id + step) in _spellings(order[place])
+                for step in range(-reach, reach + 1)
+                if step and 0 <= (place := order.index(symbol) + step) < len(order)
+            )
             for order in _ORDERS
-            for step in (-1, 1)
-            if 0 <= (place := order.index(symbol) + step) < len(order)
         )
 
     # An entry that is a symbol itself, such as the '2' that '²' becomes, is damage only if it is repeated.
+    # Both have a '3' beside them, so it takes a wider look to tell which is which.
     counts = Counter(token for token, _ in entries)
     return sorted(
         Damage(id, token, symbol)
         for symbol in missing
         for token, id in suspects
         if token in _spellings(symbol)
-        and is_at_its_place(symbol, id)
-        and (token not in BYTE_SYMBOLS or (counts[token] > 1 and not is_at_its_place(token, id)))
+        and fit(symbol, id, 1)
+        and (token not in BYTE_SYMBOLS or (counts[token] > 1 and fit(symbol, id, 4) > fit(token, id, 4)))
     )
 
 
