@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.checking.files import added, config, healthy, id_of, oracle, without
+from tests.shared_data import sample, zoo
 from tokenloom.checking.codes import CODES
 
 ROOT = Path(__file__).parents[2]
@@ -102,3 +103,21 @@ def test_every_code_is_in_the_manual_and_tested(place):
         assert re.findall(r"^### (.*)", text, re.MULTILINE) == list(CODES)
     else:
         assert [code for code in CODES if f'"{code}"' not in text] == []
+
+
+SHOWN = {
+    line: output
+    for page in ("README.md", "docs/check.md")
+    for line, output in re.findall(
+        r"^\$ tokenloom ((?:check|repair|diff) .*)\n((?:(?!```).*\n)*)",
+        (ROOT / page).read_text(encoding="utf-8"),
+        re.MULTILINE,
+    )
+}
+
+
+@pytest.mark.parametrize("line", SHOWN)
+def test_the_manual_shows_real_output(command, tmp_path, line):
+    for place in (*map(zoo, ("minilm", "smollm2", "t5", "flan-t5")), sample("byte-unigram")):
+        (tmp_path / place.name).symlink_to(place)
+    assert command(*line.split()).out == SHOWN[line]

@@ -37,7 +37,8 @@ def check(subject: Loaded) -> Iterator[Fault]:
     if otherwise_lost := {char: text for char, text in lost.items() if explained.isdisjoint(char.encode())}:
         yield _lost(subject, otherwise_lost)
     if lost:
-        yield from _unused_unknown_token(subject, next(iter(lost.values())))
+        example = next(iter((otherwise_lost or lost).values()))
+        yield from _unused_unknown_token(subject, example, is_needed=bool(otherwise_lost))
     elif not damages and (runner.is_byte_level or runner.falls_back_to_bytes):
         unknown = {
             char: text
@@ -94,7 +95,7 @@ def _damaged(subject: Loaded, damages: list[damage.Damage]) -> Fault:
         subject.at(f"$.model.vocab[{first.id if _is_unigram(runner) else quoted(first.found)}]"),
         f"The file went through Unicode normalization: {found}, so text with "
         f"{_byte_list(sorted(bytes_lost))} is lost.",
-        "Restore the byte symbols. No id moves." if model else "Get a fresh copy: the merges are hit too.",
+        "Restore the byte symbols." if model else "Get a fresh copy: the merges are hit too.",
         None if example is None else runner.show(example),
         (Remedy(description, edits.set_fields(model=model), is_safe=True),) if model else (),
     )
@@ -135,7 +136,8 @@ def _unknown(subject: Loaded, unknown: dict[str, str]) -> Fault:
     )
 
 
-def _unused_unknown_token(subject: Loaded, example: str) -> Iterator[Fault]:
+def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> Iterator[Fault]:
+    """It is not needed if restoring a damaged vocabulary leaves no text without a token."""
     runner = subject.runner
     token = _unknown_token(runner)
     if runner.unknown_id is not None or (id := runner.program.id_of(token)) is None:
@@ -148,9 +150,11 @@ def _unused_unknown_token(subject: Loaded, example: str) -> Iterator[Fault]:
         "warning",
         subject.at(f"$.model.{field}"),
         f"{quoted(token)} has id {id}, but the model does not use it for text that it has no token for.",
-        f"Have {quoted(token)} in the model's vocabulary, and point `{field}` at it.",
+        f"Have {quoted(token)} in the model's vocabulary, and point `{field}` at it."
+        if is_needed
+        else "Restore the byte symbols. Then no text is unknown.",
         runner.show(example),
-        (_use_unknown(runner, token, is_safe),),
+        (_use_unknown(runner, token, is_safe),) if is_needed else (),
     )
 
 

@@ -92,11 +92,19 @@ def closing(runner: Runner) -> list[int]:
     return _frame(runner)[1]
 
 
-def _frame(runner: Runner) -> tuple[list[int], list[int]]:
+def keeps_text(runner: Runner) -> bool:
+    return any(run.text is not None for run in _runs(runner))
+
+
+def _runs(runner: Runner) -> tuple[templates.Run, ...]:
     try:
-        runs = templates.process(runner.spec.post_processors, [[(0, 1)]], add_special_tokens=True).runs
+        return templates.process(runner.spec.post_processors, [[(0, 1)]], add_special_tokens=True).runs
     except EncodeError:
-        return [], []
+        return ()
+
+
+def _frame(runner: Runner) -> tuple[list[int], list[int]]:
+    runs = _runs(runner)
     place = next((index for index, run in enumerate(runs) if run.text is not None), len(runs))
     return [id for run in runs[:place] for id in run.ids], [id for run in runs[place:] for id in run.ids]
 

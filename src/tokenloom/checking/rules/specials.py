@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tokenloom.checking.finding import Draft, Fault, Remedy
+from tokenloom.checking.rules import framing
 from tokenloom.checking.subject import Loaded
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
@@ -13,6 +14,8 @@ from tokenloom.formats.fields import quoted
 
 def unmatched(subject: Loaded) -> Iterator[Fault]:
     runner = subject.runner
+    if not framing.keeps_text(runner):
+        return
     added = runner.program.added
     letter = next((char for char in "xaA1" if not runner.run(char).loses_text), "x")
     missed = []
