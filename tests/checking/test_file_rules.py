@@ -124,11 +124,41 @@ def test_a_merge_that_fits_no_reading_is_kept_and_reported(folder, tmp_path, mer
 
 
 @pytest.mark.parametrize(("merges", "repair"), [({}, "safe"), ({"t": "h"}, None)])
-def test_merges_of_the_wrong_type(folder, merges, repair):
+def test_merges_of_the_wrong_type(folder, tmp_path, merges, repair):
     document = healthy()
     document["model"]["merges"] = merges
     finding = only(folder(document))
     assert (finding.code, finding.path, finding.repair) == ("bad-merge", "$.model.merges", repair)
+    result = tokenloom.repair(folder(document), tmp_path / "out")
+    assert (result.written, len(result.changes)) == ((True, 1) if repair else (False, 0))
+
+
+def _as_lists(place, merges=None):
+    model = healthy()["model"]
+    (place / "vocab.json").write_text(json.dumps(model["vocab"]))
+    (place / "merges.txt").write_text(merges or "\n".join(map(" ".join, model["merges"])), encoding="utf-8")
+    return place
+
+
+@pytest.mark.parametrize(("merges", "code"), [("t h\nq zzz\n", "bad-merge"), ("<html>", "not-a-tokenizer")])
+def test_the_partner_of_a_vocabulary_is_blamed(folder, merges, code):
+    place = _as_lists(folder(), merges)
+    for source in (place, place / "vocab.json"):
+        assert (only(source).code, only(source).file) == (code, str(place / "merges.txt"))
+
+
+def test_another_format_does_not_stand_in_for_a_broken_file(folder):
+    place = _as_lists(folder("<html>", tokenizer_config=config(model_max_length=int(1e30))))
+    assert codes(place) == ["not-a-tokenizer", "placeholder-length"]
+
+
+def test_what_a_format_leaves_to_guessing_is_still_said_after_repair(folder, tmp_path):
+    assert codes(_as_lists(folder(tokenizer_config={"tokenizer_class": "GPT2Tokenizer"}))) == ["no-pad-token"]
+    place = _as_lists(folder(tokenizer_config={"tokenizer_class": "OwnTokenizer"}))
+    assert codes(place) == ["inexact-format", "no-pad-token"]
+    result = tokenloom.repair(place, tmp_path / "out", ignore=["no-pad-token"])
+    assert [finding.code for finding in result.findings] == ["inexact-format"]
+    assert load_oracle(tmp_path / "out").get_vocab() == healthy()["model"]["vocab"]
 
 
 def test_a_config_is_checked_without_a_vocabulary(folder):

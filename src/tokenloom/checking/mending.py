@@ -16,7 +16,7 @@ from tokenloom.checking.subject import GENERATION_CONFIG, MODEL_CONFIG, Loaded, 
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import saving, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TOKEN_MAP
-from tokenloom.formats.folders import LocalFolder
+from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.source import TOKENIZER_FILE, Source
 from tokenloom.tokenizer import Tokenizer
 
@@ -111,7 +111,8 @@ def _copy(subject: Subject, folder: Path, *, is_paired: bool) -> None:
     if parts.folder is not None:
         files |= {name: file for name in companions if (file := parts.folder.find(name))}
     if parts.format == TOKENIZER_FILE:
-        files[TOKENIZER_FILE] = parts.files[0]
+        # As it is on disk, not as it was patched to be read.
+        files[TOKENIZER_FILE] = File(*parts.files[0])
     elif isinstance(subject, Loaded):
         subject.runner.tokenizer.save(folder)
         files = {name: file for name, file in files.items() if name in (MODEL_CONFIG, GENERATION_CONFIG)}

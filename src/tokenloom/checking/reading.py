@@ -4,6 +4,7 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 from msgspec import Raw
@@ -16,7 +17,7 @@ from tokenloom.checking.runner import Runner
 from tokenloom.checking.subject import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
 from tokenloom.errors import LoadError
 from tokenloom.formats import config_json
-from tokenloom.formats.config_files import CONFIG
+from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TEMPLATE, TOKEN_MAP
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.json_files import object_of
 from tokenloom.formats.source import TOKENIZER_FILE, Parts, Source, locate, read_located
@@ -78,7 +79,7 @@ def _of_tokenizer(tokenizer: Tokenizer) -> Loaded:
 class _Patched(File):
     data: bytes
 
-    def read(self) -> bytes:
+    def read(self, *, unless_it_starts: bytes | None = None) -> bytes:
         return self.data
 
 
@@ -92,41 +93,48 @@ class _Salvage:
     is_faithful: bool = True
     """What is left gives the ids that the whole would."""
     _asked: dict[str, File] = field(default_factory=dict)
-    _served: dict[str, File | None] = field(default_factory=dict)
+    _hidden: set[str] = field(default_factory=set)
+    _patched: _Patched | None = None
+    _has_vocabulary: bool = True
 
     def find(self, name: str) -> File | None:
         assert not isinstance(self.place, File)
-        file = self._served[name] if name in self._served else self.place.find(name)
+        if name in self._hidden or not (self._has_vocabulary or _is_config(name)):
+            return None
+        file = self._patched if self._patched and name == TOKENIZER_FILE else self.place.find(name)
         if file is not None:
             self._asked[name] = file
         return file
 
     def names(self, subfolder: str = "") -> list[str]:
         assert not isinstance(self.place, File)
-        return self.place.names(subfolder)
+        return [name for name in self.place.names(subfolder) if subfolder or self._has_vocabulary]
 
     def read(self, name: str, config: Source | None) -> Parts | None:
-        while True:
-            if isinstance(self.place, File):
-                place: File | Folder | None = self._served.get(TOKENIZER_FILE, self.place)
-                if not isinstance(place, File):
-                    return None
-                self._asked[TOKENIZER_FILE] = place
-            else:
-                place = self
+        """Each failure hides a file or a section for good, so this ends."""
+        while self._has_vocabulary or not isinstance(self.place, File):
+            file = (self._patched or self.place) if isinstance(self.place, File) else None
             try:
-                return read_located(place, name, config)
+                return read_located(file or self, name, config)
             except LoadError as error:
-                if config is not None and str(error).startswith(f"{os.fspath(config)}: "):
+                text = str(error)
+                if "cannot be read (" in text or (config is not None and _is_about_config(text, config)):
                     raise
-                failed = [
-                    one for one, file in self._asked.items() if str(error).startswith(f"{file.origin}: ")
-                ]
-                if not failed and self.faults:
+                failed = [(name, one) for name, one in self._asked.items() if _blames(text, one.origin)]
+                if file is not None:
+                    self._go_without_vocabulary(file, error)
+                elif not failed and self.faults:
                     return None
-                if not failed or "cannot be read" in str(error):
+                elif not failed:
                     raise
-                self._go_without(failed[0], self._asked.pop(failed[0]), error)
+                elif _is_config(failed[0][0]):
+                    self._hidden.add(failed[0][0])
+                    self.faults.append(_of_error(error, failed[0][1].origin, "unreadable-file"))
+                    self.is_whole = False
+                else:
+                    self._go_without_vocabulary(failed[0][1], error)
+                self._asked.clear()
+        return None
 
     def with_documents(self, parts: Parts) -> Subject:
         files = {name: statement.file for name, statement in parts.said.items()}
@@ -159,26 +167,50 @@ class _Salvage:
             files = subject.documents, subject.origins
             return Loaded(subject.parts, tokenizer._config, *files, spec, Runner(tokenizer))
 
-    def _go_without(self, name: str, file: File, error: LoadError) -> None:
-        is_config = name.endswith((".jinja", "_config.json", "_map.json", "_tokens.json", "_template.json"))
-        fault = _of_error(error, file.origin, "unreadable-file" if is_config else "not-a-tokenizer")
-        self._served[name] = None
-        is_mended = False
-        if name == TOKENIZER_FILE and (patch := _patch(file, fault.place.path)):
-            self._served[name], is_mended = patch
-            section = re.split(r"\W", fault.place.path[2:])[0]
-            self.is_faithful &= is_mended or section in _DISPENSABLE
+    def _go_without_vocabulary(self, file: File, error: LoadError) -> None:
+        """Or only without the section that failed, if it is a tokenizer.json."""
+        # Beside a single file, its partner may be the one at fault.
+        origin = file.origin if _blames(str(error), file.origin) else str(error).partition(": ")[0]
+        fault = _of_error(error, origin, "not-a-tokenizer")
+        patch = _patch(file, fault.place.path)
+        self._patched, is_mended = patch or (None, False)
+        self._has_vocabulary = patch is not None
+        self.is_faithful &= is_mended or _section(fault.place.path) in _DISPENSABLE
+        self.is_whole &= is_mended
         if fault.place.path == "$.model.merges":
             remedy = Remedy("wrote the empty `merges` as a list", edits.set_fields(), is_safe=True)
             fault = replace(fault, code="bad-merge", remedies=(remedy,) if is_mended else ())
             fault = replace(fault, fix="Write the merges as a list of pairs.")
-        self.is_whole &= is_mended
+        elif origin.endswith(("merges.txt", ".bpe")) and re.search(r"\bline \d", fault.message):
+            fault = replace(fault, code="bad-merge")
         self.faults.append(fault)
 
 
-def _patch(file: File, path: str) -> tuple[File, bool] | None:
+def _is_config(name: str) -> bool:
+    return name.endswith((".jinja", "config.json", "_map.json", "_tokens.json", "_template.json"))
+
+
+def _blames(message: str, origin: str) -> bool:
+    return message.startswith((f"{origin}: ", f"{origin}, line "))
+
+
+def _is_about_config(message: str, config: Source) -> bool:
+    """A mistake in the call, which is no finding. `config` may name a folder."""
+    if not isinstance(config, str | os.PathLike) or config == "":
+        return True
+    files = (str(Path(config, name)) for name in (CONFIG, TOKEN_MAP, ADDED_TOKENS, TEMPLATE))
+    return any(_blames(message, origin) for origin in (os.fspath(config), *files))
+
+
+def _section(path: str) -> str:
+    return re.split(r"\W", path[2:])[0]
+
+
+def _patch(file: File, path: str) -> tuple[_Patched, bool] | None:
     """The file without the section that holds `path`, and whether that section said nothing."""
-    section = re.split(r"\W", path[2:])[0]
+    section = _section(path)
+    if section not in _SECTIONS and path != "$.model.merges":
+        return None
     data = file.read()
     try:
         text = data.decode(json.detect_encoding(data))
@@ -187,7 +219,7 @@ def _patch(file: File, path: str) -> tuple[File, bool] | None:
             model = msgspec.json.decode(document["model"], type=dict[str, Raw])
             is_empty = msgspec.json.decode(model["merges"]) in ({}, None, "")
             document["model"] = edits.raw(model | {"merges": []})
-        elif section in _SECTIONS and section in document:
+        elif section in document:
             is_empty = False
             del document[section]
         else:
@@ -196,7 +228,7 @@ def _patch(file: File, path: str) -> tuple[File, bool] | None:
         return None
     patched = _Patched(*file)
     patched.data = msgspec.json.encode(document)
-    return patched, is_empty
+    return None if patched.data == data else (patched, is_empty)
 
 
 def _of_error(error: LoadError, origin: str, code: str) -> Fault:

@@ -13,8 +13,8 @@ class File(NamedTuple):
     origin: str
     """What messages call it."""
 
-    def read(self) -> bytes:
-        return read_whole(self.path, self.origin)
+    def read(self, *, unless_it_starts: bytes | None = None) -> bytes:
+        return read_whole(self.path, self.origin, unless_it_starts=unless_it_starts)
 
 
 class Folder(Protocol):

@@ -10,7 +10,6 @@ from tokenloom.errors import LoadError
 from tokenloom.formats import config_files, config_json, detection, tokenizer_json
 from tokenloom.formats.config_files import Statement
 from tokenloom.formats.detection import TOKENIZER_FILE as TOKENIZER_FILE
-from tokenloom.formats.files import read_whole
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.mistakes import NoVocabulary
 from tokenloom.formats.ranks.given import NOTHING, Given
@@ -70,7 +69,7 @@ def read_located(place: File | Folder, name: str, config: Source | None, given: 
         if config_files.CONFIG not in said:
             raise LoadError(missing_vocabulary(parts))
         return parts
-    data = read_whole(file.path, file.origin, unless_it_starts=b"GGUF")
+    data = file.read(unless_it_starts=b"GGUF")
     kind = detection.format_of(data, file.path.name)
     if kind != "tiktoken" and given != NOTHING:
         raise LoadError(
