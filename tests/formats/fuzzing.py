@@ -187,8 +187,8 @@ def try_mutant(seed, path):
         return kind, _exercise(tokenizer, texts)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(try_mutant=try_mutant, description=__doc__):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seconds", type=float, default=180)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
