@@ -169,7 +169,9 @@ def _exercise(tokenizer, texts):
             encoding = tokenizer.encode(text, pair)
             encoded = True
             if len(encoding) < 10_000:  # A mutated padding can be long.
-                assert len(encoding.ids) == len(encoding.offsets) == len(encoding.tokens)
+                assert len(encoding.ids) == len(encoding.offsets)
+                # As in the oracle, a template may list more or fewer tokens than ids.
+                assert len(encoding.ids) == len(encoding.tokens) or 1 in encoding.special_tokens_mask
                 tokenizer.decode(encoding.ids, skip_special_tokens=False)
     return "encodes" if encoded else "loads, and refuses the texts"
 

@@ -55,7 +55,7 @@ def token(content, **flags):
         },
         {
             "tokenizer_config.json": {"eos_token": "<b>"},
-            "special_tokens_map.json": {"eos_token": "<e>", "additional_special_tokens": ["<x>"]},
+            "special_tokens_map.json": {"eos_token": "<e>", "pad_token": "<x>"},
             "added_tokens.json": {"<x>": 9000, "teacup": 9001},
         },
         {
@@ -164,9 +164,9 @@ def test_the_low_id_sample_with_gpt2(tmp_path):
 
 def test_the_low_id_sample_with_its_own_kind_of_vocabulary(tmp_path):
     config = (shared_data.sample("low-id-config") / "tokenizer_config.json").read_bytes()
-    specials = [entry["content"] for entry in json.loads(config)["added_tokens_decoder"].values()]
+    specials = [entry["content"] for entry in json.loads(config)["added_tokens_decoder"].values()][:10]
     tokens, merges = samples.byte_level()
-    vocab = {token: id for id, token in enumerate([*specials, *tokens])}
+    vocab = {token: id for id, token in enumerate([*specials, *tokens])} | {"<|endoftext|>": 50256}
     files = {"tokenizer_config.json": config, "vocab.json": vocab, "merges.txt": "\n".join(merges).encode()}
     with warnings.catch_warnings(action="error"):
         tokenizer = tokenloom.load(samples.written(tmp_path, files))

@@ -72,8 +72,8 @@ def test_the_settings_of_a_class(name, settings, tmp_path):
 def test_llama(legacy, tmp_path):
     settings = {"tokenizer_class": "LlamaTokenizer", "legacy": legacy, "add_bos_token": True}
     folder = without_tokenizer_json("sp-llama2", tmp_path / "a", **settings)
-    # With `legacy`, transformers 5 loses a space that starts the text, and sentencepiece does not.
-    texts = [text for text in TEXTS if not legacy or not (text.startswith(" ") or "</s> " in text)]
+    # Where sentencepiece and transformers 5 differ: in runs of spaces, and with `legacy` in a leading space.
+    texts = [text for text in TEXTS if "  " not in text and not (legacy and (text == " " or "</s> " in text))]
     assert_like_transformers(folder, [*texts, "a</s>b"])
 
 

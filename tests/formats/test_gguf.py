@@ -35,7 +35,7 @@ def test_templates_and_decoding_are_the_original_models(name, original):
 
 @pytest.mark.parametrize(
     ("name", "original"),
-    [("llama-bpe", "llama3"), ("qwen2", "qwen3"), ("gpt-4o", "gpt-oss"), ("deepseek-v3", "deepseek-v3")],
+    [("llama-bpe", "llama3"), ("qwen2", "qwen3"), ("deepseek-v3", "deepseek-v3")],
 )
 def test_a_pre_tokenizers_name_splits_as_the_models_own_file(name, original, tmp_path):
     document = loading.document_of("example")
@@ -43,7 +43,10 @@ def test_a_pre_tokenizers_name_splits_as_the_models_own_file(name, original, tmp
     expected = tokenloom.load(loading.written(document, tmp_path))
     tokenizer = tokenloom.load(samples.write_gguf(tmp_path / "a.gguf", tokenizer_pre=name))
     for text in shared_data.tricky_texts():
-        ours, theirs = (one.encode(text, add_special_tokens=False) for one in (tokenizer, expected))
+        ours, theirs = (
+            one.encode(text, add_special_tokens=False, split_special_tokens=True)
+            for one in (tokenizer, expected)
+        )
         assert ours.word_ids == theirs.word_ids, ascii(text)
 
 

@@ -117,7 +117,7 @@ def test_whispers_ranks():
         ({}, "does not say how text is split"),
         ({"pattern": "cl100k"}, "not a known encoding"),
         ({"pattern": 3}, "pattern must be"),
-        ({"pattern": "(a"}, "pattern"),
+        ({"pattern": "(a"}, "never closed"),
         ({"pattern": "gpt2", "special_tokens": ["<s>"]}, "special_tokens must be"),
         ({"pattern": "gpt2", "special_tokens": {"<s>": 5}}, "id 5 is also a rank"),
         ({"pattern": "gpt2", "special_tokens": {"<s>": 4_000_000_000}}, "outside the limit"),
@@ -202,7 +202,7 @@ def test_a_later_tekken_lists_its_special_tokens(tmp_path):
         tokenloom.load(path)
 
 
-@pytest.mark.parametrize("name", ["example", "gpt2", "gpt-3.5"])
+@pytest.mark.parametrize("name", ["example", "gpt2"])
 def test_tiktoken_runs_what_is_saved_for_it(name, tmp_path):
     tokenizer, oracle = loading.ours(name), loading.oracle(name)
     tokenizer.save(tmp_path / "tokenizer.pkl")

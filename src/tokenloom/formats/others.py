@@ -79,7 +79,7 @@ def _ranks(file: File, data: bytes, beside: Folder, config: Config, given: Given
         with _blaming(companion):
             given = text_file.with_companion(given, object_of(companion.read(), companion.origin))
         files += (companion,)
-    ranks = text_file.parse(data, file.path.name, given)
+    ranks = text_file.parse(text_of(data, file.origin), file.path.name, given)
     # The ranks leave room for special tokens anywhere, so here the ids that a config declares can hold.
     taken = {*ranks.mergeable_ranks.values(), *ranks.special_tokens.values()}
     declared = {

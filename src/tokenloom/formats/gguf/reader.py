@@ -71,7 +71,9 @@ def read(metadata: Object) -> Reading:
             _get(metadata, "add_bos_token", bool, adds_bos),
             _get(metadata, "add_eos_token", bool, name == "t5"),
         )
-        spec = whole.with_ends(bos=bos or name == "gemma4", eos=eos)
+        spec = whole.with_ends(
+            bos=(bos or name == "gemma4") and "bos_token" in roles, eos=eos and "eos_token" in roles
+        )
     return Reading(spec, _config(metadata, whole.roles), tuple(remarks))
 
 

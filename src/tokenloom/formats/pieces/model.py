@@ -3,6 +3,7 @@
 import enum
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -113,12 +114,21 @@ def _isolators(model: Model) -> tuple[pre_tokenizers.Split, ...]:
 
 
 def _guard(model: Model) -> tuple[pre_tokenizers.PreTokenizer, ...]:
-    """At any score `</s>` beats a path on which `<` is unknown, so such text is cut after the `<`."""
+    """At any score `</s>` beats a path on which `<` is unknown, so such text is cut in two.
+
+    No piece crosses the edge of an unknown character, so a cut there changes nothing else.
+    """
     known = model.of_kind(Kind.NORMAL, Kind.USER_DEFINED)
-    reserved = [text for text in model.of_kind(*_RESERVED) if text[0] not in known and text[1:2] in known]
-    if not reserved:
+    rests = defaultdict(list)
+    for text in model.of_kind(*_RESERVED, Kind.BYTE):
+        is_known = [char in known for char in text]
+        if len(text) > 1 and not all(is_known):
+            edge = next((at for at in range(1, len(text)) if is_known[at] != is_known[0]), 1)
+            rests[text[:edge]].append(text[edge:])
+    if not rests:
         return ()
-    return (pre_tokenizers.Split(regex(f"(?={_any_like(reserved)})."), "MergedWithPrevious", invert=False),)
+    pattern = "|".join(f"{_any_of([start])}(?={_any_like(texts)})" for start, texts in rests.items())
+    return (pre_tokenizers.Split(regex(pattern), "MergedWithPrevious", invert=False),)
 
 
 def _any_of(texts: Iterable[str]) -> str:

@@ -25,7 +25,7 @@ _TO_ONIGURUMA = _CLASSES | {
     r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
     r"\B": f"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
 }
-_TO_TIKTOKEN = {"^": "(?m:^)", "$": "(?m:$)", r"\Z": r"(?=\n?\z)"}
+_TO_TIKTOKEN = {"^": r"(?<![^\n])", "$": r"(?![^\n])", r"\Z": r"(?=\n?\z)"}
 
 
 def to_oniguruma(pattern: str) -> str:

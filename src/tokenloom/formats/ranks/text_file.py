@@ -1,7 +1,6 @@
 """A .tiktoken file, whose lines are a token in base64 and its rank, and the small JSON file beside it."""
 
 import binascii
-import codecs
 import re
 from pathlib import Path
 from typing import Literal
@@ -41,8 +40,8 @@ def with_companion(given: Given, node: object) -> Given:
     return Given(given.pattern or stored.pat_str, specials)
 
 
-def parse(data: bytes, file_name: str, given: Given) -> Table:
-    ranks = _ranks(data)
+def parse(text: str, file_name: str, given: Given) -> Table:
+    ranks = _ranks(text.encode())
     name = Path(file_name).stem
     by_name = known.ENCODINGS.get(name.lower())
     if given.pattern is None and (by_name is None or by_name.rank_count != len(ranks)):
@@ -70,7 +69,7 @@ def parse(data: bytes, file_name: str, given: Given) -> Table:
 
 def _ranks(data: bytes) -> dict[bytes, int]:
     ranks: dict[bytes, int] = {}
-    for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+    for number, line in enumerate(data.splitlines(), 1):
         try:
             token, rank = line.split()
             # Whisper's table spells an empty token as a lone `=`.
