@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 
 #include "errors.hpp"
 #include "utf8.hpp"
@@ -60,11 +61,13 @@ char32_t JsonReader::hex_unit() {
 }
 
 char32_t JsonReader::escape() {
-  constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
+  constexpr std::string_view kLetters = "n\"\\/bfrt", kMeanings = "\n\"\\/\b\f\r\t";
   const char letter = at_ == end_ ? '\0' : *at_++;
   if (letter != 'u') {
-    if (kLetters.find(letter) == kLetters.npos) fail("an escape is broken");
-    return kMeanings[kLetters.find(letter)];
+    for (size_t index = 0; index < kLetters.size(); ++index) {
+      if (kLetters[index] == letter) return kMeanings[index];
+    }
+    fail("an escape is broken");
   }
   const char32_t high = hex_unit();
   if (!utf8::is_surrogate(high)) return high;
@@ -95,6 +98,22 @@ std::string_view JsonReader::string(std::string& unescaped, const char* what) {
     }
   }
   fail("a string has no end");
+}
+
+char* JsonReader::unescape_all(char* out) {
+  while (at_ != end_) {
+    if (*at_ == '\\') {
+      ++at_;
+      out = reinterpret_cast<char*>(utf8::encode(escape(), reinterpret_cast<uint8_t*>(out)));
+      continue;
+    }
+    const auto* backslash = static_cast<const char*>(std::memchr(at_, '\\', end_ - at_));
+    const size_t length = (backslash ? backslash : end_) - at_;
+    std::memcpy(out, at_, length);
+    at_ += length;
+    out += length;
+  }
+  return out;
 }
 
 uint64_t JsonReader::integer(const char* what) {

@@ -40,6 +40,8 @@ class JsonReader {
 
   // The result may live in `unescaped`. It is not yet known to be UTF-8.
   std::string_view string(std::string& unescaped, const char* what);
+  // Takes all that is left as the inside of a string, which only shrinks. Returns the end of what it wrote.
+  char* unescape_all(char* out);
   uint64_t integer(const char* what);
   double score();
 

@@ -177,17 +177,22 @@ ODD_ROWS = [
 ]
 
 
-def test_arrow_reads_jsonl_as_msgspec_does(tmp_path):
-    def read(as_arrow):
-        [parse] = read_blocks(Input(tmp_path / "a"), Reading("jsonl", as_arrow=as_arrow))
-        return parse()
+def by_the_standard_library(line):
+    try:
+        return json.loads(line.decode())["text"].encode().decode()
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        return None
 
-    chance, by_arrow = random.Random(0), 0
+
+def test_jsonl_is_read_as_the_standard_library_reads_it(tmp_path):
+    chance, at_once = random.Random(0), 0
     for odd in [[row] for row in ODD_ROWS] + [chance.choices(ODD_ROWS, k=2) for _ in range(300)]:
-        (tmp_path / "a").write_bytes(b"\n".join([b'{"text":"z"}', *odd]) + chance.choice([b"", b"\n"]))
-        quick, slow = read(True), read(False)
-        by_arrow += not isinstance(quick.values, list)
-        quick = quick.as_objects()
-        assert (quick.values, quick.numbers, quick.length) == (slow.values, slow.numbers, slow.length), odd
-        assert [row.number for row in quick.bad] == [row.number for row in slow.bad], odd
-    assert by_arrow > 10
+        text = "".join(chance.choices('ab"\\/\b\f\n\r\t\0é茶🍵', k=chance.randrange(9)))
+        lines = [json.dumps({"text": text}, ensure_ascii=chance.random() < 0.5).encode(), *odd]
+        (tmp_path / "a").write_bytes(b"\n".join(lines) + chance.choice([b"", b"\n"]))
+        [parse] = read_blocks(Input(tmp_path / "a"), Reading("jsonl"))
+        at_once += parse().is_raw
+        block = parse().as_objects()
+        found = dict(zip(block.numbers, block.values, strict=True)) | {row.number: None for row in block.bad}
+        assert found == {n: by_the_standard_library(line) for n, line in enumerate(lines, 1) if line.strip()}
+    assert at_once > 10

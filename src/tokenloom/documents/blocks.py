@@ -44,8 +44,6 @@ class Reading(msgspec.Struct, frozen=True):
     field: str = "text"
     records_with: tuple[str, ...] | None = None
     """Asks for a dict of each row, not a text. It holds `field`, and those of these that the row has."""
-    as_arrow: bool = False
-    """JSONL is parsed into Arrow arrays, which is quicker but needs pyarrow."""
     tidy: bool = False
     """Blank lines are no texts, and in a file that is one text CRLF is LF."""
 
@@ -72,12 +70,14 @@ class Block(msgspec.Struct, frozen=True):
     """Consecutive lines or rows, numbered from 1 within the block."""
 
     values: Any
-    """A list of texts or records, or an Arrow array of texts that are not yet known to be UTF-8."""
+    """Texts or records."""
     numbers: Sequence[int]
     """Where each value stands."""
     length: int
     """How many lines or rows it covers, blank and bad ones included."""
     bad: Sequence[BadRow] = ()
+    is_raw: bool = False
+    """The values are a list of bytes or an Arrow array, as the kernel takes them, and may not be UTF-8."""
 
     def mapped(self, convert: Callable[[Any], Any]) -> "Block":
         """A value for which `convert` raises Unreadable becomes a bad row."""
@@ -85,12 +85,12 @@ class Block(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(block, bad=sorted([*self.bad, *block.bad]))
 
     def as_objects(self) -> "Block":
-        if isinstance(self.values, list):
+        if not self.is_raw:
             return self
-        try:
-            return msgspec.structs.replace(self, values=self.values.to_pylist())
-        except UnicodeDecodeError:
-            return self.mapped(lambda scalar: utf8(scalar.as_buffer().to_pybytes()))
+        values = (
+            self.values if isinstance(self.values, list) else self.values.cast("large_binary").to_pylist()
+        )
+        return msgspec.structs.replace(self, values=values).mapped(utf8)
 
 
 Parse = Callable[[], Block]

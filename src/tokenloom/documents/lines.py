@@ -1,6 +1,7 @@
 """Formats with a row on each line: plain lines and JSONL."""
 
 import functools
+import io
 import json
 import reprlib
 from collections.abc import Callable, Iterator
@@ -8,9 +9,13 @@ from typing import Any
 
 import msgspec
 
+from tokenloom import _kernel
 from tokenloom.documents import blocks
 from tokenloom.documents.blocks import Block, Parse, Reading, Span, Unreadable, utf8
 from tokenloom.documents.streams import Input, bare
+
+# ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
+_REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 def read_lines(source: Input, reading: Reading, span: Span | None) -> Iterator[Parse]:
@@ -19,68 +24,44 @@ def read_lines(source: Input, reading: Reading, span: Span | None) -> Iterator[P
 
 
 def _parse(data: bytes, reading: Reading) -> Block:
+    lines = io.BytesIO(data).readlines()
     convert: Callable[[bytes], Any]
     if reading.format == "lines":
         convert = utf8
     elif reading.records_with is not None:
         convert = functools.partial(_record, field=reading.field)
-    elif reading.as_arrow and (block := _parse_to_arrow(data, reading.field)):
+    elif block := _all_at_once(lines, reading.field):
         return block
     else:
-        convert = _field_reader(reading.field)
-    lines = list(map(bare, data.removesuffix(b"\n").split(b"\n")))
+        convert = functools.partial(_text, field=reading.field)
     keeps_blank = reading.format == "lines" and not reading.tidy
-    rows = (row for row in enumerate(lines, 1) if keeps_blank or (row[1] and not row[1].isspace()))
+    rows = (row for row in enumerate(map(bare, lines), 1) if keeps_blank or row[1].strip())
     return blocks.block_of(rows, convert, len(lines))
 
 
-def _parse_to_arrow(data: bytes, field: str) -> Block | None:
-    """None unless every line is empty or one good row. Arrow parses without the interpreter's lock."""
-    import numpy as np
-    import pyarrow as pa
-    from pyarrow import json as arrow_json
-
-    octets = np.frombuffer(data, np.uint8)
-    ends = np.flatnonzero(octets == ord("\n"))
-    if not data.endswith(b"\n"):
-        ends = np.append(ends, len(data))
-    starts = np.concatenate(([0], ends[:-1] + 1))
-    ends -= octets[ends - 1] == ord("\r")
-    filled = np.flatnonzero(starts < ends)
-    # Arrow lets an object span lines or share one. `}` and `{` cannot meet inside an object, so each of
-    # these lines holds whole objects, and equal counts make that one each.
-    if (octets[starts[filled]] != ord("{")).any() or (octets[ends[filled] - 1] != ord("}")).any():
-        return None
+def _all_at_once(lines: list[bytes], field: str) -> Block | None:
+    """None unless each line is blank or a good row. msgspec only finds the texts, so no str is made."""
+    numbers = [number for number, line in enumerate(lines, 1) if not line.isspace()]
     try:
-        schema = pa.schema([(field, pa.string())])
-        texts = arrow_json.read_json(
-            pa.BufferReader(data),
-            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
-        ).column(0)
-    except (pa.ArrowException, UnicodeError):
+        decode = _row_decoder(field, msgspec.Raw)
+        texts = _kernel.unquoted([decode(lines[number - 1]).text for number in numbers])
+    except _REFUSALS:
         return None
-    if len(texts) != len(filled) or texts.null_count:
-        return None
-    return Block(texts, (filled + 1).tolist(), len(ends))
+    return None if texts is None else Block(texts, numbers, len(lines), is_raw=True)
 
 
 @functools.cache
-def _field_reader(field: str) -> Callable[[bytes], str]:
+def _row_decoder(field: str, kind: type) -> Callable[[bytes], Any]:
+    row_type = msgspec.defstruct("Row", [("text", kind)], rename={"text": field}, gc=False)
+    return msgspec.json.Decoder(row_type).decode
+
+
+def _text(line: bytes, field: str) -> str:
     try:
-        row_type = msgspec.defstruct("Row", [("text", str)], rename={"text": field}, gc=False)
-    except ValueError:  # msgspec takes no name that JSON would have to escape.
-        return functools.partial(_unusual_row, field=field)
-    decode = msgspec.json.Decoder(row_type).decode
-
-    def text_of(line: bytes) -> str:
-        try:
-            text: str = decode(line).text  # type: ignore[attr-defined]
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return _unusual_row(line, field)
-        return text
-
-    return text_of
+        text: str = _row_decoder(field, str)(line).text
+    except _REFUSALS:
+        return _unusual_row(line, field)
+    return text
 
 
 def _record(line: bytes, field: str) -> dict[str, Any]:

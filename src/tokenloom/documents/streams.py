@@ -95,7 +95,7 @@ class Input:
                 number += 1
                 if len(line) > limits.MAX_DOCUMENT_BYTES:
                     raise _too_long(f"{self.name}, line {number}", "Split it.")
-                yield number, bare(line.removesuffix(b"\n"))
+                yield number, bare(line)
 
     def runs_of_lines(self, span: Span | None = None) -> Iterator[bytes]:
         """Whole lines, about a block at a time. A span takes the lines that start in it."""
@@ -209,7 +209,7 @@ class _File(io.RawIOBase):
 
 def bare(line: bytes) -> bytes:
     # Files that were joined with `cat` have a byte order mark in the middle.
-    return line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r")
+    return line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").removesuffix(b"\r")
 
 
 @contextlib.contextmanager

@@ -148,11 +148,11 @@ def _parse(batch: Any, reading: Reading) -> Block:
     if str(texts.type) not in ("string", "large_string"):
         texts = texts.cast(pa.large_binary()).view(pa.large_string())
     if not texts.null_count:
-        return Block(texts, numbers, batch.num_rows)
+        return Block(texts, numbers, batch.num_rows, is_raw=True)
     present = dict(zip(numbers, texts.is_valid().to_pylist(), strict=True))
     problem = f"expected a string in the field {reading.field!r}, got null."
     bad = [BadRow(number, problem) for number in numbers if not present[number]]
-    return Block(texts.drop_null(), list(filter(present.get, numbers)), batch.num_rows, bad)
+    return Block(texts.drop_null(), list(filter(present.get, numbers)), batch.num_rows, bad, is_raw=True)
 
 
 def _record(batch: Any, index: int) -> Any:
