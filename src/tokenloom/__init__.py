@@ -6,12 +6,21 @@ from tokenloom.chat.encoded import ChatEncoding
 from tokenloom.chunking import Chunk
 from tokenloom.decoding import DecodeStream
 from tokenloom.encoding import Batch, Encoding
-from tokenloom.errors import ChatError, DecodeError, EncodeError, LoadError, TokenloomError, TokenloomWarning
+from tokenloom.errors import (
+    ChatError,
+    DecodeError,
+    EncodeError,
+    LoadError,
+    PackError,
+    TokenloomError,
+    TokenloomWarning,
+)
 from tokenloom.spec.lengths import Padding, Truncation
 from tokenloom.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
+    from tokenloom.corpus import Manifest, pack, verify_pack
     from tokenloom.integrations import accelerate
     from tokenloom.showing import Picture, show
     from tokenloom.trainer import Resized, extend, prune, train
@@ -23,6 +32,9 @@ _LAZY = {
     "Repair": "checking",
     "accelerate": "integrations",
     "check": "checking",
+    "Manifest": "corpus",
+    "pack": "corpus",
+    "verify_pack": "corpus",
     "Picture": "showing",
     "show": "showing",
     "diff": "checking",
@@ -45,6 +57,8 @@ __all__ = [
     "Encoding",
     "Finding",
     "LoadError",
+    "Manifest",
+    "PackError",
     "Padding",
     "Picture",
     "Repair",
@@ -58,10 +72,12 @@ __all__ = [
     "diff",
     "extend",
     "load",
+    "pack",
     "prune",
     "repair",
     "show",
     "train",
+    "verify_pack",
 ]
 
 

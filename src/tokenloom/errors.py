@@ -24,6 +24,10 @@ class ChatError(TokenloomError):
     """A chat cannot be rendered, or its assistant mask cannot be worked out."""
 
 
+class PackError(TokenloomError):
+    """A corpus cannot be packed as asked, or the output folder is not free for it."""
+
+
 class TokenloomWarning(UserWarning):
     """The work went on, but the result may not be what was meant."""
 

@@ -29,6 +29,7 @@ COMMANDS = (
     "extend",
     "prune",
     "convert",
+    "pack",
 )
 
 # These take a tokenizer and then words. Without options there is nothing to parse, and setting up typer's

@@ -26,7 +26,8 @@ class Progress:
         if self._bar:
             self._bar.stop()
 
-    def update(self, done: int) -> None:
+    def update(self, done: int, total: int | None = None) -> None:
+        self._total = self._total if total is None else total
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=done)
         elif self._enabled and time.monotonic() - self._start >= _QUIET_SECONDS:

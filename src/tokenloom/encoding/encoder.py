@@ -63,7 +63,9 @@ class Encoder:
     def with_program(self, program: Program) -> "Encoder":
         if program is self._program:
             return self
-        return Encoder(program, self._filler, self._max_length, self._cut_side)
+        other = Encoder(program, self._filler, self._max_length, self._cut_side)
+        other.warned_of_drops = self.warned_of_drops
+        return other
 
     def prepare(
         self,

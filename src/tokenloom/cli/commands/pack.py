@@ -1,0 +1,199 @@
+"""`tokenloom pack`"""
+
+import re
+import time
+from decimal import Decimal
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import tokenloom
+from tokenloom import documents
+from tokenloom.cli import chat_inputs, options, terminal
+from tokenloom.cli.progress import Progress
+from tokenloom.corpus import Manifest, pack, verify_pack
+from tokenloom.corpus.manifest import ShardFormat, files_of
+from tokenloom.corpus.verifying import Differences
+from tokenloom.errors import PackError
+
+_POWERS = {"": 0, "%": -2, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
+
+
+def run(
+    source: Annotated[
+        str | None,
+        Argument(metavar="TOKENIZER", help="A tokenizer's file, its folder, or a name on the Hub."),
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")
+    ] = None,
+    format: Annotated[
+        ShardFormat | None, Option("--format", case_sensitive=False, help="The trainer's layout. Required.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="DIR", help="A new or empty folder. Required.")
+    ] = None,
+    field: options.Field = None,
+    input_format: Annotated[
+        documents.Format | None,
+        Option("--input-format", case_sensitive=False, help="By default each file's name decides."),
+    ] = None,
+    separator: Annotated[
+        str | None, Option("--separator", metavar="TOKEN", help="A token, or its id, in the place of EOS.")
+    ] = None,
+    no_separator: Annotated[bool, Option("--no-separator", help="Put nothing between documents.")] = False,
+    add_special_tokens: Annotated[
+        bool, Option("--add-special-tokens", help="Add the template's tokens, such as BOS, to each document.")
+    ] = False,
+    allow_special_tokens: Annotated[
+        bool, Option("--allow-special-tokens", help="Let documents spell special tokens. For trusted text.")
+    ] = False,
+    shard_size: Annotated[
+        str | None, Option("--shard-size", metavar="TOKENS", help="The most in one shard, if not 100M.")
+    ] = None,
+    validation: Annotated[
+        str | None,
+        Option(
+            "--validation",
+            metavar="AMOUNT",
+            help="A share of the documents (0.01), or the first tokens (5M).",
+        ),
+    ] = None,
+    row_length: Annotated[
+        int | None, Option("--row-length", metavar="TOKENS", help="Cut the stream into rows of this length.")
+    ] = None,
+    chat: Annotated[bool, Option("--chat", help="Rows hold `messages`. Write a loss mask too.")] = False,
+    template: Annotated[
+        str | None, Option("--template", help="For --chat: a Jinja file, Jinja text, or a template's name.")
+    ] = None,
+    variables: Annotated[
+        list[str] | None, Option("--var", metavar="NAME=VALUE", help="A variable for the chat template.")
+    ] = None,
+    name: Annotated[str, Option("--name", help="How the names of the shards start.")] = "corpus",
+    strict: Annotated[
+        bool, Option("--strict", help="A row in which the vocabulary drops a character is a bad row.")
+    ] = False,
+    skip_bad: Annotated[
+        bool,
+        Option("--skip-bad", "--skip-bad-rows", help="Leave out bad rows, and list each in skipped.jsonl."),
+    ] = False,
+    threads: options.Threads = None,
+    ray: Annotated[
+        str | None, Option("--ray", metavar="ADDRESS", help="Work on this Ray cluster. `local` starts one.")
+    ] = None,
+    part: Annotated[
+        str | None, Option("--part", metavar="I/N", help="Do one share of a job array. I counts from 0.")
+    ] = None,
+    verify: Annotated[
+        bool, Option("--verify", help="Check a finished output against its manifest. It needs only DIR.")
+    ] = False,
+    json: Annotated[bool, Option("--json", help="Print the manifest, or the problems, as JSON.")] = False,
+    config: options.Config = None,
+    revision: options.Revision = None,
+) -> None:
+    """Turn a corpus into a trainer's shards. The same command resumes a run that was broken off."""
+    if verify and not inputs and (folder := output or source):
+        return _print_verdict(verify_pack(folder, threads=threads), json)
+    if source is None or not inputs or format is None or output is None:
+        given = {"TOKENIZER": source, "INPUT": inputs, "--format": format, "--output": output}
+        raise PackError(
+            f"Missing {' and '.join(name for name, value in given.items() if not value)}. "
+            "Usage: tokenloom pack TOKENIZER INPUT... --format FORMAT --output DIR"
+        )
+    if no_separator and separator is not None:
+        raise PackError("--separator and --no-separator contradict each other. Drop one of them.")
+    size = None if shard_size is None else _amount("--shard-size", shard_size)
+    start, share = time.monotonic(), None if part is None else _part(part)
+    try:
+        with Progress("Packing", None) as progress:
+            manifest = pack(
+                tokenloom.load(source, config=config, revision=revision),
+                inputs,
+                format=format,
+                output=output,
+                field=field,
+                input_format=input_format,
+                separator=False if no_separator else _token_or_id(separator),
+                add_special_tokens=add_special_tokens,
+                allow_special_tokens=allow_special_tokens,
+                shard_size=size,  # type: ignore[arg-type]  # A fraction is refused there.
+                validation=0 if validation is None else _amount("--validation", validation),
+                row_length=row_length,
+                chat=chat,
+                template=template and chat_inputs.template(template),
+                variables=chat_inputs.variables(variables or []),
+                name=name,
+                tokenizer_name=source,
+                strict=strict,
+                skip_bad=skip_bad,
+                threads=threads,
+                ray=ray,
+                part=share,
+                verify=verify,
+                progress=progress.update,
+            )
+    except Differences as differences:
+        return _print_verdict(differences.problems, json)
+    if verify:
+        return _print_verdict([], json)
+    if json:
+        return terminal.print_json(manifest)
+    if manifest is None:
+        return print(f"Part {part} is done. The last part to end writes the shards and the manifest.")
+    return terminal.print_text(_summary(manifest, output, time.monotonic() - start))
+
+
+def _amount(option: str, text: str) -> float:
+    found = re.fullmatch(r"(\d*\.?\d+(?:e-?\d\d?)?) ?([%kmbgt]?)", text.strip().lower().replace("_", ""))
+    if not found:
+        raise PackError(f"{option} takes a number such as 5000, 100M or 1e8, not {text!r:.40}.")
+    value = Decimal(found[1]).scaleb(_POWERS[found[2]])
+    if found[2] == "%" and value >= 1:
+        raise PackError(f"{option} takes a share below 100%, not {text!r:.40}.")
+    return int(value) if value == int(value) else float(value)
+
+
+def _part(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
+    if not found or int(found[1]) >= int(found[2]):
+        raise PackError(f"--part takes I/N, with I from 0: 0/8 to 7/8 are eight parts. Got {text!r:.40}.")
+    return int(found[1]), int(found[2])
+
+
+def _token_or_id(text: str | None) -> str | int | None:
+    return int(text) if text and re.fullmatch(r"[0-9]{1,9}", text) else text
+
+
+def _print_verdict(problems: list[str], as_json: bool) -> None:
+    if as_json:
+        terminal.print_json({"problems": problems})
+    else:
+        terminal.print_text("\n".join(problems) or "Everything matches the manifest.")
+    if problems:
+        raise Exit(1)
+
+
+def _summary(manifest: Manifest, output: str, seconds: float) -> str:
+    counts, settled = manifest.counts, manifest.options
+    read, written = (sum(each.size for each in files) for files in (manifest.inputs, files_of(manifest)))
+    lines = {
+        "input": f"{_some(len(manifest.inputs), 'file')}, {read / 1e6:,.1f} MB",
+        "documents": f"{counts.documents:,}",
+        "skipped": _some(counts.skipped_rows, "row"),
+        "dropped": _some(counts.dropped_characters, "character"),
+    }
+    for split in ("train", "val"):
+        if shards := [shard for shard in manifest.shards if shard.split == split]:
+            padding = sum(shard.padding for shard in shards)
+            lines[split] = (
+                f"{_some(sum(shard.tokens for shard in shards), 'token')} in {_some(len(shards), 'shard')}"
+                + f", of which {padding:,} pad the last row" * bool(padding)
+            )
+    separator = "no separator" if settled.separator is None else f"separator {settled.separator}"
+    lines["output"] = f"{output}: {settled.format}, {settled.dtype}, {separator}, {written / 1e6:,.1f} MB"
+    lines["time"] = f"{seconds:,.1f} s"
+    return "\n".join(f"{label:<10} {text}" for label, text in lines.items())
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

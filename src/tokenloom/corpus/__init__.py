@@ -1,0 +1,13 @@
+"""A corpus to a trainer's shards.
+
+    inputs ──units──▶ spools of ids ──cuts──▶ shards ──▶ manifest
+
+Units are encoded in any order and anywhere. Shards are cut from the spools as if they were one stream, so
+neither the workers nor an interruption leave a trace in them.
+"""
+
+from tokenloom.corpus.manifest import Manifest
+from tokenloom.corpus.packing import pack
+from tokenloom.corpus.verifying import verify_pack
+
+__all__ = ["Manifest", "pack", "verify_pack"]

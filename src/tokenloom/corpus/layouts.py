@@ -1,0 +1,165 @@
+"""Each trainer's conventions and files. All integers are little-endian."""
+
+import re
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenloom.corpus.files import Draft, Drafts
+from tokenloom.corpus.manifest import Options, ShardFormat, Split
+
+_ITEMS_AT_ONCE = 1 << 18
+_ROW_GROUP_TOKENS = 1 << 20
+_ANY_SIZE = 10**15
+
+Read = Callable[[int], NDArray[Any]]
+"""Gives the next so many items."""
+
+
+class Content(NamedTuple):
+    """Of one shard, which may be larger than memory."""
+
+    tokens: int
+    rows: int
+    column: Callable[[str], Read]
+    """Starts on `ids`, `mask` or `lengths`."""
+    options: Options
+    tokenizer_name: str
+
+
+class Layout(NamedTuple):
+    write: Callable[[Drafts, str, Content], None]
+    stem: str
+    narrow_below: int
+    """Ids take 16 bits if all are below this."""
+    wide: str | None
+    most_tokens: int | None = _ANY_SIZE
+    """In a shard. None if a split is one file."""
+    separator_first: bool = False
+    has_rows: bool = True
+    has_mask: bool = False
+
+
+def id_type(options: Options) -> np.dtype[Any]:
+    return np.dtype(options.dtype).newbyteorder("<")
+
+
+def stem_of(options: Options, split: Split, number: int) -> str:
+    stem = LAYOUTS[options.format].stem.format(
+        name=options.name, split=split, word="validation" if split == "val" else split, number=f"{number:06}"
+    )
+    # datatrove's reader takes a whole folder.
+    return f"{split}/{stem}" if options.format == "datatrove" and options.validation else stem
+
+
+def name_pattern(options: Options) -> str:
+    """Matches the name of any file of a shard."""
+    stems = (re.escape(stem_of(options, split, 0)).rpartition("000000") for split in ("train", "val"))
+    either = "|".join(rf"{before}\d+{after}" if number else after for before, number, after in stems)
+    return rf"({either})\.(bin|idx|parquet|ds(\.(index|loss|metadata))?)"
+
+
+def _chunks(content: Content, column: str) -> Iterator[NDArray[Any]]:
+    read, count = content.column(column), content.rows if column == "lengths" else content.tokens
+    for start in range(0, count, _ITEMS_AT_ONCE):
+        yield read(min(_ITEMS_AT_ONCE, count - start))
+
+
+def _copy(content: Content, column: str, file: Draft) -> None:
+    for chunk in _chunks(content, column):
+        file.write(chunk)
+
+
+def _running_sums(chunks: Iterator[NDArray[Any]]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    before = 0
+    for chunk in chunks:
+        sums = before + np.cumsum(chunk, dtype=np.int64)
+        before = int(sums[-1])
+        yield chunk, sums
+
+
+def _write_nanogpt(files: Drafts, stem: str, content: Content) -> None:
+    _copy(content, "ids", files[f"{stem}.bin"])
+
+
+def _write_llmc(files: Drafts, stem: str, content: Content) -> None:
+    magic, version = (20240520, 1) if content.options.dtype == "uint16" else (20240801, 7)
+    files[f"{stem}.bin"].write(struct.pack("<3i1012x", magic, version, content.tokens))
+    _copy(content, "ids", files[f"{stem}.bin"])
+
+
+def _write_megatron(files: Drafts, stem: str, content: Content) -> None:
+    """A document is one sequence, or none if it has no tokens."""
+    _copy(content, "ids", files[f"{stem}.bin"])
+    index, width = files[f"{stem}.idx"], id_type(content.options).itemsize
+    sequences = sum(int(np.count_nonzero(lengths)) for lengths in _chunks(content, "lengths"))
+    index.write(struct.pack("<9sQBQQ", b"MMIDIDX", 1, 8 if width == 2 else 4, sequences, content.rows + 1))
+    for lengths in _chunks(content, "lengths"):
+        index.write(lengths[lengths > 0].astype("<i4"))
+    for lengths, ends in _running_sums(_chunks(content, "lengths")):
+        index.write(((ends - lengths)[lengths > 0] * width).astype("<i8"))
+    index.write(struct.pack("<q", 0))
+    for _, boundaries in _running_sums(lengths > 0 for lengths in _chunks(content, "lengths")):
+        index.write(boundaries.astype("<i8"))
+
+
+def _write_datatrove(files: Drafts, stem: str, content: Content) -> None:
+    for _, ends in _running_sums(_chunks(content, "lengths")):
+        files[f"{stem}.ds.index"].write(ends.astype("<u8"))
+    if content.options.chat:
+        _copy(content, "mask", files[f"{stem}.ds.loss"])
+    name = re.sub(r"[|\r\n]", " ", content.tokenizer_name)
+    lines = f"{name}|{id_type(content.options).itemsize}", str(content.tokens), _readable(content.tokens)
+    files[f"{stem}.ds.metadata"].write("\n".join(lines).encode())
+    # Last, because readers look for this one and then expect the others.
+    _copy(content, "ids", files[f"{stem}.ds"])
+
+
+def _readable(tokens: int) -> str:
+    """Three digits and a metric prefix: `1.23 MT`."""
+    digits, _, power = f"{tokens:.2e}".partition("e")
+    thousands, shift = divmod(int(power), 3)
+    return f"{float(digits) * 10**shift:.{2 - shift}f} {' kMGTP'[thousands].strip()}T"
+
+
+def _write_parquet(files: Drafts, stem: str, content: Content) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    # The names are those that transformers gives and trl takes.
+    columns = {"input_ids": (content.column("ids"), pa.int32())}
+    if content.options.chat:
+        columns["assistant_masks"] = content.column("mask"), pa.int8()
+    schema = pa.schema([(name, pa.list_(kind)) for name, (_, kind) in columns.items()])
+    with parquet.ParquetWriter(
+        files[f"{stem}.parquet"], schema, compression="zstd", use_dictionary=False, write_statistics=False
+    ) as writer:
+        for lengths, ends in _running_sums(_chunks(content, "lengths")):
+            for group in np.split(lengths, np.flatnonzero(np.diff(ends // _ROW_GROUP_TOKENS)) + 1):
+                offsets = np.concatenate(([0], np.cumsum(group, dtype=np.int64)))
+                lists = [
+                    pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pa.array(read(offsets[-1]), kind))
+                    for read, kind in columns.values()
+                ]
+                writer.write_batch(pa.record_batch(lists, schema=schema))
+
+
+LAYOUTS: dict[ShardFormat, Layout] = {
+    # Megatron takes 16 bits for a vocabulary of under 65,500 tokens.
+    "megatron": Layout(_write_megatron, "{name}_{split}_{number}_text_document", 65_499, "int32"),
+    "llmc": Layout(
+        _write_llmc,
+        "{name}_{split}_{number}",
+        1 << 16,
+        "uint32",
+        2**31 - 1,
+        separator_first=True,
+        has_rows=False,
+    ),
+    "nanogpt": Layout(_write_nanogpt, "{split}", 1 << 16, None, None, has_rows=False),
+    "datatrove": Layout(_write_datatrove, "{name}_{split}_{number}", 1 << 16, "uint32", has_mask=True),
+    "parquet": Layout(_write_parquet, "{name}-{word}-{number}", 0, "int32", has_mask=True),
+}

@@ -1,0 +1,155 @@
+"""Encodes a unit into its spool: plain columns of ids, lengths and masks, from which shards are cut."""
+
+import collections
+import contextlib
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Executor, Future
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+from tokenloom.corpus import manifest, units
+from tokenloom.corpus.files import drafting
+from tokenloom.corpus.folder import Folder
+from tokenloom.corpus.manifest import Checksum, Counts, Identity, Options, Split
+from tokenloom.corpus.rows import Encoded, RowEncoder
+from tokenloom.corpus.units import Piece, Unit
+from tokenloom.documents import Input, blocks, spans
+from tokenloom.documents.blocks import BadRow, Parse
+from tokenloom.documents.reader import read_blocks
+from tokenloom.documents.streams import Watch
+from tokenloom.errors import PackError
+from tokenloom.spec.record import Record
+
+
+class Job(Record, frozen=True):
+    """What every task is told."""
+
+    folder: Folder
+    tokenizer: Identity
+    options: Options
+    padding_id: int
+
+
+class Crew(Record, frozen=True):
+    """What a task finds in the process that runs it."""
+
+    encoder: RowEncoder
+    pool: Executor
+    """Parses and encodes, while the task's own thread reads and writes."""
+    width: int
+    """How many of the pool's threads one task should keep busy."""
+    check_in: Callable[[int], None]
+    """Hears of bytes that were read, and raises if the run has stopped."""
+
+
+class PieceAccount(msgspec.Struct):
+    stamp: str | None
+    checksum: Checksum | None = None
+    counts: Counts = Counts()
+    length: int = 0
+    first_drop: BadRow | None = None
+
+
+class Spool(Record, frozen=True):
+    """Its being on disk says that the unit is done."""
+
+    pieces: list[PieceAccount]
+    tokens: dict[Split, int]
+    rows: dict[Split, int]
+
+
+class BadInput(PackError):
+    """Trying again will not help."""
+
+
+def spool_name(number: int) -> str:
+    return f"unit-{number}"
+
+
+def column_path(folder: Folder, number: int, split: Split, column: str) -> Path:
+    return folder.work / f"{spool_name(number)}.{split}.{column}"
+
+
+def bad_rows(folder: Folder, number: int) -> Iterator[tuple[int, BadRow]]:
+    """Each with the index of its piece, from whose start its number counts."""
+    with (folder.work / f"{spool_name(number)}.bad").open("rb") as file:
+        yield from map(msgspec.json.Decoder(tuple[int, BadRow]).decode, file)
+
+
+def encode_unit(job: Job, crew: Crew, number: int, unit: Unit) -> Spool:
+    accounts: list[PieceAccount] = []
+    tokens, rows = collections.Counter[Split](), collections.Counter[Split]()
+    with (
+        drafting(job.folder.work, job.folder.scratch) as drafts,
+        contextlib.closing(_encoded(job, crew, number, unit, accounts)) as results,
+    ):
+        for index, encoded in results:
+            account = accounts[index]
+            for row in encoded.bad:
+                row = row._replace(number=account.length + row.number)
+                if not job.options.skip_bad:
+                    raise BadInput(
+                        f"{place_of(unit[index], row.number, job.options)}: {row.problem} "
+                        "With --skip-bad, such rows are recorded and left out."
+                    )
+                drafts[f"{spool_name(number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
+            if (drop := encoded.first_drop) and not account.first_drop:
+                account.first_drop = drop._replace(number=account.length + drop.number)
+            account.counts = manifest.total([account.counts, encoded.counts])
+            account.length += encoded.length
+            for split, columns in encoded.splits.items():
+                tokens[split] += len(columns["ids"])
+                rows[split] += len(columns["lengths"])
+                for name, column in columns.items():
+                    drafts[column_path(job.folder, number, split, name).name].write(column)
+        spool = Spool(accounts, dict(tokens), dict(rows))
+        drafts[f"{spool_name(number)}.json"].write(msgspec.json.encode(spool))
+    return spool
+
+
+def place_of(piece: Piece, number: int, options: Options) -> str:
+    source = piece.source
+    before = spans.rows_before(Input(source.path), units.reading_of(source, options), piece.span)
+    return f"{source.path}, {blocks.row_word(source.format)} {before + number}"
+
+
+def _encoded(
+    job: Job, crew: Crew, number: int, unit: Unit, accounts: list[PieceAccount]
+) -> Generator[tuple[int, Encoded]]:
+    """In order, with a few blocks under way."""
+    waiting = collections.deque[tuple[int, Future[Encoded]]]()
+    try:
+        for count, (index, parse) in enumerate(_blocks(job, crew, unit, accounts)):
+            explains_drop = accounts[index].first_drop is None
+            work = crew.pool.submit(
+                crew.encoder.encode, parse, number << 32 | count, crew.width, explains_drop
+            )
+            waiting.append((index, work))
+            if len(waiting) > crew.width + 1:
+                yield waiting[0][0], waiting.popleft()[1].result()
+        while waiting:
+            yield waiting[0][0], waiting.popleft()[1].result()
+    finally:
+        for _, work in waiting:
+            work.cancel()
+
+
+def _blocks(job: Job, crew: Crew, unit: Unit, accounts: list[PieceAccount]) -> Iterator[tuple[int, Parse]]:
+    for index, piece in enumerate(unit):
+        source, span = piece.source, piece.span
+        size, stamp = units.stamp_of(source.path)
+        if size != source.size:
+            raise BadInput(f"{source.path} has changed during the run. Start again once it is complete.")
+        accounts.append(PieceAccount(stamp))
+        digest = xxhash.xxh3_128()
+        watch, told = Watch(span, digest.update), span.start
+        is_whole = (span.start, span.stop) == (0, size)
+        reading = units.reading_of(source, job.options)
+        for parse in read_blocks(Input(source.path, watch=watch), reading, None if is_whole else span):
+            crew.check_in(watch.position - told)
+            told = watch.position
+            yield index, parse
+        crew.check_in(span.stop - told)
+        accounts[index].checksum = Checksum(span.start, span.stop, digest.hexdigest())
