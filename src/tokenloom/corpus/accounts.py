@@ -98,4 +98,4 @@ def _warnings(run: Run, result: Manifest, placed: list[list[_Placed]]) -> Iterat
         )
     for split in ("train", "val") if options.validation else ():
         if not any(shard.split == split for shard in result.shards):
-            yield f"The split {split!r} is empty: the corpus is too small for validation={options.validation}."
+            yield f"The split {split!r} is empty: the corpus is too small for this amount of validation."

@@ -17,8 +17,10 @@ from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import PackError, TokenloomError
 from tokenloom.tokenizer import Tokenizer
 
+# On finding a TPU, Ray would ask a metadata service about it.
+LOCAL_NODE = {"include_dashboard": False, "resources": {"TPU": 0}}
+
 _RETRIES = 10
-_LOOPBACK = "127.0.0.1"
 _QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name it holds on Linux too. Otherwise Ray swaps the loopback address for the one
@@ -28,19 +30,19 @@ _QUIET_ENVIRONMENT = {
 
 
 @contextlib.contextmanager
-def loopback_only() -> Iterator[None]:
-    """A Ray node that starts within this neither listens nor calls beyond the machine."""
-    with mock.patch.dict(os.environ, _QUIET_ENVIRONMENT):
-        _import_ray()
-        from ray._private import node, ray_constants
+def without_probes() -> Iterator[None]:
+    """Within this, Ray calls no address that it was not given, and a node that starts listens on loopback."""
+    _import_ray()
+    from ray._private import node, ray_constants
 
-        # Even with the dashboard and usage statistics off, their process would start and ask the metadata
-        # services of three clouds where it is. No option stops that. If a name moves, patching fails loudly.
-        with (
-            mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
-            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        ):
-            yield
+    # Even with the dashboard and usage statistics off, their process would start and ask the metadata
+    # services of three clouds where it is. No option stops that. If a name moves, patching fails loudly.
+    with (
+        mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        mock.patch.dict(os.environ, _QUIET_ENVIRONMENT),
+    ):
+        yield
 
 
 @contextlib.contextmanager
@@ -83,30 +85,27 @@ def _import_ray() -> Any:
 @contextlib.contextmanager
 def _connected(address: str, cores: int | None) -> Iterator[Any]:
     """A connection that the caller has made is used, and left open."""
-    with loopback_only() if address == "local" else contextlib.nullcontext():
-        ray = _import_ray()
-        if ray.is_initialized():
-            if address == "local":
-                raise PackError("Ray is running in this process already. To work on it, pass ray='auto'.")
-            yield ray
-            return
-        own = {
-            "num_cpus": thread_count(cores),
-            # On finding a TPU, Ray would ask a metadata service about it.
-            "resources": {"TPU": 0},
-            "include_dashboard": False,
-            "_node_ip_address": _LOOPBACK,
-        }
-        try:
+    ray = _import_ray()
+    if ray.is_initialized():
+        if address == "local":
+            raise PackError("Ray is running in this process already. To work on it, pass ray='auto'.")
+        yield ray
+        return
+    node = {**LOCAL_NODE, "num_cpus": thread_count(cores), "_node_ip_address": "127.0.0.1"}
+    try:
+        with without_probes():
             ray.init(
-                address, logging_level=logging.ERROR, log_to_driver=False, **own if address == "local" else {}
+                address,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                **node if address == "local" else {},
             )
-        except (OSError, ValueError, RuntimeError) as error:
-            raise PackError(f"Cannot reach Ray at {address!r}: {error}") from None
-        try:
-            yield ray
-        finally:
-            ray.shutdown()
+    except Exception as error:  # Ray raises that very class when a node does not come up.
+        raise PackError(f"Cannot use Ray at {address!r}: {error}") from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
 
 
 def _own_error(error: BaseException) -> BaseException:
