@@ -23,7 +23,7 @@ _PAGE = """\
 # Growth
 
 `python -m benchmarks.growth` writes this page, with the data that [Performance](performance.md) describes. Each cell is
-one fresh process on one core. Machine: {machine}.
+one fresh process on one core, and times are CPU time. Machine: {machine}.
 
 ## Long runs
 

@@ -1,5 +1,6 @@
 """The measurements of `benchmarks.growth`, each in a fresh process."""
 
+import gc
 import random
 import statistics
 import string
@@ -32,8 +33,10 @@ def long_run(job):
     engine, text = lap.ready(job), opening + (unit * (chars // len(unit) + 1))[:chars]
     memory.reset_peak()
     before = memory.resident()
-    seconds, result = lap.timed(job, engine.batch, [text])
-    return {"seconds": seconds, "bytes": memory.peak() - before}, engine.rows(result)
+    gc.freeze()  # The collection that comes before the call then takes no time.
+    start = time.process_time()
+    _, result = lap.timed(job, engine.batch, [text])
+    return {"seconds": time.process_time() - start, "bytes": memory.peak() - before}, engine.rows(result)
 
 
 def truncation(job):
@@ -45,9 +48,9 @@ def truncation(job):
     times = []
     for _ in range(25 if job.engine == OURS else 1):
         fresh = text[:1] + text[1:]  # A str keeps its UTF-8 form once it has been asked for it.
-        start = time.perf_counter()
+        start = time.process_time()
         ids = tokenizer.encode(fresh, **options).ids
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return statistics.median(times), [ids]
 
 

@@ -1,7 +1,7 @@
 """One encoded text or pair. Only the ids are computed at once; the rest comes from encoding it again."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenloom import _kernel
@@ -50,11 +50,7 @@ class Encoding:
     @lazy
     def offsets(self) -> list[Span]:
         """Each token's start and end in its own text or word, in characters. Template tokens have (0, 0)."""
-        vocabulary, white_space = self._settings.program.model.vocabulary, tables.marked("white_space")
-        return self._column(
-            lambda run, text: text.offsets(run.start, run.stop, run.trims, vocabulary, white_space),
-            lambda run: ((0, 0),) * run.length,
-        )
+        return self._column(*_offset_readers(self._settings))
 
     @lazy
     def byte_offsets(self) -> list[Span]:
@@ -224,17 +220,7 @@ class Encoding:
     def _column(
         self, of_text: Callable[[Run, _kernel.Aligned], Any], of_fixed: Callable[[Run], tuple[T, ...]]
     ) -> list[T]:
-        column: list[T] = []
-        for run in self._window.runs:
-            if run.text is None:
-                column += of_fixed(run)
-            elif len(column) < run.length:
-                # The long list stays where it is, so that its items are not touched again.
-                earlier, column = column, of_text(run, self._texts[run.text])
-                column[:0] = earlier
-            else:
-                column += of_text(run, self._texts[run.text])
-        return column
+        return _column_of(self._window, self._texts, of_text, of_fixed)
 
     def _by_run(self, value_of: Callable[[Run], int]) -> list[int]:
         column: list[int] = []
@@ -259,6 +245,49 @@ def align(settings: Settings, given: Inputs, sequence: int) -> _kernel.Aligned:
         )
     except _kernel.Refusal as refusal:
         raise messages.about_text(refusal, refusal.args[1], settings, given) from None
+
+
+def offsets_of_rows(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
+    """`Encoding.offsets` for each row of a batch. For a short text, making the Encoding costs the most."""
+    of_text, of_fixed = _offset_readers(settings)
+    rows = []
+    for row, length in enumerate(lengths):
+        if settings.is_pair:
+            texts = [align(settings, given, 2 * row), align(settings, given, 2 * row + 1)]
+        else:
+            texts = [align(settings, given, row)]
+        window = windows.lay_out(settings, list(map(len, texts)), length, with_overflow=False)
+        rows.append(_column_of(window, texts, of_text, of_fixed))
+    return rows
+
+
+def _offset_readers(
+    settings: Settings,
+) -> tuple[Callable[[Run, _kernel.Aligned], Any], Callable[[Run], tuple[Span, ...]]]:
+    vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
+    return (
+        lambda run, text: text.offsets(run.start, run.stop, run.trims, vocabulary, white_space),
+        lambda run: ((0, 0),) * run.length,
+    )
+
+
+def _column_of(
+    window: Window,
+    texts: list[_kernel.Aligned],
+    of_text: Callable[[Run, _kernel.Aligned], Any],
+    of_fixed: Callable[[Run], tuple[T, ...]],
+) -> list[T]:
+    column: list[T] = []
+    for run in window.runs:
+        if run.text is None:
+            column += of_fixed(run)
+        elif len(column) < run.length:
+            # The long list stays where it is, so that its items are not touched again.
+            earlier, column = column, of_text(run, texts[run.text])
+            column[:0] = earlier
+        else:
+            column += of_text(run, texts[run.text])
+    return column
 
 
 def _in_bytes(text: str | bytes, spans: list[Span]) -> list[Span]:

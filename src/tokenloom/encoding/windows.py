@@ -9,9 +9,26 @@ from tokenloom.encoding.settings import Settings, padded_length
 from tokenloom.errors import EncodeError
 from tokenloom.limits import MAX_WINDOWS
 
+_MOST_WINDOWS_KEPT = 4096
+_MOST_OVERFLOW_KEPT = 8
+# Short texts come in few lengths, and laying one out costs several times what encoding it does.
+_known: dict[tuple[object, ...], Window] = {}
+
 
 def lay_out(settings: Settings, lengths: Sequence[int], row_length: int, *, with_overflow: bool) -> Window:
     """`row_length` is that of the finished row, which padding to a batch's longest has already reached."""
+    # Each settling of options makes a layout of its own, which here stands for them all.
+    key = (settings.layout, row_length, with_overflow, *lengths)
+    if (window := _known.get(key)) is None:
+        window = _lay_out(settings, lengths, row_length, with_overflow)
+        if len(_known) >= _MOST_WINDOWS_KEPT:
+            _known.clear()
+        if len(window.overflow) <= _MOST_OVERFLOW_KEPT:
+            _known[key] = window
+    return window
+
+
+def _lay_out(settings: Settings, lengths: Sequence[int], row_length: int, with_overflow: bool) -> Window:
     kept = settings.budget.kept([*lengths, 0][:2], settings.is_pair)
     starts = [_window_starts(settings, length, count) for length, count in zip(lengths, kept, strict=False)]
     if with_overflow and (total := math.prod(map(len, starts))) > MAX_WINDOWS:

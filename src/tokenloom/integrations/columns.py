@@ -8,6 +8,7 @@ import numpy as np
 
 from tokenloom import _kernel
 from tokenloom.encoding import Batch, Encoding
+from tokenloom.encoding.row import offsets_of_rows
 
 _FIELDS = {
     "input_ids": "ids",
@@ -29,7 +30,7 @@ def as_lists(encodings: Sequence[Encoding], lengths: list[int], key: str) -> lis
     if not isinstance(encodings, Batch):
         return [getattr(encoding, field).copy() for encoding in encodings]
     if field == "offsets":
-        return [encoding.offsets for encoding in encodings]
+        return offsets_of_rows(encodings._settings, encodings._inputs, lengths)
     if field == "attention_mask" and encodings._settings.padding is None:
         return [[1] * length for length in lengths]
     return _kernel.to_lists(_flat(encodings, field), encodings._bounds)
@@ -39,7 +40,9 @@ def as_array(encodings: Sequence[Encoding], lengths: list[int], key: str) -> Any
     """For rows of one length."""
     field, shape = _FIELDS[key], (len(lengths), lengths[0])
     if field == "offsets":
-        edges = itertools.chain.from_iterable(itertools.chain.from_iterable(row.offsets for row in encodings))
+        edges = itertools.chain.from_iterable(
+            itertools.chain.from_iterable(as_lists(encodings, lengths, key))
+        )
         return np.fromiter(edges, np.int64, 2 * sum(lengths)).reshape(*shape, 2)
     if isinstance(encodings, Batch):
         return np.frombuffer(_flat(encodings, field), np.uint32).astype(np.int64).reshape(shape)
