@@ -46,8 +46,9 @@ def truncation(job):
     if job.engine != OURS:
         tokenizer.enable_truncation(options.pop("truncation"))
     times = []
-    for _ in range(25 if job.engine == OURS else 1):
-        fresh = text[:1] + text[1:]  # A str keeps its UTF-8 form once it has been asked for it.
+    # A str keeps its UTF-8 form once it has been asked for it. Copying between calls would empty the
+    # processor's caches for the long text only.
+    for fresh in [text[:1] + text[1:] for _ in range(25 if job.engine == OURS else 1)]:
         start = time.process_time()
         ids = tokenizer.encode(fresh, **options).ids
         times.append(time.process_time() - start)

@@ -180,7 +180,7 @@ def _subclass_of(original: type) -> type:
     calls_backend = any(
         getattr(original, name) is not getattr(TokenizersBackend, name) for name in _ENCODING_METHODS
     )
-    fields = {
+    fields: dict[str, Any] = {
         "__module__": original.__module__,
         "__qualname__": original.__qualname__,
         "__doc__": original.__doc__,
