@@ -70,9 +70,13 @@ class Question(NamedTuple):
     depends_on_tuning: bool = True
 
 
-def _encode(tokenizer, call):
+def _encode(tokenizer, call, strict=False):
     options = {"add_special_tokens": call.special, "split_special_tokens": call.split_special}
-    return tokenizer.encode(call.text, pair=call.pair, **options)
+    return tokenizer.encode(call.text, pair=call.pair, strict=strict, **options)
+
+
+def _is_refused_if_strict(tokenizer, call):
+    return isinstance(_ours(lambda: _encode(tokenizer, call, strict=True)), TokenloomError)
 
 
 def _encode_bulk(tokenizer, bulk):
@@ -103,6 +107,9 @@ def _about_call(reference, call, with_look_ups):
     yield Question(
         "encode", call, lambda ours: fields_of(_encode(ours, call), names), fields_of(encoding, names)
     )
+    # With truncation we stop reading early, and may not come to the character.
+    if not reference.oracle.truncation and isinstance(drops := reference.drops(call), bool):
+        yield Question("strict", call, lambda ours: _is_refused_if_strict(ours, call), drops)
 
     def of_last_window(encoding):
         return look_ups([encoding, *encoding.overflowing][-1], has_offsets)

@@ -4,8 +4,11 @@ A proof speaks of two or three neighbouring characters. So a case has a handful 
 components treat apart, tries them in every order, and has a model whose ids show every boundary.
 """
 
+import collections
+import functools
 import itertools
 import random
+import unicodedata
 
 from tests.differential import components, models
 from tests.differential import documents as write
@@ -31,6 +34,25 @@ GROUPS = [
     ["1", "²", "'s"],
     ["é", "è", "©"],
 ]
+
+
+@functools.cache
+def _odd_chars():
+    """By category and by the kinds of character that they decompose to, so that rare kinds are drawn too."""
+    kinds = collections.defaultdict(list)
+    for char in map(chr, itertools.chain(range(0xD800), range(0xE000, 0x1FB00), range(0x2F800, 0x2FA00))):
+        parts = unicodedata.normalize("NFKD", char.lower())
+        ends = (unicodedata.category(parts[0]), unicodedata.category(parts[-1]), min(len(parts), 3))
+        kinds[unicodedata.category(char), unicodedata.is_normalized("NFC", char), *ends].append(char)
+    return list(kinds.values())
+
+
+def _group(rng):
+    if flip(rng, 0.6):
+        return rng.choice(GROUPS)
+    char, other = (rng.choice(rng.choice(_odd_chars())) for _ in range(2))
+    parts = unicodedata.normalize("NFKD", char)
+    return [char, parts[0], parts[-1], rng.choice([other, "\u0301"])]
 
 
 def _pattern(rng, atoms):
@@ -88,7 +110,7 @@ def _joining_model(rng, pieces):
 
 def draw_edge_case(seed):
     rng = random.Random(seed)
-    atoms = list(dict.fromkeys([" ", "a", rng.choice(BREAKS), *rng.choice(GROUPS), *flip(rng) * ["\x01"]]))
+    atoms = list(dict.fromkeys([" ", "a", rng.choice(BREAKS), *_group(rng), *flip(rng) * ["\x01"]]))
     front = {
         "normalizer": [_normalizer(rng, atoms) for _ in range(rng.choice([0, 1, 1, 2, 2, 3]))] or None,
         "pre_tokenizer": [_splitter(rng, atoms) for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3]))],

@@ -139,10 +139,12 @@ class Reference:
             tokens = (token for window in (encoding, *encoding.overflowing) for token in window.tokens)
             if any(map(_BYTE_TOKEN.search, tokens)):
                 return True
+        return self.drops(call) is not False
+
+    def drops(self, call):
         if self._spy is None:
             return False
-        encoding = attempt(lambda: _encode(self._spy, call))
-        return isinstance(encoding, Outcome) or 2**31 in encoding.ids
+        return attempt(lambda: 2**31 in _encode(self._spy, call).ids)
 
     def _template_overflows(self, is_pair):
         truncation = self.oracle.truncation

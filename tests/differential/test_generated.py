@@ -11,6 +11,7 @@ from tests.differential.crossing import draw_crossed_case
 from tests.differential.edges import draw_edge_case
 from tests.differential.mutants import draw_mutant_case
 from tests.differential.pipelines import draw_case
+from tests.differential.reference import FIELDS, Outcome, Reference, attempt, fields_of
 from tests.differential.shrinking import assert_exact
 from tests.differential.tunings import some_tunings
 
@@ -40,6 +41,23 @@ def test_real_files_crossed(seed):
 @each_seed("200")
 def test_mutated_file(seed):
     assert_exact(draw_mutant_case(seed), some_tunings(seed))
+
+
+@each_seed("100")
+def test_a_saved_file_means_the_same_to_the_oracle(seed, tmp_path):
+    case = (draw_case, draw_mutant_case)[seed % 2](seed)
+    source = json.dumps(case.document)
+
+    def answers(source):
+        reference = Reference(source)
+        encodings = (found for found in map(reference.encode, case.calls) if not isinstance(found, Outcome))
+        names = [name for name in FIELDS if name != "tokens" or not reference.shared_ids]
+        return [(fields_of(encoding, names), reference.decode(encoding.ids, True)) for encoding in encodings]
+
+    expected = attempt(lambda: answers(source))
+    if isinstance(expected, list) and expected:
+        build(source).save(tmp_path / "tokenizer.json")
+        assert answers((tmp_path / "tokenizer.json").read_text(encoding="utf-8")) == expected
 
 
 def test_edge_cases_reach_every_shortcut():
