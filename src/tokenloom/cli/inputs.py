@@ -1,6 +1,7 @@
 """The texts that a command was given: an argument, files or standard input."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 
@@ -103,6 +104,12 @@ def one_text(arguments: list[str], format: Format | None) -> str:
         )
     if format not in (None, "text"):
         raise TokenloomError("--format and --field are for files. Put --file before the file's name.")
+    # Python keeps an argument's undecodable bytes as these.
+    if found := re.search("[\udc80-\udcff]", arguments[0]):
+        raise TokenloomError(
+            f"The text's byte 0x{ord(found[0]) - 0xDC00:02X} at position {found.start()} is not valid UTF-8. "
+            "Set the terminal to UTF-8."
+        )
     if os.path.isfile(arguments[0]):  # noqa: PTH113  (pathlib raises for a long text)
         terminal.warn(f"{arguments[0]} is taken as the text itself. To read that file, put --file before it.")
     return arguments[0]
