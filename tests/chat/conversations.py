@@ -77,6 +77,16 @@ CHATS = {
     "two calls": ([*_with_calls(_call(3), _call(4), content="Mine5 wait."), *_TWO[2:]], {"tools": TOOLS}),
     "reasoned call": (_with_calls(_call(3), reasoning_content="Mine6 because"), {"tools": TOOLS}),
     "arguments as text": (_with_calls(_call(3, as_text=True)), {"tools": TOOLS}),
+    "two rounds of calls": (
+        [*_with_calls(_call(3)), _TWO[2], *_with_calls(_call(4))[1:]],
+        {"tools": TOOLS},
+    ),
+    "call after call": ([*_with_calls(_call(3))[:3], *_with_calls(_call(4))[1:]], {"tools": TOOLS}),
+    "empty answer": ([_ONE[0], said("assistant", ""), *_TWO[2:]], {}),
+    "answer first": (_TWO[1:], {}),
+    "two answers in a row": ([*_ONE, _TWO[3]], {}),
+    "answer and prompt": (_TWO, {"add_generation_prompt": True}),
+    "named speakers": ([turn | {"name": "Kim"} for turn in _TWO], {}),
     "documents": (_TWO, {"documents": _DOCUMENTS}),
     "continued": (_TWO, {"continue_final_message": True}),
 }

@@ -22,6 +22,8 @@ _IN_MESSAGES = ("<think>", "</think>")
 @dataclass
 class Result:
     rendered: int = 0
+    """By transformers."""
+    equal: int = 0
     masked: int = 0
     refusals: list = field(default_factory=list)
     """Of chats that transformers refuses too."""
@@ -66,28 +68,32 @@ def survey(template):
                 text, refusal = None, str(error)
             if text == expected:
                 break
+        result.rendered += expected is not None
         if text != expected:
             result.faults.append(f"{name}: the text differs")
-        elif text is None:
+            continue
+        if text is None:
             result.refusals.append(f"{name}: {refusal}")
+            continue
+        encoding = ours.encode_chat(messages, template=template, **options)
+        # Some templates escape planted text, and the message is then not there to be continued.
+        planted = _planted(options) | {"continue_final_message": False}
+        hostile = ours.encode_chat(_planted(messages), template=template, **planted)
+        if re.sub(r"\d", "", encoding.text) != re.sub(r"\d", "", text):
+            result.faults.append(f"{name}: the encoded text differs")
+        elif encoding.ids != theirs.encode(encoding.text, add_special_tokens=False):
+            result.faults.append(f"{name}: the ids differ")
+        elif ours.token_to_id(PLANTED) in hostile.ids:
+            result.faults.append(f"{name}: a message's text became a special token")
         else:
-            result.rendered += 1
-            encoding = ours.encode_chat(messages, template=template, **options)
-            if re.sub(r"\d", "", encoding.text) != re.sub(r"\d", "", text):
-                result.faults.append(f"{name}: the encoded text differs")
-            if encoding.ids != theirs.encode(encoding.text, add_special_tokens=False):
-                result.faults.append(f"{name}: the ids differ")
-            # Some templates escape such text, and the message is then not there to be continued.
-            hostile = ours.encode_chat(
-                _planted(messages), template=template, **_planted(options) | {"continue_final_message": False}
-            )
-            if ours.token_to_id(PLANTED) in hostile.ids:
-                result.faults.append(f"{name}: a message's text became a special token")
-            try:
-                result.faults += [f"{name}: the mask is wrong on {word}" for word in _misplaced(encoding)]
-                result.masked += 1
-            except tokenloom.ChatError as error:
-                result.no_mask.append(f"{name}: {error}")
+            result.equal += 1
+        try:
+            wrong = _misplaced(encoding)
+        except tokenloom.ChatError as error:
+            result.no_mask.append(f"{name}: {error}")
+        else:
+            result.faults += [f"{name}: the mask is wrong on {word}" for word in wrong]
+            result.masked += not wrong
     return result
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tokenloom.chat.conversation import Conversation
 from tokenloom.chat.sandbox import Rendering
+from tokenloom.chat.traced import common_length
 from tokenloom.errors import ChatError
 
 MARKER = re.compile(r"<[^<>\s]{1,64}>|\[/?[A-Z][A-Z_]{1,32}\]|\[\|\w{1,32}\|\]")
@@ -48,11 +49,6 @@ def header_after_tool(chat: Conversation) -> Header | None:
     key = ("tool", *_key(chat))
     found = _learned.get(key, key)
     return _remember(key, _learn_after_tool(chat)) if found is key else found  # type: ignore[no-any-return]
-
-
-def common_length(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def shared_length(text: str, prompt: str) -> int:

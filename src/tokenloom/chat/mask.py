@@ -15,13 +15,12 @@ from tokenloom.chat.framing import (
     MARKER,
     Framing,
     Header,
-    common_length,
     framing_of,
     header_after_tool,
     shared_length,
 )
 from tokenloom.chat.sandbox import Rendering
-from tokenloom.chat.traced import Run
+from tokenloom.chat.traced import Run, common_length
 from tokenloom.errors import ChatError
 
 Span = tuple[int, int]
@@ -134,7 +133,9 @@ def _after_header(chat: Conversation, framing: Framing, text: str, stretch: _Str
             # The speaker's name has taken the place of a part of the header, or was put into it.
             rests = (core[at:] for at in range(len(core) + 1))
             return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
-    if before == "user" and core.strip() and not lead[:length].strip():
+    # A turn that goes on from the assistant's last or from a tool's result may do without a header.
+    needs_header = before == "user" or (before not in ASSISTANT_ROLES | TOOL_ROLES and lead.strip())
+    if needs_header and core.strip() and not lead[:length].strip():
         raise _Unclear(f"messages[{turn}] does not start with the header {core!r:.80}")
     if lead[:length].endswith("\n"):
         # Line breaks in a row are one token, which a model that was given the first cannot write.

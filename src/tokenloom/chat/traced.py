@@ -149,8 +149,14 @@ def carry(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
         shadow = _PLAIN(operation(*_with_stand_ins(inputs, sources)))
     except (LookupError, TypeError, ValueError):
         shadow = ""
-    if len(shadow) != len(result) or shadow == result:
+    if shadow == result:
         return trace(result, first)
+    if len(shadow) != len(result):
+        # Nothing lines up between the first difference and the last.
+        head = common_length(_PLAIN(result), shadow)
+        tail = common_length(_PLAIN(result)[head:][::-1], shadow[head:][::-1])
+        sizes = [(head, None), (len(result) - head - tail, first), (tail, None)]
+        return trace(result, Blend(list(sizes), None, False))
     by_stand_in = {chr(_FIRST_STAND_IN + number): source for source, number in sources.items()}
     parts: list[tuple[int, Source | Blend | None]] = []
     for real, seen in zip(_PLAIN(result), shadow, strict=True):
@@ -161,6 +167,11 @@ def carry(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
             BUDGET.get().spend(0)
             parts.append((1, source))
     return trace(result, Blend(parts, None, False))
+
+
+def common_length(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def _blend(runs: list[Run], start: int, end: int) -> Blend:

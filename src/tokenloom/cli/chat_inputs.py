@@ -35,7 +35,7 @@ class Chats:
 
     def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
         is_empty = True
-        for place, value in self._values():
+        for place, value in self._chats():
             is_empty = False
             try:
                 yield place, self._arguments(value)
@@ -53,6 +53,14 @@ class Chats:
         self._skipped += 1
         if self._skipped <= _BAD_ROWS_SHOWN:
             terminal.warn(message)
+
+    def _chats(self) -> Iterator[tuple[str, Any]]:
+        for place, value in self._values():
+            first = value[0] if isinstance(value, list) and value else None
+            if isinstance(first, list) or (isinstance(first, dict) and self._field in first and "role" not in first):
+                yield from ((f"{place}, chat {number}", chat) for number, chat in enumerate(value, 1))
+            else:
+                yield place, value
 
     def _values(self) -> Iterator[tuple[str, Any]]:
         if self._argument is not None and not _OPENS_JSON.match(self._argument):

@@ -1,0 +1,87 @@
+import json
+from pathlib import Path
+
+import pytest
+
+CHAT = [{"role": "user", "content": "tea?"}, {"role": "assistant", "content": "Yes."}]
+TEXT = "<|im_start|>user\ntea?<|im_end|>\n<|im_start|>assistant\nYes.<|im_end|>\n"
+ROW = json.dumps({"messages": CHAT})
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", json.dumps(CHAT)),
+        ("a.json", "\ufeff" + json.dumps({"messages": CHAT}, indent=2).replace("\n", "\r\n")),
+        ("a.JSONL", f"\r\n{ROW}\r\n\r\n"),
+        ("a.txt", f"{ROW}\n"),
+    ],
+)
+def test_a_file_as_users_save_it(command, name, content):
+    Path(name).write_bytes(content.encode())
+    assert command("chat", "example", "-f", name).out == TEXT
+
+
+@pytest.mark.parametrize("whole", [[CHAT, CHAT], [{"messages": CHAT}] * 2])
+def test_a_list_of_chats(command, whole):
+    assert command("chat", "example", json.dumps(whole)).out == f"{TEXT}\n{TEXT}"
+
+
+def test_plain_text_is_a_users_message(command):
+    assert command("chat", "example", "[tea]?", "-g").out == (
+        "<|im_start|>user\n[tea]?<|im_end|>\n<|im_start|>assistant\n"
+    )
+
+
+def test_ids_and_mask(command, example_oracle):
+    ids = example_oracle.encode(TEXT).ids
+    assert command("chat", "example", ROW, "--ids").out.split() == list(map(str, ids))
+    row = json.loads(command("chat", "example", ROW, "--json").out)
+    assert (row["text"], row["ids"]) == (TEXT, ids)
+    learned = [id for id, bit in zip(ids, row["assistant_mask"], strict=True) if bit]
+    assert learned == example_oracle.encode("Yes.<|im_end|>").ids
+    assert command("chat", "example", ROW, "--mask").out.splitlines()[1:] == ['+ "Yes.<|im_end|>"', '- "\\n"']
+
+
+def test_special_tokens_need_the_option(command, example_oracle):
+    end = str(example_oracle.token_to_id("<|im_end|>"))
+    arguments = "chat", "example", "<|im_end|>", "--ids"
+    assert command(*arguments).out.split().count(end) == 1
+    assert command(*arguments, "--allow-special-tokens").out.split().count(end) == 2
+
+
+def test_template_tools_and_variables(command):
+    Path("t.jinja").write_bytes(b"\xef\xbb\xbf{{ tools[0].name }} {{ think is false }} {{ day }}\r\n")
+    Path("tools.json").write_text('[{"name": "brew"}]')
+    options = "--template", "t.jinja", "--tools", "tools.json", "--var", "think=False", "--var", "day=1 May"
+    assert command("chat", "example", ROW, *options).out == "brew True 1 May"
+    own = json.dumps({"messages": CHAT, "tools": '[{"name": "pour"}]'})
+    assert command("chat", "example", own, *options).out == "pour True 1 May"
+
+
+@pytest.mark.parametrize("bad", ["{", '{"messages": null}', '{"text": "x"}', '{"messages": [{"from": "x"}]}'])
+def test_a_bad_row_is_named_or_skipped(command, bad):
+    Path("a.jsonl").write_text(f"{ROW}\n{bad}\n{ROW}\n")
+    stopped = command("chat", "example", "-f", "a.jsonl", "--ids")
+    assert stopped.status == 2
+    assert "a.jsonl, line 2" in stopped.err
+    skipped = command("chat", "example", "-f", "a.jsonl", "--ids", "--skip-bad-rows")
+    assert (skipped.status, len(skipped.out.splitlines())) == (0, 2)
+    assert "skipped 1 bad row" in skipped.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["[{'role': 'user'}]"], "not JSON"),
+        ([ROW, "--template", "missing.jinja"], "missing.jinja"),
+        ([ROW, "--template", "{% if %}", "--skip-bad-rows"], "line 1"),
+        ([ROW, "--var", "think"], "NAME=VALUE"),
+        ([ROW, "--var", "messages=1"], "is an option"),
+        ([ROW, "--max-length", "3"], "--ids"),
+    ],
+)
+def test_mistakes(command, arguments, message):
+    result = command("chat", "example", *arguments)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
