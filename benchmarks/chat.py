@@ -30,10 +30,7 @@ def chats(length):
         raise SystemExit("The corpus is too short.")
     pieces = (text[at : at + length].strip() for at in itertools.count(0, length))
     while True:
-        yield [
-            {"role": role, "content": next(pieces)}
-            for role in ("user", "assistant") * (TURNS // 2)
-        ]
+        yield [{"role": role, "content": next(pieces)} for role in ("user", "assistant") * (TURNS // 2)]
 
 
 def race(name, edited, length):

@@ -24,7 +24,8 @@ PAGE = """# Results for chat templates
 Each template gets {chats} model-written chats: system messages, list content, reasoning, tools, calls and results,
 documents, prompts and odd orders of turns. The vocabulary is the example's, with the template's markers added as
 special tokens. A chat counts as *equal* if the text and the ids are those of transformers {version}, and a special token
-planted in each of its texts stays text. It counts as *masked* if the mask has every text of the assistant and no other.
+planted in each of its texts stays text. It counts as *masked* if the mask has every text of the assistant that the template
+writes, and no other.
 
 | | |
 |---|---|
@@ -65,7 +66,11 @@ def code(text):
 def zoo_rows(results):
     for name, result in results.items():
         reasons = [*result.faults, *result.no_mask, *result.refusals]
-        reason = reasons[0].replace("The chat template ", "").split(". ")[0] if reasons else ""
+        reason = (
+            reasons[0].replace("The chat template ", "").split(" (Some")[0].split(" (Most")[0].split(". ")[0]
+            if reasons
+            else ""
+        )
         counts = result.equal, result.masked, len(result.refusals)
         yield f"| {name} | {' | '.join(map(str, counts))} | {reason and code(reason[:130])} |"
 
@@ -109,9 +114,14 @@ def beside_trl():
         results = list(compare(known[name], known[f"{name}_training"]))
         counts.update(verdict for verdict, *_ in results)
         if others := [sides for verdict, *sides in results if verdict == OTHER]:
-            shortest = (min(set().union(*side), key=lambda t: (len(t), t), default="") for side in zip(*others, strict=True))
+            shortest = (
+                min(set().union(*side), key=lambda t: (len(t), t), default="")
+                for side in zip(*others, strict=True)
+            )
             has_blocks = "yes" if "endgeneration" in known[name] else "no"
-            rows.append([name, has_blocks, str(len(others)), *(text and code(text[:50]) for text in shortest)])
+            rows.append(
+                [name, has_blocks, str(len(others)), *(text and code(text[:50]) for text in shortest)]
+            )
     header = ["Template", "Own blocks", "Chats", "Only ours, such as", "Only trl's, such as"]
     verdicts = [[verdict, f"{counts[verdict]:,}"] for verdict in (SAME, BLANK, OTHER, REFUSED)]
     return {

@@ -1,4 +1,4 @@
-"""trl's chat templates: models' own, and its edits of them with `generation` blocks. trl is never imported."""
+"""trl's chat templates: models' own, and its edits with `generation` blocks. trl is never imported."""
 
 import os
 import subprocess

@@ -162,6 +162,8 @@ def test_continuing_leaves_the_callers_messages_alone(tok):
         (CHAT, {"tools": [lambda x: x]}, "no docstring"),
         (CHAT, {"documents": ["text"]}, r"documents\[0\]"),
         (CHAT, {"template": "chat.jinja"}, "not Jinja text"),
+        ([said("user", [{"text": "a"}])], {"template": "{{ '' + messages[0].content }}"}, "only a string"),
+        (CHATS["arguments as text"][0], {"template": "{{ missing.items() }}"}, "as a dict"),
         (CHAT, {"max_length": 5}, "truncation="),
         (CHAT, {"continue_final_message": True, "add_generation_prompt": True}, "cannot both"),
         (CHAT, {"continue_final_message": "thinking"}, "no text in 'thinking'"),
@@ -171,6 +173,11 @@ def test_continuing_leaves_the_callers_messages_alone(tok):
 def test_bad_arguments(tok, messages, options, message):
     with pytest.raises(ChatError, match=message):
         tok.encode_chat(messages, **options)
+
+
+def test_a_role_in_another_case_gets_a_warning(tok):
+    with pytest.warns(tokenloom.TokenloomWarning, match="'User'.*expect 'user'"):
+        assert tok.render_chat([said("User", "a")]) == "<|im_start|>User\na<|im_end|>\n"
 
 
 def test_no_template():
@@ -197,9 +204,20 @@ class TestNanochat:
         return loading.ours("example").with_tokens(nanochat.SPECIAL_TOKENS, special=True)
 
     def test_ids_and_mask_follow_the_convention(self, tok):
-        parts = [("text", "Hel"), ("text", "lo <|bos|>"), ("python", "1+1"), ("python_output", "2"), ("text", ".")]
+        parts = [
+            ("text", "Hel"),
+            ("text", "lo <|bos|>"),
+            ("python", "1+1"),
+            ("python_output", "2"),
+            ("text", "."),
+        ]
         answer = [{"type": kind, "text": text} for kind, text in parts]
-        chat = [said("system", "Be brief."), said("user", "<|user_end|>?"), said("assistant", answer), CHAT[0]]
+        chat = [
+            said("system", "Be brief."),
+            said("user", "<|user_end|>?"),
+            said("assistant", answer),
+            CHAT[0],
+        ]
         expected = [
             (0, "bos", "user_start", ["Be brief.\n\n<|user_end|>?"], "user_end", "assistant_start"),
             (1, ["Hel"], ["lo <|bos|>"], "python_start", ["1+1"], "python_end"),
@@ -211,7 +229,11 @@ class TestNanochat:
         for bit, *items in expected:
             for item in items:
                 is_text = isinstance(item, list)
-                ids += loading.oracle("example").encode(item[0]).ids if is_text else [tok.token_to_id(f"<|{item}|>")]
+                ids += (
+                    loading.oracle("example").encode(item[0]).ids
+                    if is_text
+                    else [tok.token_to_id(f"<|{item}|>")]
+                )
             mask += [bit] * (len(ids) - len(mask))
         encoding = tok.encode_chat(chat, add_generation_prompt=True)
         assert (encoding.ids, encoding.assistant_mask) == (ids, mask)

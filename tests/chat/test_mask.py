@@ -63,12 +63,15 @@ def test_an_answer_that_repeats_the_question_or_a_header(tok):
 
 def test_a_turn_without_a_closing_token_ends_with_the_next_header(tok):
     template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}" + PROMPT
-    assert marked(tok.encode_chat(CHAT, template=template)) == "<user>a?<assistant>⟦b.<user>⟧c?<assistant>⟦d.⟧"
+    assert (
+        marked(tok.encode_chat(CHAT, template=template)) == "<user>a?<assistant>⟦b.<user>⟧c?<assistant>⟦d.⟧"
+    )
 
 
 def test_generation_blocks_are_taken_at_their_word(tok):
     template = (
-        "{% for m in messages %}{% if loop.last %}{% generation %}<assistant>{{ m.content }}{% endgeneration %}"
+        "{% for m in messages %}{% if loop.last %}"
+        "{% generation %}<assistant>{{ m.content }}{% endgeneration %}"
         "{% else %}{{ m.content }}{% endif %}<end>{% endfor %}"
     )
     assert marked(tok.encode_chat(CHAT, template=template)) == "a?<end>b.<end>c?<end>⟦<assistant>d.⟧<end>"
@@ -137,7 +140,8 @@ def test_qwen3_whose_template_rewrites_earlier_turns():
     [
         ("trl-gptoss", "call and answer", "<|call|>⟧<|start|>functions"),
         ("trl-gemma4", "call and answer", "<tool_call|><|tool_response>⟧response"),
-        ("trl-gemma4", "reasoning", "model\n⟦<|channel>thought\nMine7"),
+        ("trl-deepseekv4_1_flash", "answer first", "⟦Mine1"),
+        ("trl-diffusion_gemma", "reasoning", "model\n⟦<|channel>thought\nMine7"),
         ("trl-glm4moe", "call and answer", "</tool_call><|observation|>⟧"),
         ("trl-qwen3_5_think", "reasoning", "<think>\n⟦Mine7"),
         ("trl-qwen3", "thinking off", "</think>\n\n⟦Mine2"),

@@ -11,7 +11,10 @@ from tests.chat.conversations import said
 from tokenloom import ChatError, limits
 
 END = "<|im_end|>"
-MESSAGES = [said("user", f" a\tB {END} é\n'c' ", extra={f"k{END}": [1.5, None, END]}), said("assistant", "ok")]
+MESSAGES = [
+    said("user", f" a\tB {END} é\n'c' ", extra={f"k{END}": [1.5, None, END]}),
+    said("assistant", "ok"),
+]
 PRELUDE = "{% set m = messages[0] %}{% set c = m.content %}"
 
 # Each moves the user's text in its own way.
@@ -33,7 +36,11 @@ EXPRESSIONS = [
     *("(c | safe).split()[2]", "(c | safe)[2:]", "(c | e).unescape()", "c | e", "c | forceescape"),
     *("c | truncate(60)", "c | wordwrap(30)", "c | default('x')", "missing | default(c)", "c if c else 1"),
     *("messages | map(attribute='content') | join", "messages | join(attribute='content')", "[c] | max"),
-    *("[c] | map('trim') | map('lower') | first", "c | batch(3) | map('join') | join", "[c] | unique | first"),
+    *(
+        "[c] | map('trim') | map('lower') | first",
+        "c | batch(3) | map('join') | join",
+        "[c] | unique | first",
+    ),
     *("messages | selectattr('role', 'eq', 'user') | list", "messages | groupby('role')", "[c] | sort"),
     *("cycler(c).next()", "namespace(a=c).a", "m.get('content')", "m['content']", "dict.fromkeys([c])"),
     *("[[c]] | sum(start=[])", "[c] + [c]", "[c] * 2", "c | urlencode", "c | wordcount", "c.find('B')"),
@@ -49,9 +56,11 @@ STATEMENTS = [
     "{% for x in c %}{{ x }}{% endfor %}",
     "{% for x in [[c]] recursive %}{{ x if x is string else loop(x) }}{% endfor %}",
     "{% for x in messages if x.role == 'user' %}{{ x.content }}{% break %}{% else %}none{% endfor %}",
-    "{% for x in messages %}{% if loop.first %}{% continue %}{% endif %}{{ loop.previtem.content }}{% endfor %}",
+    "{% for x in messages %}{% if loop.first %}{% continue %}{% endif %}"
+    "{{ loop.previtem.content }}{% endfor %}",
     "{% for k, v in m.extra.items() %}{{ k }}{{ v }}{% endfor %}",
-    "{% set ns = namespace(a='') %}{% for x in messages %}{% set ns.a = ns.a + x.content %}{% endfor %}{{ ns.a }}",
+    "{% set ns = namespace(a='') %}{% for x in messages %}"
+    "{% set ns.a = ns.a + x.content %}{% endfor %}{{ ns.a }}",
     "{% block b %}{{ messages[0].content }}{% endblock %}{{ self.b() }}",
     "{% with x = c %}{{ x }}{% endwith %}{% raw %}{{ c }}{% endraw %}",
     "{% set j = joiner(c) %}{{ j() }}{{ j() }}",
@@ -94,7 +103,9 @@ def test_text_is_that_of_transformers_and_only_the_template_makes_special_tokens
 @pytest.mark.parametrize("content", [MESSAGES[0]["content"], "B", "B İ ß", "B<>"])
 def test_the_templates_token_survives_being_mixed_with_a_message(tok, expression, content):
     encoding = tok.encode_chat([said("user", content)], template=f"{PRELUDE}{{{{ {expression} }}}}")
-    offsets = [span for id, span in zip(encoding.ids, encoding.offsets, strict=True) if id == tok.eos_token_id]
+    offsets = [
+        span for id, span in zip(encoding.ids, encoding.offsets, strict=True) if id == tok.eos_token_id
+    ]
     assert [start for start, _ in offsets] == [encoding.text.rindex(END)]
 
 
@@ -135,8 +146,8 @@ def test_the_methods_of_a_callers_object_are_out_of_reach(tok):
 
 def doubling(start, step):
     return (
-        f"{{% set ns = namespace(a={start}) %}}{{% for _ in range(99) %}}{{% set ns.a = {step} %}}{{% endfor %}}"
-        "{{ ns.a }}"
+        f"{{% set ns = namespace(a={start}) %}}{{% for _ in range(99) %}}{{% set ns.a = {step} %}}"
+        "{% endfor %}{{ ns.a }}"
     )
 
 
@@ -188,7 +199,10 @@ def test_a_long_run_is_stopped_in_any_thread(tok, template, monkeypatch):
         ("a\n\n{% if %}", "not valid at line 3"),
         ("a\n{{ 1 | nonsense }}", "line 2.*nonsense"),
         ("a\n{{ raise_exception('No system role') }}", "refuses this chat at line 2: No system role"),
-        ("{% macro f() %}\n{{ messages[0].content + 1 }}\n{% endmacro %}\n{{ f() }}", "failed at line 2.*str"),
+        (
+            "{% macro f() %}\n{{ messages[0].content + 1 }}\n{% endmacro %}\n{{ f() }}",
+            "failed at line 2.*str",
+        ),
         ("\n{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "line 2: it nests too deeply"),
         ("{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", "nests too deeply"),
         ("{{ range(10**9) }}", "line 1.*Range too big"),

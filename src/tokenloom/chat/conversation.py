@@ -11,10 +11,11 @@ from tokenloom.chat.cursor import Cursor
 from tokenloom.chat.sandbox import Rendering
 from tokenloom.chat.schemas import schema_of
 from tokenloom.chat.traced import Source, Traced, origin_of, trace
-from tokenloom.errors import ChatError
+from tokenloom.errors import ChatError, warn
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
+_USUAL_ROLES = ("system", "developer", "user", "assistant", "tool")
 _FIELDS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", *REASONING_FIELDS})
 # What a tool answered, where a format keeps that inside the assistant's message.
 _RESULT_FIELD = "tool_responses"
@@ -41,7 +42,10 @@ class Conversation:
         self._turn_of: dict[int, int] = {}
         try:
             records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
-            self.roles = [str(self._plain(record.get("role", ""), None)).lower() for record in records]
+            roles = [str(self._plain(record["role"], None)) for record in records]
+            self.roles = [role.strip().lower() for role in roles]
+            if roles != self.roles:
+                _warn_of_spelling(roles, template)
             self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
             self.settings = {name: self._setting(name, value) for name, value in settings.items()}
         except RecursionError:
@@ -146,6 +150,14 @@ class Conversation:
             return self._plain(value.item(), source)
         fields = _fields_of(value)
         return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
+
+
+def _warn_of_spelling(roles: list[str], template: str) -> None:
+    """Most templates drop a message whose role they do not know, or print the role as it is."""
+    for role in dict.fromkeys(roles):
+        usual = role.strip().lower()
+        if role != usual and usual in _USUAL_ROLES and f"'{role}'" not in template.replace('"', "'"):
+            warn(f"The role {role!r} goes to the chat template as it is, and most expect {usual!r}.")
 
 
 def _as_list(messages: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 
 from tokenloom.chat.traced import Source, origin_of
 
-ASSISTANT_ROLES = frozenset({"assistant", "model"})
+ASSISTANT_ROLES = frozenset({"assistant", "model", "chatbot"})
 TOOL_ROLES = frozenset({"tool", "tool_results", "ipython", "function", "observation"})
 
 

@@ -133,6 +133,11 @@ def _after_header(chat: Conversation, framing: Framing, text: str, stretch: _Str
             # The speaker's name has taken the place of a part of the header, or was put into it.
             rests = (core[at:] for at in range(len(core) + 1))
             return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
+    if not turn and not core.strip() and lead[length:].strip():
+        # No header shows where the chat's own preamble ends.
+        if chat.messages[0].get("tool_calls"):
+            raise _Unclear("the chat opens with a tool call, and the template gives that no header")
+        return body
     # A turn that goes on from the assistant's last or from a tool's result may do without a header.
     needs_header = before == "user" or (before not in ASSISTANT_ROLES | TOOL_ROLES and lead.strip())
     if needs_header and core.strip() and not lead[:length].strip():
@@ -197,6 +202,8 @@ def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span] | None:
     for turn, role in enumerate(chat.roles[: len(chat.messages)]):
         if role not in ASSISTANT_ROLES:
             continue
+        if not turn:
+            return None
         try:
             prompt = chat.render(True, turn, budget).text
             done = chat.render(False, turn + 1, budget).text

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import BuiltinMethodType
 from typing import Any, NamedTuple
 
-from jinja2 import Template, TemplateSyntaxError, ext
+from jinja2 import Template, TemplateSyntaxError, UndefinedError, ext
 from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -149,7 +149,20 @@ def _render(
         text = str.__str__("".join([piece for piece, _ in pieces]))
         return Rendering(text, runs_of(pieces) if traced else [], cursor.inline)
     except Exception as error:
-        raise ChatError(_explain(template, error)) from None
+        advice = _advice(variables["messages"]) if isinstance(error, TypeError | UndefinedError) else ""
+        raise ChatError(_explain(template, error) + advice) from None
+
+
+def _advice(messages: list[dict[str, Any]]) -> str:
+    """For the two forms of a chat that APIs use and many templates fail on."""
+    if any(isinstance(message.get("content"), list) for message in messages):
+        return " (Some templates take only a string as content, not a list of parts.)"
+    for calls in (message.get("tool_calls") for message in messages):
+        for call in calls if isinstance(calls, list) else ():
+            function = call.get("function") if isinstance(call, dict) else None
+            if isinstance(function, dict) and isinstance(function.get("arguments"), str):
+                return " (Most templates take a tool call's arguments as a dict, not as JSON text.)"
+    return ""
 
 
 def _explain(template: Template, error: Exception) -> str:

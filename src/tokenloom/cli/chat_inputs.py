@@ -57,7 +57,9 @@ class Chats:
     def _chats(self) -> Iterator[tuple[str, Any]]:
         for place, value in self._values():
             first = value[0] if isinstance(value, list) and value else None
-            if isinstance(first, list) or (isinstance(first, dict) and self._field in first and "role" not in first):
+            if isinstance(first, list) or (
+                isinstance(first, dict) and self._field in first and "role" not in first
+            ):
                 yield from ((f"{place}, chat {number}", chat) for number, chat in enumerate(value, 1))
             else:
                 yield place, value
