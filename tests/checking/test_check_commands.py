@@ -75,7 +75,7 @@ def test_repair_says_what_it_changed_and_what_is_left(command, folder):
     assert "--> safe/tokenizer.json" in safe.out
     grown = command("repair", place, "-o", "grown", "--fix", "dropped-text")
     assert grown.status == 0
-    assert f"embeddings must grow to {id_of(healthy(), '<pad>') + 1} rows" in grown.out
+    assert f"embeddings must grow to at least {id_of(healthy(), '<pad>') + 1} rows" in grown.out
     assert json.loads(command("repair", "grown", "-o", "again", "--json").out)["changes"] == []
     assert command("repair", place, "-o", "grown").status == 2
     assert "nothing was written" in command("repair", folder("<html>"), "-o", "none").out

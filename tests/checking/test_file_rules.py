@@ -1,5 +1,6 @@
 """Files that do not load, or load only here."""
 
+import base64
 import json
 
 import pytest
@@ -173,3 +174,10 @@ def test_ignore_takes_codes_as_they_are_typed(folder):
     assert codes(place, ignore="dropped-text, malformed-file") == []
     with pytest.raises(tokenloom.TokenloomError, match="Did you mean dropped-text"):
         tokenloom.check(place, ignore=["droped-text"])
+
+
+def test_ranks_without_a_pattern_are_no_faulty_file(tmp_path):
+    ranks = "".join(f"{base64.b64encode(bytes([byte])).decode()} {byte}\n" for byte in range(256))
+    (tmp_path / "own.tiktoken").write_text(ranks)
+    with pytest.raises(tokenloom.LoadError, match="convert --pattern"):
+        tokenloom.check(tmp_path)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from tokenloom.checking import codes, corpus, reading
 from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.finding import SEVERITIES, Fault, Finding
@@ -77,7 +79,7 @@ def check(
 ) -> list[Finding]:
     """What is wrong with a tokenizer's file, folder or Hub name, or with a Tokenizer. The worst comes first.
 
-    A file that cannot be loaded is a finding. Only a source that cannot be found raises.
+    A file that cannot be loaded is a finding. Only a source that cannot be found or opened raises.
 
     ignore: codes to leave out.
     corpus: your own texts, to learn how much of them is dropped, unknown or changed by a round trip.
@@ -100,6 +102,9 @@ def examine(
         result.faults += (fault for rule in _RULES_THAT_RUN for fault in rule(subject))
     if subject is not None:
         result.faults += (fault for rule in _RULES_THAT_READ for fault in rule(subject))
+    if any(fault.code == "bad-merge" and not fault.remedies for fault in result.faults):
+        # These remedies were worked out without the bad merges, and would lose them.
+        result.faults = [f if f.code in reading.CODES else replace(f, remedies=()) for f in result.faults]
     if isinstance(subject, Loaded) and batches is not None:
         measurement = Measurement(subject.runner)
         for batch in batches:

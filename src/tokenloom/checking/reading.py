@@ -29,6 +29,7 @@ CODES = ("malformed-file", "bad-merge")
 """Those of the faults found here that have remedies."""
 
 _IN_MEMORY = "<tokenizer>"
+_NO_FAULT_OF_THE_FILE = ("cannot be read (", "does not say how text is split")
 # What the other rules find without one of these still holds with it.
 _DISPENSABLE = ("decoder", "post_processor", "truncation", "padding", "version")
 _SECTIONS = (*_DISPENSABLE, "normalizer", "pre_tokenizer", "added_tokens")
@@ -118,7 +119,7 @@ class _Salvage:
                 return read_located(file or self, name, config)
             except LoadError as error:
                 text = str(error)
-                if "cannot be read (" in text or (config is not None and _is_about_config(text, config)):
+                if any(words in text for words in _NO_FAULT_OF_THE_FILE) or _is_about_config(text, config):
                     raise
                 failed = [(name, one) for name, one in self._asked.items() if _blames(text, one.origin)]
                 if file is not None:
@@ -194,8 +195,10 @@ def _blames(message: str, origin: str) -> bool:
     return message.startswith((f"{origin}: ", f"{origin}, line "))
 
 
-def _is_about_config(message: str, config: Source) -> bool:
+def _is_about_config(message: str, config: Source | None) -> bool:
     """A mistake in the call, which is no finding. `config` may name a folder."""
+    if config is None:
+        return False
     if not isinstance(config, str | os.PathLike) or config == "":
         return True
     files = (str(Path(config, name)) for name in (CONFIG, TOKEN_MAP, ADDED_TOKENS, TEMPLATE))

@@ -1,5 +1,6 @@
 """Where the config and tokenizer.json say different things, so that ids depend on which a program reads."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import asdict, replace
@@ -66,10 +67,11 @@ def _only_in_config(subject: Loaded) -> Iterator[Fault]:
     if shown is None:
         return
     in_use = runner.tokenizer._spec_in_use().added_tokens
-    last = max(index for index, token in enumerate(in_use) if token.content in missing)
+    wanted = set(missing)
+    last = max(index for index, token in enumerate(in_use) if token.content in wanted)
     own = len(subject.spec.added_tokens)
     edit = edits.set_fields(added_tokens=(*subject.spec.added_tokens, *in_use[own : last + 1]))
-    is_settled = all(token.content in missing for token in in_use[own : last + 1])
+    is_settled = all(token.content in wanted for token in in_use[own : last + 1])
     yield Fault(
         "token-only-in-config",
         "warning",
@@ -133,9 +135,12 @@ def _flags(subject: Loaded) -> Iterator[Fault]:
 
     def copying(from_config: bool) -> edits.Edit:
         def edit(draft: Draft) -> None:
+            alike: dict[tuple[tuple[str, bool], ...], set[str]] = defaultdict(set)
             for own, other, flags, _ in conflicts:
                 source = other if from_config else own
-                set_flags(draft, {own.content}, **{flag: getattr(source, flag) for flag in flags})
+                alike[tuple((flag, getattr(source, flag)) for flag in flags)].add(own.content)
+            for values, contents in alike.items():
+                set_flags(draft, contents, **dict(values))
 
         return edit
 

@@ -21,9 +21,8 @@ _BYTE_LEVEL_FAMILIES = ("gpt2", "qwen2", "whisper", "clip")
 def declared_ids(subject: Loaded) -> Iterator[Fault]:
     runner = subject.runner
     in_file = _moved(subject.spec.added_tokens, runner)
-    in_config = [
-        t for t in _moved(subject.config.added_tokens, runner) if _pair(t) not in map(_pair, in_file)
-    ]
+    said = set(map(_pair, in_file))
+    in_config = [t for t in _moved(subject.config.added_tokens, runner) if _pair(t) not in said]
     if in_file:
         index = subject.spec.added_tokens.index(in_file[0])
         yield _wrong_ids(subject, subject.at(f"$.added_tokens[{index}].id"), in_file)

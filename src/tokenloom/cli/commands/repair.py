@@ -29,9 +29,8 @@ def run(
         for change in result.changes:
             findings.say(f"fixed[{change.code}]: {change.description}")
         if result.embeddings_needed:
-            findings.say(
-                f"Ids were added: the model's embeddings must grow to {result.embeddings_needed:,} rows."
-            )
+            rows = f"{result.embeddings_needed:,} rows"
+            findings.say(f"Ids were added: the model's embeddings must grow to at least {rows}.")
         if result.changes:
             findings.say()
         findings.print_findings(result.findings)
