@@ -86,10 +86,10 @@ class Workspace:
             partial.rename(path)
         return path
 
-    def python(self, engine):
+    def python(self, engine, requirement=None):
         if engine == OURS:
             return Path(sys.executable)
-        requirement = ADAPTERS[engine].requirement
+        requirement = requirement or ADAPTERS[engine].requirement
 
         def install(folder):
             progress(f"installing {requirement}")
@@ -104,10 +104,10 @@ class Workspace:
 
         return self.cached(engine, (requirement, sys.version), install) / "bin/python"
 
-    def run_lap(self, module, engine, cores, **job):
+    def run_lap(self, module, engine, cores, requirement=None, **job):
         """The answer of a fresh process that runs a task of `module` on so many cores."""
         pinned = ",".join(map(str, sorted(os.sched_getaffinity(0))[-cores:]))
-        command = ["taskset", "-c", pinned, self.python(engine), "-m", f"benchmarks.{module}"]
+        command = ["taskset", "-c", pinned, self.python(engine, requirement), "-m", f"benchmarks.{module}"]
         command.append(json.dumps({"engine": engine, **job}, default=str))
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
         if done.returncode == -signal.SIGALRM:

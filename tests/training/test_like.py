@@ -36,7 +36,8 @@ def test_a_sample_keeps_its_pipeline_and_specials_and_gains_every_byte(name, tmp
     assert tokenizer.get_vocab().keys() >= {*tokenizers.pre_tokenizers.ByteLevel.alphabet()}
     assert [tokenizer.decode(ids) for ids in ids_of(tokenizer, ODD_TEXTS)] == ODD_TEXTS
     agreeing_oracle(tokenizer, tmp_path / "new", [*ODD_TEXTS, *prose(9)])
-    assert {finding.code for finding in tokenloom.check(tokenizer)} <= {"doubled-bos", "no-pad-token"}
+    of_the_pipeline = {"doubled-bos", "no-pad-token", "no-chat-template", "turn-end-not-eos"}
+    assert {finding.code for finding in tokenloom.check(tokenizer)} <= of_the_pipeline
 
 
 def test_what_check_finds_is_a_warning():

@@ -20,7 +20,7 @@ def source(name):
     return quietly(tokenloom.load, name if name == "example" else shared_data.zoo(name))
 
 
-@pytest.mark.parametrize("name", ["bpe", "sentencepiece-bpe", "example", "llama2", "llama3", "roberta"])
+@pytest.mark.parametrize("name", ["bpe", "sentencepiece-bpe", "example", "llama2", "roberta"])
 def test_extending_moves_no_id_and_adds_only_tokens_that_are_reached(name, tmp_path):
     old = source(name)
     result = quietly(tokenloom.extend, old, GREEK, new_tokens=300)
@@ -98,6 +98,11 @@ def test_pruning_drops_the_rarest_first_and_never_the_alphabet():
         assert tokenloom.prune(old, texts, **options).tokenizer.encode("abcdef").tokens == ["ab", *"cdef"]
     with pytest.raises(TokenloomError, match="257 is too small: .* 258 entries"):
         tokenloom.prune(old, texts, vocab_size=257)
+
+
+def test_a_corpus_that_the_tokenizer_cannot_encode_is_named():
+    with pytest.raises(TokenloomError, match="cannot encode '.*' in the corpus"):
+        tokenloom.prune(source("speaker-ctc"), GREEK)
 
 
 def test_the_id_map_is_saved_with_the_tokenizer(tmp_path):

@@ -140,7 +140,7 @@ def test_a_small_corpus_gives_a_smaller_vocabulary_and_the_numbers(kind):
         (["tea"], {"special_tokens": "<s>"}, "list of strings"),
         (["tea"], {"special_tokens": [""]}, "one or more whole characters"),
         (["tea"], {"roles": {"end": "<e>"}}, "'end' is not a role"),
-        (["tea"], {"pattern": "(a"}, "pattern"),
+        (["tea"], {"pattern": "(a"}, "never closed"),
         (["tea"], {"memory_limit": "lots"}, "such as 500MB"),
         (["tea"], {"threads": 0}, "threads"),
         (["tea", None], {}, "Item 1 of the corpus is None"),

@@ -46,8 +46,9 @@ _KIND_OF_FAMILY: dict[str, Kind] = {
     "xlm_roberta": "unigram",
 }
 _GPT2_SPLITTERS = ("gpt2", "gpt_neox", "roberta", "whisper")
-# These describe the old vocabulary or the code that ran it.
-_STALE_KEYS = ("auto_map", "name_or_path", "vocab_size", "model_max_length", "max_len", "backend")
+_STALE_KEYS = ("auto_map", "name_or_path", "vocab_size", "backend")
+# The Config's own field and the post-processor say these, and may say otherwise.
+_RESTATED_KEYS = ("model_max_length", "max_len", "add_bos_token", "add_eos_token")
 
 
 class Blueprint(Record, frozen=True):
@@ -185,12 +186,13 @@ def _with_specials(plan: Blueprint, tokens: list[str], roles: dict[str, str]) ->
 def _with_unknown(plan: Blueprint) -> Blueprint:
     """Only BPE, and Unigram on bytes, can run without an unknown token."""
     model, roles = plan.spec.model, plan.config.special_tokens
-    if isinstance(model, models.BPE):
-        return replace(
-            plan, unknown=plan.unknown or (roles.get("unk_token") if model.byte_fallback else None)
-        )
-    if plan.unknown or (isinstance(model, models.Unigram) and pipelines.is_byte_level(plan.spec)):
+    if plan.unknown or (
+        isinstance(model, models.BPE | models.Unigram) and pipelines.is_byte_level(plan.spec)
+    ):
         return plan
+    if isinstance(model, models.BPE):
+        usual = _usual_roles(token.content for token in plan.spec.added_tokens)
+        return replace(plan, unknown=(usual | roles).get("unk_token"))
     unknown = roles.get("unk_token", "<unk>" if isinstance(model, models.Unigram) else "[UNK]")
     return replace(_with_specials(plan, [], roles | {"unk_token": unknown}), unknown=unknown)
 
@@ -203,10 +205,11 @@ def _tidied(plan: Blueprint) -> Blueprint:
 
 
 def without_vocabulary(config: Config) -> Config:
+    """Without what names the old vocabulary's ids and files, or the code that ran it."""
     raw = {
         key: value
         for key, value in config.raw.items()
-        if key not in _STALE_KEYS and not key.endswith(("_file", "_token_id"))
+        if key not in _STALE_KEYS + _RESTATED_KEYS and not key.endswith(("_file", "_token_id"))
     }
     return replace(config, added_tokens=(), tokenizer_class=families.GENERIC_CLASS, raw=raw)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tokenloom import _kernel
 from tokenloom.compiler import Tuning
 from tokenloom.compiler.models import compile_model
+from tokenloom.errors import TokenloomError
 from tokenloom.spec import models
 from tokenloom.spec.record import Record
 
@@ -48,5 +49,13 @@ def encode_pieces(pieces: Pieces, model: models.Model, threads: int) -> tuple[me
     )
     texts = _kernel.Texts()
     texts.add_packed_64(pieces.text, pieces.bounds, 0, len(pieces.counts))
-    ids, bounds, *_ = engine.encode(texts, False, False, 0, (), (), _kernel.UNLIMITED, False, threads)
+    try:
+        ids, bounds, *_ = engine.encode(texts, False, False, 0, (), (), _kernel.UNLIMITED, False, threads)
+    except _kernel.Refusal as refusal:
+        index = refusal.args[1]
+        piece = pieces.text[pieces.bounds[index] : pieces.bounds[index + 1]].decode()
+        raise TokenloomError(
+            f"The tokenizer cannot encode {piece!r:.60} in the corpus, and has no unknown token in its "
+            "vocabulary. Leave such text out, or see what `tokenloom check` says of the tokenizer."
+        ) from None
     return ids, bounds

@@ -28,6 +28,8 @@ def run(
     revision: options.Revision = None,
 ) -> None:
     """Continue a BPE tokenizer's merges on a corpus. No id moves."""
+    if (new_tokens is None) == (vocab_size is None):
+        raise tokenloom.TokenloomError("Give either --new-tokens or --vocab-size.")
     texts = training.open_corpus([*(files or ()), *(corpus or ())], output, format, field, skip_bad_rows)
     training.refuse_to_replace(source, output)
     with training.later_phases() as progress:
