@@ -51,6 +51,7 @@ def test_extend_and_prune_report_and_write_the_id_map(command, corpus):
         (["train", "-o", "rows.jsonl/new"], "no folder can be written"),
         (["train", "-o", "old", "--like", "old/tokenizer.json"], "the old tokenizer is there"),
         (["prune", "old", "-o", "old"], "the old tokenizer is there"),
+        (["prune", "old", "-o", "new.json"], "Name a folder"),
         (["extend", "old", "-o", "new"], "--new-tokens"),
     ],
 )

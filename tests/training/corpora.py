@@ -51,7 +51,7 @@ def ids_of(tokenizer, texts):
 
 
 def agreeing_oracle(tokenizer, folder, texts):
-    """The saved file in tokenizers, once it has given the same ids as the tokenizer and its reloaded folder."""
+    """The saved file in tokenizers, once its ids have equalled ours before and after reloading."""
     tokenizer.save(folder)
     oracle = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     assert oracle.get_vocab() == tokenizer.get_vocab()

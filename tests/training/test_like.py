@@ -108,10 +108,10 @@ def test_declared_ids_are_kept_wherever_they_lie(kind, tmp_path):
 def test_an_id_that_cannot_be_kept_is_explained_or_moved_on_request(tmp_path):
     like = config_file(tmp_path, {"<a>": 1, "<z>": 1999})
     with pytest.raises(
-        TokenloomError, match="'<z>' is declared at id 1,999, but .* 500 entries.* at least 2,000"
+        TokenloomError, match=r"'<z>' is declared at id 1,999, but .* 500 entries.* at least 2,000"
     ):
         tokenloom.train(prose(), vocab_size=500, like=like)
-    with pytest.raises(TokenloomError, match="gives only 260 of the 2,000 entries. Give it more text"):
+    with pytest.raises(TokenloomError, match=r"gives only 260 of the 2,000 entries. Give it more text"):
         tokenloom.train(["tea"], like=like)
     moved = tokenloom.train(prose(), vocab_size=500, like=like, move_ids=True)
     assert moved.encode("<a><z>").ids == [1, 499]

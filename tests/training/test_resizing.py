@@ -49,7 +49,7 @@ def test_extending_gpt2_shortens_cjk_and_lengthens_no_english():
 def test_extending_explains_what_it_cannot_do():
     with pytest.raises(TokenloomError, match="Only BPE has merges"):
         tokenloom.extend(source("unigram"), GREEK, new_tokens=5)
-    with pytest.raises(TokenloomError, match="either new_tokens or vocab_size. The vocabulary has 900"):
+    with pytest.raises(TokenloomError, match=r"either new_tokens or vocab_size. The vocabulary has 900"):
         tokenloom.extend(source("bpe"), GREEK)
     with pytest.raises(TokenloomError, match="vocab_size must be from 901"):
         tokenloom.extend(source("bpe"), GREEK, vocab_size=900)
@@ -96,12 +96,12 @@ def test_pruning_drops_the_rarest_first_and_never_the_alphabet():
     texts = ["ab"] * 3 + ["cd"]
     for options in ({"vocab_size": 259}, {"min_frequency": 2}):
         assert tokenloom.prune(old, texts, **options).tokenizer.encode("abcdef").tokens == ["ab", *"cdef"]
-    with pytest.raises(TokenloomError, match="257 is too small: .* 258 entries"):
+    with pytest.raises(TokenloomError, match=r"257 is too small: .* 258 entries"):
         tokenloom.prune(old, texts, vocab_size=257)
 
 
 def test_a_corpus_that_the_tokenizer_cannot_encode_is_named():
-    with pytest.raises(TokenloomError, match="cannot encode '.*' in the corpus"):
+    with pytest.raises(TokenloomError, match=r"cannot encode '.*' in the corpus"):
         tokenloom.prune(source("speaker-ctc"), GREEK)
 
 

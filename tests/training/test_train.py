@@ -121,6 +121,18 @@ def test_paths_batches_and_bytes_are_the_same_corpus(tmp_path):
         tokenloom.train([str(file)], vocab_size=260)
 
 
+def test_a_text_file_is_read_in_parts_however_it_was_saved(tmp_path, monkeypatch):
+    text, file = "\n".join(line.strip() for line in prose()), tmp_path / "corpus.txt"
+    expected = tokenloom.train([text], vocab_size=300).get_vocab()
+    monkeypatch.setattr("tokenloom.documents.reader._PART_CHARS", 1000)
+    monkeypatch.setattr("tokenloom.limits.MAX_DOCUMENT_BYTES", 5000)
+    file.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert tokenloom.train(file, vocab_size=300).get_vocab() == expected
+    file.write_bytes(b"tea\n" * 999 + b"caf\xe9")
+    with pytest.raises(TokenloomError, match="line 1000: byte 0xE9"):
+        tokenloom.train(file)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_small_corpus_gives_a_smaller_vocabulary_and_the_numbers(kind):
     with pytest.warns(TokenloomWarning, match=r"7 bytes in 2 distinct pieces, gives only \d+ of the 1,000"):

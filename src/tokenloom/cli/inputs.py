@@ -49,6 +49,7 @@ class Texts:
         format: Format | None = None,
         field: str | None = None,
         skip_bad_rows: bool = False,
+        in_parts: bool = False,
     ) -> None:
         if field is not None and format in ("text", "lines"):
             raise TokenloomError(
@@ -60,7 +61,7 @@ class Texts:
         self._format = format
         self._default_format: Format = "text" if field is None else "jsonl"
         self._field = "text" if field is None else field
-        self._skip_bad_rows = skip_bad_rows
+        self._skip_bad_rows, self._in_parts = skip_bad_rows, in_parts
         self._argument = None if self.inputs else one_text(arguments or [], format or self._default_format)
 
     def batches(self, description: str, *, prints_as_it_goes: bool = False) -> Iterator[list[Document]]:
@@ -87,7 +88,9 @@ class Texts:
 
     def _documents(self, source: Input) -> Iterator[Document]:
         format = self._format or format_of(source.path, default=self._default_format)
-        return read_documents(source, format=format, field=self._field, on_bad_row=self._on_bad_row)
+        return read_documents(
+            source, format=format, field=self._field, on_bad_row=self._on_bad_row, in_parts=self._in_parts
+        )
 
     def _on_bad_row(self, error: DocumentError) -> None:
         if not self._skip_bad_rows:

@@ -16,7 +16,7 @@ from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.source import TOKENIZER_FILE
 from tokenloom.training.options import OnProgress
 from tokenloom.training.progress import reporting
-from tokenloom.training.resizing import ID_MAP, Resized
+from tokenloom.training.resizing import FILE_SUFFIXES, ID_MAP, Resized
 
 Corpus = Annotated[
     list[str] | None,
@@ -38,11 +38,11 @@ def open_corpus(
     names: list[str], output: str, format: Format | None, field: str | None, skip_bad_rows: bool
 ) -> Iterator[str]:
     """A bad name or output fails here, before the work."""
-    texts = Texts(None, names, format=format, field=field, skip_bad_rows=skip_bad_rows)
+    texts = Texts(None, names, format=format, field=field, skip_bad_rows=skip_bad_rows, in_parts=True)
     target = Path(os.path.realpath(os.path.expanduser(output)))  # noqa: PTH111  (pathlib can raise)
     if any(os.path.realpath(source.path) == str(target) for source in texts.inputs):
         raise TokenloomError(f"{output}: this is an input. Choose another output.")
-    is_file = target.suffix.lower() in (".json", ".pkl")
+    is_file = target.suffix.lower() in FILE_SUFFIXES
     nearest = next(path for path in (target, *target.parents)[is_file:] if os.path.lexists(path))
     if not output or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise TokenloomError(

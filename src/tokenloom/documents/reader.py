@@ -13,6 +13,7 @@ from tokenloom.documents.streams import DocumentError, Input
 
 _BATCH_CHARS = 1 << 23
 _BATCH_DOCUMENTS = 1 << 15
+_PART_CHARS = 1 << 22
 
 
 class Document(msgspec.Struct, frozen=True, gc=False):
@@ -34,12 +35,17 @@ def read_documents(
     format: Format | None = None,
     field: str = "text",
     on_bad_row: Callable[[DocumentError], None] | None = None,
+    in_parts: bool = False,
 ) -> Iterator[Document]:
     """The whole text with its line endings as they are; each line; or `field` of each row.
 
     `format` defaults to what the file's name says. A bad row raises, unless `on_bad_row` takes its error.
+    `in_parts` gives a whole text of any size as runs of lines, with CRLF as LF.
     """
     format = format or blocks.format_of(source.path)
+    if in_parts and format == "text":
+        yield from _parts_of_text(source)
+        return
     unit, before = blocks.row_word(format), 0
     for parse in read_blocks(source, Reading(format, field)):
         block = parse().as_objects()
@@ -83,6 +89,22 @@ def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
             batch, chars = [], 0
     if batch:
         yield batch
+
+
+def _parts_of_text(source: Input) -> Iterator[Document]:
+    """Where they end depends on the text alone, not on how a pipe delivers it."""
+    line = 1
+    with source.text() as stream:
+        while part := stream.read(_PART_CHARS):
+            part = (part + stream.readline(_PART_CHARS)).replace("\r\n", "\n")
+            try:
+                part.encode()
+            except UnicodeEncodeError as error:
+                line += part.count("\n", 0, error.start)
+                problem = blocks.not_utf8(ord(part[error.start]) & 0xFF)
+                raise DocumentError(f"{source.name}, line {line}: {problem}") from None
+            yield Document(part, source.name, line)
+            line += part.count("\n")
 
 
 def _whole_text(data: bytes, tidy: bool) -> Block:

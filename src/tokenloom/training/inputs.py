@@ -43,7 +43,8 @@ def _flattened(items: Iterable[object]) -> Iterator[str | bytes]:
 
 
 def _read(inputs: list[documents.Input]) -> Iterator[str]:
-    return (document.text for source in inputs for document in documents.read_documents(source))
+    for source in inputs:
+        yield from (document.text for document in documents.read_documents(source, in_parts=True))
 
 
 def _names_a_file(text: object) -> bool:

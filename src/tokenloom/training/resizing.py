@@ -15,6 +15,8 @@ from tokenloom.training.pieces import Pieces, encode_pieces
 
 ID_MAP = "id_map.json"
 _ID_MAP_VERSION = 1
+FILE_SUFFIXES = (".json", ".pkl", ".tiktoken")
+"""A tokenizer that is saved under such a name is one file, not a folder."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,17 @@ class Resized:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tokenizer's folder, with id_map.json in it."""
-        folder = Path(path).expanduser()
-        if folder.suffix.lower() in (".json", ".pkl") and not folder.is_dir():
-            raise TokenloomError(f"{folder}: {ID_MAP} goes beside the tokenizer. Name a folder.")
+        folder = as_folder(path)
         self.tokenizer.save(folder)
         document = {"version": _ID_MAP_VERSION, "old_to_new": self.old_to_new, "new_to_old": self.new_to_old}
         saving.write_files({folder / ID_MAP: msgspec.json.encode(document) + b"\n"}, ())
+
+
+def as_folder(path: str | os.PathLike[str]) -> Path:
+    folder = Path(path).expanduser()
+    if folder.suffix.lower() in FILE_SUFFIXES and not folder.is_dir():
+        raise TokenloomError(f"{folder}: {ID_MAP} goes beside the tokenizer. Name a folder.")
+    return folder
 
 
 def id_bound(tokenizer: Tokenizer) -> int:

@@ -7,6 +7,7 @@ from typer import Option
 import tokenloom
 from tokenloom import trainer
 from tokenloom.cli import options, training
+from tokenloom.training import resizing
 
 
 def run(
@@ -32,6 +33,7 @@ def run(
         raise tokenloom.TokenloomError("Give either --new-tokens or --vocab-size.")
     texts = training.open_corpus([*(files or ()), *(corpus or ())], output, format, field, skip_bad_rows)
     training.refuse_to_replace(source, output)
+    resizing.as_folder(output)
     with training.later_phases() as progress:
         result = trainer.extend(
             tokenloom.load(source, config=config, revision=revision),

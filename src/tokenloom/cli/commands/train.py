@@ -12,7 +12,10 @@ _MOST_SHOWN = 16
 
 
 def run(
-    output: training.Output,
+    output: Annotated[
+        str,
+        Option("--output", "--out", "-o", metavar="PATH", help="A folder, or one .json, .pkl or .tiktoken."),
+    ],
     corpus: training.Corpus = None,
     vocab_size: Annotated[
         int | None,
