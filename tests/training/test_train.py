@@ -121,6 +121,12 @@ def test_paths_batches_and_bytes_are_the_same_corpus(tmp_path):
         tokenloom.train([str(file)], vocab_size=260)
 
 
+def test_an_arrow_array_is_a_corpus():
+    array = pytest.importorskip("pyarrow").array(prose())
+    expected = tokenloom.train(prose(), vocab_size=300).get_vocab()
+    assert tokenloom.train(array, vocab_size=300).get_vocab() == expected
+
+
 def test_a_text_file_is_read_in_parts_however_it_was_saved(tmp_path, monkeypatch):
     text, file = "\n".join(line.strip() for line in prose()), tmp_path / "corpus.txt"
     expected = tokenloom.train([text], vocab_size=300).get_vocab()
@@ -153,6 +159,7 @@ def test_a_small_corpus_gives_a_smaller_vocabulary_and_the_numbers(kind):
         (["tea"], {"special_tokens": [""]}, "one or more whole characters"),
         (["tea"], {"roles": {"end": "<e>"}}, "'end' is not a role"),
         (["tea"], {"pattern": "(a"}, "never closed"),
+        (["tea"], {"pattern": "\ud800"}, "must be a regular expression"),
         (["tea"], {"memory_limit": "lots"}, "such as 500MB"),
         (["tea"], {"threads": 0}, "threads"),
         (["tea", None], {}, "Item 1 of the corpus is None"),

@@ -34,8 +34,10 @@ def _flattened(items: Iterable[object]) -> Iterator[str | bytes]:
             yield item
         elif isinstance(item, os.PathLike):
             yield from _read(documents.find_inputs([item]))
-        elif isinstance(item, list | tuple) and all(isinstance(text, str | bytes) for text in item):
+        elif isinstance(item, list | tuple) and all(isinstance(one, str | bytes) for one in item):
             yield from item
+        elif hasattr(item, "as_py") and isinstance(text := item.as_py(), str | bytes):  # Of an Arrow array.
+            yield text
         else:
             raise TokenloomError(
                 f"Item {index:,} of the corpus is {item!r:.60}. Give each text as a str or as UTF-8 bytes."

@@ -92,7 +92,7 @@ def with_kind(spec: Spec, kind: Kind) -> Spec:
 
 def with_pattern(spec: Spec, pattern: str) -> Spec:
     """The pattern takes the place of all that splits. What spells bytes or marks spaces stays."""
-    if not isinstance(pattern, str) or not pattern:
+    if not isinstance(pattern, str) or not pattern or any("\ud800" <= char <= "\udfff" for char in pattern):
         raise TokenloomError(f"pattern must be a regular expression in a str, not {pattern!r:.40}.")
     steps: list[pre_tokenizers.PreTokenizer] = []
     starts_with_space = False
