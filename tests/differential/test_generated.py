@@ -8,6 +8,7 @@ import pytest
 from tests import shared_data
 from tests.differential.comparison import build
 from tests.differential.crossing import draw_crossed_case
+from tests.differential.dense import draw_dense_case
 from tests.differential.edges import draw_edge_case
 from tests.differential.mutants import draw_mutant_case
 from tests.differential.pipelines import draw_case
@@ -30,6 +31,11 @@ def test_generated_pipeline(seed):
 @each_seed("200")
 def test_edges_of_the_proofs(seed):
     assert_exact(draw_edge_case(seed), some_tunings(seed))
+
+
+@each_seed("100")
+def test_dense_models_on_words_of_every_length(seed):
+    assert_exact(draw_dense_case(seed), some_tunings(seed))
 
 
 @shared_data.needs_shared

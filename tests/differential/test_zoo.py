@@ -1,4 +1,4 @@
-"""Real files. `TOKENLOOM_EXHAUSTIVE=1` takes every file, every text and longer slices of the corpora."""
+"""Real files. `TOKENLOOM_EXHAUSTIVE=1` takes every tuning and longer slices of the corpora."""
 
 import os
 import random

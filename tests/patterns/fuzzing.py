@@ -8,7 +8,7 @@ from collections import Counter
 from tests.patterns.dialect import PATTERNS
 from tests.patterns.generating import mutated_pattern, random_pattern, random_text
 from tests.patterns.running import backtracking, compiled, disagreement, oracle
-from tokenloom.errors import LoadError
+from tokenloom.errors import EncodeError, LoadError
 
 SEEDS = [pattern for patterns in PATTERNS.values() for pattern in patterns]
 
@@ -44,17 +44,19 @@ def judge_backtracking(rng):
 
 
 def main(seed, seconds):
-    rng = random.Random(seed)
+    rng, wrong = random.Random(seed), 0
     for trial in (judge_random, judge_mutated, judge_backtracking):
         outcomes = Counter()
         deadline = time.monotonic() + seconds / 3
         while time.monotonic() < deadline:
             try:
                 outcomes[trial(rng)] += 1
-            except AssertionError as error:
+            except (AssertionError, EncodeError) as error:
                 outcomes["wrong"] += 1
                 print(error)
         print(trial.__name__, outcomes.total(), dict(outcomes))
+        wrong += outcomes["wrong"]
+    raise SystemExit(wrong > 0)
 
 
 if __name__ == "__main__":
