@@ -186,3 +186,26 @@ def test_decode_warns_once_of_ids_without_a_token(command):
     assert (result.status, result.out) == (0, "H\ni\n\n")
     [warning] = result.err.splitlines()
     assert "ids.txt, line 2: id 99999 has no token" in warning
+
+
+def test_decode_leaves_out_masked_labels_when_asked(command, example_oracle):
+    assert "--skip-invalid" in command("decode", "example", "[-100, 72, 105]").err
+    result = command("decode", "example", "[-100, 72, 105]", "--skip-invalid")
+    assert (result.out, result.err) == (example_oracle.decode([72, 105]) + "\n", "")
+
+
+def test_decode_does_not_join_rows_that_end_in_a_carriage_return(command):
+    result = command("decode", "example", "-f", saved("ids.txt", b"72\r105\r"))
+    assert result.status == 2 and "carriage return" in result.err
+
+
+@pytest.mark.parametrize("text", ["-5", "- an item", "-for one", "--- a title"])
+def test_a_text_that_starts_with_a_dash(command, example_oracle, text):
+    result = command("encode", "example", text)
+    assert result.status == 2 and "unless -- comes before it" in result.err
+    assert rows_of(command("encode", "example", "--", text).out) == [example_oracle.encode(text).ids]
+
+
+def test_an_argument_that_is_not_utf8_is_named(command):
+    result = command("encode", "example", "a\udcff")
+    assert result.status == 2 and "0xFF at position 1" in result.err

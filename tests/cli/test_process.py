@@ -65,6 +65,15 @@ def test_a_full_disk_is_one_line(process):
     assert b"No space left" in message and running.returncode == 2
 
 
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_stream_that_the_shell_closed_is_passed_over(process, stream):
+    running = process("decode", "example", "72", "99999", prelude=f"import sys; sys.{stream} = None")
+    out, err = running.communicate()
+    assert running.returncode == 0
+    assert out == (b"" if stream == "stdout" else b"H\n")
+    assert b"Traceback" not in err
+
+
 def test_ctrl_c_shows_no_traceback(process):
     prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     with process("count", "example", "--format", "jsonl", "--skip-bad-rows", prelude=prelude) as running:

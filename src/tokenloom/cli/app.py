@@ -4,6 +4,7 @@ import functools
 import importlib
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -43,6 +44,10 @@ _PIPE_CLOSED = 141  # What a shell reports for a program that SIGPIPE has ended.
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Python gives None for a stream that the shell has closed, as with `2>&-`.
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:
+            setattr(sys, stream, open(os.devnull, "w"))  # noqa: PTH123, SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Results are UTF-8 in any locale, and decoded text keeps its line endings on any system.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
@@ -51,7 +56,18 @@ def main(arguments: list[str] | None = None) -> None:
     if named and named[0] in _QUICK and arguments[1:] and not any(word[:1] == "-" for word in arguments):
         _guarded(named[0])(arguments[1], arguments[2:] or None)
         sys.exit(0)
-    _build(named or COMMANDS)(args=arguments, prog_name="tokenloom")
+    try:
+        _build(named or COMMANDS)(args=arguments, prog_name="tokenloom")
+    except SystemExit as exit:
+        if exit.code == _BAD_INPUT and "--" not in arguments and any(map(_is_dashed_text, arguments)):
+            terminal.note(
+                "An argument that starts with a dash is read as an option, unless -- comes before it."
+            )
+        raise
+
+
+def _is_dashed_text(argument: str) -> bool:
+    return bool(re.match(r"-\d|-[^=]*\s", argument))
 
 
 def _build(names: Iterable[str]) -> typer.Typer:
@@ -64,7 +80,10 @@ def _build(names: Iterable[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        app.command(name)(_guarded(name))
+        run = _guarded(name)
+        # Left to itself, typer cuts a summary off at the end of the line.
+        first_sentence = re.split(r"(?<=\.)\s", run.__doc__ or "")[0]
+        app.command(name, short_help=first_sentence)(run)
     return app
 
 
@@ -102,7 +121,7 @@ def _guarded(name: str) -> Callable[..., None]:
         except KeyboardInterrupt:
             sys.exit(_INTERRUPTED)
         except (TokenloomError, OSError) as error:
-            terminal.note(f"error: {error}")
+            terminal.note(f"error: {terminal.with_flags(str(error))}")
             if isinstance(error, OSError):
                 _discard_output()
             sys.exit(_BAD_INPUT)

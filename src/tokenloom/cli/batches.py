@@ -14,12 +14,6 @@ if TYPE_CHECKING:
     from tokenloom.encoding import Batch
     from tokenloom.tokenizer import Tokenizer
 
-_FLAGS = {
-    "strict=True": "--strict",
-    "add_special_tokens=False": "--no-special-tokens",
-    ", or pass replace_invalid=True to encode it as U+FFFD": "",
-}
-
 
 def encode_documents(
     tokenizer: "Tokenizer", documents: Sequence[Document], *, threads: int | None, **options: Any
@@ -36,17 +30,10 @@ def encode_documents(
         raise
     for warning in caught:
         message = re.sub(r"texts\[(\d+)]", lambda found: documents[int(found[1])].place, str(warning.message))
-        terminal.warn(_with_flags(message))
+        terminal.warn(terminal.with_flags(message))
     return batch
 
 
 def about_document(error: TokenloomError, document: Document) -> TokenloomError:
-    message = _with_flags(str(error))
+    message = terminal.with_flags(str(error))
     return type(error)(f"{document.place}: {message}" if document.origin != ARGUMENT else message)
-
-
-def _with_flags(message: str) -> str:
-    """The library's advice names its arguments."""
-    for argument, flag in _FLAGS.items():
-        message = message.replace(argument, flag)
-    return message

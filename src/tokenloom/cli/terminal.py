@@ -10,6 +10,22 @@ import msgspec
 # Control characters other than tab and newline, and the marks that reorder the text around them.
 _STEERING = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
+_FLAGS = {
+    "strict=True": "--strict",
+    "add_special_tokens=False": "--no-special-tokens",
+    "skip_invalid=True": "--skip-invalid",
+    "Name the one that holds the text:": "Give --field the one that holds the text:",
+    "by `config`": "by --config",
+    ", or pass replace_invalid=True to encode it as U+FFFD": "",
+}
+
+
+def with_flags(message: str) -> str:
+    """The library's advice names its arguments."""
+    for argument, flag in _FLAGS.items():
+        message = message.replace(argument, flag)
+    return message
+
 
 def escaped(text: str) -> str:
     return re.sub(_STEERING, lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.cli.inputs import Texts
+from tokenloom.decoding.ids import ID_LIMIT
 from tokenloom.errors import DecodeError
 
 
@@ -30,6 +31,9 @@ def run(
     keep_special_tokens: Annotated[
         bool, Option("--keep-special-tokens", help="Print special tokens too.")
     ] = False,
+    skip_invalid: Annotated[
+        bool, Option("--skip-invalid", help="Leave out numbers that cannot be ids, such as a label's -100.")
+    ] = False,
     no_newline: Annotated[bool, Option("--no-newline", "-n", help="Add no newline after a text.")] = False,
     json: options.Json = False,
     config: options.Config = None,
@@ -43,13 +47,15 @@ def run(
         for row in documents:
             try:
                 numbers = _parse_ids(row.text)
-                text = tokenizer.decode(numbers, skip_special_tokens=not keep_special_tokens)
+                text = tokenizer.decode(
+                    numbers, skip_special_tokens=not keep_special_tokens, skip_invalid=skip_invalid
+                )
             except DecodeError as error:
                 raise DecodeError(f"{row.place}: {error}" if row.line else str(error)) from None
             if not has_warned:
                 new = set(numbers) - known
                 known |= new
-                if unknown := [id for id in new if tokenizer.id_to_token(id) is None]:
+                if unknown := [id for id in new if 0 <= id < ID_LIMIT and tokenizer.id_to_token(id) is None]:
                     has_warned = True
                     terminal.warn(
                         f"{f'{row.place}: ' * bool(row.line)}id {min(unknown)} has no token, and such ids "
@@ -63,6 +69,10 @@ def run(
 
 def _parse_ids(line: str) -> list[int]:
     line = line.strip()
+    if "\r" in line:
+        raise DecodeError(
+            "a carriage return stands between the ids. Save the file with LF or CRLF line endings."
+        )
     if line.startswith("{"):
         try:
             row = msgspec.json.decode(line.encode(errors="replace"), type=_Row)
