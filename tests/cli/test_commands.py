@@ -144,7 +144,7 @@ def test_a_files_name_given_as_the_text_is_pointed_out(command):
         (["count", "example", "a.jsonl", "--field", "body"], "Put --file before"),
         (["count", "example", "-f", "a", "--field", "b", "--format", "lines"], "--field is for rows"),
         (["count", "example", "a", "--threads", "0"], "--threads"),
-        (["encode", "example", "caf\udce9"], "U+DCE9"),
+        (["encode", "example", "caf\udce9"], "0xE9 at position 3"),
         (["decode", "example", "1", "two"], "'two' is not an id"),
         (["decode", "example", "[1, -100]"], "-100"),
         (["decode", "example", "9" * 30], "999"),
@@ -204,8 +204,3 @@ def test_a_text_that_starts_with_a_dash(command, example_oracle, text):
     result = command("encode", "example", text)
     assert result.status == 2 and "unless -- comes before it" in result.err
     assert rows_of(command("encode", "example", "--", text).out) == [example_oracle.encode(text).ids]
-
-
-def test_an_argument_that_is_not_utf8_is_named(command):
-    result = command("encode", "example", "a\udcff")
-    assert result.status == 2 and "0xFF at position 1" in result.err
