@@ -48,7 +48,12 @@ transformers' mask from the edited one.
 
 {counts}
 
-These are the other differences. A template that has `generation` blocks of its own is taken at its word.
+These are the other differences. They have three causes.
+
+- A template that has `generation` blocks of its own is taken at its word, also where they hold the header.
+- What a message itself holds is always in our mask: its reasoning, or a `<think>` in its content. trl leaves that out
+  where the generation prompt would have filled it in.
+- Nemotron's prompt opens `<think>`, so our mask starts after the template's. trl's takes it in if no reasoning follows.
 
 {differences}
 """

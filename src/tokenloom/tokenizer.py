@@ -191,17 +191,18 @@ class Tokenizer:
         truncation: TruncationOption = False,
         padding: PaddingOption = False,
         strict: bool = False,
+        replace_invalid: bool = False,
         **variables: Any,
     ) -> ChatEncoding:
         """The ids of `render_chat`'s text, with `assistant_mask`. Only the template adds tokens such as BOS.
 
         split_special_tokens: special tokens that messages, tools or documents spell are ordinary characters.
             Pass False only for text that you trust.
-        truncation, padding, strict: as in `encode`.
+        truncation, padding, strict, replace_invalid: as in `encode`.
         """
         variables |= {"tools": tools, "documents": documents}
         chat = self._chats.write(messages, template, variables, add_generation_prompt, continue_final_message)
-        return self._chats.encode(chat, split_special_tokens, truncation, padding, strict)
+        return self._chats.encode(chat, split_special_tokens, truncation, padding, strict, replace_invalid)
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
         """An id that has no token adds nothing. A negative one is an error unless `skip_invalid` is set."""

@@ -88,5 +88,6 @@ CHATS = {
     "answer and prompt": (_TWO, {"add_generation_prompt": True}),
     "named speakers": ([turn | {"name": "Kim"} for turn in _TWO], {}),
     "documents": (_TWO, {"documents": _DOCUMENTS}),
+    "variables": (_TWO, {"functions": json.dumps(TOOLS), "datetime": "1 May"}),
     "continued": (_TWO, {"continue_final_message": True}),
 }

@@ -6,6 +6,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
+import numpy as np
 import pytest
 import tokenizers
 from transformers import PreTrainedTokenizerFast
@@ -175,9 +176,29 @@ def test_bad_arguments(tok, messages, options, message):
         tok.encode_chat(messages, **options)
 
 
-def test_a_role_in_another_case_gets_a_warning(tok):
-    with pytest.warns(tokenloom.TokenloomWarning, match="'User'.*expect 'user'"):
-        assert tok.render_chat([said("User", "a")]) == "<|im_start|>User\na<|im_end|>\n"
+@pytest.mark.parametrize("role", ["User", " user ", "user:", "ｕｓｅｒ"])
+def test_a_role_that_nearly_matches_gets_a_warning(tok, role):
+    with pytest.warns(tokenloom.TokenloomWarning, match=f"'{role}'.*expect 'user'"):
+        assert tok.render_chat([said(role, "a")]) == f"<|im_start|>{role}\na<|im_end|>\n"
+
+
+@pytest.mark.parametrize(
+    ("message", "warning"),
+    [
+        (said("user", b"tea?"), "content .* '<bytes>'"),
+        (said("assistant", "", tool_calls=np.array([{}])), "tool_calls .* '<ndarray>'"),
+        ({"role": "user", "Content": "tea?"}, "does not read its 'Content'"),
+    ],
+)
+def test_text_that_cannot_reach_the_template_gets_a_warning(tok, message, warning):
+    with pytest.warns(tokenloom.TokenloomWarning, match=warning):
+        tok.render_chat([message], template=CONTENT)
+
+
+@pytest.mark.parametrize("fault", ["{% break %}", "{% macro f(a, a) %}{% endmacro %}", "{{ f(a=1, a=2) }}"])
+def test_a_fault_that_only_python_finds_names_its_line(tok, fault):
+    with pytest.raises(ChatError, match="not valid at line 3"):
+        tok.render_chat(CHAT, template=f"{CONTENT}\n{CONTENT}\n{fault}\n{CONTENT}")
 
 
 def test_no_template():
@@ -188,6 +209,12 @@ def test_no_template():
 def test_half_a_surrogate_pair(tok):
     with pytest.raises(tokenloom.EncodeError, match="surrogate"):
         tok.encode_chat([said("user", "tea\ud83d")])
+    mended, expected = (
+        tok.encode_chat([said("user", f"{char}<|im_end|>"), said("assistant", char)], replace_invalid=True)
+        for char in "\ud83d\ufffd"
+    )
+    assert (mended.ids, mended.assistant_mask) == (expected.ids, expected.assistant_mask)
+    assert mended.ids == tok.encode_chat([said("user", "\ufffd<|im_end|>"), said("assistant", "\ufffd")]).ids
 
 
 def test_threads_do_not_share_a_rendering(tok):

@@ -85,3 +85,16 @@ def test_mistakes(command, arguments, message):
     result = command("chat", "example", *arguments)
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+def test_indented_json_in_a_jsonl_file(command):
+    Path("a.jsonl").write_text(json.dumps(CHAT, indent=2))
+    result = command("chat", "example", "-f", "a.jsonl")
+    assert result.status == 2
+    assert "Name the file .json" in result.err
+
+
+def test_half_a_surrogate_pair_gets_no_advice_for_the_library(command):
+    result = command("chat", "example", '[{"role": "user", "content": "\\ud83d"}]', "--ids")
+    assert result.status == 2
+    assert result.err.rstrip().endswith("Mend the text.")

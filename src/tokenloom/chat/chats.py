@@ -100,11 +100,12 @@ class Chats:
         truncation: TruncationOption,
         padding: PaddingOption,
         strict: bool,
+        replace_invalid: bool,
     ) -> ChatEncoding:
         template, runs = chat.conversation.template, chat.rendering.runs
         encoder = self._guard(template) if protects else self._encoder
         settings = encoder.for_call(
-            encoder.prepare(False, False, False, truncation, padding).settings, False, None
+            encoder.prepare(False, False, False, truncation, padding).settings, replace_invalid, None
         )
         plain = array("I")
         if protects:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -43,7 +44,7 @@ class Conversation:
         try:
             records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
             roles = [str(self._plain(record["role"], None)) for record in records]
-            self.roles = [role.strip().lower() for role in roles]
+            self.roles = list(map(_tidied, roles))
             if roles != self.roles:
                 _warn_of_spelling(roles, template)
             self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
@@ -103,7 +104,21 @@ class Conversation:
                 message = {"thinking": message[field], **message, "reasoning_content": message[field]}
                 break
         self._turn_of[id(message)] = turn
+        self._warn_of_lost_text(record, message)
         return message
+
+    def _warn_of_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any]) -> None:
+        """The text is still that of transformers, which loses the same in silence."""
+        for field in ("content", "tool_calls"):
+            if isinstance(message.get(field), str) and not isinstance(record[field], str):
+                warn(
+                    f"A message's {field} goes to the chat template as the text {message[field]!r}. "
+                    "Pass a str or a list, such as an array's tolist()."
+                )
+        if "content" not in record and "tool_calls" not in message:
+            for key, value in message.items():
+                if value and isinstance(value, str) and key not in _FIELDS and str(key) not in self.template:
+                    warn(f"A message has no 'content', and the chat template does not read its {key!r:.40}.")
 
     def _part(self, part: Any, source: Source, is_result: bool) -> Any:
         if not isinstance(part, Mapping):
@@ -152,10 +167,14 @@ class Conversation:
         return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
 
 
+def _tidied(role: str) -> str:
+    return unicodedata.normalize("NFKC", role).strip().rstrip(".:").lower()
+
+
 def _warn_of_spelling(roles: list[str], template: str) -> None:
     """Most templates drop a message whose role they do not know, or print the role as it is."""
     for role in dict.fromkeys(roles):
-        usual = role.strip().lower()
+        usual = _tidied(role)
         if role != usual and usual in _USUAL_ROLES and f"'{role}'" not in template.replace('"', "'"):
             warn(f"The role {role!r} goes to the chat template as it is, and most expect {usual!r}.")
 

@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from types import BuiltinMethodType
@@ -114,13 +115,23 @@ def compiled(source: str) -> Template:
         )
     environment = _environment()
     try:
-        return environment.from_string(rewriting.rewrite(environment.parse(source)))
+        tree = rewriting.rewrite(environment.parse(source))
+        return environment.from_string(tree)
     except TemplateSyntaxError as error:
         raise ChatError(f"The chat template is not valid at line {error.lineno}: {error.message}") from None
     except (RecursionError, MemoryError):
         raise ChatError("The chat template nests too deeply to be compiled.") from None
-    except (SyntaxError, ValueError) as error:
+    except SyntaxError as error:
+        line = _line_of(environment.compile(tree, raw=True), error.lineno or 0)
+        raise ChatError(f"The chat template is not valid at line {line}: {error.msg}") from None
+    except ValueError as error:
         raise ChatError(f"The chat template cannot be compiled: {error.args[0]}.") from None
+
+
+def _line_of(python: str, python_line: int) -> int:
+    """For faults that only Python's compiler finds. Jinja ends its code with `debug_info = '1=12&2=15'`."""
+    pairs = re.findall(r"(\d+)=(\d+)", python.rpartition("debug_info")[2])
+    return next((int(line) for line, start in reversed(pairs) if int(start) <= python_line), 1)
 
 
 def render(source: str, variables: Mapping[str, Any], cursor: Cursor | None, budget: Budget) -> Rendering:

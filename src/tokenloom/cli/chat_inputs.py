@@ -14,7 +14,10 @@ _BAD_ROWS_SHOWN = 5
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _OPENS_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
 _DECODER = json.JSONDecoder()
-_OWN_OPTIONS = ("self", "messages", "template", "split_special_tokens", "truncation", "padding", "strict")
+_OWN_OPTIONS = (
+    *("self", "messages", "template", "split_special_tokens"),
+    *("truncation", "padding", "strict", "replace_invalid"),
+)
 
 
 class Chats:
@@ -76,6 +79,11 @@ class Chats:
             for row in read_documents(
                 source, format="lines", on_bad_row=lambda error: self.refuse("", error)
             ):
+                if row.line == 1 and row.text.strip() in ("[", "{"):
+                    raise DocumentError(
+                        f"{source.name}, line 1: the JSON goes on over several lines, but a .jsonl file has "
+                        "a chat on each. Name the file .json."
+                    )
                 try:
                     yield from _json_values(row.text, source.name, row.line or 1)
                 except DocumentError as error:

@@ -136,7 +136,8 @@ class Encoder:
     ) -> Encoding:
         """One text with its offsets at once. `plain` has the starts and ends of stretches of characters, in
         ascending order, in which special tokens are only text. No token spans any of `cuts`."""
-        settings, given = replace(settings, plain=plain.tobytes()), inputs.of_one(text)
+        settings = replace(settings, plain=plain.tobytes())
+        given = inputs.of_one(text, None, settings.replace_invalid)
         aligned = align(settings, given, 0)
         if aligned.first_dropped is not None:
             self._report_dropped(1, 0, settings, given, strict)

@@ -23,7 +23,8 @@ class Joined:
             first, stop = bisect_right(plain, start), bisect_left(plain, end)
             near = plain[first - first % 2 : stop + stop % 2]
             own = array("I", (min(max(at, start), end) - start for at in near))
-            parts.append(align(replace(settings, plain=own.tobytes()), inputs.of_one(text[start:end]), 0))
+            given = inputs.of_one(text[start:end], None, settings.replace_invalid)
+            parts.append(align(replace(settings, plain=own.tobytes()), given, 0))
         counts = (max(part.words(0, len(part)), default=-1) + 1 for part in parts)
         self._first_words = list(itertools.accumulate(counts, initial=0))
 
