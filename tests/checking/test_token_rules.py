@@ -221,6 +221,20 @@ def test_a_wrong_id_in_the_models_config(folder, tmp_path, name, role, true_id):
     assert read(tmp_path / "out", name) == {f"{role}_token_id": true_id, "other": 1}
 
 
+@pytest.mark.parametrize(
+    ("settings", "path"),
+    [
+        ({"vocab_size": 9.0}, "$.vocab_size"),
+        ({"eos_token_id": [PAD, "2"]}, "$.eos_token_id"),
+        ({"text_config": {"pad_token_id": "<pad>"}}, "$.text_config.pad_token_id"),
+    ],
+)
+def test_a_number_of_the_wrong_type_is_not_passed_over(folder, settings, path):
+    finding = only(folder(healthy(), config=settings))
+    assert (finding.code, finding.path) == ("invalid-field", path)
+    assert codes(folder(healthy(), config={"vocab_size": None, "eos_token_id": [PAD]})) == []
+
+
 def test_ids_past_the_models_embeddings(folder):
     def sized(size, **settings):
         return folder(healthy(), config={"text_config": {"vocab_size": size}}, **settings)
@@ -228,6 +242,8 @@ def test_ids_past_the_models_embeddings(folder):
     assert codes(sized(SIZE)) == codes(sized(SIZE + 64)) == []
     assert (only(sized(PAD)).code, only(sized(PAD)).severity) == ("id-past-embeddings", "warning")
     assert only(sized(PAD, tokenizer_config=config())).severity == "error"
+    shed = config(pad_token="<s>", mask_token="<pad>")
+    assert only(sized(PAD, tokenizer_config=shed)).severity == "warning"
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,7 @@ _RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Fault]], ...] = (
 )
 _RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Fault]], ...] = (
     numbering.ids_among_bytes,
+    roles.mistyped_numbers,
     roles.padding,
     portability.placeholder_length,
     portability.remote_code,

@@ -10,6 +10,10 @@ from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.fields import quoted
 
+# Not so a mask or an image's token, which a model for another task may have shed on purpose.
+_ROLES_USED_UNASKED = ("bos_token", "eos_token", "pad_token", "unk_token")
+_NUMBERS = ("vocab_size", "bos_token_id", "eos_token_id", "pad_token_id")
+
 
 def missing_tokens(subject: Loaded) -> Iterator[Fault]:
     runner, config = subject.runner, subject.config
@@ -34,6 +38,25 @@ def missing_tokens(subject: Loaded) -> Iterator[Fault]:
         runner.show(first),
         (Remedy(f"added {listed(new)} to the added tokens", edit, is_safe=False),),
     )
+
+
+def mistyped_numbers(subject: Subject) -> Iterator[Fault]:
+    """The other rules pass over these, which must not look like approval."""
+    for name in (MODEL_CONFIG, GENERATION_CONFIG):
+        top = subject.documents.get(name, {})
+        for path, node in (("$", top), ("$.text_config", top.get("text_config"))):
+            for setting in _NUMBERS:
+                value = node.get(setting) if isinstance(node, dict) else None
+                values = value if isinstance(value, list) else [value]
+                if wrong := [one for one in values if isinstance(one, str | float | bool)]:
+                    yield Fault(
+                        "invalid-field",
+                        "warning",
+                        subject.in_file(name, f"{path}.{setting}"),
+                        f"`{setting}` holds {wrong[0]!r:.60} where a whole number belongs, so it was not "
+                        "checked and other programs may refuse it.",
+                        "Write a whole number, without quotes or a decimal point.",
+                    )
 
 
 def model_ids(subject: Loaded) -> Iterator[Fault]:
@@ -77,7 +100,8 @@ def embeddings(subject: Loaded) -> Iterator[Fault]:
     if size is None or runner.id_bound <= size:
         return
     program = runner.program
-    roles = map(program.id_of, subject.config.special_tokens.values())
+    named = subject.config.special_tokens
+    roles = (program.id_of(named[role]) for role in _ROLES_USED_UNASKED if role in named)
     usual = (*framing.opening(runner), *framing.closing(runner), *roles)
     beyond = sorted(id for id in (*runner.vocabulary.values(), *program.added.tokens) if id >= size)
     # A spare special token does no harm until somebody writes it.
