@@ -32,7 +32,7 @@ void Backlog::clear() {
   words_.clear();
   entries_.clear();
   texts_.clear();
-  open_entries = 0;
+  cells_ = open_entries = 0;
 }
 
 }  // namespace tokenloom

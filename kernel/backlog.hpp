@@ -19,13 +19,15 @@ struct Word {
 
 class Backlog {
  public:
-  static constexpr size_t kEnoughWords = 48;
   static constexpr size_t kMostWords = 64;  // That a model is given at a time.
 
   std::span<const Word> words() const { return words_.view(); }
-  void add(Word word) { words_.push(word); }
+  void add(Word word) {
+    words_.push(word);
+    cells_ += word.size;
+  }
   // Settling moves ids, so it has to wait while the cache is owed an entry that is still being made.
-  bool is_due() const { return words_.size() >= kEnoughWords && !open_entries; }
+  bool is_due() const { return (words_.size() >= kEnoughWords || cells_ >= kEnoughCells) && !open_entries; }
 
   // Gives the cache the ids of `word`, which are at the end of `ids`, as soon as they are known.
   void remember(CacheKey key, std::span<const uint8_t> text, Word word, uint32_t dropped,
@@ -37,6 +39,8 @@ class Backlog {
   uint32_t open_entries = 0;
 
  private:
+  static constexpr size_t kEnoughWords = 48, kEnoughCells = 1024;
+
   struct Entry {
     CacheKey key;
     Word word;
@@ -44,6 +48,7 @@ class Backlog {
   };
 
   Buffer<Word> words_;
+  size_t cells_ = 0;
   Buffer<Entry> entries_;
   Buffer<uint8_t> texts_;  // Of the entries, end to end, where the key does not hold them.
   Buffer<uint32_t> kept_;

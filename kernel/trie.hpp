@@ -36,6 +36,7 @@ class Trie {
     node = nodes_[node.base ^ byte];
     return node.label == byte;
   }
+  void prefetch(uint32_t base, uint8_t byte) const { __builtin_prefetch(&nodes_[base ^ byte]); }
   // The longest key that continues from `node` with at least one byte of the text.
   Match longest(Node node, const uint8_t* text, size_t size) const {
     Match match;

@@ -28,6 +28,7 @@ class Vocabulary {
   // Needs `has(id)`. kSlack bytes can be read past its end.
   std::string_view token(uint32_t id) const { return spelling(by_id_[id]); }
   double score(uint32_t id) const { return scores_[id]; }
+  void prefetch_score(uint32_t id) const { __builtin_prefetch(&scores_[id]); }
   std::span<double> scores() { return scores_; }
 
   size_t size() const { return size_; }

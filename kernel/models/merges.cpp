@@ -130,7 +130,7 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) : merge
     for (const Priority other : priorities) slot += other != 0;
     if (priority_of(hash)) slot = std::ranges::find(tags, static_cast<uint32_t>(hash)) - tags;
     if (slot == std::size(tags)) {
-      priorities[slot - 1] |= Bucket::kOverflowed;
+      priorities[hash % 8] |= Bucket::kOverflowed;
       overflow_[hash] = priority;
     } else {
       tags[slot] = hash;
@@ -142,7 +142,7 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) : merge
 inline MergeTable::Priority MergeTable::priority_of(uint64_t hash) const {
   const auto& [tags, priorities] = bucket_of(hash);
   const Priority found = simd::value_of_tag(tags, priorities, hash) & ~Bucket::kOverflowed;
-  if (!(priorities[7] & Bucket::kOverflowed) || found) [[likely]]
+  if (!(priorities[hash % 8] & Bucket::kOverflowed) || found) [[likely]]
     return found;
   const auto entry = overflow_.find(hash);
   return entry == overflow_.end() ? 0 : entry->second;
@@ -171,6 +171,9 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
   alignas(64) Priority candidates[Backlog::kMostWords * kFew];
   State states[Backlog::kMostWords];
   Question questions[2 * Backlog::kMostWords + 1];
+  for (const auto [first, size] : words) {
+    for (size_t at = first; at + 1 < first + size; ++at) __builtin_prefetch(&bucket_of(hash_of(ids[at], ids[at + 1])));
+  }
   size_t count = 0;
   for (const auto [first, size] : words) {
     uint32_t* const symbols = ids + first;

@@ -40,7 +40,8 @@ class MergeTable {
   // A pair's hash has as many bits as the pair, and no two pairs share one. Its high bits choose a bucket
   // and its low 32 are the tag, so those two are the whole key.
   struct alignas(64) Bucket {
-    static constexpr Priority kOverflowed = 1;  // In the last priority.
+    // In the priority that a hash's low bits name, if the bucket had no room for that hash.
+    static constexpr Priority kOverflowed = 1;
     uint32_t tags[8];
     Priority priorities[8];
   };

@@ -1,12 +1,14 @@
+#include <bitset>
 #include <cmath>
 
+#include "models/lattices.hpp"
 #include "models/model.hpp"
-#include "trie.hpp"
 
 namespace tokenloom {
 namespace {
 
 constexpr double kUnknownPenalty = 10;
+constexpr char32_t kPlane = 0x10000;
 
 class Unigram final : public Model {
  public:
@@ -15,10 +17,17 @@ class Unigram final : public Model {
         trie_(*vocabulary_),
         fallback_(fallback_ids(*vocabulary_, byte_fallback)),
         unknown_id_(unknown_id) {
+    bool sums_are_finite = true;
     for (uint32_t id = 0; id < vocabulary_->id_bound(); ++id) {
+      sums_are_finite &= std::abs(vocabulary_->score(id)) < 1e300;
       unknown_score_ = std::min(unknown_score_, vocabulary_->score(id));
     }
     unknown_score_ -= kUnknownPenalty;
+    if (!sums_are_finite) return;
+    vocabulary_->for_each([&](std::string_view token, uint32_t) {
+      if (!token.empty() && token.size() == utf8::length(token[0])) set_plain(token, true);
+    });
+    if (unknown_id_ != kNoId && !vocabulary_->token(unknown_id_).empty()) set_plain(vocabulary_->token(unknown_id_), false);
   }
 
  private:
@@ -66,7 +75,31 @@ class Unigram final : public Model {
     return lattice;
   }
 
+  void set_plain(std::string_view text, bool is_plain) {
+    if (const char32_t code = utf8::decode(utf8::bytes(text)).code; code < kPlane) plain_[code] = is_plain;
+  }
+
+  bool is_plain(const Piece& piece) const {
+    bool all = true;
+    for (uint32_t at = 0; at < piece.size;) {
+      const auto [code, length] = utf8::decode(piece.text + at);
+      all &= plain_[std::min(code, kPlane)];
+      at += length;
+    }
+    return all;
+  }
+
+  void finish(std::span<const Word> words, const Step& step) const override {
+    find_best_paths(trie_, *vocabulary_, step.run.ids->data(), words, step.scratch());
+  }
+
   void encode(const Job& job) const override {
+    const Piece& piece = job.piece;
+    if (!job.spans && piece.size <= longest_put_off_ && is_plain(piece)) {
+      Buffer<uint32_t>& ids = *job.run.ids;
+      ids.commit(std::copy_n(piece.text, piece.size, ids.room(piece.size)));
+      return job.run.put_off(ids.size() - piece.size);
+    }
     const Lattice lattice = find_paths(job);
     // The path is known from its end, so the scores give way to a link from each token's start to its end.
     uint64_t* const ends = lattice.scores;
@@ -102,6 +135,10 @@ class Unigram final : public Model {
   std::array<uint32_t, 256> fallback_;
   uint32_t unknown_id_;
   double unknown_score_ = HUGE_VAL;
+  // Characters that are tokens and do not start the unknown one: a path through them never holds that.
+  std::bitset<kPlane + 1> plain_;
+  // A piece has at most a token for each start and length, and they are all listed.
+  size_t longest_put_off_ = std::max<size_t>((1 << 17) / (vocabulary_->longest() + 32), 256);
 };
 
 }  // namespace
