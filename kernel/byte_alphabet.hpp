@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "utf8.hpp"
+
 namespace tokenloom {
 
 // A byte that prints as Latin-1 stands for itself; the others take the code points from U+0100 on, in order.
@@ -26,6 +28,18 @@ inline int byte_of_char(char32_t code) {
     return table;
   }();
   return code < bytes.size() ? bytes[code] : -1;
+}
+
+// The bytes that a token stands for, in `buffer`. Nothing if one of its characters is outside the alphabet.
+inline std::string_view bytes_of_token(std::string_view token, Buffer<uint8_t>& buffer) {
+  uint8_t* out = buffer.reset(token.size());
+  for (size_t at = 0; at < token.size();) {
+    const auto [code, length] = utf8::decode(utf8::bytes(token) + at);
+    if (byte_of_char(code) < 0) return {};
+    *out++ = byte_of_char(code);
+    at += length;
+  }
+  return utf8::view(buffer.data(), out - buffer.data());
 }
 
 }  // namespace tokenloom

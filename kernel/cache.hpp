@@ -51,9 +51,13 @@ struct CacheTable {
     std::atomic<size_t> used = 0;
   };
   CacheTable(size_t slot_count, std::shared_ptr<Arena> arena)
-      : pages(slot_count * sizeof(CacheSlot)), slot_count(slot_count), arena(std::move(arena)) {}
+      : pages(slot_count * sizeof(CacheSlot)),
+        sightings(slot_count / 4 + 1),
+        slot_count(slot_count),
+        arena(std::move(arena)) {}
 
   Pages pages;
+  Pages sightings;  // A byte of the hash of each long text that was seen lately.
   size_t slot_count;
   std::shared_ptr<Arena> arena;
   alignas(64) std::atomic<size_t> used = 0;
@@ -102,10 +106,20 @@ class CacheView {
 
   // Both are for texts up to kLongest. Copies the words to the end of `out`.
   bool find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out, size_t& dropped) const;
+  // Most long texts never come again, so one earns its place by being seen twice.
+  bool is_worth_keeping(CacheKey key, uint32_t size) const {
+    if (size <= kLongestKeptAtOnce) return true;
+    std::atomic<uint8_t>& seen = table_->sightings.as<std::atomic<uint8_t>>()[key.low & lines_.mask / 4];
+    const uint8_t mark = key.low >> 56, before = seen.load(std::memory_order_relaxed);
+    seen.store(mark, std::memory_order_relaxed);
+    return before == mark;
+  }
   // Words have 24 bits.
   void insert(CacheKey key, const uint8_t* text, uint32_t size, Entry entry);
 
  private:
+  static constexpr uint32_t kLongestKeptAtOnce = 24;
+
   void follow();
   uint32_t* reserve(size_t words);
 

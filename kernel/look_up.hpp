@@ -22,6 +22,7 @@ template <typename Encode>
   const uint32_t size = span.end - span.start;
   if (!run.cache || size > CacheKey::kLongest) return encode(span.start, span.end);
   if (run.cache.find(key, text + span.start, size, *run.ids, run.dropped)) return;
+  if (!run.cache.is_worth_keeping(key, size)) return encode(span.start, span.end);
   const size_t first = run.ids->size(), dropped = run.dropped;
   ++run.backlog.open_entries;
   encode(span.start, span.end);

@@ -9,6 +9,8 @@ Matcher::Matcher(Automaton automaton) : future_shift_(std::bit_width(automaton.s
     const size_t row = index / automaton.symbol_count, symbol = index % automaton.symbol_count;
     ahead[(row << future_shift_) + symbol] = automaton.ahead[index] << future_shift_;
   }
+  looks_around_ = automaton.behind.size() > automaton.class_count + 1 ||
+                  !std::equal(ahead.begin() + (1 << future_shift_), ahead.end(), ahead.begin());
   automaton.ahead = std::move(ahead);
   for (uint32_t& entry : automaton.walk) {
     events_.push_back(entry % (1 << kEventBits));
@@ -17,7 +19,29 @@ Matcher::Matcher(Automaton automaton) : future_shift_(std::bit_width(automaton.s
   automaton_ = std::move(automaton);
 }
 
+size_t Matcher::sweep_once(Piece piece, Run& run, Scratch& scratch) const {
+  const Automaton& automaton = *automaton_;
+  uint32_t* const offsets = scratch.more_words.reset(piece.size + 1);
+  uint16_t* const cells = scratch.shorts.reset(piece.size + 1);
+  size_t listed = 0, state = 0;
+  const auto walk = [&](uint32_t at, size_t symbol) {
+    const size_t entry = state + (automaton.ahead[symbol] >> future_shift_);
+    state = automaton.walk[entry];
+    offsets[listed] = at;
+    listed += (cells[listed] = events_[entry]) != 0;
+  };
+  for (uint32_t at = 0; at < piece.size;) {
+    const auto [code, length] = utf8::decode(piece.text + at);
+    walk(at, automaton.classes[code]);
+    at += length;
+  }
+  walk(piece.size, automaton.class_count);
+  run.tick(piece.size);
+  return listed;
+}
+
 size_t Matcher::sweep(Piece piece, Run& run, Scratch& scratch) const {
+  if (!looks_around_) return sweep_once(piece, run, scratch);
   const Automaton& automaton = *automaton_;
   uint32_t* const offsets = scratch.more_words.reset(piece.size + 1);
   uint16_t* const cells = scratch.shorts.reset(piece.size + 1);

@@ -43,13 +43,15 @@ class Matcher {
   enum Event : uint16_t { kEnds = 1, kEmpty = 2, kStarts = 4 };
   static constexpr uint32_t kEventBits = 3;
 
-  // Both leave the offsets at which something happens in `more_words`, and what happens there in `shorts`.
+  // All leave the offsets at which something happens in `more_words`, and what happens there in `shorts`.
   size_t sweep(Piece piece, Run& run, Scratch& scratch) const;
+  size_t sweep_once(Piece piece, Run& run, Scratch& scratch) const;
   size_t ask_finder(Piece piece, Scratch& scratch) const;
 
   std::optional<Automaton> automaton_;
   std::vector<uint8_t> events_;
   uint32_t future_shift_ = 0;
+  bool looks_around_ = true;  // Otherwise each character alone decides its future, and one sweep does.
   Finder finder_;
 };
 

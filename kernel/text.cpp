@@ -3,9 +3,34 @@
 namespace tokenloom {
 namespace {
 
+constexpr size_t kGroup = 16;
+
+// For units below 0x10000. Spaces change the length every few characters, so it has no branch on that. Does
+// nothing, and says so, if there is a surrogate.
+template <typename Unit>
+bool transcode_group(const Unit* units, uint8_t* __restrict& out) {
+  uint16_t first_two[kGroup], third[kGroup], lengths[kGroup], surrogates = 0;
+  for (size_t lane = 0; lane < kGroup; ++lane) {
+    const uint16_t code = units[lane];
+    const uint16_t is_wide = -(code >= 0x80), is_widest = -(code >= 0x800);
+    const uint16_t two = 0x80C0 | code >> 6 | (code << 8 & 0x3F00);
+    const uint16_t three = 0x80E0 | code >> 12 | (code << 2 & 0x3F00);
+    first_two[lane] = (code & ~is_wide) | (two & is_wide & ~is_widest) | (three & is_widest);
+    third[lane] = 0x80 | (code & 0x3F);
+    lengths[lane] = 1 - is_wide - is_widest;
+    surrogates |= (code & 0xF800) == 0xD800;
+  }
+  if (surrogates) return false;
+#pragma GCC unroll 16
+  for (size_t lane = 0; lane < kGroup; out += lengths[lane++]) {
+    store(out, first_two[lane]);
+    out[2] = third[lane];
+  }
+  return true;
+}
+
 template <typename Unit>
 void transcode(const Unit* units, size_t start, size_t end, Text::Faults faults, Buffer<uint8_t>& buffer) {
-  constexpr size_t kGroup = 16;
   uint8_t* __restrict out = buffer.room((end - start) * std::min<size_t>(sizeof(Unit) + 1, 4));
   for (size_t at = start; at < end;) {
     // One curly quote makes a whole English text UCS-2, so groups of ASCII are narrowed at once.
@@ -15,6 +40,10 @@ void transcode(const Unit* units, size_t start, size_t end, Text::Faults faults,
       if (seen < 0x80) {
         for (size_t lane = 0; lane < kGroup; ++lane) out[lane] = units[at + lane];
         out += kGroup;
+        at += kGroup;
+        continue;
+      }
+      if (char32_t{seen} < 0x10000 && transcode_group(units + at, out)) {
         at += kGroup;
         continue;
       }

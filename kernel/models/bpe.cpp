@@ -28,11 +28,17 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
     : Model(std::move(vocabulary)),
       options_(std::move(options)),
       merges_(merges, vocabulary_->id_bound()),
+      whole_tokens_(options_.ignore_merges ? vocabulary_->size() : 0),
       fallback_(fallback_ids(*vocabulary_, options_.byte_fallback)),
       symbol_ids_(options_.byte_level ? 256 : kPlane, kNoId),
       unknown_id_(options_.unknown ? vocabulary_->find(*options_.unknown) : kNoId),
       knows_all_(true) {
+  Buffer<uint8_t> raw;
   vocabulary_->for_each([&](std::string_view token, uint32_t id) {
+    if (options_.ignore_merges) {
+      const std::string_view text = options_.byte_level ? bytes_of_token(token, raw) : token;
+      whole_tokens_.add(hash_bytes(utf8::bytes(text), text.size()));
+    }
     if (token.empty() || token.size() != utf8::length(token[0])) return;
     const char32_t code = utf8::decode(utf8::bytes(token)).code;
     const size_t index = options_.byte_level ? byte_of_char(code) : code;
@@ -68,8 +74,8 @@ PlaneSet Bpe::cuttable_before(char32_t next) const {
   uint8_t pair[16] = {};
   for (char32_t code = 0; code < kPlane; ++code) {
     uint8_t* const boundary = utf8::encode(code, pair);
-    utf8::encode(next, boundary);
-    chars[code / 8] |= can_cut(boundary, boundary - pair) << code % 8;
+    const uint32_t next_length = utf8::encode(next, boundary) - boundary;
+    chars[code / 8] |= can_cut(boundary, boundary - pair, next_length) << code % 8;
   }
   return chars;
 }
@@ -86,7 +92,8 @@ void Bpe::encode(const Job& job) const {
 
 uint32_t Bpe::whole_token(const Job& job) const {
   const Piece& piece = job.piece;
-  if (piece.size > vocabulary_->longest()) return kNoId;
+  if (piece.size > vocabulary_->longest() || !whole_tokens_.may_hold(hash_bytes(piece.text, piece.size)))
+    return kNoId;
   if (!options_.byte_level) return vocabulary_->find(piece.view());
   uint8_t* const mapped = job.scratch.bytes.reset(2 * piece.size);
   uint8_t* end = mapped;
@@ -101,11 +108,12 @@ void Bpe::encode_in_parts(const Job& job) const {
   bounds[0] = 0;
   for (uint32_t length = utf8::length(text[0]), at = length; bounds[0] < size;) {
     size_t count = 1;
-    for (; at < size && count < kLookUpBatch; at += length = utf8::length(text[at])) {
+    for (; at < size && count < kLookUpBatch; at += length) {
+      const uint32_t left_length = std::exchange(length, utf8::length(text[at]));
       bounds[count] = at;
-      count += can_cut(text + at, length);
-      job.run.tick();
+      count += can_cut(text + at, left_length, length);
     }
+    job.run.tick(at - bounds[0]);
     if (at == size) bounds[count++] = size;
     if (bounds[1] - bounds[0] == size) return encode(0, size);
     if (!job.spans) look_up_all(job.run, text, {bounds, count}, kPartOfPiece, encode);

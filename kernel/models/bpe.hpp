@@ -38,13 +38,15 @@ class Bpe final : public Model {
   uint32_t char_id(const uint8_t* at) const;
   bool falls_back(std::string_view text) const;
   bool is_known(const uint8_t* at) const;
-  bool can_cut(const uint8_t* at, uint32_t left_length) const {
-    return !joins_->may_join(at, left_length) && (knows_all_ || (is_known(at - left_length) && is_known(at)));
+  bool can_cut(const uint8_t* at, uint32_t left_length, uint32_t right_length) const {
+    return !joins_->may_join(at, left_length, right_length) &&
+           (knows_all_ || (is_known(at - left_length) && is_known(at)));
   }
 
   BpeOptions options_;
   MergeTable merges_;
   std::optional<Joins> joins_;
+  Filter whole_tokens_;  // By the text that each stands for, if merges are ignored for them.
   std::array<uint32_t, 256> fallback_;
   std::vector<uint32_t>
       symbol_ids_;  // By byte, or by code point up to the end of the Basic Multilingual Plane.

@@ -2,6 +2,7 @@
 // no merge crosses there, whatever the order of the ranks, so each side merges as it would alone.
 #pragma once
 
+#include "filter.hpp"
 #include "models/merges.hpp"
 
 namespace tokenloom {
@@ -12,33 +13,26 @@ class Joins {
   Joins(std::span<const Merge> merges, const Vocabulary& vocabulary, bool byte_level);
 
   // For the characters that end and start at `at`. It may say yes wrongly, never no.
-  bool may_join(const uint8_t* at, uint32_t left_length) const {
-    for (uint32_t shapes = shapes_[load<uint16_t>(at - 1)]; shapes; shapes &= shapes - 1) {
-      const uint32_t shape = std::countr_zero(shapes), tail_size = shape / 4 + 1, head_size = shape % 4 + 1;
-      if (tail_size > left_length) break;
-      if (has(pack(at - tail_size, tail_size), pack(at, head_size))) return true;
+  bool may_join(const uint8_t* at, uint32_t left_length, uint32_t right_length) const {
+    bool found = has(at, left_length, right_length);
+    for (uint32_t shapes = partial_shapes_[load<uint16_t>(at - 1)]; shapes; shapes &= shapes - 1) {
+      const uint32_t shape = std::countr_zero(shapes);
+      found |= has(at, std::min(shape / 4 + 1, left_length), shape % 4 + 1);
     }
-    return false;
+    return found;
   }
 
  private:
-  static uint32_t pack(const uint8_t* bytes, uint32_t size) {
-    return load<uint32_t>(bytes) & UINT32_MAX >> (32 - 8 * size);
-  }
-  // A filter with two bits for each pair, both in one word.
-  std::pair<size_t, uint64_t> place(uint32_t tail, uint32_t head) const {
-    const uint64_t hash = mix(tail, head);
-    return {hash & (filter_.size() - 1), uint64_t{1} << (hash >> 58) | uint64_t{1} << (hash >> 52 & 63)};
-  }
-  bool has(uint32_t tail, uint32_t head) const {
-    const auto [word, bits] = place(tail, head);
-    return (filter_[word] & bits) == bits;
+  bool has(const uint8_t* at, uint32_t tail_size, uint32_t head_size) const {
+    static constexpr uint32_t kMasks[] = {0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF};
+    return pairs_.may_hold(
+        mix(load<uint32_t>(at - tail_size) & kMasks[tail_size], load<uint32_t>(at) & kMasks[head_size]));
   }
 
-  // By the bytes on either side of a boundary: bit 4(t - 1) + h - 1 says that some merge's left side ends
-  // with t bytes of a character and its right side starts with h bytes of one.
-  std::vector<uint16_t> shapes_;
-  std::vector<uint64_t> filter_;
+  // For the few merges that meet at part of a character, by the bytes on either side of the boundary: bit
+  // 4(t - 1) + h - 1 says that a left side ends with t bytes of a character and a right side starts with h.
+  std::vector<uint16_t> partial_shapes_;
+  Filter pairs_;
 };
 
 }  // namespace tokenloom

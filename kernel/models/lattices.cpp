@@ -76,7 +76,8 @@ void find_best_paths(const Trie& trie, const Vocabulary& vocabulary, uint32_t* i
   for (const uint64_t edge : scratch.longs) sorted[places[Edge::start(edge)]++] = edge;
 
   std::fill_n(best_score, text.size(), std::bit_cast<uint64_t>(-HUGE_VAL));
-  for (size_t start = 0; const Word& word : words) best_score[std::exchange(start, start + word.size + 1)] = 0;
+  for (size_t start = 0; const Word& word : words)
+    best_score[std::exchange(start, start + word.size + 1)] = 0;
   for (const uint64_t edge : std::span(sorted, edge_count)) {
     const uint32_t start = Edge::start(edge), end = start + Edge::size(edge);
     const double score = std::bit_cast<double>(best_score[start]) + vocabulary.score(Edge::id(edge));

@@ -172,7 +172,8 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
   State states[Backlog::kMostWords];
   Question questions[2 * Backlog::kMostWords + 1];
   for (const auto [first, size] : words) {
-    for (size_t at = first; at + 1 < first + size; ++at) __builtin_prefetch(&bucket_of(hash_of(ids[at], ids[at + 1])));
+    for (size_t at = first; at + 1 < first + size; ++at)
+      __builtin_prefetch(&bucket_of(hash_of(ids[at], ids[at + 1])));
   }
   size_t count = 0;
   for (const auto [first, size] : words) {

@@ -27,7 +27,8 @@ class Unigram final : public Model {
     vocabulary_->for_each([&](std::string_view token, uint32_t) {
       if (!token.empty() && token.size() == utf8::length(token[0])) set_plain(token, true);
     });
-    if (unknown_id_ != kNoId && !vocabulary_->token(unknown_id_).empty()) set_plain(vocabulary_->token(unknown_id_), false);
+    if (unknown_id_ != kNoId && !vocabulary_->token(unknown_id_).empty())
+      set_plain(vocabulary_->token(unknown_id_), false);
   }
 
  private:

@@ -29,11 +29,12 @@ struct Algorithms {
     return end;
   }
 
-  static size_t find(const AsciiTable& table, bool or_wide, const uint8_t* text, size_t size) {
+  static size_t find(const AsciiTable& low, const AsciiTable* high, const uint8_t* text, size_t size) {
     for (size_t start = 0; start < size; start += 64) {
       const uint64_t found = word(start, size, [&](size_t at) {
         const Vector bytes = Vector::load(text + at);
-        return bytes.look_up(table).nonzero_bits() | (or_wide ? bytes.high_bits() : 0);
+        return bytes.look_up(low).nonzero_bits() |
+               (high && bytes.high_bits() ? bytes.high_flipped().look_up(*high).nonzero_bits() : 0);
       });
       if (found) return start + Vector::lowest_bit(found);
     }

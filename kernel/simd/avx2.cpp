@@ -16,6 +16,7 @@ struct Vector {
   }
   void store(uint8_t* to) const { _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), bytes); }
   Vector operator&(Vector other) const { return {_mm256_and_si256(bytes, other.bytes)}; }
+  Vector high_flipped() const { return {_mm256_xor_si256(bytes, _mm256_set1_epi8(-128))}; }
   Vector doubled() const { return {_mm256_add_epi8(bytes, bytes)}; }
   uint64_t high_bits() const { return static_cast<uint32_t>(_mm256_movemask_epi8(bytes)); }
   uint64_t nonzero_bits() const {

@@ -21,8 +21,9 @@ struct Roles {
 // All of them work on 64 bytes at a time, so they read and write up to 63 bytes past `size`.
 struct Backend {
   const char* name;
-  // The offset of the first byte that is marked in `table`, or is not ASCII if `or_wide`; else `size`.
-  size_t (*find)(const AsciiTable& table, bool or_wide, const uint8_t* text, size_t size);
+  // The offset of the first byte that is marked in `low`, or in `high` less 0x80; else `size`. `high` may be
+  // null.
+  size_t (*find)(const AsciiTable& low, const AsciiTable* high, const uint8_t* text, size_t size);
   // Looks each byte up in three tables; other bytes than ASCII give 0. Lists the offsets at which a
   // character of several bytes starts, and returns their number.
   size_t (*classify)(const Roles<AsciiTable>& tables, const uint8_t* text, size_t size, Roles<uint8_t*> out,

@@ -16,6 +16,7 @@ struct Vector {
   }
   void store(uint8_t* to) const { __builtin_memcpy(to, &bytes, kWidth); }
   Vector operator&(Vector other) const { return {bytes & other.bytes}; }
+  Vector high_flipped() const { return {bytes ^ kHigh}; }
   Vector doubled() const { return {(bytes & ~kHigh) << 1}; }
   // The product moves bit 8i + 7 to bit 56 + i, and no two of its terms meet.
   uint64_t high_bits() const { return (bytes & kHigh) * 0x0002040810204081 >> 56; }

@@ -36,7 +36,7 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, SharedLabels white_spac
   for (const AddedToken& token : tokens_) {
     if (token.text.empty()) empty_ = &token - tokens_.data();
     const uint8_t first = token.text[0];
-    if (first < 0x80) first_bytes_.values[first] = 1;
+    first_bytes_[first / 0x80].values[first % 0x80] = 1;
     has_wide_start_ |= first >= 0x80;
     strips_ |= token.lstrip || token.rstrip;
     longest_ = std::max(longest_, token.text.size());
@@ -55,13 +55,8 @@ bool AddedTokens::accepts(const AddedToken& token, Piece piece, Span match, cons
 }
 
 uint32_t AddedTokens::next_candidate(Piece piece, uint32_t at, const Run& run) const {
-  // In a run of other scripts every byte is a candidate to the vector search, so the trie's root decides.
-  Trie::Node first = trie_.root();
-  while (has_wide_start_ && at < piece.size && piece.text[at] >= 0x80 &&
-         !trie_.step(first = trie_.root(), piece.text[at])) {
-    at += utf8::length(piece.text[at]);
-  }
-  return at + run.simd.find(first_bytes_, has_wide_start_, piece.text + at, piece.size - at);
+  return at + run.simd.find(first_bytes_[0], has_wide_start_ ? &first_bytes_[1] : nullptr, piece.text + at,
+                            piece.size - at);
 }
 
 void AddedTokens::apply(Piece piece, Step step) const {

@@ -30,7 +30,7 @@ class AddedTokens final : public Stage {
   std::vector<AddedToken> tokens_;
   SharedLabels white_space_, word_chars_;
   Trie trie_;
-  simd::AsciiTable first_bytes_{};
+  simd::AsciiTable first_bytes_[2] = {};
   bool has_wide_start_ = false;
   bool strips_ = false;
   size_t longest_ = 0;
