@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from types import MappingProxyType
 
 import huggingface_hub
 import pytest
@@ -34,6 +35,8 @@ def test_a_real_model(name):
 
 class FakeHub(http.server.BaseHTTPRequestHandler):
     content = json.dumps({"model": write.bpe("a b ab", "a+b")}).encode()
+    # A mirror's 404 does not say whether the file or the model is missing.
+    mirrored = MappingProxyType({"config.json": b"{}", "vocab.txt": b"[UNK]\n[CLS]\n[SEP]\nabb"})
 
     def do_HEAD(self):
         _, _, model, _, revision, file_name = [*self.path.split("/", 5), *[""] * 5][:6]
@@ -41,6 +44,10 @@ class FakeHub(http.server.BaseHTTPRequestHandler):
             self.answer(403, {"X-Error-Code": "GatedRepo"})
         elif model == "forbidden":
             self.answer(403, {})
+        elif model == "mirrored" and file_name in self.mirrored:
+            self.answer(200, {"ETag": f'"{len(file_name)}"'}, self.mirrored[file_name])
+        elif model.startswith("mirrored"):
+            self.send_error(404)
         elif model not in ("small", "weights-only"):
             self.answer(404, {"X-Error-Code": "RepoNotFound"})
         elif revision not in ("main", "0" * 40):
@@ -89,16 +96,18 @@ def test_the_hubs_answers_and_then_no_network(tmp_path):
         "me/typo": "the Hub has no model of that name",
         "me/gated": "Accept its terms",
         "me/forbidden": "status 403",
+        "me/mirrored-typo": "status 404",
         "me/weights-only": "no tokenizer.json",
         "me/small@v9": "no revision 'v9'",
     }
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), FakeHub) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
-            answers = load_all(["me/small", *expected], server.server_port, tmp_path)
+            answers = load_all(["me/small", "me/mirrored", *expected], server.server_port, tmp_path)
         finally:
             server.shutdown()
     assert answers["me/small"] == [2, 1]
+    assert answers["me/mirrored"] == [1, 3, 2]
     for name, cause in expected.items():
         assert answers[name].startswith(name.partition("@")[0] + ": ")
         assert cause in answers[name]

@@ -53,8 +53,9 @@ def isolating(pattern: str) -> pre_tokenizers.Split:
     return pre_tokenizers.Split(regex(pattern), "Isolated", invert=False)
 
 
-def check_id(id: int, token: object) -> None:
-    if not 0 <= id < _kernel.ID_BOUND:
+def check_ids(ids: Mapping[str, int]) -> None:
+    if ids and not 0 <= min(ids.values()) <= max(ids.values()) < _kernel.ID_BOUND:
+        token = next(token for token, id in ids.items() if not 0 <= id < _kernel.ID_BOUND)
         raise Unreadable(
             f"{quoted(token)} has an id outside the limit of 0 to {_kernel.ID_BOUND - 1:,}. Correct it."
         )

@@ -1,5 +1,6 @@
 """Files of a model on the Hugging Face Hub. Importing this module imports the Hub's client, which is slow."""
 
+import contextlib
 from pathlib import Path
 
 from huggingface_hub import errors, hf_hub_download, list_repo_files
@@ -61,7 +62,7 @@ def _download(name: str, file_name: str, revision: str | None, is_known: bool) -
     except errors.RevisionNotFoundError:
         problem = f"the model has no revision {revision!r} on the Hub. Give a branch, a tag or a commit."
     except errors.LocalEntryNotFoundError as error:
-        if is_known:
+        if is_known or _has_config(name, revision, error.__cause__):
             # Another program may have filled the cache, and not have asked for this file.
             return None
         problem = _explain_failure(error.__cause__ or error)
@@ -71,6 +72,15 @@ def _download(name: str, file_name: str, revision: str | None, is_known: bool) -
         # The client lets the errors of its HTTP library through, and that library changes with its version.
         problem = _explain_failure(error)
     raise LoadError(f"{name}: {problem}")
+
+
+def _has_config(name: str, revision: str | None, failure: BaseException | None) -> bool:
+    """Neither the cache nor a mirror's bare 404 tells a missing file from a missing model."""
+    is_reached = isinstance(failure, errors.HfHubHTTPError) and failure.response.status_code == 404
+    for file_name in ("tokenizer_config.json", "config.json"):
+        with contextlib.suppress(Exception):
+            return bool(hf_hub_download(name, file_name, revision=revision, local_files_only=not is_reached))
+    return False
 
 
 def _explain_failure(error: BaseException) -> str:

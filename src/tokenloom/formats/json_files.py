@@ -25,6 +25,11 @@ def text_of(data: bytes, origin: str) -> str:
         raise LoadError(f"{origin}: {mistakes.name_syntax_error(data, error, 0)}") from None
 
 
+def lines_of(text: str) -> list[str]:
+    """Unlike `splitlines`, this leaves a token such as U+2028 alone."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
 def object_of(data: bytes, origin: str) -> Object:
     """Python wrote these files, so Python's dialect reads them, with its `Infinity`."""
     if mistake := mistakes.name_by_start(data):

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.building import Reading, Unreadable, check_id
-from tokenloom.formats.fields import Object, convert
+from tokenloom.formats.building import Reading, Unreadable, check_ids
+from tokenloom.formats.fields import Object, convert, quoted
 from tokenloom.formats.folders import File, Folder
 from tokenloom.formats.gguf import metadata
 from tokenloom.formats.gguf import reader as gguf
@@ -99,9 +99,8 @@ def _ranks(file: File, data: bytes, beside: Folder, config: Config, given: Given
 def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -> Found:
     with _blaming(file):
         node = ctc.of_language(object_of(data, file.origin), config)
-        vocab: dict[str, int] = convert(node, dict[str, int], "$")
-        for token, id in vocab.items():
-            check_id(id, token)
+        vocab = _ids_of(convert(node, dict, "$"))
+        check_ids(vocab)
         if merges_file is None:
             if ctc.is_one(vocab, config):
                 return ctc.read(vocab, config), (file,)
@@ -115,6 +114,12 @@ def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -
         merges = merges_txt.parse_merges(text_of(listed, merges_file.origin), vocab)
     with _blaming(file):
         return merges_txt.read(vocab, merges, config), (file, merges_file)
+
+
+def _ids_of(node: Object) -> dict[str, int]:
+    for token in (token for token, id in node.items() if type(id) is not int):
+        convert(node[token], int, f"$[{quoted(token)}]")
+    return node
 
 
 def _partner(file: File, beside: Folder, partners: dict[str, str]) -> File | None:

@@ -8,6 +8,7 @@ from tokenloom.formats import building, classes, families
 from tokenloom.formats.building import BYTE_MAP, Reading, Unreadable, isolating, regex
 from tokenloom.formats.classes import setting
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.json_files import lines_of
 from tokenloom.formats.ranks import known
 from tokenloom.formats.remarks import Remark
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
@@ -19,25 +20,24 @@ _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{
 _SPACE, _NEWLINE = spelled(b" "), spelled(b"\n")
 
 
-def parse_merges(text: str, vocab: dict[str, int]) -> list[list[str]]:
-    merges = []
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
-        pair = line.strip(" \t").split(" ")
-        if line.startswith("#version") or pair == [""]:
-            continue
-        if len(pair) != 2 or not (pair[0] in vocab and pair[1] in vocab and pair[0] + pair[1] in vocab):
+def parse_merges(text: str, vocab: dict[str, int]) -> list[str]:
+    lines = [line.strip(" \t") for line in lines_of(text)]
+    merges = [line for line in lines if line and not line.startswith("#version")]
+    made = set()
+    for merge in merges:
+        left, _, right = merge.partition(" ")
+        if " " in right or not (right and left in vocab and right in vocab and left + right in vocab):
             raise Unreadable(
-                f"line {number}, {quoted(line)}, is not two tokens of the vocabulary that join to a third. "
-                "The file is cut off, or belongs to another vocabulary: get fresh copies of both."
+                f"line {lines.index(merge) + 1}, {quoted(merge)}, is not two tokens of the vocabulary that "
+                "join to a third. The file is cut off, or is for another vocabulary: get fresh copies."
             )
-        merges.append(pair)
-    _check_complete(merges, vocab)
+        made.add(left + right)
+    _check_complete(made, vocab)
     return merges
 
 
-def _check_complete(merges: list[list[str]], vocab: dict[str, int]) -> None:
+def _check_complete(made: set[str], vocab: dict[str, int]) -> None:
     """Nothing marks the end of the list, but a cut leaves tokens that no merge makes."""
-    made = {left + right for left, right in merges}
     unmade = [
         token
         for token in vocab.keys() - made
@@ -50,7 +50,7 @@ def _check_complete(merges: list[list[str]], vocab: dict[str, int]) -> None:
         )
 
 
-def read(vocab: dict[str, int], merges: list[list[str]], config: Config) -> Reading:
+def read(vocab: dict[str, int], merges: list[str], config: Config) -> Reading:
     family = classes.family_among(config, "gpt2", "gpt_neox", "roberta", "qwen2", "whisper", "clip")
     if family is None and "<|startoftext|>" in vocab and _SPACE + _WORD_END in vocab:
         family = "clip"

@@ -1,23 +1,22 @@
 """BERT's vocab.txt: a WordPiece token on each line, and the line's number as its id."""
 
-import re
-
 from msgspec.structs import replace
 
 from tokenloom.formats import building, classes, families
 from tokenloom.formats.building import Reading
 from tokenloom.formats.classes import setting
+from tokenloom.formats.json_files import lines_of
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
 
 def read(text: str, config: Config) -> Reading:
-    # Not `splitlines`: a token may be U+2028. Empty lines at the end are not tokens, but others hold an id.
-    lines = re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
+    # Empty lines at the end are not tokens, but others hold an id.
+    lines = lines_of(text.rstrip("\r\n"))
     vocab = {line.rstrip(" \t"): id for id, line in enumerate(lines)}
     family = classes.family_among(config, "bert", "mpnet")
     remarks = classes.about_class(config, family, "as BERT's")
-    is_cased = sum(token.istitle() and token.isalpha() for token in vocab) * 100 > len(vocab)
+    is_cased = sum(map(str.isalpha, filter(str.istitle, vocab))) * 100 > len(vocab)
     lowercase = setting(config, "do_lower_case", family is not None or not is_cased)
     if lowercase and is_cased and "do_lower_case" not in config.raw:
         how = "the vocabulary has capitals, but text is lower-cased, as the config lacks `do_lower_case`."

@@ -48,10 +48,8 @@ def read(table: Table) -> Reading:
 def _check(vocab: dict[str, int], specials: dict[str, int]) -> None:
     if not vocab:
         raise Unreadable("the table of ranks is empty. Get a fresh copy.")
-    for tokens in filter(None, (vocab, specials)):
-        for pick in (min, max):
-            token = pick(tokens, key=tokens.__getitem__)
-            building.check_id(tokens[token], token)
+    building.check_ids(vocab)
+    building.check_ids(specials)
     ranks = set(vocab.values())
     if len(ranks) < len(vocab):
         [(rank, count)] = Counter(vocab.values()).most_common(1)
