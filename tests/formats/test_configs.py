@@ -119,6 +119,12 @@ def test_template_files_beat_the_config_and_unknown_keys_are_kept(tmp_path):
     assert json.loads((tmp_path / "b/tokenizer_config.json").read_bytes())["novel"] == {"key": [1]}
 
 
+def test_an_empty_template_file_is_no_template(tmp_path):
+    files = {"tokenizer.json": loading.EXAMPLE.read_bytes(), "chat_template.jinja": b"\n"}
+    with pytest.raises(tokenloom.ChatError, match="no chat template"):
+        tokenloom.load(samples.written(tmp_path, files)).render_chat(CHAT)
+
+
 def test_code_that_a_config_names_is_not_run(tmp_path):
     files = {
         "tokenizer_config.json": {"auto_map": {"AutoTokenizer": ["own.Own", None]}, "tokenizer_class": "Own"},

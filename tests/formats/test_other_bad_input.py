@@ -2,6 +2,7 @@
 
 import codecs
 import random
+import warnings
 
 import pytest
 
@@ -33,6 +34,31 @@ def test_a_list_that_is_cut_off_early(kind, tmp_path):
         load_changed(kind, tmp_path, lambda data: data[:9])
 
 
+def without_last_lines(count):
+    return lambda data: b"\n".join(data.splitlines()[:-count])
+
+
+def test_merges_that_lack_their_last_lines(tmp_path):
+    with pytest.warns(tokenloom.TokenloomWarning, match="merges may be cut off"):
+        load_changed("merges.txt", tmp_path, without_last_lines(30))
+
+
+@pytest.mark.parametrize("kind", ["vocab.txt", "tiktoken"])
+def test_a_list_that_is_shorter_than_its_model_says(kind, tmp_path):
+    size = len(load_changed(kind, tmp_path, bytes).get_vocab())
+    samples.written(tmp_path, {"config.json": {"vocab_size": size + 1}})
+    with warnings.catch_warnings(action="error"):
+        load_changed(kind, tmp_path, bytes)
+    with pytest.warns(tokenloom.TokenloomWarning, match=r"config\.json has room for .* cut off"):
+        load_changed(kind, tmp_path, without_last_lines(size // 2))
+
+
+def test_fewer_ranks_than_the_encoding_of_that_name(tmp_path):
+    samples.written(tmp_path, {"cl100k_base.tiktoken": samples.rank_lines(samples.ranks())})
+    with pytest.warns(tokenloom.TokenloomWarning, match="where cl100k_base has 100,256, and may be cut off"):
+        tokenloom.load(tmp_path, pattern="cl100k_base")
+
+
 def test_ranks_that_are_cut_off_inside_a_number(tmp_path):
     with pytest.raises(tokenloom.LoadError, match="2 tokens have rank"):
         load_changed("tiktoken", tmp_path, lambda data: data[:-2])
@@ -60,7 +86,7 @@ def test_a_foreign_file(kind, content, message, tmp_path):
 def test_a_file_as_an_editor_saves_it(kind, tmp_path):
     expected = load_changed(kind, tmp_path, bytes)
     for change in (
-        lambda data: codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + b"\r\n\r\n",
+        lambda data: codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + b"\r\n  \r\n",
         lambda data: data.replace(b"\n", b" \n"),
         lambda data: data.decode().encode("utf-16"),
     ):

@@ -59,7 +59,7 @@ def read_folder(folder: Folder) -> tuple[Config, dict[str, Statement]]:
         texts = {name: text for _, own in templates.values() for name, text in own.chat_templates.items()}
         config = replace(config, chat_templates=texts)
     if config.tokenizer_class is None and (file := folder.find(_MODEL_CONFIG)):
-        said[_MODEL_CONFIG] = Statement(file, Config(tokenizer_class=_class_of_model(file)))
+        said[_MODEL_CONFIG] = Statement(file, Config(tokenizer_class=_class_of_model(model_settings(folder))))
         config = replace(config, tokenizer_class=said[_MODEL_CONFIG].config.tokenizer_class)
     return config, said
 
@@ -89,7 +89,9 @@ def _template_files(folder: Folder, has_template: bool) -> dict[str, Statement]:
             if data.startswith((b"version https://git-lfs.", b"<!DOCTYPE html", b"<!doctype html")):
                 raise LoadError(f"{file.origin}: {name_by_start(data)}")
             text = text_of(data, file.origin).replace("\r\n", "\n")
-            found[file_name] = Statement(file, Config(chat_templates={name: text}))
+            # An empty file, as a failed download leaves, would render every chat as nothing.
+            if text.strip():
+                found[file_name] = Statement(file, Config(chat_templates={name: text}))
     if not found and not has_template and (file := folder.find(_PROCESSOR_TEMPLATE)):
         with reading(file.origin):
             templates = config_json.read_chat_templates(object_of(file.read(), file.origin))
@@ -97,11 +99,15 @@ def _template_files(folder: Folder, has_template: bool) -> dict[str, Statement]:
     return found
 
 
-def _class_of_model(file: File) -> str | None:
+def model_settings(folder: Folder) -> Object:
     """Any program may keep a config.json, so one that says nothing of use is no error."""
+    file = folder.find(_MODEL_CONFIG)
     try:
-        node = object_of(file.read(), file.origin)
+        return object_of(file.read(), file.origin) if file else {}
     except LoadError:
-        return None
+        return {}
+
+
+def _class_of_model(node: Object) -> str | None:
     name, model_type = node.get("tokenizer_class"), node.get("model_type")
     return name if isinstance(name, str) else families.class_of_model_type(str(model_type))

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import msgspec
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats.building import Reading, Unreadable, check_ids
+from tokenloom.formats.classes import guessed
+from tokenloom.formats.config_files import model_settings
 from tokenloom.formats.fields import Object, convert, quoted
 from tokenloom.formats.folders import File, Folder
 from tokenloom.formats.gguf import metadata
@@ -19,6 +22,8 @@ from tokenloom.formats.mistakes import name_by_start
 from tokenloom.formats.pieces import reader as sentencepiece
 from tokenloom.formats.ranks import pickles, table, tekken, text_file
 from tokenloom.formats.ranks.given import Given
+from tokenloom.formats.remarks import Remark
+from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
 Found = tuple[Reading, tuple[File, ...]]
@@ -50,6 +55,18 @@ def read(kind: str, file: File, data: bytes, beside: Folder, config: Config, giv
         raise Unreadable(
             "this is a list of merges, and its vocab.json is not beside it. Put both in one folder."
         )
+
+
+def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[Remark, ...]:
+    """Nothing marks the end of a list of lines, but the model's config says how long it should be."""
+    size = model_settings(folder).get("vocab_size") if kind in ("vocab.txt", "tiktoken") else None
+    if type(size) is not int:
+        return ()
+    count = len(msgspec.json.decode(spec.model.vocab))
+    # Models round their size up, and keep room for added tokens.
+    if (count + len(spec.added_tokens)) * 10 >= size * 9:
+        return ()
+    return (guessed(f"it has {count:,} tokens where config.json has room for {size:,}, and may be cut off."),)
 
 
 @contextmanager
@@ -93,7 +110,8 @@ def _ranks(file: File, data: bytes, beside: Folder, config: Config, given: Given
     ids = {content: token.id for content, token in declared.items()}
     found = table.read(replace(ranks, special_tokens=ranks.special_tokens | ids))
     tokens = tuple(declared.get(token.content, token) for token in found.spec.added_tokens)
-    return replace(found, spec=replace(found.spec, added_tokens=tokens)), files
+    remarks = text_file.about_count(ranks)
+    return replace(found, spec=replace(found.spec, added_tokens=tokens), remarks=remarks), files
 
 
 def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -> Found:
@@ -111,9 +129,10 @@ def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -
         listed = merges_file.read()
         if mistake := name_by_start(listed):
             raise Unreadable(mistake)
-        merges = merges_txt.parse_merges(text_of(listed, merges_file.origin), vocab)
+        merges, remarks = merges_txt.parse_merges(text_of(listed, merges_file.origin), vocab)
     with _blaming(file):
-        return merges_txt.read(vocab, merges, config), (file, merges_file)
+        found = merges_txt.read(vocab, merges, config)
+    return replace(found, remarks=remarks + found.remarks), (file, merges_file)
 
 
 def _ids_of(node: Object) -> dict[str, int]:

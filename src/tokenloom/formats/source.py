@@ -96,7 +96,8 @@ def _read_other(parts: Parts, kind: str, file: File, data: bytes, given: Given) 
     beside = parts.folder or LocalFolder(file.path.parent, str(Path(file.origin).parent))
     found, files = others.read(kind, file, data, beside, parts.config, given)
     config = config_json.overlaid(found.config, parts.config)
-    return replace(parts, spec=found.spec, config=config, files=files, format=kind, remarks=found.remarks)
+    remarks = found.remarks + (others.about_size(kind, found.spec, parts.folder) if parts.folder else ())
+    return replace(parts, spec=found.spec, config=config, files=files, format=kind, remarks=remarks)
 
 
 def missing_vocabulary(parts: Parts) -> str:

@@ -17,10 +17,12 @@ from tokenloom.unicode.byte_alphabet import spelled
 
 _WORD_END = "</w>"
 _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+_FEW_UNMADE = 10
+"""So many words may have been added to a vocabulary by hand."""
 _SPACE, _NEWLINE = spelled(b" "), spelled(b"\n")
 
 
-def parse_merges(text: str, vocab: dict[str, int]) -> list[str]:
+def parse_merges(text: str, vocab: dict[str, int]) -> tuple[list[str], tuple[Remark, ...]]:
     lines = [line.strip(" \t") for line in lines_of(text)]
     merges = [line for line in lines if line and not line.startswith("#version")]
     made = set()
@@ -32,22 +34,24 @@ def parse_merges(text: str, vocab: dict[str, int]) -> list[str]:
                 "join to a third. The file is cut off, or is for another vocabulary: get fresh copies."
             )
         made.add(left + right)
-    _check_complete(made, vocab)
-    return merges
+    return merges, _about_end(made, vocab)
 
 
-def _check_complete(made: set[str], vocab: dict[str, int]) -> None:
+def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[Remark, ...]:
     """Nothing marks the end of the list, but a cut leaves tokens that no merge makes."""
     unmade = [
         token
         for token in vocab.keys() - made
         if len(word := token.removesuffix(_WORD_END).removeprefix(_SPACE)) > 1 and word.isalpha()
     ]
+    if len(unmade) * 20 <= len(vocab) and len(unmade) <= _FEW_UNMADE:
+        return ()
+    problem = f"no merge makes {len(unmade):,} of the vocabulary's tokens, such as {quoted(min(unmade))}."
     if len(unmade) * 20 > len(vocab):
         raise Unreadable(
-            f"no merge makes {len(unmade):,} of the vocabulary's tokens, such as {quoted(min(unmade))}. The "
-            "file is cut off, or belongs to another vocabulary: get fresh copies of both."
+            f"{problem} The file is cut off, or belongs to another vocabulary: get fresh copies of both."
         )
+    return (classes.guessed(f"{problem} The list of merges may be cut off."),)
 
 
 def read(vocab: dict[str, int], merges: list[str], config: Config) -> Reading:

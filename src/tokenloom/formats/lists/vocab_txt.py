@@ -12,7 +12,7 @@ from tokenloom.spec.config import Config
 
 def read(text: str, config: Config) -> Reading:
     # Empty lines at the end are not tokens, but others hold an id.
-    lines = lines_of(text.rstrip("\r\n"))
+    lines = lines_of(text.rstrip(" \t\r\n"))
     vocab = {line.rstrip(" \t"): id for id, line in enumerate(lines)}
     family = classes.family_among(config, "bert", "mpnet")
     remarks = classes.about_class(config, family, "as BERT's")

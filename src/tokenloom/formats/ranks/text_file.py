@@ -8,10 +8,12 @@ from typing import Literal
 import msgspec
 
 from tokenloom.formats.building import Unreadable
+from tokenloom.formats.classes import guessed
 from tokenloom.formats.fields import convert, quoted
 from tokenloom.formats.ranks import known
 from tokenloom.formats.ranks.given import Given
 from tokenloom.formats.ranks.table import Table
+from tokenloom.formats.remarks import Remark
 from tokenloom.spec.record import Record
 
 COMPANION_SUFFIX = ".json"
@@ -65,6 +67,16 @@ def parse(text: str, file_name: str, given: Given) -> Table:
     if specials is None:
         specials = encoding.special_tokens() if encoding.rank_count == len(ranks) else {}
     return Table(name, encoding.pattern, ranks, dict(specials))
+
+
+def about_count(table: Table) -> tuple[Remark, ...]:
+    """With a pattern given, a file that has an encoding's name may still be that encoding, cut off."""
+    count, named = len(table.mergeable_ranks), known.ENCODINGS.get(table.name.lower())
+    if named is None or count >= (named.rank_count or 0):
+        return ()
+    return (
+        guessed(f"it has {count:,} ranks where {table.name} has {named.rank_count:,}, and may be cut off."),
+    )
 
 
 def _ranks(data: bytes) -> dict[bytes, int]:
