@@ -115,7 +115,7 @@ def gguf_cases():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--step", type=int, default=25, help="take every so many documents of the corpora")
+    parser.add_argument("--step", type=int, default=100, help="take every so many documents of the corpora")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="the rows to run")
     parser.add_argument("--listing", type=Path, metavar="FOLDER", help="write the texts that differ there")
     arguments = parser.parse_args()
