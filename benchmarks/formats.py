@@ -8,6 +8,7 @@ import base64
 import json
 import shutil
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -36,9 +37,7 @@ def documents(step):
 
 def by_transformers(folder):
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    # CTC's blank must stay, as it parts doubled letters.
-    options = {"skip_special_tokens": not hasattr(tokenizer, "word_delimiter_token")}
-    return lambda text: tokenizer(text)["input_ids"], lambda ids: tokenizer.decode(ids, **options)
+    return lambda text: tokenizer(text)["input_ids"], tokenizer.decode
 
 
 def by_sentencepiece(path):
@@ -87,7 +86,9 @@ def differences(texts, source, library):
         ids = encode(text)
         if tokenizer.encode(text, split_special_tokens=plain, threads=1).ids != ids:
             yield text, True
-        elif tokenizer.unk_token_id not in ids and tokenizer.decode(ids) != decode(ids):
+        elif tokenizer.unk_token_id not in ids and tokenizer.decode(ids, skip_special_tokens=plain) != decode(
+            ids
+        ):
             yield text, False
 
 
@@ -121,6 +122,7 @@ def main():
     arguments = parser.parse_args()
     texts = list(documents(arguments.step))
     logging.set_verbosity_error()
+    warnings.simplefilter("ignore", tokenloom.TokenloomWarning)
     print(f"{len(texts):,} documents, {sum(len(text.encode()) for text in texts) / 1e6:.1f} MB\n")
     print("| File | Library | Documents with other ids | Hard texts with other ids | Other decoded text |")
     print("|---|---|--:|--:|--:|")
