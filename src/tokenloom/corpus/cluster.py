@@ -92,20 +92,21 @@ def _connected(address: str, cores: int | None) -> Iterator[Any]:
         yield ray
         return
     node = {**LOCAL_NODE, "num_cpus": thread_count(cores), "_node_ip_address": "127.0.0.1"}
-    try:
-        with without_probes():
+    # Ray looks for its own address not only at the start, but whenever it has no node at hand.
+    with without_probes():
+        try:
             ray.init(
                 address,
                 logging_level=logging.ERROR,
                 log_to_driver=False,
                 **node if address == "local" else {},
             )
-    except Exception as error:  # Ray raises that very class when a node does not come up.
-        raise PackError(f"Cannot use Ray at {address!r}: {error}") from None
-    try:
-        yield ray
-    finally:
-        ray.shutdown()
+        except Exception as error:  # Ray raises that very class when a node does not come up.
+            raise PackError(f"Cannot use Ray at {address!r}: {error}") from None
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 def _own_error(error: BaseException) -> BaseException:
