@@ -42,12 +42,27 @@ def write_stream(table, path):
         ("a.CSV", b"\xef\xbb\xbf" + as_csv(delimiter=";", quoting=csv.QUOTE_ALL)),
         ("a.tsv.gz", gzip.compress(as_csv(delimiter="\t", lineterminator="\n"))),
         ("a.csv", b"\r\n,\r\n" + as_csv() + b"\r\n,\r\n"),
+        ("a.csv", b"sep=;\r\nTea report;\r\n\r\n" + as_csv(delimiter=";")),
+        ("a.csv", as_csv().replace(b"id,text", b"ID,Text")),
+        ("a.csv", as_csv(delimiter="\x1f", quoting=csv.QUOTE_NONNUMERIC).replace(b"\x1f", b", ")),
     ],
-    ids=["clean", "semicolons", "tabs", "empty rows"],
+    ids=["clean", "semicolons", "tabs", "empty rows", "titles", "letter case", "spaces"],
 )
 def test_csv(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     assert texts_of(tmp_path / name) == TEXTS
+
+
+def test_csv_keeps_the_spaces_and_case_that_mean_something(tmp_path):
+    (tmp_path / "a.csv").write_text("Text,text\na,  b\n")
+    assert texts_of(tmp_path / "a.csv") == ["  b"]
+
+
+@pytest.mark.parametrize("data", ["id,kind\n1,text\n2,b\n", "kind\ntext\nb\n", 'id,kind\n1,"a|text|b"\n'])
+def test_a_csv_row_is_not_taken_for_the_header(tmp_path, data):
+    (tmp_path / "a.csv").write_text(data)
+    with pytest.raises(DocumentError, match=r"line 1: no field 'text'.*'kind'"):
+        texts_of(tmp_path / "a.csv")
 
 
 def test_bad_csv_rows_are_named_by_their_first_line(tmp_path, monkeypatch):

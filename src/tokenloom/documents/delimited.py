@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import itertools
 from collections.abc import Iterator
 
 from tokenloom import limits
@@ -10,6 +11,7 @@ from tokenloom.documents.blocks import Parse, Reading, Unreadable
 from tokenloom.documents.streams import DocumentError, Input
 
 _DELIMITERS = ",\t;|"
+_MOST_TITLES = 10
 
 _Row = list[str] | csv.Error
 
@@ -17,13 +19,20 @@ _Row = list[str] | csv.Error
 def read_delimited(source: Input, reading: Reading) -> Iterator[Parse]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
     with source.text() as text:
-        lines = enumerate(text, 1)
-        above, header = next((line for line in lines if line[1].strip(_DELIMITERS + " \r\n")), (0, ""))
-        if not header:
+        lines = (line for line in enumerate(text, 1) if line[1].strip(_DELIMITERS + " \r\n"))
+        if not (found := _header(lines, reading.field, source.name)):
             return
-        delimiter, names = _columns(header, reading.field, f"{source.name}, line {above}")
+        above, header, delimiter = found
+        names = _names(header, delimiter, reading.field)
+        if names.count(reading.field) > 1:
+            raise DocumentError(
+                f"{source.name}, line {above}: several columns are named {reading.field!r}. "
+                "Rename all but one."
+            )
+        # Whoever types a space after each comma of the header does so in the rows, and before quotes too.
+        is_spaced = header.count(delimiter + " ") == header.count(delimiter) > 0
         convert = functools.partial(_value, names=names, column=names.index(reading.field), reading=reading)
-        table = csv.reader(text, delimiter=delimiter, strict=True)
+        table = csv.reader(text, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
         rows: list[tuple[int, _Row]] = []
         given, size = 0, 0
         while True:
@@ -43,20 +52,33 @@ def read_delimited(source: Input, reading: Reading) -> Iterator[Parse]:
                 return
 
 
-def _columns(header: str, field: str, place: str) -> tuple[str, list[str]]:
-    """The delimiter is the one that makes `field` a column."""
-    readings = {
-        delimiter: [name.strip() for name in next(csv.reader([header], delimiter=delimiter))]
-        for delimiter in _DELIMITERS
-    }
-    for delimiter, names in readings.items():
-        if names.count(field) > 1:
-            raise DocumentError(f"{place}: several columns are named {field!r}. Rename all but one.")
-        if field in names:
-            return delimiter, names
-    likeliest = max(readings.values(), key=len)
-    problem = blocks.no_field(field, likeliest)
-    raise DocumentError(f"{place}: {problem} The first row must be the header, with no title above it.")
+def _header(lines: Iterator[tuple[int, str]], field: str, name: str) -> tuple[int, str, str] | None:
+    """Its number, its text, and the delimiter that makes `field` a column.
+
+    A line with one cell cannot be the header of several columns, so above such a header it is a title.
+    """
+    error = None
+    for number, line in itertools.islice(lines, _MOST_TITLES + 1):
+        readings = {delimiter: _names(line, delimiter, field) for delimiter in _DELIMITERS}
+        for delimiter, names in readings.items():
+            if field in names and (error is None or len(names) > 1):
+                return number, line, delimiter
+        if error is None:
+            error = DocumentError(
+                f"{name}, line {number}: {blocks.no_field(field, max(readings.values(), key=len))} "
+                "The first row must be the header; only titles of one cell may stand above it."
+            )
+        if any(sum(map(bool, names)) > 1 for names in readings.values()):
+            break
+    if error:
+        raise error
+    return None
+
+
+def _names(line: str, delimiter: str, field: str) -> list[str]:
+    """Letter case counts only where it tells columns apart."""
+    names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    return names if field in names else [field if name.lower() == field.lower() else name for name in names]
 
 
 def _is_blank(row: _Row, width: int) -> bool:
