@@ -5,8 +5,10 @@ python -m benchmarks.pack
 
 import argparse
 import filecmp
+import itertools
 import json
 import os
+import random
 import re
 import shutil
 import statistics
@@ -16,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import pyarrow.json
+import pyarrow
 import zstandard
 from pyarrow import parquet
 
@@ -25,6 +27,7 @@ from benchmarks.workspace import ROOT, Workspace, add_location_options, progress
 
 DATATROVE = "datatrove[io]==0.10.1", "tokenizers==0.23.3", "orjson", "regex"
 TOKENIZERS = {"gpt2": "<|endoftext|>", "llama3": "<|end_of_text|>"}
+COPIES = {"small": 1, "large": 10}
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -32,6 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_location_options(parser)
     parser.add_argument("--tokenizers", **some_of(TOKENIZERS))
+    parser.add_argument("--megabytes", type=int, default=200, help="of the small input, as JSONL")
     parser.add_argument("--laps", type=int, default=3)
     parser.add_argument(
         "--datatrove", type=Path, help="a Python that has datatrove; by default one is set up"
@@ -42,17 +46,19 @@ def main():
         options.datatrove or workspace.cached("datatrove", (DATATROVE, sys.version), install) / "bin/python"
     )
     with tempfile.TemporaryDirectory(dir=workspace.cache) as scratch:
-        rivals, speeds, memories = measure(workspace, Path(scratch), python, options.tokenizers, options.laps)
+        rivals, speeds, memories = measure(workspace, Path(scratch), python, options)
+    small, large = (f"{options.megabytes * count:,} MB" for count in COPIES.values())
+    case = ["Tokenizer", "Input"]
     text = "\n\n".join(
         (
-            f"Measured on: {pages.machine()}.",
-            pages.table(
-                ["Tokenizer", "Input", "datatrove, MB/s", "`pack`, MB/s", "Ratio", "In CPU time"], rivals
-            ),
-            pages.table(
-                ["Tokenizer", "Input", "`encode_batch`, MB/s", "`pack`, MB/s", "Share", "In CPU time"], speeds
-            ),
-            pages.table(["Tokenizer", "Input", "Peak on 0.2 GB, MB", "Peak on 2 GB, MB", "Growth"], memories),
+            f"Measured on: {pages.machine()}. Laps: {options.laps}. "
+            f"Load average at the end: {os.getloadavg()[1]:.1f}.",
+            f"Against datatrove, on {small}:",
+            pages.table([*case, "datatrove, MB/s", "`pack`, MB/s", "Ratio", "In CPU time"], rivals),
+            f"Against `encode_batch`, on {large}:",
+            pages.table([*case, "`encode_batch`, MB/s", "`pack`, MB/s", "Share", "In CPU time"], speeds),
+            "Peak resident memory, in MB:",
+            pages.table([*case, f"On {small}", f"On {large}", "Growth"], memories),
         )
     )
     page = pages.DOCS / "pack.md"
@@ -66,33 +72,33 @@ def install(folder):
     subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", *DATATROVE], check=True)
 
 
-def measure(workspace, scratch, python, names, laps):
-    text_bytes, copies = write_inputs(workspace, scratch)
+def measure(workspace, scratch, python, options):
+    text_bytes = write_inputs(workspace, scratch, options.megabytes)
     rivals, speeds, memories = [], [], []
 
     def run(executable, task, size, output):
         shutil.rmtree(scratch / output, ignore_errors=True)
         job = {"task": task, "tokenizer": workspace.tokenizer(name), "separator": TOKENIZERS[name]}
-        job |= {"inputs": scratch / f"{kind}-{size}", "output": scratch / output, "copies": copies[size]}
-        return lap(executable, job | {"texts": scratch / "once.parquet", "cores": CORES})
+        job |= {"inputs": scratch / f"{kind}-{size}", "output": scratch / output, "copies": COPIES[size]}
+        return lap(executable, job | {"texts": scratch / "parquet-small", "cores": CORES})
 
     def row(size, theirs, ours, shown):
         wall, cpu = (
             [statistics.median(lap[key] for lap in laps) for laps in (theirs, ours)]
             for key in ("wall", "cpu")
         )
-        rates = (pages.figure(text_bytes * copies[size] / 1e6 / seconds) for seconds in wall)
+        rates = (pages.figure(text_bytes * COPIES[size] / 1e6 / seconds) for seconds in wall)
         return [name, label, *rates, shown(wall[0] / wall[1]), shown(cpu[0] / cpu[1])]
 
-    for name in names:
+    for name in options.tokenizers:
         for kind, label in (("jsonl", "JSONL"), ("parquet", "Parquet")):
             progress(f"{name}, {kind}")
             theirs = run(python, "datatrove", "small", "theirs")
-            small = [run(sys.executable, "pack", "small", "ours") for _ in range(laps)]
+            small = [run(sys.executable, "pack", "small", "ours") for _ in range(options.laps)]
             check_same_ids(scratch)
             rivals.append(row("small", [theirs], small, lambda ratio: f"{ratio:.1f}×"))
             bare, large = [], []
-            for _ in range(laps):
+            for _ in range(options.laps):
                 bare.append(run(sys.executable, "encode_batch", "large", "ours"))
                 large.append(run(sys.executable, "pack", "large", "ours"))
             speeds.append(row("large", bare, large, lambda ratio: f"{ratio:.0%}"))
@@ -102,23 +108,30 @@ def measure(workspace, scratch, python, names, laps):
     return rivals, speeds, memories
 
 
-def write_inputs(workspace, scratch):
-    """The corpora, repeated to about 0.2 and 2 GB, in a file for each core: datatrove splits no file."""
-    data = b"".join(zstandard.open(path).read() for path in sorted(workspace.corpus.glob("*.jsonl.zst")))
-    table = pyarrow.json.read_json(pyarrow.BufferReader(data), pyarrow.json.ReadOptions(block_size=1 << 26))
-    parquet.write_table(table, scratch / "once.parquet")
-    copies = {"small": round(2e8 / len(data)), "large": round(2e9 / len(data))}
-    for size, count in copies.items():
-        for kind in ("jsonl", "parquet"):
-            (scratch / f"{kind}-{size}").mkdir()
-        for file in range(min(CORES, count)):
-            repeats = range(file, count, CORES)
-            with (scratch / f"jsonl-{size}/{file:04}.jsonl").open("wb") as lines:
-                lines.writelines(data for _ in repeats)
-            whole = pyarrow.concat_tables(table for _ in repeats)
+def write_inputs(workspace, scratch, megabytes):
+    """A file for each core, since datatrove splits none. Returns the bytes of text in the small input."""
+    paths = sorted(workspace.corpus.glob("*.jsonl.zst"))
+    if not paths:
+        sys.exit(f"{workspace.corpus} holds no corpora. Say where they are with --corpus.")
+    lines = [line for path in paths for line in zstandard.open(path).read().splitlines(keepends=True)]
+    random.Random(0).shuffle(lines)
+    endless, text_bytes = itertools.cycle(lines), 0
+    for file in range(CORES):
+        data, texts = bytearray(), []
+        while len(data) < megabytes * 1e6 / CORES:
+            data += (line := next(endless))
+            texts.append(json.loads(line)["text"])
+        text_bytes += sum(len(text.encode()) for text in texts)
+        table = pyarrow.table({"text": texts})
+        for size, count in COPIES.items():
+            for kind in ("jsonl", "parquet"):
+                (scratch / f"{kind}-{size}").mkdir(exist_ok=True)
+            with (scratch / f"jsonl-{size}/{file:04}.jsonl").open("wb") as output:
+                output.writelines([data] * count)
+            whole = pyarrow.concat_tables([table] * count)
             parquet.write_table(whole, scratch / f"parquet-{size}/{file:04}.parquet", row_group_size=1000)
     os.sync()
-    return sum(len(text.encode()) for text in table["text"].to_pylist()), copies
+    return text_bytes
 
 
 def lap(python, job):

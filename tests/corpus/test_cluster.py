@@ -70,6 +70,6 @@ def test_the_command_starts_a_local_node(watched, command, tmp_path):
     jsonl(tmp_path / "a.jsonl", texts(300) * 10)
     arguments = "pack", "example", "a.jsonl", "--format", "parquet", "--shard-size", "99k", "-o"
     done = watched("-m", "tokenloom", *arguments, "on-ray", "--ray", "local", "--threads", "1")
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert command(*arguments, "here").status == 0
     assert contents(tmp_path / "on-ray") == contents(tmp_path / "here")

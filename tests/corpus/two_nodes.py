@@ -34,6 +34,10 @@ def encode_unit(job, crew, number, unit):
     return spools.encode_unit(job, replace(crew, check_in=check_in), number, unit)
 
 
+def add_node(**options):
+    return nodes.add_node(**cluster.LOCAL_NODE, no_monitor=True, include_log_monitor=False, **options)
+
+
 def kill_the_worker(*_):
     if stuck.exists() and worker in nodes.worker_nodes:
         nodes.remove_node(worker, allow_graceful=False)
@@ -43,8 +47,8 @@ with cluster.without_probes(), contextlib.ExitStack() as stack:
     nodes = Cluster()
     stack.callback(nodes.shutdown)
     checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-    head = nodes.add_node(**cluster.LOCAL_NODE, _system_config=checks)
-    worker = nodes.add_node(**cluster.LOCAL_NODE)
+    head = add_node(_system_config=checks)
+    worker = add_node()
     report = {"head": head.node_id, "worker": worker.node_id}
     report["addresses"] = [head.node_ip_address, worker.node_ip_address]
     units._SMALLEST_UNIT, running.encode_unit = 2000, encode_unit
