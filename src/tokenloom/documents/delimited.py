@@ -64,8 +64,9 @@ def _header(lines: Iterator[tuple[int, str]], field: str, name: str) -> tuple[in
             if field in names and (error is None or len(names) > 1):
                 return number, line, delimiter
         if error is None:
+            likeliest = max(readings.values(), key=len)
             error = DocumentError(
-                f"{name}, line {number}: {blocks.no_field(field, max(readings.values(), key=len))} "
+                f"{name}, line {number}: {blocks.no_field(field, likeliest)} "
                 "The first row must be the header; only titles of one cell may stand above it."
             )
         if any(sum(map(bool, names)) > 1 for names in readings.values()):
