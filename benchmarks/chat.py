@@ -5,8 +5,10 @@ gets the model's own. Its ids must be those that transformers gives with that on
 """
 
 import argparse
+import io
 import itertools
 import statistics
+import sys
 import time
 
 import transformers
@@ -16,28 +18,21 @@ from benchmarks import pages, trl_templates
 from tests import shared_data
 
 TURNS = 20
-ROUNDS = 9
-CHATS = 12
+ROUNDS = 7
+CHATS = 8
 MESSAGE_CHARS = (60, 400, 2000)
 # The zoo's folder, and the stem of trl's template.
 MODELS = {"qwen3": "qwen3", "llama3": "llama3_1", "gemma3": "gemma3", "deepseek-v3": "deepseekv3"}
 
 
-def chats(length):
-    """No text comes twice, so that no cache knows a message."""
-    text = "".join(shared_data.corpus_slice("english", count=4000, step=1))
-    if len(text) < (ROUNDS + 1) * CHATS * TURNS * length:
-        raise SystemExit("The corpus is too short.")
-    pieces = (text[at : at + length].strip() for at in itertools.count(0, length))
+def chats(text, length):
+    """Takes its messages from a stream of text, so that none comes twice and no cache knows one."""
     while True:
-        yield [{"role": role, "content": next(pieces)} for role in ("user", "assistant") * (TURNS // 2)]
+        roles = ("user", "assistant") * (TURNS // 2)
+        yield [{"role": role, "content": text.read(length).strip()} for role in roles]
 
 
-def race(name, edited, length):
-    folder = shared_data.zoo(name)
-    ours = tokenloom.load(folder)
-    theirs = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
-
+def race(ours, theirs, edited, source):
     def run_ours(chat):
         encoding = ours.encode_chat(chat)
         return encoding.ids, encoding.assistant_mask
@@ -46,7 +41,7 @@ def race(name, edited, length):
         result = theirs.apply_chat_template(chat, chat_template=edited, return_assistant_tokens_mask=True)
         return result["input_ids"], result["assistant_masks"]
 
-    source, seconds = chats(length), {run_ours: [], run_theirs: []}
+    seconds = {run_ours: [], run_theirs: []}
     for _ in range(ROUNDS + 1):
         batch = list(itertools.islice(source, CHATS))
         for run, laps in seconds.items():
@@ -58,18 +53,24 @@ def race(name, edited, length):
     our_laps, their_laps = (laps[1:] for laps in seconds.values())
     ratio = statistics.median(their / our for our, their in zip(our_laps, their_laps, strict=True))
     times = (pages.figure(1000 * statistics.median(laps)) for laps in (our_laps, their_laps))
-    return [name, f"{length:,}", f"{len(results[0][0]):,}", *times, f"{ratio:.1f}×"]
+    return [f"{len(results[0][0]):,}", *times, f"{ratio:.1f}×"]
 
 
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     transformers.logging.set_verbosity_error()
     edited = trl_templates.load()
-    rows = [
-        race(name, edited[f"{stem}_training"], length)
-        for name, stem in MODELS.items()
-        for length in MESSAGE_CHARS
-    ]
+    corpus = "".join(shared_data.corpus_slice("english", count=4000, step=1))
+    if len(corpus) < (ROUNDS + 1) * CHATS * TURNS * sum(MESSAGE_CHARS):
+        raise SystemExit("The corpus is too short.")
+    rows = []
+    for name, stem in MODELS.items():
+        ours, text = tokenloom.load(shared_data.zoo(name)), io.StringIO(corpus)
+        theirs = transformers.PreTrainedTokenizerFast.from_pretrained(shared_data.zoo(name))
+        for length in MESSAGE_CHARS:
+            figures = race(ours, theirs, edited[f"{stem}_training"], chats(text, length))
+            rows.append([name, f"{length:,}", *figures])
+            print(*rows[-1], file=sys.stderr)
     header = ["Model", "Characters a message", "Tokens", "tokenloom, ms", "transformers, ms", "Ratio"]
     print(pages.table(header, rows))
     print(f"\n{pages.machine()}, transformers {transformers.__version__}")
