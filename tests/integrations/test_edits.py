@@ -207,6 +207,24 @@ def test_a_tokenizer_that_is_dropped_is_freed():
     assert backend() is None
 
 
+def test_its_class_loads_a_folder_as_the_originals_does(tmp_path):
+    original, accelerated = small_bert()
+    # BERT's class builds its own pre-tokenizer, whatever the file says.
+    original.backend_tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    original.save_pretrained(tmp_path)
+    loaded = type(accelerated).from_pretrained(tmp_path)
+    assert type(loaded) is type(accelerated)
+    assert behaviour(loaded) == behaviour(type(original).from_pretrained(tmp_path)) != behaviour(original)
+
+
+def test_a_subclass_of_its_class_survives_copying():
+    accelerated = small_bert()[1]
+    accelerated.__class__ = type("Cached", (type(accelerated),), {})
+    for copied in (copy.deepcopy(accelerated), tokenloom.accelerate(accelerated)):
+        assert type(copied) is type(accelerated)
+        assert behaviour(copied) == behaviour(accelerated)
+
+
 def test_a_newly_trained_tokenizer_is_accelerated_too():
     trained = small_bert()[1].train_new_from_iterator(PROBES, 80, show_progress=False)
     assert trained(PROBES)["input_ids"] == [row.ids for row in trained.backend_tokenizer.encode_batch(PROBES)]

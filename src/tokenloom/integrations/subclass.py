@@ -84,7 +84,14 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         self._mirror()
         return super()._decode(*arguments, **options)
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+    @classmethod
+    def from_pretrained(cls, *arguments: Any, **options: Any) -> Any:
+        # transformers reads a folder differently for a class that only inherits its constructor.
+        return accelerated_copy(cls._original_class.from_pretrained(*arguments, **options))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if "_original_class" not in vars(type(self)):  # The caller's own subclass, which has a name to go by.
+            return super().__reduce_ex__(protocol)
         return _blank, (self._original_class,), self.__getstate__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -160,7 +167,8 @@ def accelerated_copy(original: Any) -> Any:
     backend = original._tokenizer
     copied = backends.restore(type(backend), backends.dump(backend))
     copied.encode_special_tokens = backend.encode_special_tokens
-    tokenizer = _blank(getattr(type(original), "_original_class", type(original)))
+    kind = type(original)
+    tokenizer = object.__new__(kind) if issubclass(kind, Accelerated) else _blank(kind)
     vars(tokenizer).update(copy.deepcopy(vars(original), {id(backend): copied, id(original): tokenizer}))
     # What cannot be run is refused here, and a fork finds the engine ready.
     tokenizer._mirror().tokenizer()
