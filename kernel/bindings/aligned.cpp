@@ -56,6 +56,18 @@ PyObject* new_pair(Span span) {
   return pair.release().ptr();
 }
 
+// Making a tuple costs more than finding its token, and all texts have much the same ones near their starts.
+PyObject* shared_pair(Span span) {
+  constexpr uint32_t kStarts = 1 << 13, kLengths = 16;
+  // Guarded by the interpreter's lock, and kept for the life of the process: under 10 MB.
+  static PyObject** const kept = static_cast<PyObject**>(std::calloc(kStarts * kLengths, sizeof(PyObject*)));
+  const uint32_t length = span.end - span.start;
+  if (span.start >= kStarts || length >= kLengths || !kept) return new_pair(span);
+  PyObject*& pair = kept[span.start * kLengths + length];
+  if (!pair) pair = new_pair(span);
+  return Py_NewRef(pair);
+}
+
 }  // namespace
 
 void bind_aligned(nb::module_& module) {
@@ -88,7 +100,7 @@ void bind_aligned(nb::module_& module) {
             span = trimmed(span, spelling(self, index, vocabulary), opens && index == start, add_prefix_space,
                            white_space);
           }
-          return new_pair(span);
+          return shared_pair(span);
         });
       });
 }

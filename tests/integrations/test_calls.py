@@ -108,6 +108,12 @@ def test_look_ups_in_the_result():
     assert answers(shared("example")[1]) == answers(shared("example")[0])
 
 
+def test_offsets_far_into_a_text_and_of_long_tokens():
+    """Only short spans near the start come from the kernel's table of tuples."""
+    texts = ["tea  is " * 1100, " ".join("x" * length for length in range(40))]
+    assert_same(small_bert(), texts, return_offsets_mapping=True)
+
+
 def test_a_result_can_be_edited_as_the_originals_can():
     def edited(tokenizer):
         result = tokenizer(TEXTS[0], return_offsets_mapping=True)

@@ -1,5 +1,6 @@
 """One encoded text or pair. Only the ids are computed at once; the rest comes from encoding it again."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -249,15 +250,41 @@ def align(settings: Settings, given: Inputs, sequence: int) -> _kernel.Aligned:
 
 def offsets_of_rows(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
     """`Encoding.offsets` for each row of a batch. For a short text, making the Encoding costs the most."""
+    if settings.frame and given.starts is None:
+        return _offsets_of_texts(settings, given, lengths)
     of_text, of_fixed = _offset_readers(settings)
-    rows = []
+    sides, rows = 1 + settings.is_pair, []
     for row, length in enumerate(lengths):
-        if settings.is_pair:
-            texts = [align(settings, given, 2 * row), align(settings, given, 2 * row + 1)]
-        else:
-            texts = [align(settings, given, row)]
+        texts = [align(settings, given, sides * row + side) for side in range(sides)]
         window = windows.lay_out(settings, list(map(len, texts)), length, with_overflow=False)
         rows.append(_column_of(window, texts, of_text, of_fixed))
+    return rows
+
+
+def _offsets_of_texts(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
+    """The same for rows of one text, with all that does not depend on the text taken out of the loop."""
+    vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
+    align_text, texts = settings.program.engine.align, given.texts
+    options = settings.split_special_tokens, settings.replace_invalid, settings.seed, settings.plain
+
+    @functools.cache
+    def parts_of(count: int, length: int) -> tuple[list[Span], Run, list[Span]]:
+        runs = windows.lay_out(settings, [count], length, with_overflow=False).runs
+        (place,) = (place for place, run in enumerate(runs) if run.text is not None)
+        before, after = (sum(run.length for run in side) for side in (runs[:place], runs[place + 1 :]))
+        return [(0, 0)] * before, runs[place], [(0, 0)] * after
+
+    rows = []
+    for index, length in enumerate(lengths):
+        try:
+            text = align_text(texts, index, 1, False, *options)
+        except _kernel.Refusal as refusal:
+            raise messages.about_text(refusal, refusal.args[1], settings, given) from None
+        before, run, after = parts_of(len(text), length)
+        row = text.offsets(run.start, run.stop, run.trims, vocabulary, white_space)
+        row[:0] = before
+        row += after
+        rows.append(row)
     return rows
 
 
