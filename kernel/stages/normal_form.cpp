@@ -55,6 +55,7 @@ class NormalForm {
   void apply(Piece piece, Step step) const {
     const auto unsettled = [&](char32_t code) { return code >= 0x80 && may_change(code); };
     uint32_t at = find_char(piece, 0, unsettled);
+    step.run.tick(at);
     if (at == piece.size) return step.next(piece);
     Rewriter out(piece, step);
     Buffer<uint64_t>& cells = step.scratch().longs;

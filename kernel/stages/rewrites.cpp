@@ -12,6 +12,7 @@ template <typename Map, typename Write>
 void map_chars(const Map& stage, Piece piece, Step step, Write write) {
   const auto changes = [&](char32_t code) { return stage.may_change(code); };
   uint32_t at = find_char(piece, 0, changes);
+  step.run.tick(at);
   if (at == piece.size) return step.next(piece);
   Rewriter out(piece, step);
   for (uint32_t start = 0;; at = find_char(piece, start, changes)) {
