@@ -21,7 +21,7 @@ _ENCODING_METHODS = ("__call__", "_encode_plus", "_convert_encoding")
 
 
 class Accelerated(TokenizersBackend):  # type: ignore[misc]
-    _original_class: type
+    _original_class: Any
 
     def _encode_plus(
         self,
@@ -168,7 +168,7 @@ def accelerated_copy(original: Any) -> Any:
     copied = backends.restore(type(backend), backends.dump(backend))
     copied.encode_special_tokens = backend.encode_special_tokens
     kind = type(original)
-    tokenizer = object.__new__(kind) if issubclass(kind, Accelerated) else _blank(kind)
+    tokenizer: Any = object.__new__(kind) if issubclass(kind, Accelerated) else _blank(kind)
     vars(tokenizer).update(copy.deepcopy(vars(original), {id(backend): copied, id(original): tokenizer}))
     # What cannot be run is refused here, and a fork finds the engine ready.
     tokenizer._mirror().tokenizer()
