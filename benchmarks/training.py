@@ -1,6 +1,6 @@
 """Trains vocabularies beside other trainers, and writes docs/training-speed.md.
 
-A run replaces the rows that it measures. The page is written once the cache has them all.
+A run replaces the rows that it measures. The page is written once the cache has them all, or with --partial.
 """
 
 import argparse
@@ -40,8 +40,8 @@ _PAGE = """\
 
 `python -m benchmarks.training` writes this page. Measured on {machine}.
 
-Each trainer runs once, in a fresh process on one core, to {size:,} entries. Time is CPU time, so that other load on
-the machine matters little; `--cores 2` prints wall-clock time on two cores instead. Merging is serial in tokenloom, so
+Each trainer runs once, in a fresh process on one core, to {size:,} entries. Time is CPU time. Other load on the
+machine inflates it, so trust the ratios. `--cores 2` prints wall-clock time on two cores instead. Merging is serial in tokenloom, so
 expect the ratios to shrink as cores are added. Memory is the peak above what the process held with the texts loaded.
 Imports are not timed; tokenloom's time includes compiling and checking its result. Every tenth document is held out.
 
@@ -179,10 +179,13 @@ def _tables(rows):
         "runs": ["Text", "Model", *(f"{size} MB" for size in MEGABYTES), "Growth"],
         "extend": ["Text", "Tokens before", "After", "Texts that got longer", "Ids that moved"],
     }
-    return {
-        part: table(header, [row for key in ("", *CORPORA) for row in rows.get(f"{part} {key}", ())])
-        for part, header in headers.items()
-    }
+    tables = {}
+    for part, header in headers.items():
+        found = [row for key in ("", *CORPORA) for row in rows.get(f"{part} {key}", ())]
+        missing = [corpus for corpus in CORPORA if part in PEERS and f"{part} {corpus}" not in rows]
+        note = f"\n\nNot measured: {', '.join(missing)}." if missing else ""
+        tables[part] = table(header, found) + note if found else "Not measured."
+    return tables
 
 
 def main():
@@ -190,18 +193,24 @@ def main():
     parts = parser.add_argument("--parts", **some_of([*PEERS, "copies", "runs", "extend"])).default
     parser.add_argument("--corpora", **some_of(CORPORA))
     parser.add_argument("--cores", type=int, default=1, help="with more than one, time is wall-clock time")
+    parser.add_argument("--resume", action="store_true", help="measure only the rows that the cache lacks")
+    parser.add_argument("--partial", action="store_true", help="write the page even if it lacks rows")
     add_location_options(parser)
     options = parser.parse_args()
     benchmark = Benchmark(options)
-    store = benchmark.workspace.cache / f"training-rows-{options.cores}.json"
-    rows = json.loads(store.read_bytes()) if store.exists() else {}
+    store = benchmark.workspace.cache / f"training-rows-{options.cores}"
+    store.mkdir(exist_ok=True)
     for part in options.parts:
         for corpus in options.corpora if part in PEERS else [""]:
-            rows[f"{part} {corpus}"] = benchmark.race(part, corpus) if corpus else getattr(benchmark, part)()
-            store.write_text(json.dumps(rows))
+            path = store / f"{part} {corpus}.json"
+            if not (options.resume and path.exists()):
+                measured = benchmark.race(part, corpus) if corpus else getattr(benchmark, part)()
+                path.write_text(json.dumps(measured))
+    rows = {path.stem: json.loads(path.read_bytes()) for path in store.glob("*.json")}
     tables = _tables(rows)
     print(*(tables[part] for part in options.parts), sep="\n\n")
-    if options.cores == 1 and len(rows) == sum(len(CORPORA) if part in PEERS else 1 for part in parts):
+    is_complete = len(rows) == sum(len(CORPORA) if part in PEERS else 1 for part in parts)
+    if options.cores == 1 and (is_complete or options.partial):
         peers = ", ".join(requirement.replace("==", " ") for requirement in REQUIREMENTS.values())
         page = _PAGE.format(machine=machine(), size=SIZE, new_tokens=NEW_TOKENS, peers=peers, **tables)
         (DOCS / "training-speed.md").write_text(page, encoding="utf-8")
