@@ -1,4 +1,4 @@
-"""The trainers' own readers. They need torch, so CI skips them; docs/pack.md has the command."""
+"""The trainers' own readers. CI skips those that need torch; docs/pack.md has the command."""
 
 import pytest
 
@@ -77,7 +77,7 @@ def test_datatroves_index_and_metadata(packed, out, width):
 
 
 def test_datasets(pack, corpus, out, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_DATASETS_OFFLINE", "1")
     datasets = pytest.importorskip("datasets")
     pack(corpus, format="parquet", shard_size=9000, validation=1000)
     splits = datasets.load_dataset(str(out), cache_dir=str(tmp_path / "cache"))
