@@ -21,6 +21,8 @@ export PYTHONPATH="$target" PYTHONMALLOC=malloc
 # The interpreter keeps objects until it exits, which would be reported as leaks.
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
 export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
+# The oracle is not built with the sanitizer, which would miss its locks and report its threads as racing.
+if [ "$sanitizers" = thread ]; then export TOKENIZERS_PARALLELISM=false; fi
 
 # A report goes straight to the file descriptor, and would be lost if pytest held that when the process ends.
 LD_PRELOAD="$preload" exec python -m pytest --capture=sys "$@"
