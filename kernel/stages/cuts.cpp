@@ -15,7 +15,7 @@ void set(PlaneSet& chars, char32_t code, bool value) {
 }
 
 // Bit i of a byte becomes the lowest bit of byte i.
-uint64_t spread(uint8_t bits) {
+uint64_t spread(uint64_t bits) {
   return (((bits * 0x0101010101010101 & 0x8040201008040201) + 0x7F7F7F7F7F7F7F7F) >> 7) & 0x0101010101010101;
 }
 
