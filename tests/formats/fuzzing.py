@@ -6,6 +6,7 @@ A long run: `python -m tests.formats.fuzzing --seconds 180`.
 import argparse
 import collections
 import contextlib
+import copy
 import faulthandler
 import functools
 import itertools
@@ -80,7 +81,7 @@ def _change(rng, places):
         case 0:
             del container[key]
         case 1:
-            container[key] = rng.choice(_VALUES)
+            container[key] = copy.deepcopy(rng.choice(_VALUES))
         case 2:
             container[key] = json.loads(json.dumps(other_container[other_key]))
         case 3 if isinstance(container, list):
@@ -91,7 +92,7 @@ def _change(rng, places):
             cut = rng.randint(0, len(value))
             container[key] = value[:cut] + rng.choice(_STRINGS) + value[cut + rng.randrange(2) :]
         case _:
-            container[key] = rng.choice(alike)
+            container[key] = copy.deepcopy(rng.choice(alike))
 
 
 def _damaged(rng, data, insertions):

@@ -56,3 +56,11 @@ def test_what_cannot_be_run_exactly_is_refused_by_name(pattern, named):
     assert oracle(pattern)
     with pytest.raises(LoadError, match=f"{named}.*cannot run exactly"):
         compiled(pattern)
+
+
+@pytest.mark.parametrize("pattern", [r"\b.*a", r"\B.+a", r"$.*\n"])
+def test_matches_that_the_oracles_shortcut_skips_are_found(pattern):
+    text = " bba\n bba"
+    without_shortcut = oracle(pattern.replace(".", r"[^\n]"))
+    assert oracle(pattern)(text) != without_shortcut(text)
+    assert not disagreement(compiled(pattern), without_shortcut, [text])
