@@ -73,15 +73,22 @@ class Race:
     def __init__(self, workspace, engines, laps, megabytes):
         self.workspace, self.engines, self.laps, self.megabytes = workspace, engines, laps, megabytes
 
-    def run(self, comparison):
+    def run(self, comparison, resume):
+        """A comparison is kept whole, so both sides of a ratio always come from one run."""
         entered = [c for c in (comparison.ours, *comparison.rivals) if c.engine in self.engines]
         outcomes = [Outcome(contender, self._texts(contender.case)) for contender in entered]
         ours = outcomes[0] if OURS in self.engines else None
         result = Result(comparison, ours, [outcome for outcome in outcomes if outcome is not ours])
+        record = self.workspace.path_of("laps", (entered, self.laps, self.megabytes))
+        if resume and record.exists():
+            for outcome, kept in zip(outcomes, json.loads(record.read_bytes()), strict=True):
+                outcome.costs, outcome.failure, outcome.time_limit = kept
+            return result
         for lap in range(self.laps):
             for outcome in outcomes:
                 if not outcome.failure and (lap == 0 or self._worth_another_lap(outcome, result)):
                     self._run_lap(outcome, self._time_limit(outcome, result))
+        record.write_text(json.dumps([(each.costs, each.failure, each.time_limit) for each in outcomes]))
         return result
 
     def _worth_another_lap(self, outcome, result):

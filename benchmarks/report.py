@@ -56,6 +56,7 @@ that encode batches, its ids were then checked on {sample:g} MB of the corpus.
 It needs Linux, the `test` extra, tokenizers (`--zoo`, as `NAME/tokenizer.json`) and corpora (`--corpus`, as
 `NAME.jsonl.zst`). The first run also installs the peers and stores the oracle's answers under `--cache`. A run with
 any of `--rows`, `--tokenizers`, `--corpora`, `--engines`, `--megabytes` or `--laps` prints its tables and leaves this page alone.
+`--resume` measures only the comparisons that no earlier run has finished.
 """
 
 

@@ -25,6 +25,7 @@ def _parse_options():
         parser.add_argument("--laps", type=int, default=LAPS),
         parser.add_argument("--megabytes", type=float, help="use no more than this of each corpus"),
     ]
+    parser.add_argument("--resume", action="store_true", help="take finished comparisons from the cache")
     add_location_options(parser)
     options = parser.parse_args()
     if options.laps < 1:
@@ -42,7 +43,7 @@ def main():
             case = comparison.ours.case
             if case.tokenizer in options.tokenizers and case.corpus in options.corpora:
                 start = time.monotonic()
-                results.append((row, result := race.run(comparison)))
+                results.append((row, result := race.run(comparison, options.resume)))
                 ratio = f"{result.ratios[0]:.2f}×" if result.ratios else "no ratio"
                 progress(f"{row.key}: {report.label(result)}: {ratio} ({time.monotonic() - start:.0f} s)")
     print(report.summary(results), report.every_peer(results), report.failures(results), sep="\n\n")

@@ -77,9 +77,12 @@ class Workspace:
             sys.exit(f"{self.zoo} does not exist. Say where the tokenizers are with --zoo.")
         self.cache.mkdir(parents=True, exist_ok=True)
 
+    def path_of(self, kind, key):
+        return self.cache / f"{kind}-{hashlib.sha1(repr(key).encode()).hexdigest()[:16]}"
+
     def cached(self, kind, key, make):
         """The file or folder for `key`. `make(path)` writes it once, and an interrupted one is not kept."""
-        path = self.cache / f"{kind}-{hashlib.sha1(repr(key).encode()).hexdigest()[:16]}"
+        path = self.path_of(kind, key)
         if not path.exists():
             partial = path.with_suffix(f".{os.getpid()}")
             make(partial)
