@@ -30,8 +30,8 @@ class Backlog {
   bool is_due() const { return (words_.size() >= kEnoughWords || cells_ >= kEnoughCells) && !open_entries; }
 
   // Gives the cache the ids of `word`, which are at the end of `ids`, as soon as they are known.
-  void remember(CacheKey key, std::span<const uint8_t> text, Word word, uint32_t dropped,
-                const Buffer<uint32_t>& ids, CacheView& cache);
+  void remember(CacheKey key, std::span<const uint8_t> text, Word word, const Buffer<uint32_t>& ids,
+                CacheView& cache);
   // After the model has finished the words.
   void settle(Buffer<uint32_t>& ids, CacheView& cache);
   void clear();
@@ -44,7 +44,7 @@ class Backlog {
   struct Entry {
     CacheKey key;
     Word word;
-    uint32_t text_size, dropped;
+    uint32_t text_size;
   };
 
   Buffer<Word> words_;

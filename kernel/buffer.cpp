@@ -31,13 +31,14 @@ void* reallocate(void* block, size_t bytes) {
 
 void release(void* block) { std::free(block); }
 
-Pages::Pages(size_t bytes) {
+Pages::Pages(size_t bytes, size_t small_start) {
   const size_t alignment = bytes >= kHugePage ? kHugePage : 1;
   mapped_bytes_ = bytes + alignment + kSlack;
   mapping_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping_ == MAP_FAILED) throw std::bad_alloc();
-  aligned_ = static_cast<char*>(mapping_) + -reinterpret_cast<uintptr_t>(mapping_) % alignment;
-  if (bytes >= kHugePage) prefer_huge_pages(aligned_, bytes);
+  aligned_ =
+      static_cast<char*>(mapping_) + -(reinterpret_cast<uintptr_t>(mapping_) + small_start) % alignment;
+  if (bytes >= kHugePage) prefer_huge_pages(as<char>() + small_start, bytes - small_start);
 }
 
 Pages& Pages::operator=(Pages&& other) noexcept {

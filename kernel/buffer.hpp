@@ -90,7 +90,8 @@ class Buffer {
 class Pages {
  public:
   Pages() = default;
-  explicit Pages(size_t bytes);
+  // The first `small_start` bytes do not go on huge pages.
+  explicit Pages(size_t bytes, size_t small_start = 0);
   Pages& operator=(Pages&& other) noexcept;
   ~Pages();
 

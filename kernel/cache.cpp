@@ -5,58 +5,80 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kFirstSlots = 1 << 12;
+constexpr size_t kFirstCells = 1 << 12;
 constexpr size_t kGrowth = 4;
-constexpr size_t kTextBytesPerSlot = 48;
-constexpr size_t kLongestProbe = 16;
+constexpr size_t kTextBytesPerCell = 80;
+constexpr size_t kLongestProbe = 8;
 constexpr uint32_t kCountEvery = 32;
-constexpr size_t kLargestReservation = 1024;
+constexpr size_t kLargestReservation = 128;
+// A tokenizer that sees little text never touches a huge page.
+constexpr size_t kSmallStartBytes = 256 << 10;
 
-size_t words_for(uint32_t size) { return size > CacheKey::kInline ? (size + 3) / 4 : 0; }
-
-CacheView::Lines lines_of(const CacheTable& table) {
-  return {table.pages.as<CacheSlot>(), table.slot_count - 2};
+std::atomic<uint64_t>& probed(const CacheIndex& index, uint64_t hash, size_t step) {
+  return index.cells[((hash >> index.shift) + step) & UINT64_MAX >> index.shift];
 }
 
-CacheSlot& probed(CacheView::Lines lines, uint64_t hash, size_t step) {
-  return lines.slots[((hash & lines.mask) + step) & (lines.mask | 1)];
+const CacheEntry* entry_if(const CacheIndex& index, uint32_t link, uint32_t tag, CacheKey key) {
+  const uint32_t number = link ^ tag;
+  return number < CacheIndex::kNumbers && index.entries[number].key == key ? index.entries + number : nullptr;
 }
 
-// A key that finds no free slot nearby is not stored. One stored twice in a race is harmless.
-bool publish(CacheView::Lines lines, CacheKey key, const uint32_t* words, bool is_shared) {
-  const uint64_t hash = key.hash();
+// A key that is there already, or finds no room nearby, is not linked.
+bool publish(const CacheIndex& index, uint32_t number) {
+  const CacheKey key = index.entries[number].key;
+  const uint64_t hash = key.hash(), tag = CacheIndex::tag_of(hash);
   for (size_t step = 0; step < kLongestProbe; ++step) {
-    CacheSlot& slot = probed(lines, hash, step);
-    uint64_t seen = slot.high.load(std::memory_order_relaxed);
-    if (seen == key.high && slot.low.load(std::memory_order_relaxed) == key.low) break;
-    if (seen || (is_shared && !slot.high.compare_exchange_strong(seen, CacheSlot::kClaimed))) continue;
-    std::memcpy(slot.words, words, sizeof slot.words);
-    slot.low.store(key.low, std::memory_order_relaxed);
-    slot.high.store(key.high, std::memory_order_release);
-    return true;
+    std::atomic<uint64_t>& cell = probed(index, hash, step);
+    for (uint64_t links = cell.load(std::memory_order_acquire);;) {
+      if (entry_if(index, links, tag, key) || entry_if(index, links >> 32, tag, key)) return false;
+      if (links >> 32) break;
+      if (cell.compare_exchange_weak(links, links << 32 | tag | number, std::memory_order_acq_rel))
+        return true;
+    }
   }
   return false;
 }
 
-std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t slot_count) {
-  auto table = std::make_shared<CacheTable>(slot_count, old.arena);
-  size_t used = 0;
-  for (const CacheSlot& slot : std::span(old.pages.as<CacheSlot>(), old.slot_count)) {
-    const uint64_t high = slot.high.load(std::memory_order_acquire);
-    if (high <= CacheSlot::kClaimed) continue;
-    used += publish(lines_of(*table), {slot.low.load(std::memory_order_relaxed), high}, slot.words, false);
+std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t cell_count) {
+  // Linking in the order of arrival reads the entries end to end, and gives frequent keys their own cells.
+  std::vector<uint64_t> is_linked(old.arena->capacity / 64 + 1);
+  for (const auto& cell : std::span(old.index().cells, old.cell_count)) {
+    const uint64_t links = cell.load(std::memory_order_acquire);
+    for (const uint32_t number : {links % CacheIndex::kNumbers, (links >> 32) % CacheIndex::kNumbers})
+      is_linked[number / 64] |= uint64_t{number != 0} << number % 64;
   }
-  table->used = used;
+  auto table = std::make_shared<CacheTable>(cell_count, old.arena);
+  const CacheIndex index = table->index();
+  size_t links = 0;
+  for (size_t word = 0; word < is_linked.size(); ++word) {
+    for (uint64_t bits = is_linked[word]; bits; bits &= bits - 1)
+      links += publish(index, 64 * word + std::countr_zero(bits));
+  }
+  table->links = links;
   return table;
 }
 
 }  // namespace
 
+CacheTable::Arena::Arena(size_t capacity)
+    : pages(capacity * sizeof(CacheEntry), kSmallStartBytes), capacity(capacity) {}
+
+CacheTable::CacheTable(size_t cell_count, std::shared_ptr<Arena> arena)
+    : cells(cell_count * sizeof(uint64_t)),
+      sightings(cell_count),
+      cell_count(cell_count),
+      arena(std::move(arena)) {}
+
+CacheIndex CacheTable::index() const {
+  return {cells.as<std::atomic<uint64_t>>(), 64 - std::countr_zero(cell_count),
+          arena->pages.as<CacheEntry>()};
+}
+
 Cache::Cache(size_t bytes)
-    : most_slots_(std::bit_floor(std::max<size_t>(bytes / 2 / sizeof(CacheSlot), 2))),
-      arena_bytes_(std::min<size_t>(bytes / 2, UINT32_MAX)),
-      table_(std::make_shared<CacheTable>(std::min(kFirstSlots, most_slots_),
-                                          std::make_shared<CacheTable::Arena>(arena_bytes_))),
+    : most_cells_(std::bit_floor(std::max<size_t>(bytes / 4 / (sizeof(uint64_t) + 1), 2))),
+      most_entries_(std::clamp<size_t>(bytes / 4 * 3 / sizeof(CacheEntry), 1, CacheIndex::kNumbers)),
+      table_(std::make_shared<CacheTable>(std::min(kFirstCells, most_cells_),
+                                          std::make_shared<CacheTable::Arena>(most_entries_))),
       latest_(table_.get()) {}
 
 std::shared_ptr<CacheTable> Cache::current() {
@@ -65,19 +87,19 @@ std::shared_ptr<CacheTable> Cache::current() {
 }
 
 void Cache::expect(size_t text_bytes) {
-  const size_t wanted = std::min(std::bit_ceil(text_bytes / kTextBytesPerSlot), most_slots_ / 2);
-  if (wanted <= kFirstSlots) return;
+  const size_t wanted = std::min(std::bit_ceil(text_bytes / kTextBytesPerCell), most_cells_ / 4);
+  if (wanted <= kFirstCells) return;
   const auto table = current();
-  if (wanted > table->slot_count) replace(*table, wanted);
+  if (wanted > table->cell_count) replace(*table, wanted);
 }
 
 // At the same size the new table starts empty: what is frequent comes back at once.
-void Cache::replace(const CacheTable& old, size_t slot_count) {
+void Cache::replace(const CacheTable& old, size_t cell_count) {
   const std::lock_guard lock(fork_safe_mutex());
   if (table_.get() != &old) return;
-  table_ = slot_count > old.slot_count
-               ? grown(old, slot_count)
-               : std::make_shared<CacheTable>(slot_count, std::make_shared<CacheTable::Arena>(arena_bytes_));
+  table_ = cell_count > old.cell_count
+               ? grown(old, cell_count)
+               : std::make_shared<CacheTable>(cell_count, std::make_shared<CacheTable::Arena>(most_entries_));
   latest_.store(table_.get(), std::memory_order_relaxed);
 }
 
@@ -86,75 +108,61 @@ CacheView::CacheView(Cache* cache) : cache_(cache) {
 }
 
 CacheView::~CacheView() {
-  if (uncounted_) table_->used += uncounted_;
+  if (uncounted_) table_->links += uncounted_;
 }
 
 void CacheView::follow() {
   table_ = cache_->current();
-  lines_ = lines_of(*table_);
+  index_ = table_->index();
+  ++generation_;
   reserved_start_ = reserved_end_ = uncounted_ = 0;
 }
 
-bool CacheView::find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out,
-                     size_t& dropped) const {
+bool CacheView::find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
   const uint64_t hash = key.hash();
+  const uint32_t tag = CacheIndex::tag_of(hash);
   for (size_t step = 0; step < kLongestProbe; ++step) {
-    const CacheSlot& slot = probed(lines_, hash, step);
-    const uint64_t high = slot.high.load(std::memory_order_acquire);
-    if (!high) return false;
-    if (high != key.high || slot.low.load(std::memory_order_relaxed) != key.low) continue;
-    if (slot.count() != CacheSlot::kSpilled) {
-      uint32_t* ids = out.room(CacheSlot::kInlineIds);
-      std::memcpy(ids, slot.words, sizeof slot.words);
-      ids[3] = slot.words[3] & 0xFFFFFF;
-      out.commit(ids + slot.count());
-      return true;
-    }
-    const uint32_t* spilled = table_->arena->pages.as<uint32_t>() + slot.words[0];
-    if (words_for(size) && std::memcmp(spilled, text, size) != 0) continue;
-    out.append(spilled + words_for(size), slot.words[1]);
-    dropped += slot.words[2];
-    return true;
+    const uint64_t links = probed(index_, hash, step).load(std::memory_order_acquire);
+    if (const CacheEntry* entry = entry_if(index_, links, tag, key)) return entry->read(text, size, out);
+    if (!(links >> 32)) break;
+    if (const CacheEntry* entry = entry_if(index_, links >> 32, tag, key))
+      return entry->read(text, size, out);
   }
   return false;
 }
 
-uint32_t* CacheView::reserve(size_t words) {
-  CacheTable::Arena& arena = *table_->arena;
-  if (reserved_end_ - reserved_start_ < words) {
-    const size_t taken = std::max(words, next_reservation_);
-    next_reservation_ = std::min(2 * taken, kLargestReservation);
-    const size_t start = arena.used.fetch_add(taken, std::memory_order_relaxed);
-    if (start + taken > arena.capacity) return nullptr;
-    reserved_start_ = start;
-    reserved_end_ = start + taken;
-  }
-  return arena.pages.as<uint32_t>() + std::exchange(reserved_start_, reserved_start_ + words);
+bool CacheView::reserve(size_t entries) {
+  if (reserved_end_ - reserved_start_ >= entries) return true;
+  const size_t taken = std::max(entries, next_reservation_);
+  next_reservation_ = std::min(2 * taken, kLargestReservation);
+  reserved_start_ = table_->arena->used.fetch_add(taken, std::memory_order_relaxed);
+  reserved_end_ = reserved_start_ + taken;
+  return reserved_end_ <= table_->arena->capacity;
 }
 
-void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, Entry entry) {
+void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, std::span<const uint32_t> words) {
+  if (words.size() > CacheEntry::kMostIds) return;
   if (cache_->latest_.load(std::memory_order_relaxed) != table_.get()) follow();
-  uint32_t words[4] = {};
-  if (size <= CacheKey::kInline && entry.count <= CacheSlot::kInlineIds && !entry.dropped) {
-    for (uint32_t index = 0; index < entry.count; ++index) words[index] = entry.words[index];
-    words[3] |= entry.count << 24;
-  } else if (uint32_t* spilled = reserve(words_for(size) + entry.count)) {
-    if (words_for(size)) std::memcpy(spilled, text, size);
-    std::copy_n(entry.words, entry.count, spilled + words_for(size));
-    words[0] = spilled - table_->arena->pages.as<uint32_t>();
-    words[1] = entry.count;
-    words[2] = entry.dropped;
-    words[3] = CacheSlot::kSpilled << 24;
-  } else {
+  const size_t text_size = size > CacheKey::kInline ? size : 0;
+  const size_t text_start = sizeof key + std::max<size_t>(words.size_bytes(), 4);
+  const size_t entries = (text_start + text_size + sizeof(CacheEntry) - 1) / sizeof(CacheEntry);
+  if (!reserve(entries)) {
     next_reservation_ = 0;
-    cache_->replace(*table_, table_->slot_count);
+    cache_->replace(*table_, table_->cell_count);
     return follow();
   }
+  CacheEntry& entry = index_.entries[reserved_start_] = {key, {}};
+  auto* const bytes = reinterpret_cast<uint8_t*>(&entry);
+  for (size_t at = 0; at < words.size(); ++at) store(bytes + sizeof key + 4 * at, words[at]);
+  if (text_size) std::memcpy(bytes + text_start, text, text_size);
+  entry.first_ids[0] |= (words.size() + (text_size ? CacheEntry::kHasText : 0)) << 24;
+  if (!publish(index_, reserved_start_)) return;
+  reserved_start_ += entries;
+
   const bool is_first = uncounted_ == 0;
-  publish(lines_, key, words, true);
-  if (++uncounted_ == kCountEvery) table_->used += std::exchange(uncounted_, 0);
-  if (is_first && table_->used.load(std::memory_order_relaxed) > table_->slot_count * 5 / 8) {
-    cache_->replace(*table_, std::min(table_->slot_count * kGrowth, cache_->most_slots_));
+  if (++uncounted_ == kCountEvery) table_->links += std::exchange(uncounted_, 0);
+  if (is_first && table_->links.load(std::memory_order_relaxed) > table_->cell_count) {
+    cache_->replace(*table_, std::min(table_->cell_count * kGrowth, cache_->most_cells_));
     follow();
   }
 }

@@ -1,5 +1,9 @@
-// Remembers the ids of short texts. One table serves all threads without a lock: a slot is written once,
-// and a table that fills up is replaced, never edited.
+// Remembers the ids of short texts. One cache serves all threads without a lock: an entry is written once,
+// and what fills up is replaced, never edited.
+//
+// Entries lie in the order of their arrival, so the frequent ones share a few pages, and a small index leads
+// to them. One table of entries in hash order would need a step less, but each look-up would be on another
+// page, and in a virtual machine finding a page costs more than the step.
 #pragma once
 
 #include <atomic>
@@ -24,48 +28,93 @@ struct CacheKey {
       return {size <= kLongest ? hash_bytes(text, size) : 0, kind << 60 | size};
     const uint8_t* mask = kOnesThenZeros + 16 - size;
     return {load<uint64_t>(text) & load<uint64_t>(mask),
-            (load<uint64_t>(text + 8) & load<uint64_t>(mask + 8)) | (kind << 4 | size) << 56};
+            (load<uint64_t>(text + 8) & load<uint64_t>(mask + 8)) | kind << 60 | uint64_t{size} << 56};
   }
-  uint64_t hash() const { return mix(low, high); }
+  // Its high bits are the well-mixed ones.
+  uint64_t hash() const { return low * 0x9E3779B97F4A7C15 + high * 0xD6E8FEB86659FD93; }
+  bool operator==(const CacheKey&) const = default;
 };
 
-struct alignas(32) CacheSlot {
+// A key, then its ids, then the text if the key does not hold it. It takes as many of these as that needs.
+struct alignas(32) CacheEntry {
   static constexpr uint32_t kInlineIds = 4;
-  static constexpr uint32_t kSpilled = 0xFF;
-  static constexpr uint64_t kClaimed = 1;
+  static constexpr uint32_t kMostIds = 0x7F, kHasText = 0x80;
 
-  // `high` is written last, so a reader that finds its key there sees the rest.
-  std::atomic<uint64_t> low, high;
-  // Up to four ids, with their count in the top byte of the last. If that byte is kSpilled: where the text
-  // and then its words are in the arena, how many words there are, and how many characters were dropped.
-  uint32_t words[4];
+  CacheKey key;
+  uint32_t first_ids[kInlineIds];  // The top byte of the first is their count, plus kHasText.
 
-  uint32_t count() const { return words[3] >> 24; }
+  const uint8_t* body() const { return reinterpret_cast<const uint8_t*>(this) + sizeof key; }
+  uint32_t shape() const { return first_ids[0] >> 24; }
+  // Writes kInlineIds.
+  void copy_first_ids(uint32_t* out) const {
+    using Ids = uint32_t __attribute__((vector_size(sizeof first_ids)));
+    store(out, load<Ids>(first_ids) & Ids{0xFFFFFF, ~0u, ~0u, ~0u});
+  }
+  // Appends its ids, unless it is for another text with the same key.
+  bool read(const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
+    const uint32_t count = shape() & kMostIds;
+    if (size > CacheKey::kInline && !same_bytes(body() + 4 * std::max(count, 1u), text, size)) return false;
+    uint32_t* const ids = out.room(count);
+    copy_first_ids(ids);
+    for (uint32_t at = kInlineIds; at < count; at += kInlineIds)
+      std::memcpy(ids + at, body() + 4 * at, sizeof first_ids);
+    out.commit(ids + count);
+    return true;
+  }
+
+ private:
+  // For at least 16 bytes.
+  static bool same_bytes(const uint8_t* first, const uint8_t* second, uint32_t size) {
+    const auto differences = [&](uint32_t at) {
+      return (load<uint64_t>(first + at) ^ load<uint64_t>(second + at)) |
+             (load<uint64_t>(first + at + 8) ^ load<uint64_t>(second + at + 8));
+    };
+    uint64_t found = differences(0) | differences(size - 16);
+    for (uint32_t at = 16; at + 16 < size; at += 16) found |= differences(at);
+    return !found;
+  }
+};
+
+// An open-addressed table of links, two to a cell. A link is a tag from the hash above the number of an
+// entry, or 0. Entry 0 matches no key.
+struct CacheIndex {
+  static constexpr int kNumberBits = 22;
+  static constexpr uint32_t kNumbers = 1 << kNumberBits;
+
+  std::atomic<uint64_t>* cells;
+  int shift;
+  CacheEntry* entries;
+
+  static uint32_t tag_of(uint64_t hash) { return (hash >> 10 | 1u << 31) & -kNumbers; }
+  std::atomic<uint64_t>& cell_of(uint64_t hash) const { return cells[hash >> shift]; }
+  // The key's entry is most likely this one. Frequent keys come early, while their cell has room.
+  const CacheEntry* likely_entry(uint64_t hash) const {
+    const uint64_t links = cell_of(hash).load(std::memory_order_acquire);
+    const uint32_t tag = tag_of(hash), number = std::min<uint32_t>(links ^ tag, links >> 32 ^ tag);
+    return entries + (number & -uint32_t{number < kNumbers});
+  }
 };
 
 struct CacheTable {
   struct Arena {
-    explicit Arena(size_t bytes) : pages(bytes), capacity(bytes / sizeof(uint32_t)) {}
+    explicit Arena(size_t capacity);
     Pages pages;
     size_t capacity;
-    std::atomic<size_t> used = 0;
+    std::atomic<size_t> used = 1;
   };
-  CacheTable(size_t slot_count, std::shared_ptr<Arena> arena)
-      : pages(slot_count * sizeof(CacheSlot)),
-        sightings(slot_count / 4 + 1),
-        slot_count(slot_count),
-        arena(std::move(arena)) {}
+  CacheTable(size_t cell_count, std::shared_ptr<Arena> arena);
+  CacheIndex index() const;
 
-  Pages pages;
-  Pages sightings;  // A byte of the hash of each long text that was seen lately.
-  size_t slot_count;
+  Pages cells;
+  Pages sightings;  // For each cell, a byte of the hash of a long text that was seen lately.
+  size_t cell_count;
   std::shared_ptr<Arena> arena;
-  alignas(64) std::atomic<size_t> used = 0;
+  alignas(64) std::atomic<size_t> links = 0;
 };
 
 class Cache {
  public:
-  // Up to half of `bytes` is for slots, the rest for what does not fit in a slot.
+  // Three quarters of `bytes` are for entries, the rest for the index.
   explicit Cache(size_t bytes);
   // Grows at once to what `text_bytes` of text will probably need, which saves the steps in between.
   void expect(size_t text_bytes);
@@ -73,10 +122,10 @@ class Cache {
  private:
   friend class CacheView;
   std::shared_ptr<CacheTable> current();
-  void replace(const CacheTable& old, size_t slot_count);
+  void replace(const CacheTable& old, size_t cell_count);
 
-  size_t most_slots_;
-  size_t arena_bytes_;
+  size_t most_cells_;
+  size_t most_entries_;
   std::shared_ptr<CacheTable> table_;
   std::atomic<const CacheTable*> latest_;
 };
@@ -84,48 +133,39 @@ class Cache {
 // One thread's access to a cache for the length of a call.
 class CacheView {
  public:
-  struct Entry {
-    const uint32_t* words;
-    uint32_t count;
-    uint32_t dropped;
-  };
-
   explicit CacheView(Cache* cache);
   CacheView(const CacheView&) = delete;
   ~CacheView();
   explicit operator bool() const { return cache_; }
 
-  // A key is most likely in one of the two slots of its line.
-  struct Lines {
-    CacheSlot* slots;
-    size_t mask;
-    CacheSlot* of(uint64_t hash) const { return slots + (hash & mask); }
-  };
-  // Good until the next `insert`.
-  Lines lines() const { return lines_; }
+  // The index and its entries are good until `insert` moves the view on to another generation.
+  const CacheIndex& index() const { return index_; }
+  uint32_t generation() const { return generation_; }
 
   // Both are for texts up to kLongest. Copies the words to the end of `out`.
-  bool find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out, size_t& dropped) const;
+  bool find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const;
+  // Words have 24 bits.
+  void insert(CacheKey key, const uint8_t* text, uint32_t size, std::span<const uint32_t> words);
+
   // Most long texts never come again, so one earns its place by being seen twice.
   bool is_worth_keeping(CacheKey key, uint32_t size) const {
     if (size <= kLongestKeptAtOnce) return true;
-    std::atomic<uint8_t>& seen = table_->sightings.as<std::atomic<uint8_t>>()[key.low & lines_.mask / 4];
-    const uint8_t mark = key.low >> 56, before = seen.load(std::memory_order_relaxed);
+    std::atomic<uint8_t>& seen = table_->sightings.as<std::atomic<uint8_t>>()[key.low >> index_.shift];
+    const uint8_t mark = key.low, before = seen.load(std::memory_order_relaxed);
     seen.store(mark, std::memory_order_relaxed);
     return before == mark;
   }
-  // Words have 24 bits.
-  void insert(CacheKey key, const uint8_t* text, uint32_t size, Entry entry);
 
  private:
   static constexpr uint32_t kLongestKeptAtOnce = 24;
 
   void follow();
-  uint32_t* reserve(size_t words);
+  bool reserve(size_t entries);
 
   Cache* cache_;
   std::shared_ptr<CacheTable> table_;
-  Lines lines_{};
+  CacheIndex index_{};
+  uint32_t generation_ = 0;
   // Shared counters are touched in bulk, because threads would fight over their cache lines.
   uint32_t uncounted_ = 0;
   size_t reserved_start_ = 0, reserved_end_ = 0, next_reservation_ = 0;

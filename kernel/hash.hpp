@@ -11,8 +11,10 @@ static_assert(std::endian::native == std::endian::little, "keys are masked as li
 
 // Both halves of a wide product, so that every input bit reaches the low bits.
 inline uint64_t mix(uint64_t first, uint64_t second) {
-  const __uint128_t product = __uint128_t{first ^ 0x9E3779B97F4A7C15} * (second ^ 0xD6E8FEB86659FD93);
-  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  first ^= 0x9E3779B97F4A7C15;
+  second ^= 0xD6E8FEB86659FD93;
+  // GCC would take a product that is used twice through the stack.
+  return first * second ^ static_cast<uint64_t>(__uint128_t{first} * second >> 64);
 }
 
 // Reads no byte outside the text.

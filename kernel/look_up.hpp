@@ -21,14 +21,15 @@ template <typename Encode>
 [[gnu::noinline]] void look_up(Run& run, CacheKey key, const uint8_t* text, Span span, Encode& encode) {
   const uint32_t size = span.end - span.start;
   if (!run.cache || size > CacheKey::kLongest) return encode(span.start, span.end);
-  if (run.cache.find(key, text + span.start, size, *run.ids, run.dropped)) return;
+  if (run.cache.find(key, text + span.start, size, *run.ids)) return;
   if (!run.cache.is_worth_keeping(key, size)) return encode(span.start, span.end);
   const size_t first = run.ids->size(), dropped = run.dropped;
   ++run.backlog.open_entries;
   encode(span.start, span.end);
   --run.backlog.open_entries;
   const Word word{first, static_cast<uint32_t>(run.ids->size() - first)};
-  run.backlog.remember(key, {text + span.start, size}, word, run.dropped - dropped, *run.ids, run.cache);
+  // An entry has no place for the count of dropped characters.
+  if (run.dropped == dropped) run.backlog.remember(key, {text + span.start, size}, word, *run.ids, run.cache);
   if (run.backlog.is_due()) run.settle();
 }
 
@@ -37,51 +38,55 @@ void look_up_one(Run& run, const uint8_t* text, Span span, uint32_t kind, Encode
   look_up(run, CacheKey::of(text + span.start, span.end - span.start, kind), text, span, encode);
 }
 
-// The same for each fragment from `bounds[i]` to `bounds[i + 1]`, up to kLookUpBatch of them. All their slots
-// are asked for before the first is read, so the waits for memory overlap.
+// The same for each fragment from `bounds[i]` to `bounds[i + 1]`, up to kLookUpBatch of them. Each loop asks
+// for the memory that the next will read, so the waits overlap. Returns how many it did: it stops early when
+// the cache is replaced.
 template <typename Encode>
-void look_up_batch(Run& run, const uint8_t* text, const uint32_t* bounds, size_t count, uint32_t kind,
-                   Encode& encode) {
+size_t look_up_batch(Run& run, const uint8_t* text, const uint32_t* bounds, size_t count, uint32_t kind,
+                     Encode& encode) {
   CacheKey keys[kLookUpBatch];
-  uint32_t hashes[kLookUpBatch];
-  CacheView::Lines lines = run.cache.lines();
+  uint64_t hashes[kLookUpBatch];
+  const CacheEntry* entries[kLookUpBatch];
+  const CacheIndex table = run.cache.index();
+  const uint32_t generation = run.cache.generation();
   for (size_t index = 0; index < count; ++index) {
     keys[index] = CacheKey::of(text + bounds[index], bounds[index + 1] - bounds[index], kind);
     hashes[index] = keys[index].hash();
-    __builtin_prefetch(lines.of(hashes[index]));
+    __builtin_prefetch(&table.cell_of(hashes[index]));
   }
+  for (size_t index = 0; index < count; ++index)
+    __builtin_prefetch(entries[index] = table.likely_entry(hashes[index]));
   for (size_t index = 0; index < count; ++index) {
-    uint32_t* out = run.ids->room(CacheSlot::kInlineIds * (count - index));
+    uint32_t* out = run.ids->room(CacheEntry::kInlineIds * (count - index));
     for (; index < count; ++index) {
-      const CacheKey key = keys[index];
-      const CacheSlot* slot = lines.of(hashes[index]);
-      slot += slot->low.load(std::memory_order_relaxed) != key.low;
-      if (slot->high.load(std::memory_order_acquire) != key.high) break;
-      if (slot->low.load(std::memory_order_relaxed) != key.low) break;
-      const uint32_t last = slot->words[3];
-      if (last >> 24 == CacheSlot::kSpilled) break;
-      std::memcpy(out, slot->words, sizeof slot->words);
-      out[3] = last & 0xFFFFFF;
-      out += last >> 24;
+      const CacheEntry& entry = *entries[index];
+      const uint32_t shape = entry.shape();
+      if (entry.key != keys[index] || shape > CacheEntry::kInlineIds) [[unlikely]]
+        break;
+      entry.copy_first_ids(out);
+      out += shape;
     }
     run.ids->commit(out);
     if (index == count) break;
-    look_up(run, keys[index], text, {bounds[index], bounds[index + 1]}, encode);
-    lines = run.cache.lines();
+    const Span span{bounds[index], bounds[index + 1]};
+    const CacheEntry& entry = *entries[index];
+    if (entry.key == keys[index] && entry.read(text + span.start, span.end - span.start, *run.ids)) continue;
+    look_up(run, keys[index], text, span, encode);
+    if (run.cache.generation() != generation) return index + 1;
   }
+  return count;
 }
 
 template <typename Encode>
 void look_up_all(Run& run, const uint8_t* text, std::span<const uint32_t> bounds, uint32_t kind,
                  Encode&& encode) {
-  for (size_t done = 0; done + 1 < bounds.size();) {
-    const size_t count = run.cache ? std::min(bounds.size() - 1 - done, kLookUpBatch) : 1;
+  for (size_t done = 0, count = 1; done + 1 < bounds.size(); done += count) {
     if (run.cache) {
-      look_up_batch(run, text, bounds.data() + done, count, kind, encode);
+      const size_t most = std::min(bounds.size() - 1 - done, kLookUpBatch);
+      count = look_up_batch(run, text, bounds.data() + done, most, kind, encode);
     } else {
       encode(bounds[done], bounds[done + 1]);
     }
-    done += count;
     run.tick(count);
   }
 }

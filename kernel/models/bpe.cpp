@@ -20,6 +20,9 @@ bool merges_stand_ins(std::span<const Merge> merges, const Vocabulary& vocabular
                              [&](Merge merge) { return stands_in[merge.left] || stands_in[merge.right]; });
 }
 
+// Nearly every two letters of a short Latin word are joined by some merge.
+bool is_word(std::string_view text) { return text.size() <= CacheKey::kInline && !(text.back() & 0x80); }
+
 bool occurs_in_utf8(unsigned byte) { return byte < 0xC0 || (byte > 0xC1 && byte < 0xF5); }
 
 }  // namespace
@@ -29,16 +32,12 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
       options_(std::move(options)),
       merges_(merges, vocabulary_->id_bound()),
       whole_tokens_(options_.ignore_merges ? vocabulary_->size() : 0),
+      cut_tokens_(options_.ignore_merges ? vocabulary_->size() / 16 : 0),
       fallback_(fallback_ids(*vocabulary_, options_.byte_fallback)),
       symbol_ids_(options_.byte_level ? 256 : kPlane, kNoId),
       unknown_id_(options_.unknown ? vocabulary_->find(*options_.unknown) : kNoId),
       knows_all_(true) {
-  Buffer<uint8_t> raw;
   vocabulary_->for_each([&](std::string_view token, uint32_t id) {
-    if (options_.ignore_merges) {
-      const std::string_view text = options_.byte_level ? bytes_of_token(token, raw) : token;
-      whole_tokens_.add(hash_bytes(utf8::bytes(text), text.size()));
-    }
     if (token.empty() || token.size() != utf8::length(token[0])) return;
     const char32_t code = utf8::decode(utf8::bytes(token)).code;
     const size_t index = options_.byte_level ? byte_of_char(code) : code;
@@ -51,6 +50,23 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
   if (options_.cut_pieces && !merges_stand_ins(merges, *vocabulary_, fallback_, unknown_id_)) {
     joins_.emplace(merges, *vocabulary_, options_.byte_level);
   }
+  if (options_.ignore_merges) list_whole_tokens();
+}
+
+void Bpe::list_whole_tokens() {
+  Buffer<uint8_t> raw;
+  vocabulary_->for_each([&](std::string_view token, uint32_t) {
+    const std::string_view text = options_.byte_level ? bytes_of_token(token, raw) : token;
+    const uint8_t* const bytes = utf8::bytes(text);
+    const uint64_t hash = hash_bytes(bytes, text.size());
+    whole_tokens_.add(hash);
+    if (!joins_ || text.empty() || is_word(text) || utf8::first_invalid(bytes, text.size()) < text.size())
+      return;
+    for (uint32_t at = utf8::length(bytes[0]), length = at; at < text.size(); at += length) {
+      const uint32_t left_length = std::exchange(length, utf8::length(bytes[at]));
+      if (can_cut(bytes + at, left_length, length)) return cut_tokens_.add(hash);
+    }
+  });
 }
 
 uint32_t Bpe::char_id(const uint8_t* at) const {
@@ -82,18 +98,20 @@ PlaneSet Bpe::cuttable_before(char32_t next) const {
 
 void Bpe::encode(const Job& job) const {
   const Piece& piece = job.piece;
-  if (const uint32_t id = options_.ignore_merges ? whole_token(job) : kNoId; id != kNoId) {
-    return job.emit(id, 0, piece.size);
-  }
-  // Nearly every two letters of a short Latin word are joined by some merge.
-  const bool is_word = piece.size <= CacheKey::kInline && piece.text[piece.size - 1] < 0x80;
-  joins_ && !is_word ? encode_in_parts(job) : encode_part(job, 0, piece.size);
+  if (joins_ && !is_word(piece.view())) return encode_in_parts(job);
+  if (!emit_whole(job, whole_tokens_)) encode_part(job, 0, piece.size);
+}
+
+bool Bpe::emit_whole(const Job& job, const Filter& tokens) const {
+  const Piece& piece = job.piece;
+  if (!options_.ignore_merges || piece.size > vocabulary_->longest()) return false;
+  const uint32_t id = tokens.may_hold(hash_bytes(piece.text, piece.size)) ? whole_token(job) : kNoId;
+  if (id != kNoId) job.emit(id, 0, piece.size);
+  return id != kNoId;
 }
 
 uint32_t Bpe::whole_token(const Job& job) const {
   const Piece& piece = job.piece;
-  if (piece.size > vocabulary_->longest() || !whole_tokens_.may_hold(hash_bytes(piece.text, piece.size)))
-    return kNoId;
   if (!options_.byte_level) return vocabulary_->find(piece.view());
   uint8_t* const mapped = job.scratch.bytes.reset(2 * piece.size);
   uint8_t* end = mapped;
@@ -106,7 +124,7 @@ void Bpe::encode_in_parts(const Job& job) const {
   const auto encode = [&](uint32_t start, uint32_t end) { encode_part(job, start, end); };
   uint32_t bounds[kLookUpBatch + 1];
   bounds[0] = 0;
-  for (uint32_t length = utf8::length(text[0]), at = length; bounds[0] < size;) {
+  for (uint32_t at = utf8::length(text[0]), length = at; bounds[0] < size;) {
     size_t count = 1;
     for (; at < size && count < kLookUpBatch; at += length) {
       const uint32_t left_length = std::exchange(length, utf8::length(text[at]));
@@ -115,7 +133,9 @@ void Bpe::encode_in_parts(const Job& job) const {
     }
     job.run.tick(at - bounds[0]);
     if (at == size) bounds[count++] = size;
-    if (bounds[1] - bounds[0] == size) return encode(0, size);
+    const bool is_uncut = bounds[1] - bounds[0] == size;
+    if (bounds[0] == 0 && emit_whole(job, is_uncut ? whole_tokens_ : cut_tokens_)) return;
+    if (is_uncut) return encode(0, size);
     if (!job.spans) look_up_all(job.run, text, {bounds, count}, kPartOfPiece, encode);
     for (size_t index = 1; job.spans && index < count; ++index) {
       job.look_up_spans({bounds[index - 1], bounds[index]}, kPartOfPiece, encode);

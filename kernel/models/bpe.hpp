@@ -30,6 +30,8 @@ class Bpe final : public Model {
  private:
   void encode(const Job& job) const override;
   void finish(std::span<const Word> words, const Step& step) const override;
+  void list_whole_tokens();
+  bool emit_whole(const Job& job, const Filter& tokens) const;
   uint32_t whole_token(const Job& job) const;
   void encode_in_parts(const Job& job) const;
   void encode_part(const Job& job, uint32_t start, uint32_t end) const;
@@ -47,6 +49,7 @@ class Bpe final : public Model {
   MergeTable merges_;
   std::optional<Joins> joins_;
   Filter whole_tokens_;  // By the text that each stands for, if merges are ignored for them.
+  Filter cut_tokens_;    // The few of them that have a cut inside.
   std::array<uint32_t, 256> fallback_;
   std::vector<uint32_t>
       symbol_ids_;  // By byte, or by code point up to the end of the Basic Multilingual Plane.

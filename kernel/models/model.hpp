@@ -35,7 +35,7 @@ struct Job {
     const CacheKey key = CacheKey::of(text, size, kind + kWithSpans);
     Buffer<uint32_t>& ids = *run.ids;
     const size_t first = ids.size(), dropped = run.dropped;
-    if (run.cache.find(key, text, size, ids, run.dropped)) {
+    if (run.cache.find(key, text, size, ids)) {
       const size_t count = (ids.size() - first) / 2;
       for (const uint32_t word : ids.view().last(count))
         spans->push({span.start + word % 256, span.start + word / 256});
@@ -47,7 +47,7 @@ struct Job {
     const uint32_t count = ids.size() - first;
     for (const Span token : spans->view().last(count))
       ids.push(token.start - span.start + (token.end - span.start) * 256);
-    run.cache.insert(key, text, size, {ids.data() + first, 2 * count, 0});
+    run.cache.insert(key, text, size, {ids.data() + first, 2 * count});
     ids.truncate(first + count);
   }
 };

@@ -29,29 +29,27 @@ struct Algorithms {
     return end;
   }
 
-  static size_t find(const AsciiTable& low, const AsciiTable* high, const uint8_t* text, size_t size) {
+  static size_t find(const ByteSet& set, const uint8_t* text, size_t size) {
     for (size_t start = 0; start < size; start += 64) {
-      const uint64_t found = word(start, size, [&](size_t at) {
-        const Vector bytes = Vector::load(text + at);
-        return bytes.look_up(low).nonzero_bits() |
-               (high && bytes.high_bits() ? bytes.high_flipped().look_up(*high).nonzero_bits() : 0);
-      });
+      const uint64_t found =
+          word(start, size, [&](size_t at) { return Vector::load(text + at).bits_in(set); });
       if (found) return start + Vector::lowest_bit(found);
     }
     return size;
   }
 
-  static size_t classify(const Roles<AsciiTable>& tables, const uint8_t* text, size_t size,
-                         Roles<uint8_t*> out, uint32_t* wide_starts) {
+  static size_t classify(const AsciiRoles& ascii, const uint8_t* text, size_t size, Roles<uint8_t*> out,
+                         uint32_t* wide_starts) {
+    const typename Vector::template Table<sizeof ascii.classes> class_of(ascii.classes);
+    const typename Vector::template Table<AsciiRoles::kClasses> before(ascii.roles.before),
+        after(ascii.roles.after), then(ascii.roles.then);
     uint32_t* listed = wide_starts;
     for (size_t start = 0; start < size; start += 64) {
       const uint64_t leads = word(start, size, [&](size_t at) {
-        const Vector bytes = Vector::load(text + at);
-        const Roles<Vector> found{bytes.look_up(tables.before), bytes.look_up(tables.after),
-                                  bytes.look_up(tables.then)};
-        found.before.store(out.before + at);
-        found.after.store(out.after + at);
-        found.then.store(out.then + at);
+        const Vector bytes = Vector::load(text + at), classes = class_of[bytes];
+        before[classes].store(out.before + at);
+        after[classes].store(out.after + at);
+        then[classes].store(out.then + at);
         // A lead byte is 11xxxxxx: its high bit is set before and after doubling.
         return (bytes & bytes.doubled()).high_bits();
       });

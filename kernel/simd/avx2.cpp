@@ -16,7 +16,6 @@ struct Vector {
   }
   void store(uint8_t* to) const { _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), bytes); }
   Vector operator&(Vector other) const { return {_mm256_and_si256(bytes, other.bytes)}; }
-  Vector high_flipped() const { return {_mm256_xor_si256(bytes, _mm256_set1_epi8(-128))}; }
   Vector doubled() const { return {_mm256_add_epi8(bytes, bytes)}; }
   uint64_t high_bits() const { return static_cast<uint32_t>(_mm256_movemask_epi8(bytes)); }
   uint64_t nonzero_bits() const {
@@ -24,20 +23,41 @@ struct Vector {
   }
   static uint32_t lowest_bit(uint64_t bits) { return _tzcnt_u64(bits); }
 
-  // A shuffle looks up 16 entries, and gives 0 for an index with its high bit set. Each row of the table gets
-  // indices in which only the bytes of that row stay below 0x80:
-  //   row 4:  byte 0x41 ^ 0x40 = 0x01, + 0x70 = 0x71 (kept);  byte 0x61 ^ 0x40 = 0x21, + 0x70 = 0x91 (zero)
-  Vector look_up(const AsciiTable& table) const {
-    __m256i found = _mm256_setzero_si256();
-#pragma GCC unroll 8
-    for (int row = 0; row < 8; ++row) {
-      const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table.values) + row);
-      const __m256i in_row = _mm256_xor_si256(bytes, _mm256_set1_epi8(row << 4));
-      const __m256i indices = _mm256_adds_epu8(in_row, _mm256_set1_epi8(0x70));
-      found = _mm256_or_si256(found, _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), indices));
-    }
-    return {found};
+  // A shuffle looks up 16 entries by the low half of each byte, and gives 0 where the high bit is set.
+  static __m256i row_at(const uint8_t* from) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
   }
+
+  uint64_t bits_in(const ByteSet& set) const {
+    const __m256i column = _mm256_shuffle_epi8(row_at(set.columns[0]), bytes) |
+                           _mm256_shuffle_epi8(row_at(set.columns[1]), bytes ^ _mm256_set1_epi8(-128));
+    const __m256i high_halves = _mm256_srli_epi16(bytes, 4) & _mm256_set1_epi8(15);
+    return Vector{column & _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040201008040201), high_halves)}
+        .nonzero_bits();
+  }
+
+  // Each row is kept as its difference from the one before. An index goes down by 16 from row to row, so it
+  // collects the differences up to its own row and then turns negative:
+  //   0x21 0x11 0x01 -0x0F ...  ->  row0[1] ^ (row0 ^ row1)[1] ^ (row1 ^ row2)[1] ^ 0 ...  =  row2[1]
+  template <size_t kSize>
+  struct Table {
+    __m256i rows[kSize / 16];
+
+    explicit Table(const uint8_t* values) {
+      rows[0] = row_at(values);
+      for (size_t at = 16; at < kSize; at += 16)
+        rows[at / 16] = row_at(values + at) ^ row_at(values + at - 16);
+    }
+    Vector operator[](Vector indices) const {
+      __m256i found = _mm256_setzero_si256();
+#pragma GCC unroll 8
+      for (const __m256i& row : rows) {
+        found ^= _mm256_shuffle_epi8(row, indices.bytes);
+        indices.bytes = _mm256_subs_epi8(indices.bytes, _mm256_set1_epi8(16));
+      }
+      return {found};
+    }
+  };
 };
 
 }  // namespace

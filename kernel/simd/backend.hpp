@@ -7,9 +7,11 @@
 
 namespace tokenloom::simd {
 
-// A byte for each ASCII character.
-struct AsciiTable {
-  uint8_t values[128];
+// Byte 0xHL is bit H % 8 of `columns[H / 8][L]`.
+struct ByteSet {
+  uint8_t columns[2][16] = {};
+
+  void add(uint8_t byte) { columns[byte >> 7][byte & 15] |= 1 << (byte >> 4 & 7); }
 };
 
 // For each byte of a block, the rules that accept its character before a cut, after it, and one further on.
@@ -18,15 +20,21 @@ struct Roles {
   T before, after, then;
 };
 
+// Class 0 has no roles.
+struct AsciiRoles {
+  static constexpr size_t kClasses = 16;
+  uint8_t classes[128] = {};
+  Roles<uint8_t[kClasses]> roles = {};
+};
+
 // All of them work on 64 bytes at a time, so they read and write up to 63 bytes past `size`.
 struct Backend {
   const char* name;
-  // The offset of the first byte that is marked in `low`, or in `high` less 0x80; else `size`. `high` may be
-  // null.
-  size_t (*find)(const AsciiTable& low, const AsciiTable* high, const uint8_t* text, size_t size);
-  // Looks each byte up in three tables; other bytes than ASCII give 0. Lists the offsets at which a
+  // The offset of the first byte that is in the set, or else `size`.
+  size_t (*find)(const ByteSet& set, const uint8_t* text, size_t size);
+  // Gives each byte its roles; other bytes than ASCII get none. Lists the offsets at which a
   // character of several bytes starts, and returns their number.
-  size_t (*classify)(const Roles<AsciiTable>& tables, const uint8_t* text, size_t size, Roles<uint8_t*> out,
+  size_t (*classify)(const AsciiRoles& tables, const uint8_t* text, size_t size, Roles<uint8_t*> out,
                      uint32_t* wide_starts);
   // Lists `base + i` for each i at which the three arrays have a bit in common, and returns their number.
   size_t (*list_common)(Roles<const uint8_t*> bits, size_t size, uint32_t base, uint32_t* out);

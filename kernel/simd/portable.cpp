@@ -16,19 +16,34 @@ struct Vector {
   }
   void store(uint8_t* to) const { __builtin_memcpy(to, &bytes, kWidth); }
   Vector operator&(Vector other) const { return {bytes & other.bytes}; }
-  Vector high_flipped() const { return {bytes ^ kHigh}; }
   Vector doubled() const { return {(bytes & ~kHigh) << 1}; }
   // The product moves bit 8i + 7 to bit 56 + i, and no two of its terms meet.
   uint64_t high_bits() const { return (bytes & kHigh) * 0x0002040810204081 >> 56; }
   uint64_t nonzero_bits() const { return Vector{((bytes & ~kHigh) + ~kHigh) | bytes}.high_bits(); }
   static uint32_t lowest_bit(uint64_t bits) { return __builtin_ctzll(bits | uint64_t{1} << 63); }
 
-  Vector look_up(const AsciiTable& table) const {
+  uint64_t bits_in(const ByteSet& set) const {
     uint64_t found = 0;
-    for (int shift = 0; shift < 64; shift += 8)
-      found |= uint64_t{table.values[bytes >> shift & 0x7F]} << shift;
-    return {found & ~(((bytes & kHigh) >> 7) * 0xFF)};
+    for (size_t lane = 0; lane < kWidth; ++lane) {
+      const uint8_t byte = bytes >> 8 * lane;
+      found |= (set.columns[byte >> 7][byte & 15] >> (byte >> 4 & 7) & 1) << lane;
+    }
+    return found;
   }
+
+  // For indices below kSize. One with its high bit set gives 0.
+  template <size_t kSize>
+  struct Table {
+    const uint8_t* values;
+
+    explicit Table(const uint8_t* values) : values(values) {}
+    Vector operator[](Vector indices) const {
+      uint64_t found = 0;
+      for (int shift = 0; shift < 64; shift += 8)
+        found |= uint64_t{values[indices.bytes >> shift & (kSize - 1)]} << shift;
+      return {found & ~(((indices.bytes & kHigh) >> 7) * 0xFF)};
+    }
+  };
 };
 
 }  // namespace

@@ -35,9 +35,7 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, SharedLabels white_spac
       trie_(keys_of(tokens_)) {
   for (const AddedToken& token : tokens_) {
     if (token.text.empty()) empty_ = &token - tokens_.data();
-    const uint8_t first = token.text[0];
-    first_bytes_[first / 0x80].values[first % 0x80] = 1;
-    has_wide_start_ |= first >= 0x80;
+    first_bytes_.add(token.text[0]);
     strips_ |= token.lstrip || token.rstrip;
     longest_ = std::max(longest_, token.text.size());
   }
@@ -54,11 +52,6 @@ bool AddedTokens::accepts(const AddedToken& token, Piece piece, Span match, cons
          !(match.end < piece.size && (*word_chars_)[utf8::decode(piece.text + match.end).code]);
 }
 
-uint32_t AddedTokens::next_candidate(Piece piece, uint32_t at, const Run& run) const {
-  return at + run.simd.find(first_bytes_[0], has_wide_start_ ? &first_bytes_[1] : nullptr, piece.text + at,
-                            piece.size - at);
-}
-
 void AddedTokens::apply(Piece piece, Step step) const {
   Run& run = step.run;
   uint32_t open = 0, stripped_end = 0;
@@ -68,7 +61,9 @@ void AddedTokens::apply(Piece piece, Step step) const {
     step.next(piece.slice(open, end, open ? Place::kFresh : piece.place));
   };
   for (uint32_t at = 0, matched_until = UINT32_MAX; at <= piece.size;) {
-    if (empty_ == kNoId && (at == piece.size || (at = next_candidate(piece, at, run)) == piece.size)) break;
+    if (empty_ == kNoId &&
+        (at += run.simd.find(first_bytes_, piece.text + at, piece.size - at)) == piece.size)
+      break;
     auto [index, size] = trie_.longest(trie_.root(), piece.text + at, piece.size - at);
     run.tick(longest_ + 1);
     Span match{at, at + size};

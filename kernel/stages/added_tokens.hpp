@@ -24,14 +24,12 @@ class AddedTokens final : public Stage {
   bool ignores_cut(const uint8_t* text, uint32_t size, uint32_t at) const;
 
  private:
-  uint32_t next_candidate(Piece piece, uint32_t at, const Run& run) const;
   bool accepts(const AddedToken& token, Piece piece, Span match, const Run& run) const;
 
   std::vector<AddedToken> tokens_;
   SharedLabels white_space_, word_chars_;
   Trie trie_;
-  simd::AsciiTable first_bytes_[2] = {};
-  bool has_wide_start_ = false;
+  simd::ByteSet first_bytes_;
   bool strips_ = false;
   size_t longest_ = 0;
   uint32_t empty_ = kNoId;

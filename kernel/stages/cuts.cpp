@@ -22,8 +22,20 @@ uint64_t spread(uint64_t bits) {
 }  // namespace
 
 Cuts::Cuts(std::span<const CutRule> rules, bool places_differ, bool matches_specials)
-    : roles_(kPlane + 1), places_differ_(places_differ), matches_specials_(matches_specials) {
+    : classes_(kPlane + 1), places_differ_(places_differ), matches_specials_(matches_specials) {
   for (size_t index = 0; index < rules.size(); ++index) open_rules_ |= rules[index].is_open << index;
+  // Characters with the same roles are a class. Those for which none is left get no roles, and so no cuts.
+  size_t class_count = 1;
+  const auto classify = [&](char32_t code, uint8_t before, uint8_t after, uint8_t then) {
+    const auto fits = [&](CharRoles roles) {
+      return roles.before == before && roles.after == after && roles.then == then;
+    };
+    if (code && fits(roles_[classes_[code] = classes_[code - 1]])) return;
+    const size_t found = std::find_if(roles_.begin(), roles_.begin() + class_count, fits) - roles_.begin();
+    const bool has_room = found < (code < 0x80 ? ascii_.kClasses : roles_.size());
+    if (has_room && found == class_count) roles_[class_count++] = {{before, after, then}};
+    classes_[code] = has_room ? found : 0;
+  };
   for (char32_t first = 0; first < kPlane; first += 8) {
     simd::Roles<uint64_t> eight{};
     for (size_t index = 0; index < rules.size(); ++index) {
@@ -32,16 +44,16 @@ Cuts::Cuts(std::span<const CutRule> rules, bool places_differ, bool matches_spec
       eight.then |= spread(rules[index].then[first / 8]) << index;
     }
     for (int lane = 0; lane < 8; ++lane) {
-      roles_[first + lane].before = eight.before >> 8 * lane;
-      roles_[first + lane].after = eight.after >> 8 * lane;
-      roles_[first + lane].then = eight.then >> 8 * lane | open_rules_;
+      classify(first + lane, eight.before >> 8 * lane, eight.after >> 8 * lane,
+               eight.then >> 8 * lane | open_rules_);
     }
   }
-  roles_[kPlane].then = open_rules_;
-  for (char32_t code = 0; code < 0x80; ++code) {
-    ascii_.before.values[code] = roles_[code].before;
-    ascii_.after.values[code] = roles_[code].after;
-    ascii_.then.values[code] = roles_[code].then;
+  classify(kPlane, 0, 0, open_rules_);
+  std::copy_n(classes_.begin(), sizeof ascii_.classes, ascii_.classes);
+  for (size_t index = 0; index < ascii_.kClasses; ++index) {
+    ascii_.roles.before[index] = roles_[index].before;
+    ascii_.roles.after[index] = roles_[index].after;
+    ascii_.roles.then[index] = roles_[index].then;
   }
 }
 
@@ -62,7 +74,7 @@ size_t Cuts::find(const simd::Backend& simd, const uint8_t* text, uint32_t size,
       simd.classify(ascii_, text + first, std::min(to + 1, size) - first, {before, after, then}, wide_starts);
   for (const uint32_t at : std::span(wide_starts, wide_count)) {
     const auto [code, length] = utf8::decode(text + first + at);
-    const CharRoles roles = roles_[std::min(code, kPlane)];
+    const CharRoles roles = roles_[classes_[std::min(code, kPlane)]];
     before[at + length - 1] = roles.before;
     after[at] = roles.after;
     then[at] = roles.then;

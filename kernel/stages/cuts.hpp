@@ -35,8 +35,9 @@ class Cuts final : public Stage {
  private:
   struct alignas(4) CharRoles : simd::Roles<uint8_t> {};
 
-  simd::Roles<simd::AsciiTable> ascii_;
-  std::vector<CharRoles> roles_;  // The last entry serves every character above the plane.
+  simd::AsciiRoles ascii_;
+  std::vector<uint8_t> classes_;  // The last entry serves every character above the plane.
+  std::array<CharRoles, 256> roles_{};
   uint8_t open_rules_ = 0;
   bool places_differ_, matches_specials_;
 };

@@ -41,7 +41,7 @@ MAX_PADDING = 1 << 24
 """The length that a row may be padded to."""
 
 CACHE_BYTES = 128 << 20
-"""What one tokenizer's cache may grow to. It starts at 128 kB, and a full one starts over."""
+"""What one tokenizer's cache may grow to. It starts empty, and a full one starts over."""
 
 MAX_THREADS = 1024
 """A call that asks for more gets this many."""
