@@ -6,6 +6,7 @@
 // page, and in a virtual machine finding a page costs more than the step.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 
@@ -21,14 +22,22 @@ struct CacheKey {
   uint64_t low, high;
 
   // `kind`, from 1 to 15, keeps apart the meanings that one text can have. Reads 16 bytes.
-  static CacheKey of(const uint8_t* text, uint32_t size, uint64_t kind) {
-    alignas(32) static constexpr uint8_t kOnesThenZeros[32] = {255, 255, 255, 255, 255, 255, 255, 255,
-                                                               255, 255, 255, 255, 255, 255, 255, 255};
+  static CacheKey of(const uint8_t* text, size_t size, uint64_t kind) {
+    using Halves = uint64_t __attribute__((vector_size(16)));
+    // For each size, a mask of so many bytes and the size in the last.
+    alignas(16) static constexpr auto kShapes = [] {
+      std::array<std::array<uint8_t, 32>, kInline + 1> shapes{};
+      for (uint8_t size = 0; auto& shape : shapes) {
+        std::fill_n(shape.begin(), size, 0xFF);
+        shape.back() = size++;
+      }
+      return shapes;
+    }();
     if (size > kInline) [[unlikely]]
       return {size <= kLongest ? hash_bytes(text, size) : 0, kind << 60 | size};
-    const uint8_t* mask = kOnesThenZeros + 16 - size;
-    return {load<uint64_t>(text) & load<uint64_t>(mask),
-            (load<uint64_t>(text + 8) & load<uint64_t>(mask + 8)) | kind << 60 | uint64_t{size} << 56};
+    const uint8_t* const shape = kShapes[size].data();
+    return std::bit_cast<CacheKey>((load<Halves>(text) & load<Halves>(shape)) | load<Halves>(shape + 16) |
+                                   Halves{0, kind << 60});
   }
   // Its high bits are the well-mixed ones.
   uint64_t hash() const { return low * 0x9E3779B97F4A7C15 + high * 0xD6E8FEB86659FD93; }
@@ -87,10 +96,11 @@ struct CacheIndex {
 
   static uint32_t tag_of(uint64_t hash) { return (hash >> 10 | 1u << 31) & -kNumbers; }
   std::atomic<uint64_t>& cell_of(uint64_t hash) const { return cells[hash >> shift]; }
-  // The key's entry is most likely this one. Frequent keys come early, while their cell has room.
-  const CacheEntry* likely_entry(uint64_t hash) const {
-    const uint64_t links = cell_of(hash).load(std::memory_order_acquire);
-    const uint32_t tag = tag_of(hash), number = std::min<uint32_t>(links ^ tag, links >> 32 ^ tag);
+  // The key's entry is most likely this one: frequent keys come early, while their cell has room. A link
+  // with the right tag is the smaller once the tag is taken out.
+  const CacheEntry* likely_entry(const std::atomic<uint64_t>& cell, uint32_t tag) const {
+    const uint64_t links = cell.load(std::memory_order_acquire);
+    const uint32_t number = std::min<uint32_t>(links ^ tag, links >> 32 ^ tag);
     return entries + (number & -uint32_t{number < kNumbers});
   }
 };

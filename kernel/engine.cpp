@@ -6,7 +6,7 @@ namespace {
 Piece read(const Text& text, size_t start, size_t end, Text::Faults faults, Run& run) {
   Buffer<uint8_t>& input = run.input().bytes;
   if (end - start > kLongestPiece) throw Refusal{Refusal::kTooLong};
-  text.to_utf8(start, end, faults, input);
+  text.to_utf8(start, end, faults, run.simd, input);
   if (input.size() > kLongestPiece) throw Refusal{Refusal::kTooLong};
   return {input.data(), static_cast<uint32_t>(input.size()), start ? Place::kContinued : Place::kTextStart,
           nullptr};

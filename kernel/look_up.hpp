@@ -45,17 +45,19 @@ template <typename Encode>
 size_t look_up_batch(Run& run, const uint8_t* text, const uint32_t* bounds, size_t count, uint32_t kind,
                      Encode& encode) {
   CacheKey keys[kLookUpBatch];
-  uint64_t hashes[kLookUpBatch];
+  const std::atomic<uint64_t>* cells[kLookUpBatch];
+  uint32_t tags[kLookUpBatch];
   const CacheEntry* entries[kLookUpBatch];
   const CacheIndex table = run.cache.index();
   const uint32_t generation = run.cache.generation();
   for (size_t index = 0; index < count; ++index) {
     keys[index] = CacheKey::of(text + bounds[index], bounds[index + 1] - bounds[index], kind);
-    hashes[index] = keys[index].hash();
-    __builtin_prefetch(&table.cell_of(hashes[index]));
+    const uint64_t hash = keys[index].hash();
+    tags[index] = table.tag_of(hash);
+    __builtin_prefetch(cells[index] = &table.cell_of(hash));
   }
   for (size_t index = 0; index < count; ++index)
-    __builtin_prefetch(entries[index] = table.likely_entry(hashes[index]));
+    __builtin_prefetch(entries[index] = table.likely_entry(*cells[index], tags[index]));
   for (size_t index = 0; index < count; ++index) {
     uint32_t* out = run.ids->room(CacheEntry::kInlineIds * (count - index));
     for (; index < count; ++index) {

@@ -3,34 +3,11 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kGroup = 16;
-
-// For units below 0x10000. Spaces change the length every few characters, so it has no branch on that. Does
-// nothing, and says so, if there is a surrogate.
-template <typename Unit>
-bool transcode_group(const Unit* units, uint8_t* __restrict& out) {
-  uint16_t first_two[kGroup], third[kGroup], lengths[kGroup], surrogates = 0;
-  for (size_t lane = 0; lane < kGroup; ++lane) {
-    const uint16_t code = units[lane];
-    const uint16_t is_wide = -(code >= 0x80), is_widest = -(code >= 0x800);
-    const uint16_t two = 0x80C0 | code >> 6 | (code << 8 & 0x3F00);
-    const uint16_t three = 0x80E0 | code >> 12 | (code << 2 & 0x3F00);
-    first_two[lane] = (code & ~is_wide) | (two & is_wide & ~is_widest) | (three & is_widest);
-    third[lane] = 0x80 | (code & 0x3F);
-    lengths[lane] = 1 - is_wide - is_widest;
-    surrogates |= (code & 0xF800) == 0xD800;
-  }
-  if (surrogates) return false;
-#pragma GCC unroll 16
-  for (size_t lane = 0; lane < kGroup; out += lengths[lane++]) {
-    store(out, first_two[lane]);
-    out[2] = third[lane];
-  }
-  return true;
-}
+using simd::kGroup;
 
 template <typename Unit>
-void transcode(const Unit* units, size_t start, size_t end, Text::Faults faults, Buffer<uint8_t>& buffer) {
+void transcode(const Unit* units, size_t start, size_t end, Text::Faults faults, const simd::Backend& simd,
+               Buffer<uint8_t>& buffer) {
   uint8_t* __restrict out = buffer.room((end - start) * std::min<size_t>(sizeof(Unit) + 1, 4));
   for (size_t at = start; at < end;) {
     // One curly quote makes a whole English text UCS-2, so groups of ASCII are narrowed at once.
@@ -43,7 +20,10 @@ void transcode(const Unit* units, size_t start, size_t end, Text::Faults faults,
         at += kGroup;
         continue;
       }
-      if (char32_t{seen} < 0x10000 && transcode_group(units + at, out)) {
+      uint16_t codes[kGroup];
+      for (size_t lane = 0; lane < kGroup; ++lane) codes[lane] = units[at + lane];
+      if (const size_t size = char32_t{seen} < 0x10000 ? simd.to_utf8(codes, out) : 0) {
+        out += size;
         at += kGroup;
         continue;
       }
@@ -68,12 +48,13 @@ size_t Text::boundary(size_t at) const {
   return std::min(at, length);
 }
 
-void Text::to_utf8(size_t start, size_t end, Faults faults, Buffer<uint8_t>& out) const {
+void Text::to_utf8(size_t start, size_t end, Faults faults, const simd::Backend& simd,
+                   Buffer<uint8_t>& out) const {
   out.clear();
   const auto* bytes = static_cast<const uint8_t*>(data);
-  if (form == kLatin1) return transcode(bytes, start, end, faults, out);
-  if (form == kUcs2) return transcode(static_cast<const uint16_t*>(data), start, end, faults, out);
-  if (form == kUcs4) return transcode(static_cast<const uint32_t*>(data), start, end, faults, out);
+  if (form == kLatin1) return transcode(bytes, start, end, faults, simd, out);
+  if (form == kUcs2) return transcode(static_cast<const uint16_t*>(data), start, end, faults, simd, out);
+  if (form == kUcs4) return transcode(static_cast<const uint32_t*>(data), start, end, faults, simd, out);
   // The copy is what gets checked: another thread could be writing to the caller's buffer.
   out.append(bytes + start, end - start);
   if (const size_t valid = form == kUtf8 ? utf8::first_invalid(out.data(), out.size()) : out.size();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "errors.hpp"
+#include "simd/backend.hpp"
 #include "utf8.hpp"
 
 namespace tokenloom {
@@ -24,7 +25,8 @@ struct Text {
     kRefuse,
     kReplace,  // With U+FFFD; for strings only.
   };
-  void to_utf8(size_t start, size_t end, Faults faults, Buffer<uint8_t>& out) const;
+  void to_utf8(size_t start, size_t end, Faults faults, const simd::Backend& simd,
+               Buffer<uint8_t>& out) const;
 };
 
 }  // namespace tokenloom

@@ -15,7 +15,10 @@ inline std::string_view view(const uint8_t* text, size_t size) {
 
 inline bool is_continuation(uint8_t byte) { return (byte & 0xC0) == 0x80; }
 inline bool is_surrogate(char32_t code) { return (code & ~0x7FFu) == 0xD800; }
-inline uint32_t length(uint8_t lead) { return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0); }
+inline uint32_t length(uint8_t lead) {
+  static constexpr uint8_t kByHighHalf[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3, 4};
+  return kByHighHalf[lead >> 4];
+}
 
 struct Char {
   char32_t code;

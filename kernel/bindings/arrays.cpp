@@ -6,6 +6,8 @@ namespace tokenloom {
 namespace {
 
 constexpr uint32_t kMostKeptInts = 1 << 20;
+// Guarded by the interpreter's lock, and kept for the life of the process.
+PyObject* kept_ints[kMostKeptInts];
 
 struct Memory {
   Buffer<uint32_t> words;
@@ -50,16 +52,20 @@ nb::object to_memoryview(Buffer<int64_t> items) {
 }
 
 PyObject* new_int(uint32_t value) {
-  // Guarded by the interpreter's lock, and kept for the life of the process.
-  static PyObject** const kept = static_cast<PyObject**>(std::calloc(kMostKeptInts, sizeof(PyObject*)));
-  if (value >= kMostKeptInts || !kept) return checked(PyLong_FromUnsignedLong(value)).release().ptr();
-  if (!kept[value]) kept[value] = checked(PyLong_FromUnsignedLong(value)).release().ptr();
-  return Py_NewRef(kept[value]);
+  if (value >= kMostKeptInts) return checked(PyLong_FromUnsignedLong(value)).release().ptr();
+  if (!kept_ints[value]) kept_ints[value] = checked(PyLong_FromUnsignedLong(value)).release().ptr();
+  return Py_NewRef(kept_ints[value]);
 }
 
 nb::object to_list(std::span<const uint32_t> ids) {
+  // Each int is two reads from far apart in memory, which are asked for well before they are needed.
+  constexpr size_t kAtOnce = 64;
   nb::object list = checked(PyList_New(ids.size()));
-  for (size_t index = 0; index < ids.size(); ++index) PyList_SET_ITEM(list.ptr(), index, new_int(ids[index]));
+  for (size_t done = 0; done < ids.size();) {
+    const auto some = ids.subspan(done, std::min(kAtOnce, ids.size() - done));
+    for (const uint32_t id : some) __builtin_prefetch(kept_ints[id % kMostKeptInts]);
+    for (const uint32_t id : some) PyList_SET_ITEM(list.ptr(), done++, new_int(id));
+  }
   return list;
 }
 

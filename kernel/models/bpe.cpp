@@ -49,6 +49,7 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
   }
   if (options_.cut_pieces && !merges_stand_ins(merges, *vocabulary_, fallback_, unknown_id_)) {
     joins_.emplace(merges, *vocabulary_, options_.byte_level);
+    if (options_.byte_level && knows_all_) whole_chars_.emplace(merges, merges_, *vocabulary_, symbol_ids_);
   }
   if (options_.ignore_merges) list_whole_tokens();
 }
@@ -62,10 +63,8 @@ void Bpe::list_whole_tokens() {
     whole_tokens_.add(hash);
     if (!joins_ || text.empty() || is_word(text) || utf8::first_invalid(bytes, text.size()) < text.size())
       return;
-    for (uint32_t at = utf8::length(bytes[0]), length = at; at < text.size(); at += length) {
-      const uint32_t left_length = std::exchange(length, utf8::length(bytes[at]));
-      if (can_cut(bytes + at, left_length, length)) return cut_tokens_.add(hash);
-    }
+    uint32_t at = utf8::length(bytes[0]), cut;
+    if (list_cuts(bytes, text.size(), at, &cut, 1)) cut_tokens_.add(hash);
   });
 }
 
@@ -90,8 +89,8 @@ PlaneSet Bpe::cuttable_before(char32_t next) const {
   uint8_t pair[16] = {};
   for (char32_t code = 0; code < kPlane; ++code) {
     uint8_t* const boundary = utf8::encode(code, pair);
-    const uint32_t next_length = utf8::encode(next, boundary) - boundary;
-    chars[code / 8] |= can_cut(boundary, boundary - pair, next_length) << code % 8;
+    utf8::encode(next, boundary);
+    chars[code / 8] |= can_cut(boundary, Joins::Char(pair), Joins::Char(boundary)) << code % 8;
   }
   return chars;
 }
@@ -119,18 +118,26 @@ uint32_t Bpe::whole_token(const Job& job) const {
   return vocabulary_->find(utf8::view(mapped, end - mapped));
 }
 
+size_t Bpe::list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t* out, size_t most) const {
+  size_t count = 0, next = at;
+  for (Joins::Char left(text + at - utf8::decode_before(text + at).length); next < size && count < most;) {
+    const Joins::Char right(text + next);
+    out[count] = next;
+    count += can_cut(text + next, left, right);
+    next += right.length;
+    left = right;
+  }
+  at = next;
+  return count;
+}
+
 void Bpe::encode_in_parts(const Job& job) const {
   const auto [text, size, place, origins] = job.piece;
   const auto encode = [&](uint32_t start, uint32_t end) { encode_part(job, start, end); };
   uint32_t bounds[kLookUpBatch + 1];
   bounds[0] = 0;
-  for (uint32_t at = utf8::length(text[0]), length = at; bounds[0] < size;) {
-    size_t count = 1;
-    for (; at < size && count < kLookUpBatch; at += length) {
-      const uint32_t left_length = std::exchange(length, utf8::length(text[at]));
-      bounds[count] = at;
-      count += can_cut(text + at, left_length, length);
-    }
+  for (uint32_t at = utf8::length(text[0]); bounds[0] < size;) {
+    size_t count = 1 + list_cuts(text, size, at, bounds + 1, kLookUpBatch - 1);
     job.run.tick(at - bounds[0]);
     if (at == size) bounds[count++] = size;
     const bool is_uncut = bounds[1] - bounds[0] == size;
@@ -194,10 +201,8 @@ void Bpe::spell(const Job& job, uint32_t start, uint32_t end) const {
 void Bpe::encode_part(const Job& job, uint32_t start, uint32_t end) const {
   Buffer<uint32_t>& ids = *job.run.ids;
   const size_t first = ids.size();
-  if (options_.byte_level && knows_all_ && !job.spans) {
-    const uint8_t* const text = job.piece.text;
-    ids.commit(std::transform(text + start, text + end, ids.room(end - start),
-                              [&](uint8_t byte) { return symbol_ids_[byte]; }));
+  if (whole_chars_ && !job.spans) {
+    ids.commit(whole_chars_->spell(job.piece.text + start, end - start, ids.room(end - start + 2)));
   } else {
     spell(job, start, end);
   }

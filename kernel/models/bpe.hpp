@@ -4,6 +4,7 @@
 
 #include "models/joins.hpp"
 #include "models/model.hpp"
+#include "models/whole_chars.hpp"
 #include "stages/cuts.hpp"
 
 namespace tokenloom {
@@ -40,14 +41,16 @@ class Bpe final : public Model {
   uint32_t char_id(const uint8_t* at) const;
   bool falls_back(std::string_view text) const;
   bool is_known(const uint8_t* at) const;
-  bool can_cut(const uint8_t* at, uint32_t left_length, uint32_t right_length) const {
-    return !joins_->may_join(at, left_length, right_length) &&
-           (knows_all_ || (is_known(at - left_length) && is_known(at)));
+  bool can_cut(const uint8_t* at, Joins::Char left, Joins::Char right) const {
+    return !joins_->may_join(at, left, right) && (knows_all_ || (is_known(at - left.length) && is_known(at)));
   }
+  // Lists the cuts from `at` on, which it moves, up to the text's end or until there are `most`.
+  size_t list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t* out, size_t most) const;
 
   BpeOptions options_;
   MergeTable merges_;
   std::optional<Joins> joins_;
+  std::optional<WholeChars> whole_chars_;
   Filter whole_tokens_;  // By the text that each stands for, if merges are ignored for them.
   Filter cut_tokens_;    // The few of them that have a cut inside.
   std::array<uint32_t, 256> fallback_;

@@ -44,7 +44,7 @@ Joins::Joins(std::span<const Merge> merges, const Vocabulary& vocabulary, bool b
   for (const Merge& merge : merges) {
     const Edge &tail = edges[merge.left].tail, &head = edges[merge.right].head;
     if (!tail.size || !head.size) continue;
-    pairs_.add(mix(tail.bytes, head.bytes));
+    pairs_.add(hash_of(tail.bytes, head.bytes));
     if (!utf8::is_continuation(tail.first()) && head.size == utf8::length(head.first())) continue;
     partial_shapes_[tail.last() | head.first() << 8] |= 1 << (4 * (tail.size - 1) + head.size - 1);
   }

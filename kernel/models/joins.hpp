@@ -12,22 +12,30 @@ class Joins {
   // In a byte-level vocabulary a token can end or start in the middle of a character.
   Joins(std::span<const Merge> merges, const Vocabulary& vocabulary, bool byte_level);
 
+  // A character's bytes as a number, with the first lowest.
+  struct Char {
+    uint32_t length, bytes;
+
+    explicit Char(const uint8_t* at) : length(utf8::length(*at)), bytes(first_bytes(at, length)) {}
+  };
+
   // For the characters that end and start at `at`. It may say yes wrongly, never no.
-  bool may_join(const uint8_t* at, uint32_t left_length, uint32_t right_length) const {
-    bool found = has(at, left_length, right_length);
+  bool may_join(const uint8_t* at, Char left, Char right) const {
+    bool found = pairs_.may_hold(hash_of(left.bytes, right.bytes));
     for (uint32_t shapes = partial_shapes_[load<uint16_t>(at - 1)]; shapes; shapes &= shapes - 1) {
-      const uint32_t shape = std::countr_zero(shapes);
-      found |= has(at, std::min(shape / 4 + 1, left_length), shape % 4 + 1);
+      const uint32_t shape = std::countr_zero(shapes), tail_size = std::min(shape / 4 + 1, left.length);
+      found |=
+          pairs_.may_hold(hash_of(first_bytes(at - tail_size, tail_size), first_bytes(at, shape % 4 + 1)));
     }
     return found;
   }
 
  private:
-  bool has(const uint8_t* at, uint32_t tail_size, uint32_t head_size) const {
+  static uint32_t first_bytes(const uint8_t* at, uint32_t count) {
     static constexpr uint32_t kMasks[] = {0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF};
-    return pairs_.may_hold(
-        mix(load<uint32_t>(at - tail_size) & kMasks[tail_size], load<uint32_t>(at) & kMasks[head_size]));
+    return load<uint32_t>(at) & kMasks[count];
   }
+  static uint64_t hash_of(uint32_t tail, uint32_t head) { return mix(uint64_t{tail} << 32 | head, 0); }
 
   // For the few merges that meet at part of a character, by the bytes on either side of the boundary: bit
   // 4(t - 1) + h - 1 says that a left side ends with t bytes of a character and a right side starts with h.

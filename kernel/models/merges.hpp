@@ -26,6 +26,8 @@ class MergeTable {
   // A repeated pair takes its last rank.
   MergeTable(std::span<const Merge> merges, uint32_t id_bound);
 
+  uint64_t find(uint32_t left, uint32_t right) const;
+
   // Both merge in place, lowest rank first and then leftmost, and leave kNoId where a symbol was absorbed.
   static constexpr size_t kFew = 64;
   void merge_few(uint32_t* ids, std::span<const Word> words) const;
@@ -50,7 +52,6 @@ class MergeTable {
   }
   Bucket& bucket_of(uint64_t hash) const { return pages_.as<Bucket>()[hash >> bucket_shift_]; }
   Priority priority_of(uint64_t hash) const;
-  uint64_t find(uint32_t left, uint32_t right) const;
 
   int id_bits_, bucket_shift_;
   uint64_t hash_mask_;

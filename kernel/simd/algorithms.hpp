@@ -7,6 +7,12 @@
 
 namespace tokenloom::simd {
 
+// The bytes of some characters, before they are laid end to end.
+struct Utf8Group {
+  uint16_t first_two[kGroup], third[kGroup];
+  uint16_t extra[kGroup];  // 0x80 if there is a second byte, plus 0x8000 if there is a third.
+};
+
 template <typename Vector>
 struct Algorithms {
   // One bit for each of 64 bytes, from a function that gives the bits of one vector.
@@ -70,7 +76,24 @@ struct Algorithms {
     return listed - out;
   }
 
-  static constexpr Backend backend(const char* name) { return {name, find, classify, list_common}; }
+  // Spaces change the length every few characters, so it has no branch on that. The compiler vectorizes it.
+  static size_t to_utf8(const uint16_t* codes, uint8_t* out) {
+    Utf8Group group;
+    uint16_t surrogates = 0;
+    for (size_t lane = 0; lane < kGroup; ++lane) {
+      const uint16_t code = codes[lane];
+      const uint16_t is_wide = -(code >= 0x80), is_widest = -(code >= 0x800);
+      const uint16_t two = 0x80C0 | code >> 6 | (code << 8 & 0x3F00);
+      const uint16_t three = 0x80E0 | code >> 12 | (code << 2 & 0x3F00);
+      group.first_two[lane] = (code & ~is_wide) | (two & is_wide & ~is_widest) | (three & is_widest);
+      group.third[lane] = 0x80 | (code & 0x3F);
+      group.extra[lane] = (is_wide & 0x80) | (is_widest & 0x8000);
+      surrogates |= (code & 0xF800) == 0xD800;
+    }
+    return surrogates ? 0 : Vector::join(group, out);
+  }
+
+  static constexpr Backend backend(const char* name) { return {name, find, classify, list_common, to_utf8}; }
 };
 
 }  // namespace tokenloom::simd

@@ -7,6 +7,21 @@
 namespace tokenloom::simd {
 namespace {
 
+// For four characters of four bytes each, by their `extra` bits: the shuffle that keeps the bytes in use.
+struct Squeezes {
+  alignas(16) uint8_t kept[256][16] = {};
+
+  constexpr Squeezes() {
+    for (int extra = 0; extra < 256; ++extra) {
+      for (int byte = 0, size = 0; byte < 16; ++byte) {
+        if (byte % 4 == 0 || (byte % 4 < 3 && extra >> (byte / 4 * 2 + byte % 4 - 1) & 1))
+          kept[extra][size++] = byte;
+      }
+    }
+  }
+};
+constexpr Squeezes kSqueezes;
+
 struct Vector {
   static constexpr size_t kWidth = 32;
   __m256i bytes;
@@ -34,6 +49,25 @@ struct Vector {
     const __m256i high_halves = _mm256_srli_epi16(bytes, 4) & _mm256_set1_epi8(15);
     return Vector{column & _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040201008040201), high_halves)}
         .nonzero_bits();
+  }
+
+  static size_t join(const Utf8Group& group, uint8_t* out) {
+    const auto all_of = [](const uint16_t* lanes) { return load(reinterpret_cast<const uint8_t*>(lanes)); };
+    const __m256i first_two = all_of(group.first_two).bytes, third = all_of(group.third).bytes;
+    const __m256i even = _mm256_unpacklo_epi16(first_two, third),
+                  odd = _mm256_unpackhi_epi16(first_two, third);
+    const __m128i quarters[] = {_mm256_castsi256_si128(even), _mm256_castsi256_si128(odd),
+                                _mm256_extracti128_si256(even, 1), _mm256_extracti128_si256(odd, 1)};
+    uint64_t extra = all_of(group.extra).high_bits();
+    size_t size = 0;
+#pragma GCC unroll 4
+    for (const __m128i& four : quarters) {
+      const __m128i kept = _mm_load_si128(reinterpret_cast<const __m128i*>(kSqueezes.kept[extra & 0xFF]));
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(out + size), _mm_shuffle_epi8(four, kept));
+      size += 4 + __builtin_popcountll(extra & 0xFF);
+      extra >>= 8;
+    }
+    return size;
   }
 
   // Each row is kept as its difference from the one before. An index goes down by 16 from row to row, so it

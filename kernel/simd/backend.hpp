@@ -20,24 +20,28 @@ struct Roles {
   T before, after, then;
 };
 
-// Class 0 has no roles.
+// Other bytes than ASCII are of class 0.
 struct AsciiRoles {
   static constexpr size_t kClasses = 16;
   uint8_t classes[128] = {};
   Roles<uint8_t[kClasses]> roles = {};
 };
 
-// All of them work on 64 bytes at a time, so they read and write up to 63 bytes past `size`.
+inline constexpr size_t kGroup = 16;
+
+// They work on up to 64 bytes at a time, so they read and write up to 63 bytes past the end.
 struct Backend {
   const char* name;
   // The offset of the first byte that is in the set, or else `size`.
   size_t (*find)(const ByteSet& set, const uint8_t* text, size_t size);
-  // Gives each byte its roles; other bytes than ASCII get none. Lists the offsets at which a
+  // Gives each byte the roles of its class. Lists the offsets at which a
   // character of several bytes starts, and returns their number.
   size_t (*classify)(const AsciiRoles& tables, const uint8_t* text, size_t size, Roles<uint8_t*> out,
                      uint32_t* wide_starts);
   // Lists `base + i` for each i at which the three arrays have a bit in common, and returns their number.
   size_t (*list_common)(Roles<const uint8_t*> bits, size_t size, uint32_t base, uint32_t* out);
+  // Encodes kGroup code points and returns the number of bytes, or 0 if there is a surrogate.
+  size_t (*to_utf8)(const uint16_t* codes, uint8_t* out);
 };
 
 extern const Backend kPortable;

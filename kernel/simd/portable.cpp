@@ -31,6 +31,17 @@ struct Vector {
     return found;
   }
 
+  static size_t join(const Utf8Group& group, uint8_t* out) {
+    size_t size = 0;
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < kGroup; ++lane) {
+      __builtin_memcpy(out + size, group.first_two + lane, 2);
+      out[size + 2] = group.third[lane];
+      size += 1 + (group.extra[lane] >> 7 & 1) + (group.extra[lane] >> 15);
+    }
+    return size;
+  }
+
   // For indices below kSize. One with its high bit set gives 0.
   template <size_t kSize>
   struct Table {

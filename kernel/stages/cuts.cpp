@@ -26,6 +26,7 @@ Cuts::Cuts(std::span<const CutRule> rules, bool places_differ, bool matches_spec
   for (size_t index = 0; index < rules.size(); ++index) open_rules_ |= rules[index].is_open << index;
   // Characters with the same roles are a class. Those for which none is left get no roles, and so no cuts.
   size_t class_count = 1;
+  roles_[0].then = open_rules_;
   const auto classify = [&](char32_t code, uint8_t before, uint8_t after, uint8_t then) {
     const auto fits = [&](CharRoles roles) {
       return roles.before == before && roles.after == after && roles.then == then;
@@ -48,7 +49,6 @@ Cuts::Cuts(std::span<const CutRule> rules, bool places_differ, bool matches_spec
                eight.then >> 8 * lane | open_rules_);
     }
   }
-  classify(kPlane, 0, 0, open_rules_);
   std::copy_n(classes_.begin(), sizeof ascii_.classes, ascii_.classes);
   for (size_t index = 0; index < ascii_.kClasses; ++index) {
     ascii_.roles.before[index] = roles_[index].before;
@@ -78,7 +78,6 @@ size_t Cuts::find(const simd::Backend& simd, const uint8_t* text, uint32_t size,
     before[at + length - 1] = roles.before;
     after[at] = roles.after;
     then[at] = roles.then;
-    then[at + 1] = open_rules_;
   }
   if (to == size) then[size - first] = open_rules_;
   const uint32_t offset = from - first;

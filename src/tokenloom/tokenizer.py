@@ -68,9 +68,16 @@ class Tokenizer:
         threads: for a long text. None is every core that the process may use.
         """
         encoder = self._encoder
-        settings, short = encoder.prepare(
-            pair is not None, add_special_tokens, split_special_tokens, truncation, padding
-        )
+        is_usual = pair is None and truncation is None and padding is None and not split_special_tokens
+        kind = 0 if add_special_tokens else 1
+        prepared = encoder.usual[kind] if is_usual else None
+        if prepared is None:
+            prepared = encoder.prepare(
+                pair is not None, add_special_tokens, split_special_tokens, truncation, padding
+            )
+            if is_usual:
+                encoder.usual[kind] = prepared[:]  # A plain tuple unpacks faster.
+        settings, short = prepared
         if short is not None and threads is None:
             ids = short.encode(text, encoder.warned_of_drops and not strict)
             if ids is not None:

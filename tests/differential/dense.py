@@ -36,6 +36,36 @@ def _bpe(rng, chars):
     return write.bpe(vocabulary, merges, unk_token=unknown, fuse_unk=flip(rng), ignore_merges=flip(rng, 0.2))
 
 
+def _bpe_of_characters(rng, letters):
+    """Merges that make whole characters, among ones that take a character or a part of it to a neighbour."""
+    front = {"pre_tokenizer": write.byte_level()}
+    spelled = ["".join(pieces_of(front, [letter])) for letter in letters]
+    merges = []
+    for char in spelled * 2:
+        symbols = list(char)
+        while len(symbols) > 1:
+            at = rng.randrange(len(symbols) - 1)
+            merges.append(tuple(symbols[at : at + 2]))
+            symbols[at : at + 2] = ["".join(merges[-1])]
+    parts = [*spelled, *"".join(spelled), *map("".join, merges)]
+    for _ in range(rng.choice([2, 8, 40])):
+        pair = tuple(rng.choices(parts, k=2))
+        merges.insert(rng.randint(rng.choice([0, len(merges) // 2]), len(merges)), pair)
+        parts += ["".join(pair)] * flip(rng, 0.3)
+    merges = list(dict.fromkeys(merges))
+    if flip(rng, 0.2):
+        rng.shuffle(merges)
+    return write.bpe(_numbered(rng, [*write.BYTE_ALPHABET, *map("".join, merges)]), merges)
+
+
+def draw_character_case(seed):
+    rng = random.Random(seed)
+    letters = rng.choice(["aé中", "яюé", "中丮丸", "中丮😀я", "กขคa"])
+    words = ["".join(rng.choices(letters, k=rng.choice([1, 2, 3, 4, 6, 20]))) for _ in range(300)]
+    document = write.document(_bpe_of_characters(rng, letters), pre_tokenizer=write.byte_level())
+    return Case(document, [Call(words[0])], bulks=[Bulk(words)])
+
+
 def _strings(rng, chars):
     lengths = rng.choices([1, 2, 2, 3, 3, 4, 5, 8, 17], k=rng.choice([6, 40, 400]))
     runs = [chars[0] * length for length in rng.sample(range(2, 70), 3)]

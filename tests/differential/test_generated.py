@@ -8,7 +8,7 @@ import pytest
 from tests import shared_data
 from tests.differential.comparison import build
 from tests.differential.crossing import draw_crossed_case
-from tests.differential.dense import draw_dense_case
+from tests.differential.dense import draw_character_case, draw_dense_case
 from tests.differential.edges import draw_edge_case
 from tests.differential.mutants import draw_mutant_case
 from tests.differential.pipelines import draw_case
@@ -36,6 +36,11 @@ def test_edges_of_the_proofs(seed):
 @each_seed("100")
 def test_dense_models_on_words_of_every_length(seed):
     assert_exact(draw_dense_case(seed), some_tunings(seed))
+
+
+@each_seed("40")
+def test_merges_inside_and_across_characters(seed):
+    assert_exact(draw_character_case(seed), some_tunings(seed))
 
 
 @shared_data.needs_shared

@@ -57,6 +57,8 @@ class Encoder:
         self._max_length = max_length
         self._cut_side = cut_side
         self._prepared: dict[tuple[object, ...], Prepared] = {}
+        self.usual: list[tuple[Settings, _kernel.ShortEncoder | None] | None] = [None, None]
+        """What `prepare` gives for the default options, with and without the template. Quicker to reach."""
         self._warned_of_padding = False
         self.warned_of_drops = False
 
