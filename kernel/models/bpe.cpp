@@ -31,8 +31,6 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
     : Model(std::move(vocabulary)),
       options_(std::move(options)),
       merges_(merges, vocabulary_->id_bound()),
-      whole_tokens_(options_.ignore_merges ? vocabulary_->size() : 0),
-      cut_tokens_(options_.ignore_merges ? vocabulary_->size() / 16 : 0),
       fallback_(fallback_ids(*vocabulary_, options_.byte_fallback)),
       symbol_ids_(options_.byte_level ? 256 : kPlane, kNoId),
       unknown_id_(options_.unknown ? vocabulary_->find(*options_.unknown) : kNoId),
@@ -54,18 +52,38 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
   if (options_.ignore_merges) list_whole_tokens();
 }
 
+// A token that its own bytes merge into needs no look-up, and nearly all are such. That leaves a filter small
+// enough to stay near the processor.
 void Bpe::list_whole_tokens() {
+  std::vector<uint64_t> listed, hashes;
+  std::vector<Word> words;
+  Buffer<uint32_t> symbols;
+  const auto merge_words = [&] {
+    merges_.merge_few(symbols.data(), words);
+    for (size_t index = 0; index < words.size(); ++index) {
+      const auto word = symbols.view().subspan(words[index].first, words[index].size);
+      if (std::ranges::count(word, kNoId) + 1 < words[index].size) listed.push_back(hashes[index]);
+    }
+    hashes.clear();
+    words.clear();
+    symbols.clear();
+  };
   Buffer<uint8_t> raw;
   vocabulary_->for_each([&](std::string_view token, uint32_t) {
     const std::string_view text = options_.byte_level ? bytes_of_token(token, raw) : token;
     const uint8_t* const bytes = utf8::bytes(text);
+    if (text.empty() || utf8::first_invalid(bytes, text.size()) < text.size()) return;
     const uint64_t hash = hash_bytes(bytes, text.size());
-    whole_tokens_.add(hash);
-    if (!joins_ || text.empty() || is_word(text) || utf8::first_invalid(bytes, text.size()) < text.size())
-      return;
-    uint32_t at = utf8::length(bytes[0]), cut;
-    if (list_cuts(bytes, text.size(), at, &cut, 1)) cut_tokens_.add(hash);
+    if (!whole_chars_ || text.size() > MergeTable::kFew) return listed.push_back(hash);
+    const size_t first = symbols.size();
+    symbols.commit(whole_chars_->spell(bytes, text.size(), symbols.room(text.size() + 2)));
+    words.push_back({first, static_cast<uint32_t>(symbols.size() - first)});
+    hashes.push_back(hash);
+    if (words.size() == Backlog::kMostWords) merge_words();
   });
+  merge_words();
+  whole_tokens_ = Filter(2 * listed.size());
+  for (const uint64_t hash : listed) whole_tokens_.add(hash);
 }
 
 uint32_t Bpe::char_id(const uint8_t* at) const {
@@ -98,13 +116,13 @@ PlaneSet Bpe::cuttable_before(char32_t next) const {
 void Bpe::encode(const Job& job) const {
   const Piece& piece = job.piece;
   if (joins_ && !is_word(piece.view())) return encode_in_parts(job);
-  if (!emit_whole(job, whole_tokens_)) encode_part(job, 0, piece.size);
+  if (!emit_whole(job)) encode_part(job, 0, piece.size);
 }
 
-bool Bpe::emit_whole(const Job& job, const Filter& tokens) const {
+bool Bpe::emit_whole(const Job& job) const {
   const Piece& piece = job.piece;
   if (!options_.ignore_merges || piece.size > vocabulary_->longest()) return false;
-  const uint32_t id = tokens.may_hold(hash_bytes(piece.text, piece.size)) ? whole_token(job) : kNoId;
+  const uint32_t id = whole_tokens_.may_hold(hash_bytes(piece.text, piece.size)) ? whole_token(job) : kNoId;
   if (id != kNoId) job.emit(id, 0, piece.size);
   return id != kNoId;
 }
@@ -140,9 +158,8 @@ void Bpe::encode_in_parts(const Job& job) const {
     size_t count = 1 + list_cuts(text, size, at, bounds + 1, kLookUpBatch - 1);
     job.run.tick(at - bounds[0]);
     if (at == size) bounds[count++] = size;
-    const bool is_uncut = bounds[1] - bounds[0] == size;
-    if (bounds[0] == 0 && emit_whole(job, is_uncut ? whole_tokens_ : cut_tokens_)) return;
-    if (is_uncut) return encode(0, size);
+    if (bounds[0] == 0 && emit_whole(job)) return;
+    if (bounds[1] - bounds[0] == size) return encode(0, size);
     if (!job.spans) look_up_all(job.run, text, {bounds, count}, kPartOfPiece, encode);
     for (size_t index = 1; job.spans && index < count; ++index) {
       job.look_up_spans({bounds[index - 1], bounds[index]}, kPartOfPiece, encode);

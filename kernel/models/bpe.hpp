@@ -32,7 +32,7 @@ class Bpe final : public Model {
   void encode(const Job& job) const override;
   void finish(std::span<const Word> words, const Step& step) const override;
   void list_whole_tokens();
-  bool emit_whole(const Job& job, const Filter& tokens) const;
+  bool emit_whole(const Job& job) const;
   uint32_t whole_token(const Job& job) const;
   void encode_in_parts(const Job& job) const;
   void encode_part(const Job& job, uint32_t start, uint32_t end) const;
@@ -51,8 +51,7 @@ class Bpe final : public Model {
   MergeTable merges_;
   std::optional<Joins> joins_;
   std::optional<WholeChars> whole_chars_;
-  Filter whole_tokens_;  // By the text that each stands for, if merges are ignored for them.
-  Filter cut_tokens_;    // The few of them that have a cut inside.
+  Filter whole_tokens_{0};  // By the text that each stands for, if ignoring the merges matters for them.
   std::array<uint32_t, 256> fallback_;
   std::vector<uint32_t>
       symbol_ids_;  // By byte, or by code point up to the end of the Basic Multilingual Plane.
