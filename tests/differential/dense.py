@@ -55,7 +55,9 @@ def _bpe_of_characters(rng, letters):
     merges = list(dict.fromkeys(merges))
     if flip(rng, 0.2):
         rng.shuffle(merges)
-    return write.bpe(_numbered(rng, [*write.BYTE_ALPHABET, *map("".join, merges)]), merges)
+    unreachable = ["".join(rng.choices(spelled, k=rng.randint(1, 4))) for _ in range(8)]
+    vocabulary = _numbered(rng, [*write.BYTE_ALPHABET, *map("".join, merges), *unreachable])
+    return write.bpe(vocabulary, merges, ignore_merges=flip(rng))
 
 
 def draw_character_case(seed):
