@@ -173,7 +173,6 @@ def test_ctrl_c_stops_a_long_call_and_leaves_the_tokenizer_usable(call):
                 signal.setitimer(signal.ITIMER_REAL, 0)
                 signal.raise_signal(signal.SIGINT)
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGALRM, on_signal)
         signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
         try:

@@ -75,8 +75,7 @@ def test_a_stream_that_the_shell_closed_is_passed_over(process, stream):
 
 
 def test_ctrl_c_shows_no_traceback(process):
-    prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    with process("count", "example", "--format", "jsonl", "--skip-bad-rows", prelude=prelude) as running:
+    with process("count", "example", "--format", "jsonl", "--skip-bad-rows") as running:
         running.stdin.write(b"a bad row\n")
         running.stdin.flush()
         assert b"line 1" in running.stderr.readline()

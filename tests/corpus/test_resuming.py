@@ -168,7 +168,7 @@ def test_ctrl_c_stops_at_once_and_a_terminal_shows_progress(process, command, tm
     jsonl(tmp_path / "a.jsonl", texts(300) * 10)
     arguments = "pack", "example", "a.jsonl", "--format", "llmc", "-o", "out"
     prelude = (
-        "import signal, time; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import time\n"
         "from tokenloom.documents import blocks; blocks.BLOCK_BYTES = 500\n"
         "from tokenloom.corpus.rows import RowEncoder as E; real = E.encode\n"
         "E.encode = lambda *given: time.sleep(0.05) or real(*given)"

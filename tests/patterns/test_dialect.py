@@ -60,7 +60,7 @@ def test_what_cannot_be_run_exactly_is_refused_by_name(pattern, named):
 
 @pytest.mark.parametrize("pattern", [r"\b.*a", r"\B.+a", r"$.*\n"])
 def test_matches_that_the_oracles_shortcut_skips_are_found(pattern):
-    text = " bba\n bba"
+    text = " bba\nbba"
     without_shortcut = oracle(pattern.replace(".", r"[^\n]"))
     assert oracle(pattern)(text) != without_shortcut(text)
     assert not disagreement(compiled(pattern), without_shortcut, [text])
