@@ -65,11 +65,40 @@ inline size_t count(const uint8_t* text, size_t size) {
   return chars;
 }
 
+// Whether each of 64 bytes may follow the three before it.
+inline bool may_follow(const uint8_t* block) {
+  using Bytes = uint8_t __attribute__((vector_size(16)));
+  const auto is_zero = [](auto lanes) {
+    const auto* halves = reinterpret_cast<const uint8_t*>(&lanes);
+    return !(load<uint64_t>(halves) | load<uint64_t>(halves + 8));
+  };
+  Bytes seen = load<Bytes>(block - 3), faults = {};
+  for (size_t at = 0; at < 64; at += 16) seen |= load<Bytes>(block + at);
+  if (is_zero(seen & 0x80)) return true;
+  for (const uint8_t* at = block; at < block + 64; at += 16) {
+    const Bytes byte = load<Bytes>(at), last = load<Bytes>(at - 1);
+    const auto is_awaited = (last >= 0xC0) | (load<Bytes>(at - 2) >= 0xE0) | (load<Bytes>(at - 3) >= 0xF0);
+    const auto is_overlong =
+        ((byte | 1) == 0xC1) | ((last == 0xE0) & (byte < 0xA0)) | ((last == 0xF0) & (byte < 0x90));
+    const auto is_no_char =
+        (byte > 0xF4) | ((last == 0xED) & (byte >= 0xA0)) | ((last == 0xF4) & (byte >= 0x90));
+    faults |= reinterpret_cast<Bytes>((is_awaited ^ ((byte & 0xC0) == 0x80)) | is_overlong | is_no_char);
+  }
+  return is_zero(faults);
+}
+
 // The offset of the first sequence that is not UTF-8, or `size`.
 inline size_t first_invalid(const uint8_t* text, size_t size) {
   static constexpr char32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
+  bool has_skipped = false;
   for (size_t at = 0; at < size;) {
-    if (size - at >= 8 && !(load<uint64_t>(text + at) & 0x8080808080808080)) {
+    if (at >= 3 && !has_skipped) {
+      has_skipped = true;
+      while (size - at >= 64 && may_follow(text + at)) at += 64;
+      // The last character may go on behind the blocks, so it is checked again.
+      while (is_continuation(text[--at])) continue;
+    }
+    if (has_skipped && size - at >= 8 && !(load<uint64_t>(text + at) & 0x8080808080808080)) {
       at += 8;
       continue;
     }

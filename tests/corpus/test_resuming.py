@@ -94,6 +94,19 @@ def test_resuming_does_nothing_twice(pack, corpus, out, monkeypatch):
     assert heard[0][0] > 0 and heard == sorted(heard) and heard[-1] == (corpus.stat().st_size,) * 2
 
 
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: bytes(len(data))], ids=["empty", "zeros"])
+@pytest.mark.parametrize("part", [None, (0, 1)])
+def test_a_power_cut_that_damages_the_spools(pack, corpus, out, tmp_path, monkeypatch, damage, part):
+    interrupt(pack, corpus, monkeypatch, shard_size=2000)
+    spools = list(out.glob(".packing/*.ids"))
+    assert spools
+    for path in spools:
+        path.write_bytes(damage(path.read_bytes()))
+    pack(corpus, shard_size=2000, part=part)
+    pack(corpus, shard_size=2000, output=tmp_path / "unbroken")
+    assert contents(out) == contents(tmp_path / "unbroken")
+
+
 @pytest.mark.parametrize("finished", [False, True])
 def test_changes_are_refused(pack, corpus, out, tmp_path, example, monkeypatch, finished):
     if finished:

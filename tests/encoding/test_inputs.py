@@ -2,6 +2,7 @@
 
 import gc
 import io
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -120,6 +121,25 @@ def test_a_wrong_batch_is_explained(texts, pairs, message):
 def test_a_wrong_text_is_explained(text, message):
     with pytest.raises(EncodeError, match=f"the text: .*{message}"):
         ours("example").encode(text)
+
+
+@pytest.mark.parametrize("filler", ["a", "é", "茶", "🍵"])
+def test_bytes_are_utf8_where_python_says_so(filler):
+    """Long texts are checked in blocks, so each sequence is also laid across the edges of those."""
+    leads = b"\x7f\x80\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xec\xed\xee\xef\xf0\xf1\xf3\xf4\xf5\xff"
+    seconds, tails = b"a\x80\x8f\x90\x9f\xa0\xbf\xc2", (b"", b"\x80", b"\xbf\xbf", b"\x80\x80\x80")
+    tokenizer, width = ours("example"), len(filler.encode())
+    places = (0, 2, 18, *range(62, 69), 130)
+    for lead, second, tail, place, after in itertools.product(leads, seconds, tails, places, (0, 70)):
+        before = filler * (place // width) + "a" * (place % width)
+        text = before.encode() + bytes([lead, second]) + tail + filler.encode() * after
+        try:
+            expected = tokenizer.count(text.decode())
+        except UnicodeDecodeError as error:
+            with pytest.raises(EncodeError, match=f"byte {error.start} is not"):
+                tokenizer.count(text)
+        else:
+            assert tokenizer.count(text) == expected
 
 
 @pytest.mark.parametrize("threads", [1, 4])

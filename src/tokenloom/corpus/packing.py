@@ -113,7 +113,8 @@ def pack(
                 folder.open()
                 with _claimed(folder, part):
                     plan = folder.adopt(plan, is_alone=part is None)
-                    job = Job(folder, plan.tokenizer, settled, options.padding_id(tokenizer, settled))
+                    padding_id = options.padding_id(tokenizer, settled)
+                    job = Job(folder, plan.tokenizer, settled, padding_id, (ray, part) != (None, None))
                     run = Run(job, work, progress)
                     return _do_part(run, plan, hire, *part) if part else _do_all(run, plan, hire)
         except (OSError, PackError):

@@ -9,7 +9,7 @@ from tokenloom.corpus import units
 from tokenloom.corpus.cutting import Cut, Cutter
 from tokenloom.corpus.manifest import Shard, Source
 from tokenloom.corpus.shards import shard_name, write_shard
-from tokenloom.corpus.spools import Job, Spool, column_path, encode_unit, spool_name
+from tokenloom.corpus.spools import PASSING_COLUMNS, Job, Spool, column_path, encode_unit, find_spool
 from tokenloom.corpus.units import Unit
 from tokenloom.corpus.workers import Workers
 
@@ -28,7 +28,7 @@ class Run:
     def find_spools(self) -> bool:
         """Takes in what other runs have done, and tells whether that was all."""
         for number in range(len(self.units)):
-            if number not in self.spools and (spool := self.job.folder.read(spool_name(number), Spool)):
+            if number not in self.spools and (spool := find_spool(self.job.folder, number)):
                 self.spools[number] = spool
         return len(self.spools) == len(self.units)
 
@@ -107,8 +107,8 @@ class Run:
                     shard = shard.result()
                 waiting.popleft()
                 shards.append(shard)
-                for unit in cut.last_use_of:  # The lengths stay, since a resumed run cuts again.
-                    for column in ("ids", "mask"):
+                for unit in cut.last_use_of:
+                    for column in PASSING_COLUMNS:
                         column_path(self.job.folder, unit, cut.spooled_as, column).unlink(missing_ok=True)
 
         for cut in self.cuts(self.encode(workers, range(len(self.units)))):

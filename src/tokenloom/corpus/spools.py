@@ -12,15 +12,18 @@ import xxhash
 from tokenloom.corpus import manifest, units
 from tokenloom.corpus.files import drafting
 from tokenloom.corpus.folder import Folder
-from tokenloom.corpus.manifest import Checksum, Counts, Identity, Options, Split
+from tokenloom.corpus.manifest import Checksum, Counts, File, Identity, Options, Split
 from tokenloom.corpus.rows import Encoded, RowEncoder
 from tokenloom.corpus.units import Piece, Unit
-from tokenloom.documents import Input, blocks, spans
+from tokenloom.documents import DocumentError, Input, blocks, spans
 from tokenloom.documents.blocks import BadRow, Parse
 from tokenloom.documents.reader import read_blocks
 from tokenloom.documents.streams import Watch
 from tokenloom.errors import PackError
 from tokenloom.spec.record import Record
+
+PASSING_COLUMNS = ("ids", "mask")
+"""Deleted once their shards are there. The lengths stay, since a resumed run cuts again."""
 
 
 class Job(Record, frozen=True):
@@ -30,6 +33,8 @@ class Job(Record, frozen=True):
     tokenizer: Identity
     options: Options
     padding_id: int
+    is_shared: bool
+    """Among processes, whose machines may fail one at a time."""
 
 
 class Crew(Record, frozen=True):
@@ -58,6 +63,8 @@ class Spool(Record, frozen=True):
     pieces: list[PieceAccount]
     tokens: dict[Split, int]
     rows: dict[Split, int]
+    unsynced: list[File]
+    """Columns that a power cut may have damaged."""
 
 
 class BadInput(PackError):
@@ -72,6 +79,18 @@ def column_path(folder: Folder, number: int, split: Split, column: str) -> Path:
     return folder.work / f"{spool_name(number)}.{split}.{column}"
 
 
+def find_spool(folder: Folder, number: int) -> Spool | None:
+    """None if the unit is still to be done, or to be done again."""
+    spool = folder.read(spool_name(number), Spool)
+    for file in spool.unsynced if spool else ():
+        path, is_whole = folder.work / file.name, False
+        with contextlib.suppress(DocumentError):
+            is_whole = units.still_holds(str(path), Checksum(0, file.size, file.xxh128))
+        if not is_whole and path.exists():  # One that is gone has served its shards.
+            return None
+    return spool
+
+
 def bad_rows(folder: Folder, number: int) -> Iterator[tuple[int, BadRow]]:
     """Each with the index of its piece, from whose start its number counts."""
     with (folder.work / f"{spool_name(number)}.bad").open("rb") as file:
@@ -81,8 +100,10 @@ def bad_rows(folder: Folder, number: int) -> Iterator[tuple[int, BadRow]]:
 def encode_unit(job: Job, crew: Crew, number: int, unit: Unit) -> Spool:
     accounts: list[PieceAccount] = []
     tokens, rows = collections.Counter[Split](), collections.Counter[Split]()
+    # Most are deleted within seconds. If nothing forces them out, each id reaches the disk only once.
+    unsynced = () if job.is_shared else PASSING_COLUMNS
     with (
-        drafting(job.folder.work, job.folder.scratch) as drafts,
+        drafting(job.folder.work, job.folder.scratch, unsynced) as drafts,
         contextlib.closing(_encoded(job, crew, number, unit, accounts)) as results,
     ):
         for index, encoded in results:
@@ -104,7 +125,7 @@ def encode_unit(job: Job, crew: Crew, number: int, unit: Unit) -> Spool:
                 rows[split] += len(columns["lengths"])
                 for name, column in columns.items():
                     drafts[column_path(job.folder, number, split, name).name].write(column)
-        spool = Spool(accounts, dict(tokens), dict(rows))
+        spool = Spool(accounts, dict(tokens), dict(rows), drafts.unsynced())
         drafts[f"{spool_name(number)}.json"].write(msgspec.json.encode(spool))
     return spool
 
