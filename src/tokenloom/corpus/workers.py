@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from tokenloom.corpus.rows import RowEncoder
-from tokenloom.corpus.spools import Crew, Job
+from tokenloom.corpus.spools import Crew, Job, encode_unit
 
 Task = Callable[..., Any]
 """Takes the job, a crew and its own arguments. Running it twice does no harm."""
@@ -33,13 +33,20 @@ def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Itera
         with counting:
             bytes_read += size
 
-    # Tasks mostly wait, for the disk or for the pool. Units and shards have their own slots.
+    # Tasks mostly wait, for the disk or for the pool. Units keep to their own threads, because an allocator
+    # holds on to a reader's buffers for each thread that has ever read.
     slots = count + 1
-    with ThreadPoolExecutor(count) as pool, ThreadPoolExecutor(2 * slots + 1) as tasks:
+    with (
+        ThreadPoolExecutor(count) as pool,
+        ThreadPoolExecutor(slots) as readers,
+        ThreadPoolExecutor(slots) as writers,
+    ):
         crew = Crew(encoder, pool, -(-count // max(unit_count, 1)), check_in)
+
+        def submit(task: Task, *own: Any) -> Future[Any]:
+            return (readers if task is encode_unit else writers).submit(task, job, crew, *own)
+
         try:
-            yield Workers(
-                lambda task, *own: tasks.submit(task, job, crew, *own), lambda: slots, lambda: bytes_read
-            )
+            yield Workers(submit, lambda: slots, lambda: bytes_read)
         finally:
             stopped.set()
