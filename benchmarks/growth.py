@@ -28,8 +28,9 @@ one fresh process on one core, and times are CPU time. Machine: {machine}.
 ## Long runs
 
 One text with nothing to split it at. A cell has the time and the peak of resident memory above that before the call,
-which includes the ids. Growth is the time per byte at the largest size over that at the one before: 1 is linear. At the
-smallest size, ids are checked against tokenizers 0.23.3, unless that fails.
+which includes the ids. Growth is the time per byte at the largest size over that at the one before: 1 is linear, and 10
+would be quadratic. A cell is measured once, so growth can differ twofold between runs. At the smallest size, ids are checked
+against tokenizers 0.23.3, unless that fails.
 
 {runs}
 
@@ -43,7 +44,7 @@ Ours is the median of 25 calls.
 ## A million calls
 
 Growth of resident memory, in MB, while one tokenizer encodes and decodes 40 new random characters a call. Every tenth
-call also takes tokens and offsets.
+call also takes tokens and offsets. It rises and falls because the cache starts over at its [limit](limits.md).
 
 {calls}
 """
