@@ -171,8 +171,10 @@ def _exercise(tokenizer, texts):
             encoded = True
             if len(encoding) < 10_000:  # A mutated padding can be long.
                 assert len(encoding.ids) == len(encoding.offsets)
-                # As in the oracle, a template may list more or fewer tokens than ids.
-                assert len(encoding.ids) == len(encoding.tokens) or 1 in encoding.special_tokens_mask
+                if len(encoding.ids) != len(encoding.tokens):
+                    # As in the oracle, a template may list more or fewer tokens than ids. Nothing else may.
+                    plain = tokenizer.encode(text, pair, add_special_tokens=False)
+                    assert len(plain.ids) == len(plain.tokens)
                 tokenizer.decode(encoding.ids, skip_special_tokens=False)
     return "encodes" if encoded else "loads, and refuses the texts"
 
