@@ -50,12 +50,23 @@ def test_an_error_gives_the_place_and_the_cause(pattern, message):
         (r"(?=a\K)", "inside a look-around"),
         (r"(?<=a++)b", "varying length inside a look-behind"),
         (r"(a)(?<=\1)", "back-reference inside a look-behind"),
+        (r"(?<=\b|bc*)", "look-behind of varying length that can match nothing"),
+        (r"(?<!\Bc?)", "look-behind of varying length that can match nothing"),
+        (r"(?<=(\b|c))", "look-behind of varying length that can match nothing"),
+        (r"(?:a|\Ab*){2}(\w+)\1", "counted repeat of what may choose to match nothing"),
     ],
 )
 def test_what_cannot_be_run_exactly_is_refused_by_name(pattern, named):
     assert oracle(pattern)
     with pytest.raises(LoadError, match=f"{named}.*cannot run exactly"):
         compiled(pattern)
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"(?<=\b|c)", r"(?<!\Bc+)", r"(?<=^|\s+)a", r"(?:a|\Ab*){2}", r"(?:a?b??){2,3}"]
+)
+def test_near_misses_of_what_is_refused_still_run(pattern):
+    assert not disagreement(compiled(pattern), oracle(pattern), TEXTS)
 
 
 @pytest.mark.parametrize("pattern", [r"\b.*a", r"\B.+a", r"$.*\n"])

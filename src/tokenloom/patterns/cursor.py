@@ -12,7 +12,7 @@ def invalid(pattern: str, position: int, cause: str) -> LoadError:
     return LoadError(f"{_locate(pattern, position)} is not valid: {cause}.")
 
 
-def unsupported(pattern: str, position: int, what: str) -> LoadError:
+def unsupported(pattern: str, position: int | None, what: str) -> LoadError:
     return LoadError(
         f"{_locate(pattern, position)} uses {what}, which tokenloom cannot run exactly. "
         "Write the pattern without it."
@@ -26,7 +26,9 @@ def too_large(pattern: str, what: str) -> LoadError:
     )
 
 
-def _locate(pattern: str, position: int) -> str:
+def _locate(pattern: str, position: int | None) -> str:
+    if position is None:
+        return f"The regular expression that begins {pattern[:_EXCERPT]!r}"
     start, end = max(position - _EXCERPT, 0), position + _EXCERPT
     excerpt = "…" * (start > 0) + pattern[start:end] + "…" * (end < len(pattern))
     return f"The regular expression {excerpt!r}, at position {position},"

@@ -10,7 +10,7 @@ from typing import Any
 
 from tokenloom import limits
 from tokenloom.errors import EncodeError
-from tokenloom.patterns.cursor import too_large
+from tokenloom.patterns.cursor import too_large, unsupported
 from tokenloom.patterns.tree import (
     Anchor,
     Atomic,
@@ -28,6 +28,7 @@ from tokenloom.patterns.tree import (
     Text,
     children,
     descendants,
+    may_be_empty,
 )
 from tokenloom.unicode.charset import CharSet, ranges
 
@@ -37,6 +38,9 @@ def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]
         raise too_large(
             pattern, f"more than {limits.MAX_PATTERN_PARTS:,} parts once its counts are written out"
         )
+    if any(map(_may_end_early, descendants(root))):
+        what = "a counted repeat of what may choose to match nothing, in a pattern that has no automaton"
+        raise unsupported(pattern, None, what)
     import regex
 
     referenced = {node.number for node in descendants(root) if isinstance(node, Reference)}
@@ -58,6 +62,25 @@ def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]
         return edges if len(text) == len(encoded) else _byte_offsets(text, edges)
 
     return find
+
+
+def _may_end_early(node: Node) -> bool:
+    """An iteration that matches nothing ends Oniguruma's loop, whereas `regex` goes on to the count."""
+    if not isinstance(node, Repeat) or node.unrolled or node.least == 0:
+        return False
+    return (node.most or node.least) > 1 and _is_empty_early(node.body)
+
+
+def _is_empty_early(node: Node) -> bool:
+    """False if matching nothing is impossible, or is always possible but tried last: then both loops agree."""
+    match node:
+        case _ if not may_be_empty(node):
+            return False
+        case Text() | Sequence() | Capture() | Repeat(greedy=True):
+            return any(map(_is_empty_early, children(node)))
+        case Choice(alternatives):
+            return any(map(may_be_empty, alternatives[:-1])) or _is_empty_early(alternatives[-1])
+    return True
 
 
 def _search(compiled: Any, text: str, deadline: float) -> list[int]:

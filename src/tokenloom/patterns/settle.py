@@ -165,6 +165,9 @@ class _Settler:
         if look.behind and _has_optional_branch(look.body):
             cause = "a branch of this look-behind has only optional parts, so it tests nothing"
             raise invalid(self.parsed.pattern, look.position, cause)
+        if look.behind and _misses_first_boundary(look.body, body):
+            what = "\\b or \\B in a look-behind of varying length that can match nothing"
+            raise self._unsupported(look.position, what)
         return Look(body, look.behind, look.negated, look.position)
 
     def _check_behind(self, node: Node, look: Look) -> None:
@@ -196,6 +199,16 @@ def _has_optional_branch(body: Node) -> bool:
             for item in branch.items
         )
         for branch in (body.alternatives if isinstance(body, Choice) else (body,))
+    )
+
+
+def _misses_first_boundary(written: Node, body: Node) -> bool:
+    """Oniguruma hides what follows from a look-behind of varying length, so no word begins the text there."""
+    branches = children(body) if isinstance(written, Choice) else (body,)
+    return None in map(fixed_length, branches) and any(
+        isinstance(node, Anchor) and node.name in ("b", "B")
+        for branch in filter(may_be_empty, branches)
+        for node in descendants(branch)
     )
 
 
