@@ -54,6 +54,11 @@ def main(seed, seconds):
             except (AssertionError, EncodeError) as error:
                 outcomes["wrong"] += 1
                 print(error)
+            except BaseException as error:
+                # The oracle's panic is no Exception, and its class cannot be imported.
+                if type(error).__name__ != "PanicException":
+                    raise
+                outcomes["the oracle gives up"] += 1
         print(trial.__name__, outcomes.total(), dict(outcomes))
         wrong += outcomes["wrong"]
     raise SystemExit(wrong > 0)

@@ -72,7 +72,7 @@ def _may_end_early(node: Node) -> bool:
 
 
 def _is_empty_early(node: Node) -> bool:
-    """False if matching nothing is impossible, or is always possible but tried last: then both loops agree."""
+    """False if matching nothing is impossible, or always possible but tried last: then the loops agree."""
     match node:
         case _ if not may_be_empty(node):
             return False
