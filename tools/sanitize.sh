@@ -20,7 +20,7 @@ preload="$(c++ -print-file-name="$runtime") $(c++ -print-file-name=libstdc++.so)
 export PYTHONPATH="$target" PYTHONMALLOC=malloc
 # The interpreter keeps objects until it exits, which would be reported as leaks.
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
-export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
+export TSAN_OPTIONS="halt_on_error=1:die_after_fork=0:suppressions='$PWD/tools/thread-sanitizer.supp'"
 # The oracle is not built with the sanitizer, which would miss its locks and report its threads as racing.
 if [ "$sanitizers" = thread ]; then export TOKENIZERS_PARALLELISM=false; fi
 
