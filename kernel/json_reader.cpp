@@ -4,9 +4,9 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
-#include <cstring>
 
 #include "errors.hpp"
+#include "simd/lanes.hpp"
 #include "utf8.hpp"
 
 namespace tokenloom {
@@ -14,6 +14,23 @@ namespace {
 
 constexpr size_t kShownBytes = 60;
 constexpr int kLargestPower = 308;
+
+// What a letter means behind a backslash, or 0.
+constexpr auto kEscapes = [] {
+  constexpr std::string_view kLetters = "n\"\\/bfrt", kMeanings = "\n\"\\/\b\f\r\t";
+  std::array<char, 256> table{};
+  for (size_t index = 0; index < kLetters.size(); ++index) table[kLetters[index]] = kMeanings[index];
+  return table;
+}();
+
+// -1 for what is none, which makes the whole number negative.
+constexpr auto kHexDigits = [] {
+  std::array<int8_t, 256> table;
+  table.fill(-1);
+  for (int8_t value = 0; value < 16; ++value)
+    table["0123456789abcdef"[value]] = table["0123456789ABCDEF"[value]] = value;
+  return table;
+}();
 
 double power_of_ten(int exponent) {
   static const auto powers = [] {
@@ -53,22 +70,19 @@ void JsonReader::fail_expecting(const char* what) const {
 }
 
 char32_t JsonReader::hex_unit() {
-  uint32_t unit = 0;
-  if (end_ - at_ < 4 || std::from_chars(at_, at_ + 4, unit, 16).ptr != at_ + 4)
-    fail("a \\u escape is broken");
+  int32_t unit = end_ - at_ < 4 ? -1 : 0;
+  if (unit == 0) {
+    for (int digit = 0; digit < 4; ++digit) unit = unit * 16 | kHexDigits[static_cast<uint8_t>(at_[digit])];
+  }
+  if (unit < 0) fail("a \\u escape is broken");
   at_ += 4;
   return unit;
 }
 
 char32_t JsonReader::escape() {
-  constexpr std::string_view kLetters = "n\"\\/bfrt", kMeanings = "\n\"\\/\b\f\r\t";
-  const char letter = at_ == end_ ? '\0' : *at_++;
-  if (letter != 'u') {
-    for (size_t index = 0; index < kLetters.size(); ++index) {
-      if (kLetters[index] == letter) return kMeanings[index];
-    }
-    fail("an escape is broken");
-  }
+  const uint8_t letter = at_ == end_ ? 0 : *at_++;
+  if (kEscapes[letter]) return kEscapes[letter];
+  if (letter != 'u') fail("an escape is broken");
   const char32_t high = hex_unit();
   if (!utf8::is_surrogate(high)) return high;
   if (high < 0xDC00 && std::string_view(at_, end_).starts_with("\\u")) {
@@ -100,20 +114,34 @@ std::string_view JsonReader::string(std::string& unescaped, const char* what) {
   fail("a string has no end");
 }
 
-char* JsonReader::unescape_all(char* out) {
-  while (at_ != end_) {
-    if (*at_ == '\\') {
-      ++at_;
-      out = reinterpret_cast<char*>(utf8::encode(escape(), reinterpret_cast<uint8_t*>(out)));
+char* JsonReader::rest_of_string(char* out) {
+  // A copy of the position, because a store through `out` could change a member for all the compiler knows.
+  for (const char *at = at_, *const end = end_;;) {
+    for (size_t plain = simd::kJsonStep;
+         plain == simd::kJsonStep && end - at >= ptrdiff_t{simd::kJsonStep};) {
+      plain = simd::copy_plain_json(at, out);
+      at += plain;
+      out += plain;
+    }
+    if (at == end) fail("a string has no end");
+    const char next = *at++;
+    if (const char meaning = next == '\\' && at != end ? kEscapes[static_cast<uint8_t>(*at)] : 0) {
+      *out++ = meaning;
+      ++at;
       continue;
     }
-    const auto* backslash = static_cast<const char*>(std::memchr(at_, '\\', end_ - at_));
-    const size_t length = (backslash ? backslash : end_) - at_;
-    std::memcpy(out, at_, length);
-    at_ += length;
-    out += length;
+    at_ = at;
+    if (next == '"') return out;
+    if (static_cast<uint8_t>(next) < ' ') fail("a string holds a control character");
+    if (next != '\\') {
+      *out++ = next;
+      continue;
+    }
+    // Writers that escape all but ASCII give long runs of these.
+    do out = reinterpret_cast<char*>(utf8::encode(escape(), reinterpret_cast<uint8_t*>(out)));
+    while (at_ != end && *at_ == '\\' && ++at_);
+    at = at_;
   }
-  return out;
 }
 
 uint64_t JsonReader::integer(const char* what) {

@@ -40,8 +40,9 @@ class JsonReader {
 
   // The result may live in `unescaped`. It is not yet known to be UTF-8.
   std::string_view string(std::string& unescaped, const char* what);
-  // Takes all that is left as the inside of a string, which only shrinks. Returns the end of what it wrote.
-  char* unescape_all(char* out);
+  // From behind an opening quote. `out` has room for all that is left to read. Returns the content's end.
+  char* rest_of_string(char* out);
+  const char* position() const { return at_; }
   uint64_t integer(const char* what);
   double score();
 

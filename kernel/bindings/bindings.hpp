@@ -61,7 +61,7 @@ inline nb::object to_str(std::string_view utf8) {
 
 void bind_decode(nb::module_& module);
 void bind_vocabulary(nb::module_& module);
-void bind_json_strings(nb::module_& module);
+void bind_jsonl(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_stages(nb::module_& module);
 void bind_engine(nb::module_& module);

@@ -38,7 +38,7 @@ NB_MODULE(_kernel, module) {
   bind_errors(module);
   bind_vocabulary(module);
   bind_decode(module);
-  bind_json_strings(module);
+  bind_jsonl(module);
   bind_arrays(module);
   bind_stages(module);
   bind_engine(module);

@@ -1,6 +1,10 @@
 // Steps too short for a call into a back end, on the 16-byte vectors that every 64-bit processor has.
 #pragma once
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "buffer.hpp"
 
 namespace tokenloom::simd {
@@ -14,6 +18,26 @@ inline uint32_t value_of_tag(const uint32_t* tags, const uint32_t* values, uint3
                 ((load<Words>(tags + 4) == tag) & load<Words>(values + 4));
   found |= __builtin_shufflevector(found, found, 2, 3, 0, 1);
   return (found | __builtin_shufflevector(found, found, 1, 0, 3, 2))[0];
+}
+
+inline constexpr size_t kJsonStep = 32;
+
+// Copies kJsonStep bytes, and returns how many come before the first quote, backslash or control character.
+inline size_t copy_plain_json(const char* from, char* to) {
+  using Bytes = uint8_t __attribute__((vector_size(16)));
+  uint64_t found = uint64_t{1} << kJsonStep;
+  for (size_t at = 0; at < kJsonStep; at += sizeof(Bytes)) {
+    const Bytes bytes = load<Bytes>(from + at);
+    store(to + at, bytes);
+    const auto is_special = (bytes == '"') | (bytes == '\\') | (bytes < ' ');
+#ifdef __SSE2__
+    found |= uint64_t(_mm_movemask_epi8(reinterpret_cast<__m128i>(is_special))) << at;
+#else
+    for (size_t lane = 0; lane < sizeof(Bytes); ++lane)
+      found |= uint64_t{is_special[lane] != 0} << (at + lane);
+#endif
+  }
+  return __builtin_ctzll(found);
 }
 
 inline void clear_32(uint32_t* values) {

@@ -188,6 +188,9 @@ ODD_ROWS = [
     *(b'{"text":"a","n":NaN}', b'{"text":"a","n":1e999}', b'{"text":"\t"}', b'{"te\\u0078t":"a"}'),
     *(b'{"text":"a","n":tru}', b'{"text":"a","n":[1,]}', b'{"text":"a","n":"\\q"}', b'{"text":"a","n":01}'),
     *(b'{"m":{"text":"no"},"text":"a"}', b'{"text":"2020-01-01"}', b'{"text":"a"}}', b'{"text":"a",}'),
+    *(b'{"text":"a","te\\u0078t":"b"}', b'{"text":"a","text":1}', b'{"text":["a"]}', b'{"a":"text","b":"c"}'),
+    *(b'{"text":"a\\', b'{"text":"\\u12', b'{"text":"\\u00g0"}', b'{"text":"\\u00E9"}', b'{"text" "a"}'),
+    *(b'{"text":"a","n":[}', b'{"n":[1,"text"],"text":"a"]', b'{"text":"a"},', b'{"text":"a"\0}'),
     b'{"text":"a","n":' + b"[" * 100_000 + b"}",
 ]
 
@@ -199,15 +202,38 @@ def by_the_standard_library(line):
         return None
 
 
+def is_read_at_once(path, lines, ending):
+    """Whichever way they are read, the lines must give what the standard library finds."""
+    path.write_bytes(b"\n".join(lines) + ending)
+    [parse] = read_blocks(Input(path), Reading("jsonl"))
+    block = parse().as_objects()
+    found = dict(zip(block.numbers, block.values, strict=True)) | {row.number: None for row in block.bad}
+    assert found == {n: by_the_standard_library(line) for n, line in enumerate(lines, 1) if line.strip()}
+    return parse().is_raw
+
+
+def random_text(chance):
+    return "".join(
+        chance.choices(
+            'ab"\\/\b\f\n\r\t\0é茶🍵', [chance.choice([1, 400])] + [1] * 13, k=chance.randrange(99)
+        )
+    )
+
+
 def test_jsonl_is_read_as_the_standard_library_reads_it(tmp_path):
     chance, at_once = random.Random(0), 0
     for odd in [[row] for row in ODD_ROWS] + [chance.choices(ODD_ROWS, k=2) for _ in range(300)]:
-        text = "".join(chance.choices('ab"\\/\b\f\n\r\t\0é茶🍵', k=chance.randrange(9)))
-        lines = [json.dumps({"text": text}, ensure_ascii=chance.random() < 0.5).encode(), *odd]
-        (tmp_path / "a").write_bytes(b"\n".join(lines) + chance.choice([b"", b"\n"]))
-        [parse] = read_blocks(Input(tmp_path / "a"), Reading("jsonl"))
-        at_once += parse().is_raw
-        block = parse().as_objects()
-        found = dict(zip(block.numbers, block.values, strict=True)) | {row.number: None for row in block.bad}
-        assert found == {n: by_the_standard_library(line) for n, line in enumerate(lines, 1) if line.strip()}
+        first = json.dumps({"text": random_text(chance)}, ensure_ascii=chance.random() < 0.5).encode()
+        at_once += is_read_at_once(tmp_path / "a", [first, *odd], chance.choice([b"", b"\n"]))
     assert at_once > 10
+
+
+def test_rows_with_other_fields_are_read_at_once_and_a_typo_is_never_passed_over(tmp_path):
+    chance = random.Random(0)
+    for _ in range(1000):
+        fields = [("text", random_text(chance)), ("é", [1.5, {"text": random_text(chance)}]), ("", "text")]
+        row = json.dumps(dict(chance.sample(fields, 3)), ensure_ascii=chance.random() < 0.5)
+        assert is_read_at_once(tmp_path / "a", [row.encode(), b" \r", row.encode()], b"")
+        at = chance.choice([at for at, char in enumerate(row) if char in '"{}[],:\\'])
+        typo = row[:at] + chance.choice(["", *'"{}[],:\\ \n\x01']) + row[at + chance.randrange(2) :]
+        is_read_at_once(tmp_path / "a", f"{typo}\n{row}".encode().split(b"\n"), b"")

@@ -12,6 +12,7 @@ import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from tokenloom import _kernel
 from tokenloom.corpus.layouts import LAYOUTS, id_type
 from tokenloom.corpus.manifest import Counts, Options, Split
 from tokenloom.documents.blocks import BadRow, Block, Parse, Unreadable
@@ -87,9 +88,9 @@ class RowEncoder:
         settings = self._encoder.for_call(self._settings, False, seed)
 
         def encode(texts: Any) -> Batch:
-            return self._encoder.run(
-                settings, inputs.of_many(texts, None, False), self._options.strict, threads
-            )
+            is_held = isinstance(texts, _kernel.Texts)
+            given = inputs.Inputs(texts, is_batch=True) if is_held else inputs.of_many(texts, None, False)
+            return self._encoder.run(settings, given, self._options.strict, threads)
 
         with contextlib.suppress(EncodeError):
             return block, encode(block.values)

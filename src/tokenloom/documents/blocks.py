@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
+from tokenloom import _kernel
+
 T = TypeVar("T")
 
 Format = Literal["text", "lines", "jsonl", "csv", "parquet", "arrow"]
@@ -77,7 +79,7 @@ class Block(msgspec.Struct, frozen=True):
     """How many lines or rows it covers, blank and bad ones included."""
     bad: Sequence[BadRow] = ()
     is_raw: bool = False
-    """The values are a list of bytes or an Arrow array, as the kernel takes them, and may not be UTF-8."""
+    """The values are the kernel's `Texts` or an Arrow array, which it reads in place, and may not be UTF-8."""
 
     def mapped(self, convert: Callable[[Any], Any]) -> "Block":
         """A value for which `convert` raises Unreadable becomes a bad row."""
@@ -87,8 +89,9 @@ class Block(msgspec.Struct, frozen=True):
     def as_objects(self) -> "Block":
         if not self.is_raw:
             return self
+        values = self.values
         values = (
-            self.values if isinstance(self.values, list) else self.values.cast("large_binary").to_pylist()
+            list(values) if isinstance(values, _kernel.Texts) else values.cast("large_binary").to_pylist()
         )
         return msgspec.structs.replace(self, values=values).mapped(utf8)
 

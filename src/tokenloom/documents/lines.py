@@ -24,41 +24,45 @@ def read_lines(source: Input, reading: Reading, span: Span | None) -> Iterator[P
 
 
 def _parse(data: bytes, reading: Reading) -> Block:
-    lines = io.BytesIO(data).readlines()
     convert: Callable[[bytes], Any]
     if reading.format == "lines":
         convert = utf8
     elif reading.records_with is not None:
         convert = functools.partial(_record, field=reading.field)
-    elif block := _all_at_once(lines, reading.field):
+    elif block := _all_at_once(data, reading.field):
         return block
     else:
         convert = functools.partial(_text, field=reading.field)
+    lines = io.BytesIO(data).readlines()
     keeps_blank = reading.format == "lines" and not reading.tidy
     rows = (row for row in enumerate(map(bare, lines), 1) if keeps_blank or row[1].strip())
     return blocks.block_of(rows, convert, len(lines))
 
 
-def _all_at_once(lines: list[bytes], field: str) -> Block | None:
-    """None unless each line is blank or a good row. msgspec only finds the texts, so no str is made."""
-    numbers = [number for number, line in enumerate(lines, 1) if not line.isspace()]
+def _all_at_once(data: bytes, field: str) -> Block | None:
+    """None unless each line is blank or a good row. The kernel takes out the strings, so no str is made,
+    and msgspec judges the rest."""
     try:
-        decode = _row_decoder(field, msgspec.Raw)
-        texts = _kernel.unquoted([decode(lines[number - 1]).text for number in numbers])
+        if not (lifted := _kernel.lift_texts(data, field.encode())):
+            return None
+        packed, bounds, numbers, length, skeleton = lifted
+        msgspec.json.decode(skeleton, type=msgspec.Raw)
     except _REFUSALS:
         return None
-    return None if texts is None else Block(texts, numbers, len(lines), is_raw=True)
+    texts = _kernel.Texts()
+    texts.add_packed_64(packed, bounds, 0, len(numbers))
+    return Block(texts, numbers, length, is_raw=True)
 
 
 @functools.cache
-def _row_decoder(field: str, kind: type) -> Callable[[bytes], Any]:
-    row_type = msgspec.defstruct("Row", [("text", kind)], rename={"text": field}, gc=False)
+def _row_decoder(field: str) -> Callable[[bytes], Any]:
+    row_type = msgspec.defstruct("Row", [("text", str)], rename={"text": field}, gc=False)
     return msgspec.json.Decoder(row_type).decode
 
 
 def _text(line: bytes, field: str) -> str:
     try:
-        text: str = _row_decoder(field, str)(line).text
+        text: str = _row_decoder(field)(line).text
     except _REFUSALS:
         return _unusual_row(line, field)
     return text

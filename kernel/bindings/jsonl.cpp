@@ -1,0 +1,27 @@
+#include "jsonl.hpp"
+
+#include "bindings/arrays.hpp"
+#include "bindings/unlocked.hpp"
+
+namespace tokenloom {
+namespace {
+
+nb::object lift(nb::bytes lines, nb::bytes field) {
+  const nb::object texts = checked(PyBytes_FromStringAndSize(nullptr, lines.size()));
+  std::optional<LiftedTexts> lifted;
+  {
+    const Unlocked unlocked(true);
+    lifted = lift_texts({lines.c_str(), lines.size()}, {field.c_str(), field.size()},
+                        PyBytes_AS_STRING(texts.ptr()));
+  }
+  if (!lifted) return nb::none();
+  return nb::make_tuple(texts, to_memoryview(std::move(lifted->bounds)),
+                        to_memoryview(std::move(lifted->numbers)), lifted->line_count,
+                        nb::bytes(lifted->skeleton.data(), lifted->skeleton.size()));
+}
+
+}  // namespace
+
+void bind_jsonl(nb::module_& module) { module.def("lift_texts", &lift); }
+
+}  // namespace tokenloom
