@@ -5,7 +5,7 @@ import pytest
 import tokenloom
 from tests.cli.conftest import command, process  # noqa: F401
 from tests.corpus.shard_files import jsonl, texts
-from tokenloom.corpus import cutting, layouts, units
+from tokenloom.corpus import cutting, layouts, pouring, units
 from tokenloom.documents import blocks
 
 
@@ -17,6 +17,12 @@ def small_steps(monkeypatch):
     monkeypatch.setattr(cutting, "_LENGTHS_AT_ONCE", 13)
     monkeypatch.setattr(layouts, "_ITEMS_AT_ONCE", 97)
     monkeypatch.setattr(layouts, "_ROW_GROUP_TOKENS", 500)
+
+
+@pytest.fixture(params=["poured", "spooled"])
+def either_way(request, monkeypatch):
+    if request.param == "spooled":
+        monkeypatch.setattr(pouring, "suits", lambda *_: False)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ EVENTS = {"open", "os.rename", "os.remove", "os.rmdir", "os.mkdir"}
 
 
 def killed_at(step, output):
+    options["threads"] = chance.choice(thread_counts)
     if child := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert status in (0, -signal.SIGKILL)
@@ -38,6 +39,7 @@ corpus, folder, options = sys.argv[1], Path(sys.argv[2]), json.loads(sys.argv[3]
 warnings.simplefilter("ignore")
 units._SMALLEST_UNIT = 2000
 tokenizer, chance, kills = tokenloom.load("example"), random.Random(sys.argv[3]), [0] * 4
+thread_counts = options.pop("threads")
 pack(folder / "unbroken")
 whole = {path.name: path.read_bytes() for path in (folder / "unbroken").rglob("*.*")}
 for series in range(len(kills)):

@@ -11,15 +11,17 @@ import xxhash
 
 from tokenloom.corpus.manifest import File
 
+_READ_BYTES = 1 << 20
 _WRITE_BACK_BYTES = 8 << 20
+_REVISITED_BYTES = 256 << 20
 
 
 class Draft(io.RawIOBase):
     """A file under a temporary name."""
 
-    def __init__(self, path: Path, is_synced: bool) -> None:
+    def __init__(self, path: Path, is_synced: bool, mode: str = "x") -> None:
         self.path, self._is_synced = path, is_synced
-        self._file = io.FileIO(path, "x")
+        self._file = io.FileIO(path, mode)
         self._digest = xxhash.xxh3_128()
         self._size = self._written_back = 0
 
@@ -37,16 +39,20 @@ class Draft(io.RawIOBase):
         self._size += len(whole)
         is_due = self._is_synced and self._size - self._written_back >= _WRITE_BACK_BYTES
         if is_due and hasattr(os, "posix_fadvise"):
-            # Sets the disk going without waiting for it, so that `seal` has little left to wait for.
-            os.posix_fadvise(self._file.fileno(), self._written_back, 0, os.POSIX_FADV_DONTNEED)
+            # Sets the disk going without waiting for it, so that `seal` has little left to wait for. Pages
+            # that have reached it are given back, and the next write takes those instead of fresh memory.
+            start = max(self._written_back - _REVISITED_BYTES, 0)
+            os.posix_fadvise(self._file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
             self._written_back = self._size
         return len(whole)
 
-    def seal(self, name: str) -> File:
-        if self._is_synced:
-            os.fsync(self._file.fileno())
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+
+    def seal(self) -> None:
+        if self._is_synced and not self._file.closed:
+            self.sync()
         self._file.close()
-        return self.described(name)
 
     def described(self, name: str) -> File:
         return File(name, self._size, self._digest.hexdigest())
@@ -57,10 +63,39 @@ class Draft(io.RawIOBase):
         self.path.unlink(missing_ok=True)
 
 
-class Drafts(dict[str, Draft]):
-    """By the name that each will have. Asking for one opens it."""
+class Body(Draft):
+    """A draft that outlives its run. It goes on behind the first `kept` bytes that an earlier run left."""
 
-    def __init__(self, scratch: Path, unsynced: tuple[str, ...]) -> None:
+    def __init__(self, path: Path, kept: int) -> None:
+        super().__init__(path, True, "r+" if kept else "w+")
+        self._file.truncate(kept)
+        self._reread()
+
+    def overwrite_start(self, data: bytes) -> None:
+        if os.pread(self._file.fileno(), len(data), 0) != data:
+            self._file.seek(0)
+            self.write(data)
+            self._reread()
+
+    def discard(self) -> None:
+        with contextlib.suppress(OSError):
+            self._file.close()
+
+    def _reread(self) -> None:
+        self._file.seek(0)
+        self._digest.reset()
+        while data := self._file.read(_READ_BYTES):
+            self._digest.update(data)
+        self._size = self._written_back = self._file.tell()
+
+
+class Drafts(dict[str, Draft]):
+    """By the name that each will have. Asking for one opens it.
+
+    Those whose names end as in `unsynced` are not forced to disk, so a power cut may damage them.
+    """
+
+    def __init__(self, scratch: Path, unsynced: tuple[str, ...] = ()) -> None:
         self._scratch, self._unsynced = scratch, unsynced
         self.files: list[File] = []
 
@@ -72,20 +107,26 @@ class Drafts(dict[str, Draft]):
     def unsynced(self) -> list[File]:
         return [draft.described(name) for name, draft in self.items() if name.endswith(self._unsynced)]
 
+    def move_into(self, folder: Path) -> None:
+        """In the order of their opening. Then `files` lists them."""
+        for draft in self.values():
+            draft.seal()
+        self.files = [draft.described(name) for name, draft in self.items()]
+        for name, draft in self.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            draft.path.replace(folder / name)
+
+    def discard(self) -> None:
+        for draft in self.values():
+            draft.discard()
+
 
 @contextlib.contextmanager
 def drafting(folder: Path, scratch: Path, unsynced: tuple[str, ...] = ()) -> Iterator[Drafts]:
-    """On success the drafts move into the folder, in the order of their opening, and `files` lists them.
-
-    Those whose names end as in `unsynced` are not forced to disk, so a power cut may damage them.
-    """
+    """On success the drafts move into the folder."""
     drafts = Drafts(scratch, unsynced)
     try:
         yield drafts
-        drafts.files = [draft.seal(name) for name, draft in drafts.items()]
-        for name, draft in drafts.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            draft.path.replace(folder / name)
+        drafts.move_into(folder)
     finally:
-        for draft in drafts.values():
-            draft.discard()
+        drafts.discard()

@@ -26,6 +26,8 @@ class Content(NamedTuple):
     rows: int
     column: Callable[[str], Read]
     """Starts on `ids`, `mask` or `lengths`."""
+    put_body: Callable[[], None]
+    """Adds the file that holds the header and the ids."""
     options: Options
     tokenizer_name: str
 
@@ -33,6 +35,8 @@ class Content(NamedTuple):
 class Layout(NamedTuple):
     write: Callable[[Drafts, str, Content], None]
     stem: str
+    body_ending: str | None
+    """Of the file in which the ids lie end to end, behind the header if there is one."""
     narrow_below: int
     """Ids take 16 bits if all are below this."""
     wide: str | None
@@ -41,6 +45,7 @@ class Layout(NamedTuple):
     separator_first: bool = False
     has_rows: bool = True
     has_mask: bool = False
+    header: Callable[[Options, int], bytes] = lambda options, tokens: b""
 
 
 def id_type(options: Options) -> np.dtype[Any]:
@@ -68,7 +73,7 @@ def _chunks(content: Content, column: str) -> Iterator[NDArray[Any]]:
         yield read(min(_ITEMS_AT_ONCE, count - start))
 
 
-def _copy(content: Content, column: str, file: Draft) -> None:
+def copy(content: Content, column: str, file: Draft) -> None:
     for chunk in _chunks(content, column):
         file.write(chunk)
 
@@ -81,19 +86,18 @@ def _running_sums(chunks: Iterator[NDArray[Any]]) -> Iterator[tuple[NDArray[Any]
         yield chunk, sums
 
 
-def _write_nanogpt(files: Drafts, stem: str, content: Content) -> None:
-    _copy(content, "ids", files[f"{stem}.bin"])
+def _write_body(files: Drafts, stem: str, content: Content) -> None:
+    content.put_body()
 
 
-def _write_llmc(files: Drafts, stem: str, content: Content) -> None:
-    magic, version = (20240520, 1) if content.options.dtype == "uint16" else (20240801, 7)
-    files[f"{stem}.bin"].write(struct.pack("<3i1012x", magic, version, content.tokens))
-    _copy(content, "ids", files[f"{stem}.bin"])
+def _llmc_header(options: Options, tokens: int) -> bytes:
+    magic, version = (20240520, 1) if options.dtype == "uint16" else (20240801, 7)
+    return struct.pack("<3i1012x", magic, version, tokens)
 
 
 def _write_megatron(files: Drafts, stem: str, content: Content) -> None:
     """A document is one sequence, or none if it has no tokens."""
-    _copy(content, "ids", files[f"{stem}.bin"])
+    content.put_body()
     index, width = files[f"{stem}.idx"], id_type(content.options).itemsize
     sequences = sum(int(np.count_nonzero(lengths)) for lengths in _chunks(content, "lengths"))
     index.write(struct.pack("<9sQBQQ", b"MMIDIDX", 1, 8 if width == 2 else 4, sequences, content.rows + 1))
@@ -110,12 +114,12 @@ def _write_datatrove(files: Drafts, stem: str, content: Content) -> None:
     for _, ends in _running_sums(_chunks(content, "lengths")):
         files[f"{stem}.ds.index"].write(ends.astype("<u8"))
     if content.options.chat:
-        _copy(content, "mask", files[f"{stem}.ds.loss"])
+        copy(content, "mask", files[f"{stem}.ds.loss"])
     name = re.sub(r"[|\r\n]", " ", content.tokenizer_name)
     lines = f"{name}|{id_type(content.options).itemsize}", str(content.tokens), _readable(content.tokens)
     files[f"{stem}.ds.metadata"].write("\n".join(lines).encode())
     # Last, because readers look for this one and then expect the others.
-    _copy(content, "ids", files[f"{stem}.ds"])
+    content.put_body()
 
 
 def _readable(tokens: int) -> str:
@@ -149,17 +153,19 @@ def _write_parquet(files: Drafts, stem: str, content: Content) -> None:
 
 LAYOUTS: dict[ShardFormat, Layout] = {
     # Megatron takes 16 bits for a vocabulary of under 65,500 tokens.
-    "megatron": Layout(_write_megatron, "{name}_{split}_{number}_text_document", 65_499, "int32"),
+    "megatron": Layout(_write_megatron, "{name}_{split}_{number}_text_document", ".bin", 65_499, "int32"),
     "llmc": Layout(
-        _write_llmc,
+        _write_body,
         "{name}_{split}_{number}",
+        ".bin",
         1 << 16,
         "uint32",
         2**31 - 1,
         separator_first=True,
         has_rows=False,
+        header=_llmc_header,
     ),
-    "nanogpt": Layout(_write_nanogpt, "{split}", 1 << 16, None, None, has_rows=False),
-    "datatrove": Layout(_write_datatrove, "{name}_{split}_{number}", 1 << 16, "uint32", has_mask=True),
-    "parquet": Layout(_write_parquet, "{name}-{word}-{number}", 0, "int32", has_mask=True),
+    "nanogpt": Layout(_write_body, "{split}", ".bin", 1 << 16, None, None, has_rows=False),
+    "datatrove": Layout(_write_datatrove, "{name}_{split}_{number}", ".ds", 1 << 16, "uint32", has_mask=True),
+    "parquet": Layout(_write_parquet, "{name}-{word}-{number}", None, 0, "int32", has_mask=True),
 }

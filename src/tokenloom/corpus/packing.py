@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from tokenloom import documents
-from tokenloom.corpus import accounts, manifest, options, units, verifying, workers
+from tokenloom.corpus import accounts, manifest, options, pouring, units, verifying, workers
 from tokenloom.corpus.folder import Folder
-from tokenloom.corpus.manifest import Manifest, Plan, ShardFormat
+from tokenloom.corpus.manifest import Manifest, Plan, Shard, ShardFormat
 from tokenloom.corpus.rows import RowEncoder
 from tokenloom.corpus.running import Progress, Run
 from tokenloom.corpus.spools import BadInput, Job
@@ -106,6 +106,12 @@ def pack(
 
         return cluster.workers(job, tokenizer, ray, threads)
 
+    def write_all(run: Run) -> list[Shard]:
+        if ray is None and pouring.suits(run, thread_count(threads)):
+            return pouring.pour(run, encoder, thread_count(threads))
+        with hire(run.job, len(run.units) - len(run.spools)) as hired:
+            return run.write_all(hired)
+
     with _explained(folder):
         try:
             if not verify and not folder.is_finished:
@@ -116,7 +122,7 @@ def pack(
                     padding_id = options.padding_id(tokenizer, settled)
                     job = Job(folder, plan.tokenizer, settled, padding_id, (ray, part) != (None, None))
                     run = Run(job, work, progress)
-                    return _do_part(run, plan, hire, *part) if part else _do_all(run, plan, hire)
+                    return _do_part(run, plan, hire, *part) if part else _do_all(run, plan, write_all)
         except (OSError, PackError):
             # Another run that finishes meanwhile takes the working files away.
             if not folder.is_finished:
@@ -124,13 +130,12 @@ def pack(
         return _as_finished(folder, plan, threads, verify, reads=verify or part is None)
 
 
-def _do_all(run: Run, plan: Plan, hire: _Hire) -> Manifest:
+def _do_all(run: Run, plan: Plan, write_all: Callable[[Run], list[Shard]]) -> Manifest:
     numbers = range(len(run.units))
     run.find_spools()
     run.check_inputs(numbers, trusts_unstamped=False)
     try:
-        with hire(run.job, len(run.units) - len(run.spools)) as hired:
-            shards = run.write_all(hired)
+        shards = write_all(run)
         run.check_inputs(numbers, trusts_unstamped=True)
         return accounts.close(run, plan, shards)
     except (BadInput, documents.DocumentError):

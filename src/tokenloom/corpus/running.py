@@ -8,12 +8,12 @@ from typing import Any
 from tokenloom.corpus import units
 from tokenloom.corpus.cutting import Cut, Cutter
 from tokenloom.corpus.manifest import Shard, Source
-from tokenloom.corpus.shards import shard_name, write_shard
+from tokenloom.corpus.shards import body_path, shard_name, write_shard
 from tokenloom.corpus.spools import PASSING_COLUMNS, Job, Spool, column_path, encode_unit, find_spool
 from tokenloom.corpus.units import Unit
 from tokenloom.corpus.workers import Workers
 
-_TICK_SECONDS = 0.2
+TICK_SECONDS = 0.2
 
 Progress = Callable[[int, int], None]
 """Hears how many bytes of input are done, and of how many."""
@@ -21,7 +21,7 @@ Progress = Callable[[int, int], None]
 
 class Run:
     def __init__(self, job: Job, work: list[Unit], progress: Progress | None) -> None:
-        self.job, self.units, self._progress = job, work, progress
+        self.job, self.units, self.progress = job, work, progress
         self.spools: dict[int, Spool] = {}
         self._tick: Callable[[], None] = lambda: None
 
@@ -68,8 +68,8 @@ class Run:
             for _ in range(0 if errors else min(len(to_do), workers.slots() - len(running))):
                 number = to_do.popleft()
                 running[workers.submit(encode_unit, number, self.units[number])] = number
-            if self._progress:
-                self._progress(before + (workers.bytes_read() if workers.bytes_read else finished), total)
+            if self.progress:
+                self.progress(before + (workers.bytes_read() if workers.bytes_read else finished), total)
 
         self._tick = tick
         tick()
@@ -77,7 +77,7 @@ class Run:
             while number not in self.spools:
                 if number in errors:
                     raise errors[number]
-                futures.wait(running, _TICK_SECONDS, futures.FIRST_COMPLETED)
+                futures.wait(running, TICK_SECONDS, futures.FIRST_COMPLETED)
                 tick()
             yield number
 
@@ -102,18 +102,19 @@ class Run:
                 if not isinstance(shard, Shard):
                     if len(waiting) <= most_waiting and not shard.done():
                         return
-                    while not futures.wait([shard], _TICK_SECONDS).done:
+                    while not futures.wait([shard], TICK_SECONDS).done:
                         self._tick()
                     shard = shard.result()
                 waiting.popleft()
                 shards.append(shard)
+                body_path(self.job, cut).unlink(missing_ok=True)
                 for unit in cut.last_use_of:
                     for column in PASSING_COLUMNS:
                         column_path(self.job.folder, unit, cut.spooled_as, column).unlink(missing_ok=True)
 
         for cut in self.cuts(self.encode(workers, range(len(self.units)))):
             if cut:
-                waiting.append((cut, self._written(cut) or workers.submit(write_shard, cut)))
+                waiting.append((cut, self.written(cut) or workers.submit(write_shard, cut)))
             take_in(workers.slots())
         take_in(0)
         return shards
@@ -123,13 +124,13 @@ class Run:
 
         def write(cut: Cut) -> None:
             with self.job.folder.lock(shard_name(cut)) as is_free:
-                if is_free and not self._written(cut):
+                if is_free and not self.written(cut):
                     workers.submit(write_shard, cut).result()
 
         with futures.ThreadPoolExecutor(workers.slots()) as claimants:
             list(claimants.map(write, filter(None, self.cuts(iter(range(len(self.units)))))))
 
-    def _written(self, cut: Cut) -> Shard | None:
+    def written(self, cut: Cut) -> Shard | None:
         folder = self.job.folder
         shard = folder.read(shard_name(cut), Shard)
         for file in shard.files if shard else ():

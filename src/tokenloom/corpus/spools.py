@@ -10,7 +10,7 @@ import msgspec
 import xxhash
 
 from tokenloom.corpus import manifest, units
-from tokenloom.corpus.files import drafting
+from tokenloom.corpus.files import Drafts, drafting
 from tokenloom.corpus.folder import Folder
 from tokenloom.corpus.manifest import Checksum, Counts, File, Identity, Options, Split
 from tokenloom.corpus.rows import Encoded, RowEncoder
@@ -65,6 +65,8 @@ class Spool(Record, frozen=True):
     rows: dict[Split, int]
     unsynced: list[File]
     """Columns that a power cut may have damaged."""
+    is_poured: bool = False
+    """Its ids are not in a column, but in the bodies of their shards. Then so are all earlier units'."""
 
 
 class BadInput(PackError):
@@ -91,43 +93,69 @@ def find_spool(folder: Folder, number: int) -> Spool | None:
     return spool
 
 
+def count_records(folder: Folder) -> int:
+    return sum(1 for _ in folder.work.glob("unit-*.json"))
+
+
 def bad_rows(folder: Folder, number: int) -> Iterator[tuple[int, BadRow]]:
     """Each with the index of its piece, from whose start its number counts."""
     with (folder.work / f"{spool_name(number)}.bad").open("rb") as file:
         yield from map(msgspec.json.Decoder(tuple[int, BadRow]).decode, file)
 
 
+class Spooler:
+    """Takes a unit's blocks in order."""
+
+    def __init__(self, job: Job, number: int, unit: Unit, drafts: Drafts, *, is_poured: bool = False) -> None:
+        self.number, self.unit, self.drafts = number, unit, drafts
+        self.accounts: list[PieceAccount] = []
+        self._job, self._is_poured = job, is_poured
+        self._tokens, self._rows = collections.Counter[Split](), collections.Counter[Split]()
+
+    def add(self, index: int, encoded: Encoded) -> None:
+        account, job = self.accounts[index], self._job
+        for row in encoded.bad:
+            row = row._replace(number=account.length + row.number)
+            if not job.options.skip_bad:
+                raise BadInput(
+                    f"{place_of(self.unit[index], row.number, job.options)}: {row.problem} "
+                    "With --skip-bad, such rows are recorded and left out."
+                )
+            self.drafts[f"{spool_name(self.number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
+        if (drop := encoded.first_drop) and not account.first_drop:
+            account.first_drop = drop._replace(number=account.length + drop.number)
+        account.counts = manifest.total([account.counts, encoded.counts])
+        account.length += encoded.length
+        for split, columns in encoded.splits.items():
+            self._tokens[split] += len(columns["ids"])
+            self._rows[split] += len(columns["lengths"])
+            for name in ["lengths"] if self._is_poured else columns:
+                self.drafts[column_path(job.folder, self.number, split, name).name].write(columns[name])
+
+    def finish(self) -> Spool:
+        spool = Spool(
+            self.accounts, dict(self._tokens), dict(self._rows), self.drafts.unsynced(), self._is_poured
+        )
+        self.drafts[f"{spool_name(self.number)}.json"].write(msgspec.json.encode(spool))
+        return spool
+
+
 def encode_unit(job: Job, crew: Crew, number: int, unit: Unit) -> Spool:
-    accounts: list[PieceAccount] = []
-    tokens, rows = collections.Counter[Split](), collections.Counter[Split]()
     # Most are deleted within seconds. If nothing forces them out, each id reaches the disk only once.
     unsynced = () if job.is_shared else PASSING_COLUMNS
-    with (
-        drafting(job.folder.work, job.folder.scratch, unsynced) as drafts,
-        contextlib.closing(_encoded(job, crew, number, unit, accounts)) as results,
-    ):
-        for index, encoded in results:
-            account = accounts[index]
-            for row in encoded.bad:
-                row = row._replace(number=account.length + row.number)
-                if not job.options.skip_bad:
-                    raise BadInput(
-                        f"{place_of(unit[index], row.number, job.options)}: {row.problem} "
-                        "With --skip-bad, such rows are recorded and left out."
-                    )
-                drafts[f"{spool_name(number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
-            if (drop := encoded.first_drop) and not account.first_drop:
-                account.first_drop = drop._replace(number=account.length + drop.number)
-            account.counts = manifest.total([account.counts, encoded.counts])
-            account.length += encoded.length
-            for split, columns in encoded.splits.items():
-                tokens[split] += len(columns["ids"])
-                rows[split] += len(columns["lengths"])
-                for name, column in columns.items():
-                    drafts[column_path(job.folder, number, split, name).name].write(column)
-        spool = Spool(accounts, dict(tokens), dict(rows), drafts.unsynced())
-        drafts[f"{spool_name(number)}.json"].write(msgspec.json.encode(spool))
-    return spool
+    with drafting(job.folder.work, job.folder.scratch, unsynced) as drafts:
+        spooler = Spooler(job, number, unit, drafts)
+        with contextlib.closing(_encoded(job, crew, spooler)) as results:
+            for index, encoded in results:
+                spooler.add(index, encoded)
+        return spooler.finish()
+
+
+def start_blocks(job: Job, crew: Crew, spooler: Spooler) -> Iterator[tuple[int, Future[Encoded]]]:
+    """Reads each block and hands it to the pool. With each comes the index of its piece."""
+    for count, (index, parse) in enumerate(_blocks(job, crew, spooler.unit, spooler.accounts)):
+        seed, explains_drop = spooler.number << 32 | count, spooler.accounts[index].first_drop is None
+        yield index, crew.pool.submit(crew.encoder.encode, parse, seed, crew.width, explains_drop)
 
 
 def place_of(piece: Piece, number: int, options: Options) -> str:
@@ -136,18 +164,12 @@ def place_of(piece: Piece, number: int, options: Options) -> str:
     return f"{source.path}, {blocks.row_word(source.format)} {before + number}"
 
 
-def _encoded(
-    job: Job, crew: Crew, number: int, unit: Unit, accounts: list[PieceAccount]
-) -> Generator[tuple[int, Encoded]]:
+def _encoded(job: Job, crew: Crew, spooler: Spooler) -> Generator[tuple[int, Encoded]]:
     """In order, with a few blocks under way."""
     waiting = collections.deque[tuple[int, Future[Encoded]]]()
     try:
-        for count, (index, parse) in enumerate(_blocks(job, crew, unit, accounts)):
-            explains_drop = accounts[index].first_drop is None
-            work = crew.pool.submit(
-                crew.encoder.encode, parse, number << 32 | count, crew.width, explains_drop
-            )
-            waiting.append((index, work))
+        for block in start_blocks(job, crew, spooler):
+            waiting.append(block)
             if len(waiting) > crew.width + 1:
                 yield waiting[0][0], waiting.popleft()[1].result()
         while waiting:

@@ -79,7 +79,7 @@ class Block(msgspec.Struct, frozen=True):
     """How many lines or rows it covers, blank and bad ones included."""
     bad: Sequence[BadRow] = ()
     is_raw: bool = False
-    """The values are the kernel's `Texts` or an Arrow array, which it reads in place, and may not be UTF-8."""
+    """The values are the kernel's `Texts` or an Arrow array, and may not be UTF-8."""
 
     def mapped(self, convert: Callable[[Any], Any]) -> "Block":
         """A value for which `convert` raises Unreadable becomes a bad row."""
@@ -89,10 +89,10 @@ class Block(msgspec.Struct, frozen=True):
     def as_objects(self) -> "Block":
         if not self.is_raw:
             return self
-        values = self.values
-        values = (
-            list(values) if isinstance(values, _kernel.Texts) else values.cast("large_binary").to_pylist()
-        )
+        if isinstance(self.values, _kernel.Texts):
+            values = [self.values[index] for index in range(len(self.values))]
+        else:
+            values = self.values.cast("large_binary").to_pylist()
         return msgspec.structs.replace(self, values=values).mapped(utf8)
 
 
