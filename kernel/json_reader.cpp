@@ -1,9 +1,12 @@
 #include "json_reader.hpp"
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
+#include <tuple>
 
 #include "errors.hpp"
 #include "simd/lanes.hpp"
@@ -31,6 +34,31 @@ constexpr auto kHexDigits = [] {
     table["0123456789abcdef"[value]] = table["0123456789ABCDEF"[value]] = value;
   return table;
 }();
+
+// Copies plain bytes and escapes of one letter, and stops at anything else or near the end. Each copy is of a
+// whole block, and the next overwrites what was too much.
+std::pair<const char*, char*> copy_common(const char* at, const char* end, char* out) {
+  constexpr ptrdiff_t kBlock = 64;
+  const auto copy_up_to = [&](const char* stop) {
+    std::memcpy(out, at, kBlock);
+    out += stop - at;
+    at = stop;
+  };
+  while (end - at > 2 * kBlock) {
+    const char* const block = at;
+    for (uint64_t special = simd::special_in_json(block); special;) {
+      const int offset = std::countr_zero(special);
+      copy_up_to(block + offset);
+      const char meaning = kEscapes[static_cast<uint8_t>(at[1])];
+      if (*at != '\\' || !meaning) return {at, out};
+      *out++ = meaning;
+      at += 2;
+      special &= ~(uint64_t{3} << offset);
+    }
+    copy_up_to(std::max(at, block + kBlock));
+  }
+  return {at, out};
+}
 
 double power_of_ten(int exponent) {
   static const auto powers = [] {
@@ -115,32 +143,20 @@ std::string_view JsonReader::string(std::string& unescaped, const char* what) {
 }
 
 char* JsonReader::rest_of_string(char* out) {
-  // A copy of the position, because a store through `out` could change a member for all the compiler knows.
-  for (const char *at = at_, *const end = end_;;) {
-    for (size_t plain = simd::kJsonStep;
-         plain == simd::kJsonStep && end - at >= ptrdiff_t{simd::kJsonStep};) {
-      plain = simd::copy_plain_json(at, out);
-      at += plain;
-      out += plain;
-    }
-    if (at == end) fail("a string has no end");
-    const char next = *at++;
-    if (const char meaning = next == '\\' && at != end ? kEscapes[static_cast<uint8_t>(*at)] : 0) {
-      *out++ = meaning;
-      ++at;
-      continue;
-    }
-    at_ = at;
-    if (next == '"') return out;
-    if (static_cast<uint8_t>(next) < ' ') fail("a string holds a control character");
-    if (next != '\\') {
-      *out++ = next;
-      continue;
-    }
-    // Writers that escape all but ASCII give long runs of these.
-    do out = reinterpret_cast<char*>(utf8::encode(escape(), reinterpret_cast<uint8_t*>(out)));
-    while (at_ != end && *at_ == '\\' && ++at_);
-    at = at_;
+  for (;;) {
+    std::tie(at_, out) = copy_common(at_, end_, out);
+    if (at_ == end_) fail("a string has no end");
+    // Writers that escape all but ASCII give long runs of escapes.
+    do {
+      const uint8_t next = *at_++;
+      if (next == '"') return out;
+      if (next < ' ') fail("a string holds a control character");
+      if (next == '\\') {
+        out = reinterpret_cast<char*>(utf8::encode(escape(), reinterpret_cast<uint8_t*>(out)));
+      } else {
+        *out++ = next;
+      }
+    } while (at_ != end_ && *at_ == '\\');
   }
 }
 

@@ -122,6 +122,13 @@ void construct(Engine* self, Stages stages, std::shared_ptr<const AddedTokens> a
                     *backend};
 }
 
+// One that has no cache must stay without: its ids may be random.
+Engine with_cache_of(const Engine& engine, size_t bytes) {
+  auto cache = engine.cache ? std::make_unique<Cache>(bytes) : nullptr;
+  return {engine.stages,         engine.added_tokens, engine.cuts,
+          engine.stretch_length, std::move(cache),    engine.simd};
+}
+
 void bind_layout(nb::module_& module) {
   nb::class_<Budget>(module, "Budget")
       .def("__init__",
@@ -173,6 +180,7 @@ void bind_engine(nb::module_& module) {
   nb::class_<Engine>(module, "Engine")
       .def("__init__", construct, "stages"_a, nb::kw_only(), "added_tokens"_a.none(), "cuts"_a.none(),
            "stretch_length"_a, "cache_bytes"_a, "simd"_a)
+      .def("with_cache_of", with_cache_of)
       .def("encode", encode)
       .def("align", align);
   nb::class_<ShortEncoder>(module, "ShortEncoder")

@@ -20,15 +20,13 @@ inline uint32_t value_of_tag(const uint32_t* tags, const uint32_t* values, uint3
   return (found | __builtin_shufflevector(found, found, 1, 0, 3, 2))[0];
 }
 
-inline constexpr size_t kJsonStep = 32;
-
-// Copies kJsonStep bytes, and returns how many come before the first quote, backslash or control character.
-inline size_t copy_plain_json(const char* from, char* to) {
+// A bit for each of 64 bytes: whether it is a quote, a backslash or a control character.
+inline uint64_t special_in_json(const char* text) {
   using Bytes = uint8_t __attribute__((vector_size(16)));
-  uint64_t found = uint64_t{1} << kJsonStep;
-  for (size_t at = 0; at < kJsonStep; at += sizeof(Bytes)) {
-    const Bytes bytes = load<Bytes>(from + at);
-    store(to + at, bytes);
+  uint64_t found = 0;
+#pragma GCC unroll 4
+  for (size_t at = 0; at < 64; at += sizeof(Bytes)) {
+    const Bytes bytes = load<Bytes>(text + at);
     const auto is_special = (bytes == '"') | (bytes == '\\') | (bytes < ' ');
 #ifdef __SSE2__
     found |= uint64_t(_mm_movemask_epi8(reinterpret_cast<__m128i>(is_special))) << at;
@@ -37,7 +35,7 @@ inline size_t copy_plain_json(const char* from, char* to) {
       found |= uint64_t{is_special[lane] != 0} << (at + lane);
 #endif
   }
-  return __builtin_ctzll(found);
+  return found;
 }
 
 inline void clear_32(uint32_t* values) {

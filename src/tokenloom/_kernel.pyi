@@ -174,6 +174,7 @@ class Engine:
         cache_bytes: int,
         simd: str,
     ) -> None: ...
+    def with_cache_of(self, size: int, /) -> Engine: ...
     def encode(
         self,
         texts: Texts,

@@ -215,7 +215,7 @@ def is_read_at_once(path, lines, ending):
 def random_text(chance):
     return "".join(
         chance.choices(
-            'ab"\\/\b\f\n\r\t\0é茶🍵', [chance.choice([1, 400])] + [1] * 13, k=chance.randrange(99)
+            'ab"\\/\b\f\n\r\t\0é茶🍵', [chance.choice([1, 400])] + [1] * 13, k=chance.randrange(300)
         )
     )
 

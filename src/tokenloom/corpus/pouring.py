@@ -63,7 +63,7 @@ def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
         crew = Crew(encoder, pool, -(-threads // max(len(run.units) - first, 1)), check_in)
         pourer = stack.enter_context(contextlib.closing(_Pourer(run, Crew(encoder, pool, 1, lambda _: None))))
         pourer.clerk = stack.enter_context(in_turn(_CLERKS_BACKLOG))
-        write = stack.enter_context(in_turn(2 * threads + 4))
+        write = stack.enter_context(in_turn(4 * threads + 8))
         for number in range(first):
             pourer.retrace(number)
         for number in range(first, len(run.units)):

@@ -12,7 +12,7 @@ import xxhash
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from tokenloom import _kernel
+from tokenloom import _kernel, limits
 from tokenloom.corpus.layouts import LAYOUTS, id_type
 from tokenloom.corpus.manifest import Counts, Options, Split
 from tokenloom.documents.blocks import BadRow, Block, Parse, Unreadable
@@ -40,8 +40,11 @@ class RowEncoder:
     """Serves any number of threads."""
 
     def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
-        # Drops are counted here, so a twin keeps the caller's tokenizer from spending its one warning.
-        self._tokenizer = _from_program(tokenizer._program, tokenizer._config)
+        # A twin has a cache of its own, and keeps the caller's tokenizer from spending its one warning of
+        # drops, which are counted here.
+        program = tokenizer._program
+        engine = program.engine.with_cache_of(limits.PACK_CACHE_BYTES)
+        self._tokenizer = _from_program(replace(program, engine=engine), tokenizer._config)
         self._encoder, self._options = self._tokenizer._encoder, options
         self._encoder.warned_of_drops = True
         settings = self._encoder.prepare(
@@ -68,7 +71,9 @@ class RowEncoder:
             contents = (np.array(row.ids, np.uint32) for row in block.values)
         else:
             block, batch = self._texts(block, seed, threads if len(block.values) == 1 else 1)
-            columns = {"ids": batch.ids.astype(id_type(options)), "lengths": np.diff(batch.bounds)}
+            dtype = id_type(options)
+            ids = batch.ids.view(dtype) if dtype.itemsize == batch.ids.itemsize else batch.ids.astype(dtype)
+            columns = {"ids": ids, "lengths": np.diff(batch.bounds)}
             contents, dropped = self._unframed(batch), batch.dropped
             first_drop = self._first_drop(block) if dropped and explains_drop else None
             if options.separator is not None:
