@@ -9,13 +9,12 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
+uintptr_t page_size() { return sysconf(_SC_PAGESIZE); }
 
 // One fault per 2 MB instead of per 4 kB, and far fewer misses in the address cache. It is only advice.
 void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
-  static const uintptr_t page = sysconf(_SC_PAGESIZE);
-  const uintptr_t lead = reinterpret_cast<uintptr_t>(block) % page;
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(block) % page_size();
   madvise(static_cast<char*>(block) - lead, bytes + lead, MADV_HUGEPAGE);
 #endif
 }
@@ -46,6 +45,12 @@ Pages& Pages::operator=(Pages&& other) noexcept {
   std::swap(aligned_, other.aligned_);
   std::swap(mapped_bytes_, other.mapped_bytes_);
   return *this;
+}
+
+void Pages::give_up(size_t start, size_t end) const {
+  start += -start % page_size();
+  end -= end % page_size();
+  if (start < end) madvise(as<char>() + start, end - start, MADV_DONTNEED);
 }
 
 Pages::~Pages() {

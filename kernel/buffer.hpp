@@ -14,6 +14,8 @@ namespace tokenloom {
 // Bytes that may be read or written past the capacity of any Buffer.
 inline constexpr size_t kSlack = 128;
 
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
 void* reallocate(void* block, size_t bytes);
 void release(void* block);
 
@@ -94,6 +96,9 @@ class Pages {
   explicit Pages(size_t bytes, size_t small_start = 0);
   Pages& operator=(Pages&& other) noexcept;
   ~Pages();
+
+  // Frees the whole pages between two offsets. They may read as zeros afterwards.
+  void give_up(size_t start, size_t end) const;
 
   template <typename T>
   T* as() const {

@@ -11,6 +11,9 @@ constexpr size_t kTextBytesPerCell = 80;
 constexpr size_t kLongestProbe = 8;
 constexpr uint32_t kCountEvery = 32;
 constexpr size_t kLargestReservation = 128;
+constexpr size_t kMostWindows = 16;
+constexpr size_t kLongestEntry =
+    (sizeof(CacheKey) + 4 * CacheEntry::kMostIds + CacheKey::kLongest) / sizeof(CacheEntry) + 1;
 // A tokenizer that sees little text never touches a huge page.
 constexpr size_t kSmallStartBytes = 256 << 10;
 
@@ -41,13 +44,13 @@ bool publish(const CacheIndex& index, uint32_t number) {
 
 std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t cell_count) {
   // Linking in the order of arrival reads the entries end to end, and gives frequent keys their own cells.
-  std::vector<uint64_t> is_linked(old.arena->capacity / 64 + 1);
+  std::vector<uint64_t> is_linked(old.window->end / 64 + 1);
   for (const auto& cell : std::span(old.index().cells, old.cell_count)) {
     const uint64_t links = cell.load(std::memory_order_acquire);
     for (const uint32_t number : {links % CacheIndex::kNumbers, (links >> 32) % CacheIndex::kNumbers})
       is_linked[number / 64] |= uint64_t{number != 0} << number % 64;
   }
-  auto table = std::make_shared<CacheTable>(cell_count, old.arena);
+  auto table = std::make_shared<CacheTable>(cell_count, old.window);
   const CacheIndex index = table->index();
   size_t links = 0;
   for (size_t word = 0; word < is_linked.size(); ++word) {
@@ -60,25 +63,24 @@ std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t cell_count) {
 
 }  // namespace
 
-CacheTable::Arena::Arena(size_t capacity)
-    : pages(capacity * sizeof(CacheEntry), kSmallStartBytes), capacity(capacity) {}
-
-CacheTable::CacheTable(size_t cell_count, std::shared_ptr<Arena> arena)
+CacheTable::CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window)
     : cells(cell_count * sizeof(uint64_t)),
       sightings(cell_count),
       cell_count(cell_count),
-      arena(std::move(arena)) {}
+      window(std::move(window)) {}
 
 CacheIndex CacheTable::index() const {
   return {cells.as<std::atomic<uint64_t>>(), 64 - std::countr_zero(cell_count),
-          arena->pages.as<CacheEntry>()};
+          window->arena->as<CacheEntry>()};
 }
 
 Cache::Cache(size_t bytes)
     : most_cells_(std::bit_floor(std::max<size_t>(bytes / 4 / (sizeof(uint64_t) + 1), 2))),
       most_entries_(std::clamp<size_t>(bytes / 4 * 3 / sizeof(CacheEntry), 1, CacheIndex::kNumbers)),
-      table_(std::make_shared<CacheTable>(std::min(kFirstCells, most_cells_),
-                                          std::make_shared<CacheTable::Arena>(most_entries_))),
+      kept_entries_(std::min(most_entries_, most_cells_) / 4 * 3),
+      arena_entries_(std::min<size_t>(kept_entries_ + kMostWindows * (most_entries_ - kept_entries_),
+                                      CacheIndex::kNumbers)),
+      table_(empty(std::min(kFirstCells, most_cells_))),
       latest_(table_.get()) {}
 
 std::shared_ptr<CacheTable> Cache::current() {
@@ -93,14 +95,48 @@ void Cache::expect(size_t text_bytes) {
   if (wanted > table->cell_count) replace(*table, wanted);
 }
 
-// At the same size the new table starts empty: what is frequent comes back at once.
+// At the same size, room is made.
 void Cache::replace(const CacheTable& old, size_t cell_count) {
   const std::lock_guard lock(fork_safe_mutex());
   if (table_.get() != &old) return;
-  table_ = cell_count > old.cell_count
-               ? grown(old, cell_count)
-               : std::make_shared<CacheTable>(cell_count, std::make_shared<CacheTable::Arena>(most_entries_));
+  table_ = cell_count > old.cell_count ? grown(old, cell_count) : relieved(old);
   latest_.store(table_.get(), std::memory_order_relaxed);
+}
+
+std::shared_ptr<CacheTable> Cache::empty(size_t cell_count) const {
+  auto arena = std::make_shared<const Pages>(arena_entries_ * sizeof(CacheEntry), kSmallStartBytes);
+  return std::make_shared<CacheTable>(
+      cell_count,
+      std::make_shared<CacheWindow>(std::move(arena), 1, kept_entries_ + kLongestEntry, most_entries_));
+}
+
+// What came early is mostly what is frequent. But the text may change its language, so after the last window
+// the cache starts over.
+std::shared_ptr<CacheTable> Cache::relieved(const CacheTable& full) const {
+  const size_t start = full.window->end, size = most_entries_ - kept_entries_;
+  if (start + size / 2 >= arena_entries_) return empty(full.cell_count);
+  auto table = std::make_shared<CacheTable>(
+      full.cell_count, std::make_shared<CacheWindow>(full.window->arena, start, start,
+                                                     std::min(start + size, arena_entries_)));
+  // Links stay in their cells. One that now lies behind a cell with room is not found, which costs a miss.
+  const std::atomic<uint64_t>* const old_cells = full.index().cells;
+  std::atomic<uint64_t>* const cells = table->index().cells;
+  size_t count = 0;
+  for (size_t cell = 0; cell < full.cell_count; ++cell) {
+    const uint64_t links = old_cells[cell].load(std::memory_order_acquire);
+    uint64_t kept = 0;
+    for (const uint32_t link : {uint32_t(links >> 32), uint32_t(links)}) {
+      const uint32_t is_kept = link % CacheIndex::kNumbers - size_t{1} < kept_entries_;
+      kept = kept << 32 * is_kept | (link & -is_kept);
+      count += is_kept;
+    }
+    cells[cell].store(kept, std::memory_order_relaxed);
+    // So there are never two whole indexes. A thread that still reads the old one finds empty cells.
+    if (const size_t copied = (cell + 1) * sizeof links; copied % kHugePage == 0)
+      full.cells.give_up(copied - kHugePage, copied);
+  }
+  table->links = count;
+  return table;
 }
 
 CacheView::CacheView(Cache* cache) : cache_(cache) {
@@ -135,9 +171,9 @@ bool CacheView::reserve(size_t entries) {
   if (reserved_end_ - reserved_start_ >= entries) return true;
   const size_t taken = std::max(entries, next_reservation_);
   next_reservation_ = std::min(2 * taken, kLargestReservation);
-  reserved_start_ = table_->arena->used.fetch_add(taken, std::memory_order_relaxed);
+  reserved_start_ = table_->window->used.fetch_add(taken, std::memory_order_relaxed);
   reserved_end_ = reserved_start_ + taken;
-  return reserved_end_ <= table_->arena->capacity;
+  return reserved_end_ <= table_->window->end;
 }
 
 void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, std::span<const uint32_t> words) {

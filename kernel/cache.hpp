@@ -105,20 +105,29 @@ struct CacheIndex {
   }
 };
 
+// The entries that may be written now. The first are kept when the cache is full, and the others make way for
+// a new window further on, because a thread may still be reading them.
+//
+//   | kept | gone | gone | window |      address space only      |
+struct CacheWindow {
+  // The memory from `passing` to `end` goes back to the system with the last table that links to it.
+  CacheWindow(std::shared_ptr<const Pages> arena, size_t start, size_t passing, size_t end)
+      : arena(std::move(arena)), passing(passing), end(end), used(start) {}
+  ~CacheWindow() { arena->give_up(passing * sizeof(CacheEntry), end * sizeof(CacheEntry)); }
+
+  const std::shared_ptr<const Pages> arena;
+  const size_t passing, end;
+  std::atomic<size_t> used;
+};
+
 struct CacheTable {
-  struct Arena {
-    explicit Arena(size_t capacity);
-    Pages pages;
-    size_t capacity;
-    std::atomic<size_t> used = 1;
-  };
-  CacheTable(size_t cell_count, std::shared_ptr<Arena> arena);
+  CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window);
   CacheIndex index() const;
 
   Pages cells;
   Pages sightings;  // For each cell, a byte of the hash of a long text that was seen lately.
   size_t cell_count;
-  std::shared_ptr<Arena> arena;
+  std::shared_ptr<CacheWindow> window;
   alignas(64) std::atomic<size_t> links = 0;
 };
 
@@ -133,9 +142,13 @@ class Cache {
   friend class CacheView;
   std::shared_ptr<CacheTable> current();
   void replace(const CacheTable& old, size_t cell_count);
+  std::shared_ptr<CacheTable> empty(size_t cell_count) const;
+  std::shared_ptr<CacheTable> relieved(const CacheTable& full) const;
 
   size_t most_cells_;
-  size_t most_entries_;
+  size_t most_entries_;  // In memory at one time.
+  size_t kept_entries_;
+  size_t arena_entries_;
   std::shared_ptr<CacheTable> table_;
   std::atomic<const CacheTable*> latest_;
 };

@@ -17,6 +17,8 @@ from tokenloom import Padding, Truncation
 from tokenloom.compiler import Tuning
 from tokenloom.tokenizer import _from_spec
 
+LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
+
 PRELUDE = """
 import multiprocessing, os, signal, sys, threading, time
 import tokenloom
@@ -72,6 +74,25 @@ def test_threads_share_a_tokenizer_while_its_cache_grows_and_starts_over(name, c
         assert ids == [row.ids for row in expected]
         assert offsets == [row.offsets for row in expected[:20]]
         assert decoded == oracle(name).decode(expected[-1].ids)
+
+
+@pytest.mark.parametrize(("cache_bytes", "words"), [(1 << 16, 60_000), (10 << 20, 700_000)])
+def test_a_full_cache_makes_room_while_threads_read_it(cache_bytes, words):
+    """The smaller one goes through all its windows, and the larger one's index is freed as it is copied."""
+    tok, chance = (
+        _from_spec(fresh("example")._program.spec, Tuning(cache_bytes=cache_bytes)),
+        random.Random(0),
+    )
+    known = [
+        f" {chance.randbytes(chance.choice([2, 3, 4, 4, 4, 40])).translate(LETTERS).decode()}"
+        for _ in range(words)
+    ]
+    texts = [
+        "".join(known[at : at + 200] + chance.choices(known[: at // 9 + 1], k=50))
+        for at in range(0, words, 200)
+    ]
+    expected = [id for row in oracle("example").encode_batch_fast(texts) for id in row.ids]
+    assert tok.encode_batch(texts, threads=4).ids.tolist() == expected
 
 
 def test_threads_keep_their_own_options():
