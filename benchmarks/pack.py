@@ -5,10 +5,8 @@ python -m benchmarks.pack
 
 import argparse
 import filecmp
-import itertools
 import json
 import os
-import random
 import re
 import shutil
 import statistics
@@ -18,23 +16,19 @@ import tempfile
 import time
 from pathlib import Path
 
-import pyarrow
-import zstandard
-from pyarrow import parquet
-
-from benchmarks import pages
+from benchmarks import pack_inputs, pages
+from benchmarks.pack_inputs import CORES, TEXTS, TIMES
 from benchmarks.workspace import ROOT, Workspace, add_location_options, progress, some_of
 
 DATATROVE = "datatrove[io]==0.10.1", "tokenizers==0.23.3", "orjson", "regex"
 TOKENIZERS = {"gpt2": "<|endoftext|>", "llama3": "<|end_of_text|>"}
-COPIES = {"small": 1, "large": 10}
-CORES = len(os.sched_getaffinity(0))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_location_options(parser)
     parser.add_argument("--tokenizers", **some_of(TOKENIZERS))
+    parser.add_argument("--texts", **some_of(TEXTS))
     parser.add_argument("--megabytes", type=int, default=200, help="of the small input, as JSONL")
     parser.add_argument("--laps", type=int, default=3)
     parser.add_argument(
@@ -45,10 +39,14 @@ def main():
     python = (
         options.datatrove or workspace.cached("datatrove", (DATATROVE, sys.version), install) / "bin/python"
     )
-    with tempfile.TemporaryDirectory(dir=workspace.cache) as scratch:
-        rivals, speeds, memories = measure(workspace, Path(scratch), python, options)
-    small, large = (f"{options.megabytes * count:,} MB" for count in COPIES.values())
-    case = ["Tokenizer", "Input"]
+    rivals, speeds, memories = tables = [], [], []
+    for texts in options.texts:
+        with tempfile.TemporaryDirectory(dir=workspace.cache) as scratch:
+            for rows in measure(workspace, Path(scratch), python, texts, options):
+                for table, row in zip(tables, rows, strict=True):
+                    table.append(row)
+    small, large = (f"{options.megabytes * count:,} MB" for count in TIMES.values())
+    case = ["Text", "Tokenizer", "Input"]
     text = "\n\n".join(
         (
             f"Measured on: {pages.machine()}. Laps: {options.laps}. "
@@ -72,66 +70,40 @@ def install(folder):
     subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", *DATATROVE], check=True)
 
 
-def measure(workspace, scratch, python, options):
-    text_bytes = write_inputs(workspace, scratch, options.megabytes)
-    rivals, speeds, memories = [], [], []
+def measure(workspace, scratch, python, texts, options):
+    """Gives a row of each table for each case."""
+    text_bytes = pack_inputs.write(TEXTS[texts](workspace, options.megabytes * 1e6), scratch)
 
     def run(executable, task, size, output):
         shutil.rmtree(scratch / output, ignore_errors=True)
         job = {"task": task, "tokenizer": workspace.tokenizer(name), "separator": TOKENIZERS[name]}
-        job |= {"inputs": scratch / f"{kind}-{size}", "output": scratch / output, "copies": COPIES[size]}
-        return lap(executable, job | {"texts": scratch / "parquet-small", "cores": CORES})
+        job |= {"inputs": scratch / f"{kind}-{size}", "output": scratch / output, "calls": TIMES[size]}
+        return lap(executable, job | {"texts": scratch / f"parquet-{size}", "cores": CORES})
 
     def row(size, theirs, ours, shown):
         wall, cpu = (
             [statistics.median(lap[key] for lap in laps) for laps in (theirs, ours)]
             for key in ("wall", "cpu")
         )
-        rates = (pages.figure(text_bytes * COPIES[size] / 1e6 / seconds) for seconds in wall)
-        return [name, label, *rates, shown(wall[0] / wall[1]), shown(cpu[0] / cpu[1])]
+        rates = (pages.figure(text_bytes[size] / 1e6 / seconds) for seconds in wall)
+        return [texts, name, label, *rates, shown(wall[0] / wall[1]), shown(cpu[0] / cpu[1])]
 
     for name in options.tokenizers:
         for kind, label in (("jsonl", "JSONL"), ("parquet", "Parquet")):
-            progress(f"{name}, {kind}")
+            progress(f"{texts}, {name}, {kind}")
             theirs = run(python, "datatrove", "small", "theirs")
             small = [run(sys.executable, "pack", "small", "ours") for _ in range(options.laps)]
             check_same_ids(scratch)
-            rivals.append(row("small", [theirs], small, lambda ratio: f"{ratio:.1f}×"))
+            rival = row("small", [theirs], small, lambda ratio: f"{ratio:.1f}×")
             bare, large = [], []
             for _ in range(options.laps):
                 bare.append(run(sys.executable, "encode_batch", "large", "ours"))
                 large.append(run(sys.executable, "pack", "large", "ours"))
-            speeds.append(row("large", bare, large, lambda ratio: f"{ratio:.0%}"))
+            speed = row("large", bare, large, lambda ratio: f"{ratio:.0%}")
             peaks = [statistics.median(lap["peak"] for lap in each) / 1e6 for each in (small, large)]
-            memories.append([name, label, *map(pages.figure, peaks), f"{peaks[1] / peaks[0] - 1:+.0%}"])
-            progress(f"{rivals[-1]}\n{speeds[-1]}\n{memories[-1]}")
-    return rivals, speeds, memories
-
-
-def write_inputs(workspace, scratch, megabytes):
-    """A file for each core, since datatrove splits none. Returns the bytes of text in the small input."""
-    paths = sorted(workspace.corpus.glob("*.jsonl.zst"))
-    if not paths:
-        sys.exit(f"{workspace.corpus} holds no corpora. Say where they are with --corpus.")
-    lines = [line for path in paths for line in zstandard.open(path).read().splitlines(keepends=True)]
-    random.Random(0).shuffle(lines)
-    endless, text_bytes = itertools.cycle(lines), 0
-    for file in range(CORES):
-        data, texts = bytearray(), []
-        while len(data) < megabytes * 1e6 / CORES:
-            data += (line := next(endless))
-            texts.append(json.loads(line)["text"])
-        text_bytes += sum(len(text.encode()) for text in texts)
-        table = pyarrow.table({"text": texts})
-        for size, count in COPIES.items():
-            for kind in ("jsonl", "parquet"):
-                (scratch / f"{kind}-{size}").mkdir(exist_ok=True)
-            with (scratch / f"jsonl-{size}/{file:04}.jsonl").open("wb") as output:
-                output.writelines([data] * count)
-            whole = pyarrow.concat_tables([table] * count)
-            parquet.write_table(whole, scratch / f"parquet-{size}/{file:04}.parquet", row_group_size=1000)
-    os.sync()
-    return text_bytes
+            memory = [texts, name, label, *map(pages.figure, peaks), f"{peaks[1] / peaks[0] - 1:+.0%}"]
+            progress(f"{rival}\n{speed}\n{memory}")
+            yield rival, speed, memory
 
 
 def lap(python, job):

@@ -22,16 +22,17 @@ def pack(tokenizer, separator, inputs, output, **_):
     return {"peak": memory.peak()}
 
 
-def encode_batch(tokenizer, texts, copies, **_):
+def encode_batch(tokenizer, texts, calls, **_):
     """Only the calls are timed. The texts are in memory as UTF-8, which is the quickest way to pass them."""
     from pyarrow import parquet
 
     import tokenloom
 
     column, loaded = parquet.read_table(texts)["text"], tokenloom.load(tokenizer)
+    step = -(-len(column) // calls)
     wall, cpu = time.perf_counter(), time.process_time()
-    for _ in range(copies):
-        loaded.encode_batch(column, add_special_tokens=False, split_special_tokens=True)
+    for start in range(0, len(column), step):
+        loaded.encode_batch(column.slice(start, step), add_special_tokens=False, split_special_tokens=True)
     return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
 
 
