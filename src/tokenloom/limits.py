@@ -41,10 +41,10 @@ MAX_PADDING = 1 << 24
 """The length that a row may be padded to."""
 
 CACHE_BYTES = 128 << 20
-"""What one tokenizer's cache may grow to. It starts empty, and a full one starts over."""
+"""What one tokenizer's cache may grow to. It starts empty, and a full one forgets some or all."""
 
-PACK_CACHE_BYTES = 48 << 20
-"""The same for `pack`. Some 200 MB of text fill it, so a trial run shows the memory that any corpus needs."""
+PACK_CACHE_BYTES = 40 << 20
+"""The same for `pack`. A few hundred MB fill it, so a trial run shows the memory that any corpus needs."""
 
 MAX_THREADS = 1024
 """A call that asks for more gets this many."""

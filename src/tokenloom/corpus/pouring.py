@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from msgspec.structs import replace
+
 from tokenloom.corpus import shards, units
 from tokenloom.corpus.bodies import Filler
 from tokenloom.corpus.cutting import Cut
@@ -61,9 +63,12 @@ def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
         pool = ThreadPoolExecutor(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
         crew = Crew(encoder, pool, -(-threads // max(len(run.units) - first, 1)), check_in)
-        pourer = stack.enter_context(contextlib.closing(_Pourer(run, Crew(encoder, pool, 1, lambda _: None))))
-        pourer.clerk = stack.enter_context(in_turn(_CLERKS_BACKLOG))
-        write = stack.enter_context(in_turn(4 * threads + 8))
+        # Files are closed only after the threads that use them have ended.
+        files = stack.enter_context(contextlib.ExitStack())
+        clerk = stack.enter_context(in_turn(_CLERKS_BACKLOG))
+        pourer = _Pourer(run, replace(crew, check_in=lambda _: None), clerk)
+        files.callback(pourer.close)
+        write = stack.enter_context(in_turn(2 * threads + 4))
         for number in range(first):
             pourer.retrace(number)
         for number in range(first, len(run.units)):
@@ -78,18 +83,16 @@ def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
 def _threads_fed_from(source: Source) -> int:
     if remote.is_url(source.path):
         return 0  # Its reader mostly waits.
-    is_plain = source.format in ("jsonl", "lines") and not source.path.lower().endswith(
-        blocks.endings("")[1:]
-    )
+    is_plain = source.format in ("jsonl", "lines") and not source.path.lower().endswith(blocks.COMPRESSED)
     return _THREADS_ON_PLAIN_LINES if is_plain else _THREADS_ON_OTHER_FILES
 
 
 class _Pourer:
-    clerk: Callable[..., None]
+    """Whatever waits for the disk, it leaves to the clerk."""
 
-    def __init__(self, run: Run, crew: Crew) -> None:
+    def __init__(self, run: Run, crew: Crew, clerk: Callable[..., None]) -> None:
         self.shards: list[Shard] = []
-        self._run, self._job, self._crew = run, run.job, crew
+        self._run, self._job, self._crew, self._clerk = run, run.job, crew, clerk
         self._fillers: dict[Split, Filler] = {
             "train": Filler(run.job, "train"),
             "val": Filler(run.job, "val"),
@@ -113,14 +116,14 @@ class _Pourer:
         for split, columns in encoded.splits.items():
             for cut, body in self._fillers[split].add(spooler.number, columns):
                 # At once, because a unit may fill more shards than there can be open files.
-                self.clerk(body.seal)
+                self._clerk(body.seal)
                 self._full.append((cut, body))
 
     def end_unit(self, spooler: Spooler) -> None:
-        self.clerk(self._record, spooler, [filler.body for filler in self._fillers.values() if filler.body])
+        self._clerk(self._record, spooler, [filler.body for filler in self._fillers.values() if filler.body])
         full, self._full = self._full, []
         for cut, body in full:
-            self.clerk(self._write_shard, cut, body)
+            self._clerk(self._write_shard, cut, body)
 
     def finish(self) -> None:
         for filler in self._fillers.values():
@@ -135,9 +138,9 @@ class _Pourer:
 
     def _complete(self, filler: Filler, cut: Cut) -> None:
         if shard := self._run.written(cut):
-            self.clerk(self.shards.append, shard)
+            self._clerk(self.shards.append, shard)
         else:
-            self.clerk(self._write_shard, cut, filler.complete(cut))
+            self._clerk(self._write_shard, cut, filler.complete(cut))
 
     def _record(self, spooler: Spooler, open_bodies: list[Body]) -> None:
         for body in open_bodies:

@@ -12,13 +12,13 @@ T = TypeVar("T")
 
 Format = Literal["text", "lines", "jsonl", "csv", "parquet", "arrow"]
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
 
-_COMPRESSED = ("", ".gz", ".zst", ".zstd")
+COMPRESSED = (".gz", ".zst", ".zstd")
 
 
 def endings(*kinds: str) -> tuple[str, ...]:
-    return tuple(kind + ending for kind in kinds for ending in _COMPRESSED)
+    return tuple(kind + ending for kind in kinds for ending in ("", *COMPRESSED))
 
 
 _ENDINGS: dict[Format, tuple[str, ...]] = {

@@ -137,7 +137,8 @@ def _wanted_columns(source: Input, schema: Any, reading: Reading) -> list[str]:
 
 
 def _rows_in_a_block(rows: int, size: int) -> int:
-    return max(1, rows * blocks.BLOCK_BYTES // max(size, blocks.BLOCK_BYTES))
+    """Blocks are alike, because a small remainder would cost as many steps as a whole one."""
+    return max(1, -(-rows // max(1, round(size / blocks.BLOCK_BYTES))))
 
 
 def _parse(batch: Any, reading: Reading) -> Block:
