@@ -63,9 +63,10 @@ std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t cell_count) {
 
 }  // namespace
 
-CacheTable::CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window)
+CacheTable::CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window,
+                       std::shared_ptr<const Pages> sightings)
     : cells(cell_count * sizeof(uint64_t)),
-      sightings(cell_count),
+      sightings(sightings ? std::move(sightings) : std::make_shared<const Pages>(cell_count)),
       cell_count(cell_count),
       window(std::move(window)) {}
 
@@ -116,8 +117,9 @@ std::shared_ptr<CacheTable> Cache::relieved(const CacheTable& full) const {
   const size_t start = full.window->end, size = most_entries_ - kept_entries_;
   if (start + size / 2 >= arena_entries_) return empty(full.cell_count);
   auto table = std::make_shared<CacheTable>(
-      full.cell_count, std::make_shared<CacheWindow>(full.window->arena, start, start,
-                                                     std::min(start + size, arena_entries_)));
+      full.cell_count,
+      std::make_shared<CacheWindow>(full.window->arena, start, start, std::min(start + size, arena_entries_)),
+      full.sightings);
   // Links stay in their cells. One that now lies behind a cell with room is not found, which costs a miss.
   const std::atomic<uint64_t>* const old_cells = full.index().cells;
   std::atomic<uint64_t>* const cells = table->index().cells;

@@ -121,11 +121,13 @@ struct CacheWindow {
 };
 
 struct CacheTable {
-  CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window);
+  CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window,
+             std::shared_ptr<const Pages> sightings = nullptr);
   CacheIndex index() const;
 
   Pages cells;
-  Pages sightings;  // For each cell, a byte of the hash of a long text that was seen lately.
+  // For each cell, a byte of the hash of a long text that was seen lately.
+  std::shared_ptr<const Pages> sightings;
   size_t cell_count;
   std::shared_ptr<CacheWindow> window;
   alignas(64) std::atomic<size_t> links = 0;
@@ -173,7 +175,7 @@ class CacheView {
   // Most long texts never come again, so one earns its place by being seen twice.
   bool is_worth_keeping(CacheKey key, uint32_t size) const {
     if (size <= kLongestKeptAtOnce) return true;
-    std::atomic<uint8_t>& seen = table_->sightings.as<std::atomic<uint8_t>>()[key.low >> index_.shift];
+    std::atomic<uint8_t>& seen = table_->sightings->as<std::atomic<uint8_t>>()[key.low >> index_.shift];
     const uint8_t mark = key.low, before = seen.load(std::memory_order_relaxed);
     seen.store(mark, std::memory_order_relaxed);
     return before == mark;
