@@ -12,10 +12,9 @@ from benchmarks import memory
 def pack(tokenizer, separator, inputs, output, **_):
     from tokenloom.cli.app import main
 
+    sys.argv[1:] = "pack", tokenizer, inputs, "--format", "datatrove", "-o", output, "--separator", separator
     try:
-        main(
-            ["pack", tokenizer, inputs, "--format", "datatrove", "--output", output, "--separator", separator]
-        )
+        main()
     except SystemExit as end:
         if end.code:
             raise

@@ -1,6 +1,8 @@
 """Finds the command, runs it, and turns what goes wrong into a message and an exit status."""
 
+import atexit
 import functools
+import gc
 import importlib
 import io
 import os
@@ -37,13 +39,20 @@ COMMANDS = (
 # parser takes about as long as all the rest of a short command.
 _QUICK = ("encode", "decode", "count")
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141  # What a shell reports for a program that SIGPIPE has ended.
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        # The process is ours. Searching what imports make for garbage, as they run and again at the exit,
+        # would take a fifth of a short command's time.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
+        arguments = sys.argv[1:]
     # Python gives None for a stream that the shell has closed, as with `2>&-`.
     for stream in ("stdout", "stderr"):
         if getattr(sys, stream) is None:
