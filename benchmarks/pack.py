@@ -30,7 +30,7 @@ def main():
     parser.add_argument("--tokenizers", **some_of(TOKENIZERS))
     parser.add_argument("--texts", **some_of(TEXTS))
     parser.add_argument("--megabytes", type=int, default=200, help="of the small input, as JSONL")
-    parser.add_argument("--laps", type=int, default=3)
+    parser.add_argument("--laps", type=int, default=5)
     parser.add_argument(
         "--datatrove", type=Path, help="a Python that has datatrove; by default one is set up"
     )
@@ -44,7 +44,7 @@ def main():
         with tempfile.TemporaryDirectory(dir=workspace.cache) as scratch:
             for rows in measure(workspace, Path(scratch), python, texts, options):
                 for table, row in zip(tables, rows, strict=True):
-                    table.append(row)
+                    table.extend([row] if row else [])
     small, large = (f"{options.megabytes * count:,} MB" for count in TIMES.values())
     case = ["Text", "Tokenizer", "Input"]
     text = "\n\n".join(
@@ -71,7 +71,7 @@ def install(folder):
 
 
 def measure(workspace, scratch, python, texts, options):
-    """Gives a row of each table for each case."""
+    """Gives a row of each table for each case. datatrove takes minutes, so it gets one text only."""
     text_bytes = pack_inputs.write(TEXTS[texts](workspace, options.megabytes * 1e6), scratch)
 
     def run(executable, task, size, output):
@@ -91,10 +91,12 @@ def measure(workspace, scratch, python, texts, options):
     for name in options.tokenizers:
         for kind, label in (("jsonl", "JSONL"), ("parquet", "Parquet")):
             progress(f"{texts}, {name}, {kind}")
-            theirs = run(python, "datatrove", "small", "theirs")
             small = [run(sys.executable, "pack", "small", "ours") for _ in range(options.laps)]
-            check_same_ids(scratch)
-            rival = row("small", [theirs], small, lambda ratio: f"{ratio:.1f}×")
+            rival = None
+            if texts == options.texts[0]:
+                theirs = run(python, "datatrove", "small", "theirs")
+                check_same_ids(scratch)
+                rival = row("small", [theirs], small, lambda ratio: f"{ratio:.1f}×")
             bare, large = [], []
             for _ in range(options.laps):
                 bare.append(run(sys.executable, "encode_batch", "large", "ours"))
