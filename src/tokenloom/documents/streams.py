@@ -197,14 +197,29 @@ class _File(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
+        with self._reading():
+            count: int = self._inner.readinto(buffer)
+        self._pass(memoryview(buffer)[:count])
+        return count
+
+    def read(self, size: int = -1) -> bytes:
+        """Arrow calls this one, and the inherited one would copy all that it reads."""
+        with self._reading():
+            data: bytes = self._inner.read(size)
+        self._pass(data)
+        return data
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
         with remote.as_os_errors():
             if self.watch:
                 self.watch.catch_up(self._inner, self._position)
-            count: int = self._inner.readinto(buffer)
+            yield
+
+    def _pass(self, data: bytes | memoryview) -> None:
         if self.watch:
-            self.watch.show(self._position, memoryview(buffer)[:count])
-        self._position += count
-        return count
+            self.watch.show(self._position, data)
+        self._position += len(data)
 
 
 def bare(line: bytes) -> bytes:

@@ -19,6 +19,8 @@ _ARROW_FILE = b"ARROW1"
 _TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "null")
 # A Parquet file states its size after dictionary coding, so its rows may be far longer than they seem.
 _MOST_ROWS = 1024
+# Pages that are larger than this are read without a copy.
+_BUFFER_BYTES = 1 << 16
 
 
 def read_table(source: Input, reading: Reading, span: Span | None) -> Iterator[Parse]:
@@ -85,7 +87,7 @@ def _parquet_batches(
     table = parquet.ParquetFile(
         file,
         metadata=footer,
-        buffer_size=blocks.BLOCK_BYTES,
+        buffer_size=_BUFFER_BYTES,
         pre_buffer=False,
         page_checksum_verification=True,
     )
