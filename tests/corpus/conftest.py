@@ -5,7 +5,7 @@ import pytest
 import tokenloom
 from tests.cli.conftest import command, process  # noqa: F401
 from tests.corpus.shard_files import jsonl, texts
-from tokenloom.corpus import cutting, layouts, pouring, units
+from tokenloom.corpus import cutting, direct, layouts, pouring, units
 from tokenloom.documents import blocks
 
 
@@ -15,6 +15,7 @@ def small_steps(monkeypatch):
     monkeypatch.setattr(units, "_SMALLEST_UNIT", 2000)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 3000)
     monkeypatch.setattr(cutting, "_LENGTHS_AT_ONCE", 13)
+    monkeypatch.setattr(direct, "_STAGE_BYTES", 8192)
     monkeypatch.setattr(layouts, "_ITEMS_AT_ONCE", 97)
     monkeypatch.setattr(layouts, "_ROW_GROUP_TOKENS", 500)
 

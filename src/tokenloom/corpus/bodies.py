@@ -37,6 +37,7 @@ class Filler:
         body, self.body = self._body_of(cut, cut.tokens, cut.tokens), None
         body.write(np.full(padding, job.padding_id, id_type(job.options)))
         body.overwrite_start(self._header(cut.tokens + padding))
+        body.finish()
         return body
 
     def close(self) -> None:

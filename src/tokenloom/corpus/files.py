@@ -9,6 +9,7 @@ from typing import Any
 
 import xxhash
 
+from tokenloom.corpus import direct
 from tokenloom.corpus.manifest import File
 
 _READ_BYTES = 1 << 20
@@ -32,18 +33,10 @@ class Draft(io.RawIOBase):
         return self._size
 
     def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B")
+        whole = memoryview(data).cast("B")
         self._digest.update(whole)
-        while rest:
-            rest = rest[self._file.write(rest) :]
         self._size += len(whole)
-        is_due = self._is_synced and self._size - self._written_back >= _WRITE_BACK_BYTES
-        if is_due and hasattr(os, "posix_fadvise"):
-            # Sets the disk going without waiting for it, so that `seal` has little left to wait for. Pages
-            # that have reached it are given back, and the next write takes those instead of fresh memory.
-            start = max(self._written_back - _REVISITED_BYTES, 0)
-            os.posix_fadvise(self._file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
-            self._written_back = self._size
+        self._append(whole)
         return len(whole)
 
     def sync(self) -> None:
@@ -62,24 +55,55 @@ class Draft(io.RawIOBase):
             self._file.close()
         self.path.unlink(missing_ok=True)
 
+    def _append(self, data: memoryview) -> None:
+        while data:
+            data = data[self._file.write(data) :]
+        is_due = self._is_synced and self._size - self._written_back >= _WRITE_BACK_BYTES
+        if is_due and hasattr(os, "posix_fadvise"):
+            # Sets the disk going without waiting for it, so that `seal` has little left to wait for. Pages
+            # that have reached it are given back, and the next write takes those instead of fresh memory.
+            start = max(self._written_back - _REVISITED_BYTES, 0)
+            os.posix_fadvise(self._file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
+            self._written_back = self._size
+
 
 class Body(Draft):
-    """A draft that outlives its run. It goes on behind the first `kept` bytes that an earlier run left."""
+    """A draft that outlives its run. It goes on behind the first `kept` bytes that an earlier run left.
+
+    Another thread may `sync` or `seal` what its writer has handed over.
+    """
 
     def __init__(self, path: Path, kept: int) -> None:
         super().__init__(path, True, "r+" if kept else "w+")
+        self._appender: direct.Appender | None = None
         self._file.truncate(kept)
         self._reread()
 
+    def hand_over(self) -> None:
+        if self._appender:
+            self._appender.flush()
+
+    def finish(self) -> None:
+        """Hands all over, and lets go of the memory that writing takes."""
+        self.hand_over()
+        self._appender = None
+
     def overwrite_start(self, data: bytes) -> None:
+        self.finish()
         if os.pread(self._file.fileno(), len(data), 0) != data:
             self._file.seek(0)
-            self.write(data)
+            super()._append(memoryview(data))
             self._reread()
 
     def discard(self) -> None:
         with contextlib.suppress(OSError):
             self._file.close()
+
+    def _append(self, data: memoryview) -> None:
+        descriptor = self._file.fileno()
+        if not self._appender and direct.is_worth_it(descriptor):
+            self._appender = direct.Appender(descriptor, self._size - len(data))
+        (self._appender.append if self._appender else super()._append)(data)
 
     def _reread(self) -> None:
         self._file.seek(0)

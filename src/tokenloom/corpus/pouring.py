@@ -120,7 +120,10 @@ class _Pourer:
                 self._full.append((cut, body))
 
     def end_unit(self, spooler: Spooler) -> None:
-        self._clerk(self._record, spooler, [filler.body for filler in self._fillers.values() if filler.body])
+        open_bodies = [filler.body for filler in self._fillers.values() if filler.body]
+        for body in open_bodies:
+            body.hand_over()
+        self._clerk(self._record, spooler, open_bodies)
         full, self._full = self._full, []
         for cut, body in full:
             self._clerk(self._write_shard, cut, body)
