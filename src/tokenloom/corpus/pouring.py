@@ -1,6 +1,6 @@
 """Writes ids straight into their shards, which can be done where the corpus is read in order.
 
-    this thread reads ──▶ a pool encodes ──▶ a writer fills the bodies ──▶ a clerk waits for the disk
+    this thread reads ──▶ a pool encodes ──▶ a writer fills the bodies ──▶ a clerk syncs and records
 
 A body is the file of a shard that holds its ids, under a working name. A unit is recorded only once its ids
 are on disk, and a shard appears only once its units are recorded. So whatever way the next attempt works, the
@@ -22,7 +22,7 @@ from tokenloom.corpus.layouts import LAYOUTS
 from tokenloom.corpus.manifest import Shard, Source, Split
 from tokenloom.corpus.rows import Encoded, RowEncoder
 from tokenloom.corpus.running import TICK_SECONDS, Run
-from tokenloom.corpus.spools import Crew, Spooler, count_records, start_blocks
+from tokenloom.corpus.spools import Crew, Spooler, count_records, start_blocks, width_of
 from tokenloom.corpus.turns import in_turn
 from tokenloom.documents import blocks, remote
 
@@ -62,7 +62,7 @@ def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
     with contextlib.ExitStack() as stack:
         pool = ThreadPoolExecutor(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
-        crew = Crew(encoder, pool, -(-threads // max(len(run.units) - first, 1)), check_in)
+        crew = Crew(encoder, pool, width_of(threads, len(run.units) - first), check_in)
         # Files are closed only after the threads that use them have ended.
         files = stack.enter_context(contextlib.ExitStack())
         clerk = stack.enter_context(in_turn(_CLERKS_BACKLOG))
@@ -88,7 +88,7 @@ def _threads_fed_from(source: Source) -> int:
 
 
 class _Pourer:
-    """Whatever waits for the disk, it leaves to the clerk."""
+    """It leaves each `fsync` to the clerk, so that writing goes on meanwhile."""
 
     def __init__(self, run: Run, crew: Crew, clerk: Callable[..., None]) -> None:
         self.shards: list[Shard] = []

@@ -73,6 +73,11 @@ class BadInput(PackError):
     """Trying again will not help."""
 
 
+def width_of(threads: int, unit_count: int) -> int:
+    """With fewer units than threads, each has several to itself."""
+    return -(-threads // max(unit_count, 1))
+
+
 def spool_name(number: int) -> str:
     return f"unit-{number}"
 

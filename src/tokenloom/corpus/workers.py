@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from tokenloom.corpus.rows import RowEncoder
-from tokenloom.corpus.spools import Crew, Job, encode_unit
+from tokenloom.corpus.spools import Crew, Job, encode_unit, width_of
 
 Task = Callable[..., Any]
 """Takes the job, a crew and its own arguments. Running it twice does no harm."""
@@ -41,7 +41,7 @@ def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Itera
         ThreadPoolExecutor(slots) as readers,
         ThreadPoolExecutor(slots) as writers,
     ):
-        crew = Crew(encoder, pool, -(-count // max(unit_count, 1)), check_in)
+        crew = Crew(encoder, pool, width_of(count, unit_count), check_in)
 
         def submit(task: Task, *own: Any) -> Future[Any]:
             return (readers if task is encode_unit else writers).submit(task, job, crew, *own)
