@@ -103,8 +103,8 @@ def test_stored_padding_past_the_limit_can_be_switched_off(load):
     }
     tok = load(padding=stored)
     with pytest.raises(EncodeError, match="padding=False"):
-        tok.encode("tea")
-    assert tok.encode("tea", padding=False).ids == [1]
+        tok.encode("tea", padding=None)
+    assert tok.encode("tea").ids == [1]
 
 
 def test_overflow_windows(load):

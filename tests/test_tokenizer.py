@@ -35,7 +35,9 @@ def test_added_tokens_act_as_the_oracles_and_survive_saving(name, tmp_path):
     assert tok.vocab_size == reference.get_vocab_size()
     for text in (TEXT, *shared_data.tricky_texts()[::10]):
         expected = reference.encode(text).ids
-        assert tok.encode(text).ids == saved.encode(text).ids == reloaded.encode(text).ids == expected
+        assert saved.encode(text).ids == expected
+        for each in (tok, reloaded):
+            assert each.encode(text, truncation=None, padding=None).ids == expected
     assert tok.decode([tok.token_to_id("<|turn|>"), tok.token_to_id("<tool>")]) == ""
 
 

@@ -52,11 +52,10 @@ def show(
     tokenizers: a Tokenizer or what `load` takes. A list of them, or a dict by title, stands side by side.
     stages: also show the text after each stage of the pipeline.
     limit: the most tokens to paint for each tokenizer. None is all of them.
-    options: those of `encode`, or of `encode_chat`. Truncation and padding are off unless they are passed.
+    options: those of `encode`, or of `encode_chat`.
     """
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise TokenloomError(f"limit must be a number of tokens above 0, or None, not {limit!r:.40}.")
-    options = {"truncation": False, "padding": False} | options
     is_text = isinstance(text, str | bytes) or not isinstance(text, Iterable)
     given: Any = text if is_text else list(text)
     if not is_text and any(isinstance(item, str) for item in given):

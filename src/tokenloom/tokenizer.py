@@ -49,8 +49,8 @@ class Tokenizer:
         *,
         add_special_tokens: bool = True,
         split_special_tokens: bool = False,
-        truncation: TruncationOption = None,
-        padding: PaddingOption = None,
+        truncation: TruncationOption = False,
+        padding: PaddingOption = False,
         strict: bool = False,
         replace_invalid: bool = False,
         seed: int | None = None,
@@ -60,7 +60,7 @@ class Tokenizer:
 
         add_special_tokens: put the template's tokens around the text.
         split_special_tokens: treat special tokens that the text spells as ordinary characters.
-        truncation, padding: None follows the file, False is off, an int is a length. True is the tokenizer's
+        truncation, padding: False is off, an int is a length, None follows the file. True is the tokenizer's
             own limit, and padding to the longest row. `Truncation` and `Padding` say more.
         strict: raise, not warn, when the vocabulary has no token for a character.
         replace_invalid: encode half a surrogate pair, or bytes that are not UTF-8, as U+FFFD.
@@ -68,7 +68,7 @@ class Tokenizer:
         threads: for a long text. None is every core that the process may use.
         """
         encoder = self._encoder
-        is_usual = pair is None and truncation is None and padding is None and not split_special_tokens
+        is_usual = pair is None and truncation is False and padding is False and not split_special_tokens
         kind = 0 if add_special_tokens else 1
         prepared = encoder.usual[kind] if is_usual else None
         if prepared is None:
@@ -97,8 +97,8 @@ class Tokenizer:
         threads: int | None = None,
         add_special_tokens: bool = True,
         split_special_tokens: bool = False,
-        truncation: TruncationOption = None,
-        padding: PaddingOption = None,
+        truncation: TruncationOption = False,
+        padding: PaddingOption = False,
         strict: bool = False,
         replace_invalid: bool = False,
         seed: int | None = None,
@@ -121,13 +121,11 @@ class Tokenizer:
         replace_invalid: bool = False,
         threads: int | None = None,
     ) -> int:
-        """The number of tokens, whatever truncation and padding the file stores."""
+        """The number of tokens that `encode` gives."""
         encoding = self.encode(
             text,
             add_special_tokens=add_special_tokens,
             split_special_tokens=split_special_tokens,
-            truncation=False,
-            padding=False,
             strict=strict,
             replace_invalid=replace_invalid,
             threads=threads,
@@ -328,9 +326,7 @@ class Tokenizer:
         vars(self).update(vars(_from_program(program, config)))
 
     def _measure(self, add_special_tokens: bool, split_special_tokens: bool) -> chunking.Measure:
-        whole = partial(
-            self.encode, split_special_tokens=split_special_tokens, truncation=False, padding=False
-        )
+        whole = partial(self.encode, split_special_tokens=split_special_tokens)
         return chunking.Measure(
             count=lambda text: len(whole(text, add_special_tokens=add_special_tokens)),
             offsets=lambda text: whole(text, add_special_tokens=False).offsets,

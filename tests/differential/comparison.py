@@ -72,7 +72,9 @@ class Question(NamedTuple):
 
 def _encode(tokenizer, call, strict=False):
     options = {"add_special_tokens": call.special, "split_special_tokens": call.split_special}
-    return tokenizer.encode(call.text, pair=call.pair, strict=strict, **options)
+    return tokenizer.encode(
+        call.text, pair=call.pair, strict=strict, truncation=None, padding=None, **options
+    )
 
 
 def _is_refused_if_strict(tokenizer, call):
@@ -84,7 +86,12 @@ def _encode_bulk(tokenizer, bulk):
     texts = [text.encode() if index % 3 == 2 else text for index, text in enumerate(bulk.texts)]
     truncation = bulk.truncation and Truncation(**truncation_options(bulk.truncation))
     batch = tokenizer.encode_batch(
-        texts, bulk.pairs, split_special_tokens=bulk.split_special, truncation=truncation, threads=3
+        texts,
+        bulk.pairs,
+        split_special_tokens=bulk.split_special,
+        truncation=truncation,
+        padding=None,
+        threads=3,
     )
     # `arrays` would pad every row to the longest.
     columns = zip(

@@ -76,9 +76,9 @@ def test_a_length_below_the_templates_is_an_error():
     ours, oracle = both(**BERT, truncation=write.truncation(1))
     assert len(oracle.encode("a b c")) == 5
     with pytest.raises(EncodeError, match="the template alone adds 2"):
-        ours.encode("a b c")
+        ours.encode("a b c", truncation=None)
     bare = oracle.encode("a b c", add_special_tokens=False)
-    assert ours.encode("a b c", add_special_tokens=False).ids == bare.ids
+    assert ours.encode("a b c", add_special_tokens=False, truncation=None).ids == bare.ids
 
 
 _TWO_TEMPLATES = [write.template("s $A s", s=[0]), write.template("$A")]
@@ -115,7 +115,7 @@ def test_a_panic_becomes_a_result_or_a_clear_error(parts, text, expected):
         assert build(source).encode(text).tokens == expected
     else:
         with pytest.raises(expected):
-            build(source).encode(text)
+            build(source).encode(text, truncation=None)
 
 
 def test_text_put_ahead_of_the_first_character_is_not_repeated():

@@ -91,7 +91,9 @@ def test_truncation_does_not_read_everything(direction):
 def test_stored_truncation_does_not_leak_into_counts():
     tok = ours("minilm")
     assert (tok.count("green tea"), tok.count("tea " * 300)) == (4, 302)
-    assert len(tok.encode("green tea")) == len(tok.encode("tea " * 300)) == 128
+    texts = ["green tea", "tea " * 300]
+    assert [len(tok.encode(text)) for text in texts] == list(map(len, tok.encode_batch(texts))) == [4, 302]
+    assert list(map(len, tok.encode_batch(texts, truncation=None, padding=None))) == [128, 128]
 
 
 def test_a_huge_id_is_refused(tmp_path):

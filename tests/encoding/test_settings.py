@@ -7,7 +7,7 @@ import pytest
 import tokenizers
 
 import tokenloom
-from tests.loading import document_of, fresh, oracle, ours, path_of, written
+from tests.loading import EXAMPLE, document_of, fresh, oracle, ours, path_of, written
 from tokenloom import EncodeError, Padding, TokenloomWarning, Truncation
 
 TEXTS = ["a b c d e f g", "", "Green tea, please."]
@@ -56,7 +56,7 @@ def test_each_spelling_of_an_option_means_what_the_oracles_setting_does(options,
 
 def test_none_follows_the_file_and_false_is_off():
     tok, text = ours("minilm"), "tea " * 200
-    assert fields(tok.encode(text)) == fields(oracle("minilm").encode(text))
+    assert fields(tok.encode(text, truncation=None, padding=None)) == fields(oracle("minilm").encode(text))
     assert len(tok.encode(text, truncation=True)) == 128
     assert len(tok.encode(text, truncation=False)) == 202
     assert len(tok.encode("tea", padding=False)) == len(tok.encode("tea", padding=True)) == 3
@@ -160,3 +160,16 @@ def test_dropout_repeats_with_a_seed_on_any_number_of_threads(tmp_path):
     assert list(map(tok.token_to_id, row.tokens)) == row.ids
     with pytest.raises(EncodeError, match="seed must be a whole number"):
         tok.encode("tea", seed="1")
+
+
+def test_what_the_file_stores_is_off_unless_none_asks_for_it(tmp_path):
+    reference = tokenizers.Tokenizer.from_file(str(EXAMPLE))
+    texts = ["tea", "green tea " * 20]
+    whole = [row.ids for row in reference.encode_batch(texts)]
+    reference.enable_truncation(12)
+    reference.enable_padding(length=12)
+    reference.save(str(tmp_path / "tokenizer.json"))
+    tok = tokenloom.load(tmp_path / "tokenizer.json")
+    assert [tok.encode(text).ids for text in texts] == [row.ids for row in tok.encode_batch(texts)] == whole
+    for text in texts:
+        assert tok.encode(text, truncation=None, padding=None).ids == reference.encode(text).ids

@@ -124,7 +124,8 @@ def _calls(
 
 def _ids(runner: Runner, text: str, pair: str | None, options: dict[str, Any]) -> list[int] | None:
     try:
-        return runner.tokenizer.encode(text, pair, seed=0, **options).ids
+        as_stored: dict[str, Any] = {"truncation": None, "padding": None}
+        return runner.tokenizer.encode(text, pair, seed=0, **as_stored | options).ids
     except EncodeError:
         return None
 

@@ -54,8 +54,6 @@ class Runner:
                 None if pair is None else [pair],
                 add_special_tokens=framed,
                 split_special_tokens=plain,
-                truncation=False,
-                padding=False,
                 seed=0,
             )
         except EncodeError:
@@ -68,9 +66,7 @@ class Runner:
     def run_many(self, texts: Sequence[str]) -> tuple[list[list[int] | None], int]:
         """Each text's ids, and how many characters were dropped in all."""
         try:
-            batch = self.tokenizer.encode_batch(
-                texts, add_special_tokens=False, truncation=False, padding=False, seed=0
-            )
+            batch = self.tokenizer.encode_batch(texts, add_special_tokens=False, seed=0)
         except EncodeError:
             outcomes = list(map(self.run, texts))
             return [outcome.ids for outcome in outcomes], sum(outcome.dropped for outcome in outcomes)

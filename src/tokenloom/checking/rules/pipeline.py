@@ -158,7 +158,8 @@ def _marks_and_decoder(runner: Runner) -> tuple[list[str], tuple[decoders.Decode
 
 def _as_stored(runner: Runner, text: str, beside: str | None = None) -> Shown | None:
     try:
-        stored = runner.tokenizer.encode_batch([text] if beside is None else [text, beside], seed=0)[0]
+        texts = [text] if beside is None else [text, beside]
+        stored = runner.tokenizer.encode_batch(texts, truncation=None, padding=None, seed=0)[0]
     except EncodeError:
         return None
     whole = len(runner.ids(text, framed=True))
