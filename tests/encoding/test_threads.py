@@ -1,4 +1,5 @@
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -7,6 +8,18 @@ from tokenloom.encoding import threads
 from tokenloom.limits import MAX_THREADS
 
 V1 = "sys/fs/cgroup/cpu,cpuacct"
+MOUNTS = f"""\
+24 1 8:1 / / rw - ext4 /dev/sda1 rw
+25 24 0:22 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw
+26 25 0:23 / /{V1} rw - cgroup cgroup rw,cpu,cpuacct"""
+
+
+def quota_in(folder, cores):
+    return {f"{folder}/cpu.cfs_quota_us": f"{cores}00000", f"{folder}/cpu.cfs_period_us": "100000"}
+
+
+def mounted(top, folder):
+    return {"proc/self/mountinfo": f"26 25 0:23 {top} /{folder} rw - cgroup cgroup rw,cpu,cpuacct"}
 
 
 @pytest.mark.parametrize(
@@ -32,11 +45,19 @@ V1 = "sys/fs/cgroup/cpu,cpuacct"
             {f"{V1}/cpu.cfs_quota_us": "-1", f"{V1}/cpu.cfs_period_us": "100000"},
             MAX_THREADS,
         ),
+        (
+            "3:cpu,cpuacct:/a",
+            mounted("/", "sys/fs/cgroup/cpuacct,cpu") | quota_in("sys/fs/cgroup/cpuacct,cpu/a", 5),
+            5,
+        ),
+        ("3:cpu,cpuacct:/job 1/a:b", mounted(r"/job\0401", r"my\040cpu") | quota_in("my cpu/a:b", 6), 6),
+        ("3:cpu,cpuacct:/", mounted("/docker/x", "cpu") | quota_in("cpu", 7), 7),
         (None, {}, MAX_THREADS),
     ],
 )
 def test_the_quota_is_the_lowest_of_the_control_groups(tmp_path, groups, files, cores):
-    for name, content in (files | ({"proc/self/cgroup": groups} if groups else {})).items():
+    proc = {"proc/self/cgroup": groups, "proc/self/mountinfo": MOUNTS} if groups else {}
+    for name, content in (proc | files).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
     assert threads.cpu_quota(tmp_path) == cores
@@ -57,3 +78,25 @@ def test_the_default_follows_the_affinity_as_it_changes(monkeypatch):
 def test_the_quota_bounds_the_default_but_not_a_number_that_is_asked_for(monkeypatch):
     monkeypatch.setattr(threads, "cpu_quota", lambda: 1)
     assert list(map(threads.thread_count, [None, 5, np.int64(5), 10**9])) == [1, 5, 5, MAX_THREADS]
+
+
+@pytest.mark.parametrize("granted", [0, 1, 2])
+def test_a_pool_goes_on_with_the_threads_that_could_start(monkeypatch, granted):
+    start, started, all_given = threading.Thread.start, [], threading.Event()
+
+    def start_some(thread):
+        if len(started) == granted:
+            raise RuntimeError("can't start new thread")
+        started.append(start(thread))
+
+    def invert(number):
+        assert not granted or all_given.wait(60)
+        return 1 / number
+
+    monkeypatch.setattr(threading.Thread, "start", start_some)
+    with threads.ThreadPool(8) as pool:
+        failed, *others = [pool.submit(invert, number) for number in range(20)]
+        all_given.set()
+    assert [future.result() for future in others] == [1 / number for number in range(1, 20)]
+    assert isinstance(failed.exception(), ZeroDivisionError)
+    assert len(started) == granted

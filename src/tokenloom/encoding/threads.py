@@ -1,14 +1,67 @@
-"""How many threads a call uses."""
+"""How many threads a call uses, and a pool that makes do with those that the system grants."""
 
+import contextlib
 import math
 import os
-from collections.abc import Iterator
+import re
+import resource
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from numbers import Integral
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from tokenloom.errors import EncodeError
 from tokenloom.limits import MAX_THREADS
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_THREAD_BYTES = 72 << 20
+"""The address space of a thread's stack, and of the arena that glibc's allocator reserves for it."""
+
+
+class ThreadPool(ThreadPoolExecutor):
+    """Goes on with the threads that could start. With none, `submit` runs the task before it returns.
+
+    So a task must not wait for one that is submitted later.
+    """
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self._one_at_a_time = threading.RLock()
+        super().submit(int)  # Shows whether a thread can start, before a real task depends on it.
+
+    def submit(
+        self, task: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> Future[_Result]:
+        if self._threads:
+            return super().submit(task, *args, **kwargs)
+        future = Future[_Result]()
+        try:
+            with self._one_at_a_time:
+                future.set_result(task(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def _adjust_thread_count(self) -> None:
+        # The task is in the queue by now, so an error from here would only lose its future.
+        if len(self._threads) < self._max_workers and _can_spare(threading.active_count() * _THREAD_BYTES):
+            with contextlib.suppress(RuntimeError):
+                super()._adjust_thread_count()
+
+
+def _can_spare(size: int) -> bool:
+    """The rule of `can_spare` in kernel/buffer.hpp."""
+    for kind, column in (resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5):
+        cap = resource.getrlimit(kind)[0]
+        pages = cap != resource.RLIM_INFINITY and _words(Path("/proc/self/statm"))
+        if pages and int(pages[column]) * resource.getpagesize() + size > cap - cap // 8:
+            return False
+    return True
 
 
 def thread_count(asked: int | None) -> int:
@@ -34,15 +87,29 @@ def cpu_quota(root: Path = Path("/")) -> int:
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
-    for line in _words(root / "proc/self/cgroup"):
-        controllers, _, group = line.partition(":")[2].partition(":")
-        if controllers == "" or "cpu" in controllers.split(","):
-            path = Path(group.lstrip("/"))
-            yield from (root / "sys/fs/cgroup" / controllers / level for level in (path, *path.parents))
+    """The folders of this process's groups that can limit its time, wherever they are mounted."""
+    groups = {
+        controller: Path(group)
+        for _, controllers, group in (line.split(":", 2) for line in _lines(root / "proc/self/cgroup"))
+        for controller in controllers.split(",")
+    }
+    for line in _lines(root / "proc/self/mountinfo"):
+        fields = line.split(" ")
+        kind, options = fields[-3], fields[-1].split(",")
+        controller = "" if kind == "cgroup2" else "cpu" if kind == "cgroup" and "cpu" in options else None
+        if controller is not None and (group := groups.get(controller)):
+            # A container mounts only its own part of the tree.
+            top, folder = (re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), f) for f in fields[3:5])
+            path = group.relative_to(top) if group.is_relative_to(top) else Path()
+            yield from (root / folder.lstrip("/") / level for level in (path, *path.parents))
 
 
 def _words(*paths: Path) -> list[str]:
+    return [word for path in paths for line in _lines(path) for word in line.split()]
+
+
+def _lines(path: Path) -> list[str]:
     try:
-        return [word for path in paths for word in path.read_text(errors="replace").split()]
+        return [os.fsdecode(line) for line in path.read_bytes().splitlines()]
     except OSError:
         return []
