@@ -1,6 +1,7 @@
 #include "batch.hpp"
 
 #include <map>
+#include <optional>
 #include <shared_mutex>
 
 #include "pool.hpp"
@@ -27,13 +28,15 @@ class Batch {
     result_.bounds.reset(texts.size() + 1)[0] = 0;
   }
 
-  Encoded encode(const std::function<void()>& poll) {
+  // Nothing in the child of a fork that has cost it its helpers.
+  std::optional<Encoded> encode(const std::function<void()>& poll) {
     size_t length = 0;
     for (const Text& text : texts_) length += std::min(text.length, wanted_length()) + 1;
     if (engine_.cache) engine_.cache->expect(length);
     // Untouched memory costs nothing, and growing later could copy. But the system refuses more than it has.
-    result_.ids.room(std::min<size_t>(length / 2, 1 << 28));
-    const size_t helpers = std::min(options_.threads - 1, length / engine_.stretch_length);
+    const size_t likely_ids = std::min<size_t>(length / 2, 1 << 28);
+    if (likely_ids < kHugePage || can_spare(likely_ids * sizeof(uint32_t))) result_.ids.room(likely_ids);
+    helpers_ = std::min(options_.threads - 1, length / engine_.stretch_length);
     const auto guarded = [&](const size_t& task_number, auto action) {
       try {
         action();
@@ -44,24 +47,34 @@ class Batch {
     };
     const auto work = [&](bool is_caller) {
       Task task;
-      const std::function<void()> check_in = [&] {
-        if (is_caller) guarded(0, poll);
-        if (task.number >= stop_from_) throw Stopped{};
+      const auto check_in = [&] {
+        if (is_caller) guarded(0, std::cref(poll));
+        if (task.number >= stop_from_ || is_orphaned()) throw Stopped{};
       };
-      guarded(task.number, [&] { take_tasks(task, check_in, helpers == 0); });
+      guarded(task.number, [&] { take_tasks(task, std::cref(check_in), helpers_ == 0); });
     };
-    helpers ? run_on_threads(helpers, work, [&] { guarded(0, poll); }) : work(true);
+    helpers_ ? run_on_threads(helpers_, work, [&] { guarded(0, std::cref(poll)); }) : work(true);
+    if (is_orphaned()) return std::nullopt;
     if (failure_) std::rethrow_exception(failure_);
     result_.ids.shrink();
     return std::move(result_);
   }
 
+  // What was raised in the child, such as the handler's own SystemExit.
+  std::exception_ptr failure_in_child;
+
  private:
+  // Python may run, and so fork, at any place in a text. From then on no lock of the batch may be taken.
+  bool is_orphaned() const { return helpers_ && watch_.is_in_child(); }
   bool stops_early() const { return options_.enough != SIZE_MAX; }
   size_t wanted_length() const { return stops_early() ? 6 * options_.enough + 32 : SIZE_MAX; }
 
   // Earlier tasks go on, so the error that is reported is the first of the batch with any number of threads.
   void fail(size_t task_number) {
+    if (is_orphaned()) {
+      failure_in_child = std::current_exception();
+      return;
+    }
     const std::lock_guard lock(order_mutex_);
     if (task_number >= stop_from_) return;
     stop_from_ = task_number;
@@ -109,9 +122,11 @@ class Batch {
     try {
       stops_early() ? encode_enough(text, run) : engine_.encode(text, start, end, options_.faults, run);
     } catch (Refusal& refusal) {
+      if (is_orphaned()) throw Stopped{};  // The next try finds the batch's first fault.
       refusal.item = index;
       throw;
     }
+    if (is_orphaned()) throw Stopped{};
     if (run.dropped) {
       const std::lock_guard lock(order_mutex_);
       result_.dropped += std::exchange(run.dropped, 0);
@@ -174,6 +189,8 @@ class Batch {
   const Engine& engine_;
   const std::span<const Text> texts_;
   const BatchOptions& options_;
+  const ForkWatch watch_;
+  size_t helpers_ = 0;
   Encoded result_;
 
   std::mutex task_mutex_;
@@ -192,7 +209,13 @@ class Batch {
 
 Encoded encode_batch(const Engine& engine, std::span<const Text> texts, const BatchOptions& options,
                      const std::function<void()>& poll) {
-  return Batch(engine, texts, options).encode(poll);
+  for (;;) {
+    auto batch = std::make_unique<Batch>(engine, texts, options);
+    if (auto encoded = batch->encode(poll)) return std::move(*encoded);
+    // Its helpers may have left it half changed, so the child cannot even free it, and begins again.
+    const std::exception_ptr failure = std::exchange(batch.release()->failure_in_child, nullptr);
+    if (failure) std::rethrow_exception(failure);
+  }
 }
 
 }  // namespace tokenloom

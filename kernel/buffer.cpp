@@ -1,8 +1,10 @@
 #include "buffer.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <new>
 
@@ -29,6 +31,20 @@ void* reallocate(void* block, size_t bytes) {
 }
 
 void release(void* block) { std::free(block); }
+
+bool can_spare(size_t bytes) {
+  rlimit all, data;
+  getrlimit(RLIMIT_AS, &all);
+  getrlimit(RLIMIT_DATA, &data);
+  if (all.rlim_cur == RLIM_INFINITY && data.rlim_cur == RLIM_INFINITY) return true;
+  size_t all_pages = 0, data_pages = 0;
+  if (std::FILE* const file = std::fopen("/proc/self/statm", "re")) {
+    [[maybe_unused]] const int found = std::fscanf(file, "%zu %*s %*s %*s %*s %zu", &all_pages, &data_pages);
+    std::fclose(file);
+  }
+  const auto fits = [&](size_t pages, rlim_t cap) { return pages * page_size() + bytes <= cap - cap / 8; };
+  return fits(all_pages, all.rlim_cur) && fits(data_pages, data.rlim_cur);
+}
 
 Pages::Pages(size_t bytes, size_t small_start) {
   const size_t alignment = bytes >= kHugePage ? kHugePage : 1;

@@ -19,6 +19,10 @@ inline constexpr size_t kHugePage = size_t{2} << 20;
 void* reallocate(void* block, size_t bytes);
 void release(void* block);
 
+// For memory that only saves time: whether `bytes` more leave an eighth of a cap (`ulimit -v` or `-d`) free
+// for what the process cannot do without.
+bool can_spare(size_t bytes);
+
 template <typename T>
 class Buffer {
  public:

@@ -12,8 +12,9 @@ constexpr size_t kLongestProbe = 8;
 constexpr uint32_t kCountEvery = 32;
 constexpr size_t kLargestReservation = 128;
 constexpr size_t kMostWindows = 16;
-constexpr size_t kLongestEntry =
-    (sizeof(CacheKey) + 4 * CacheEntry::kMostIds + CacheKey::kLongest) / sizeof(CacheEntry) + 1;
+constexpr size_t kEntriesPerCell = 4;
+constexpr int64_t kTextsBetweenTries = 1 << 16;
+constexpr size_t kLongestEntry = CacheEntry::length_of(CacheEntry::kMostIds, CacheKey::kLongest);
 // A tokenizer that sees little text never touches a huge page.
 constexpr size_t kSmallStartBytes = 256 << 10;
 
@@ -42,23 +43,15 @@ bool publish(const CacheIndex& index, uint32_t number) {
   return false;
 }
 
-std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t cell_count) {
-  // Linking in the order of arrival reads the entries end to end, and gives frequent keys their own cells.
-  std::vector<uint64_t> is_linked(old.window->end / 64 + 1);
-  for (const auto& cell : std::span(old.index().cells, old.cell_count)) {
+// A bit for each entry. These are finished, while a thread may still be writing any other.
+std::vector<uint64_t> linked_entries(const CacheTable& table) {
+  std::vector<uint64_t> is_linked(table.window->end / 64 + 1);
+  for (const auto& cell : std::span(table.index().cells, table.cell_count)) {
     const uint64_t links = cell.load(std::memory_order_acquire);
     for (const uint32_t number : {links % CacheIndex::kNumbers, (links >> 32) % CacheIndex::kNumbers})
       is_linked[number / 64] |= uint64_t{number != 0} << number % 64;
   }
-  auto table = std::make_shared<CacheTable>(cell_count, old.window);
-  const CacheIndex index = table->index();
-  size_t links = 0;
-  for (size_t word = 0; word < is_linked.size(); ++word) {
-    for (uint64_t bits = is_linked[word]; bits; bits &= bits - 1)
-      links += publish(index, 64 * word + std::countr_zero(bits));
-  }
-  table->links = links;
-  return table;
+  return is_linked;
 }
 
 }  // namespace
@@ -79,8 +72,8 @@ Cache::Cache(size_t bytes)
     : most_cells_(std::bit_floor(std::max<size_t>(bytes / 4 / (sizeof(uint64_t) + 1), 2))),
       most_entries_(std::clamp<size_t>(bytes / 4 * 3 / sizeof(CacheEntry), 1, CacheIndex::kNumbers)),
       kept_entries_(std::min(most_entries_, most_cells_) / 4 * 3),
-      arena_entries_(std::min<size_t>(kept_entries_ + kMostWindows * (most_entries_ - kept_entries_),
-                                      CacheIndex::kNumbers)),
+      most_arena_entries_(std::min<size_t>(kept_entries_ + kMostWindows * (most_entries_ - kept_entries_),
+                                           CacheIndex::kNumbers)),
       table_(empty(std::min(kFirstCells, most_cells_))),
       latest_(table_.get()) {}
 
@@ -96,30 +89,69 @@ void Cache::expect(size_t text_bytes) {
   if (wanted > table->cell_count) replace(*table, wanted);
 }
 
-// At the same size, room is made.
-void Cache::replace(const CacheTable& old, size_t cell_count) {
+// At the same size, room is made for entries. Without the memory for that, the table stays as it is.
+void Cache::replace(CacheTable& old, size_t cell_count) {
   const std::lock_guard lock(fork_safe_mutex());
   if (table_.get() != &old) return;
-  table_ = cell_count > old.cell_count ? grown(old, cell_count) : relieved(old);
-  latest_.store(table_.get(), std::memory_order_relaxed);
+  if (cell_count == old.cell_count && arena_entries(cell_count) < most_arena_entries_) cell_count *= kGrowth;
+  try {
+    table_ = cell_count > old.cell_count ? grown(old, cell_count) : relieved(old);
+    latest_.store(table_.get(), std::memory_order_relaxed);
+  } catch (const std::bad_alloc&) {
+    old.texts_to_skip = kTextsBetweenTries;
+  }
+}
+
+// The last arena is taken early enough that there is never much to copy.
+size_t Cache::arena_entries(size_t cell_count) const {
+  if (cell_count * kGrowth >= most_cells_) return most_arena_entries_;
+  return std::min(kSmallStartBytes / sizeof(CacheEntry) + kEntriesPerCell * cell_count, most_entries_);
 }
 
 std::shared_ptr<CacheTable> Cache::empty(size_t cell_count) const {
-  auto arena = std::make_shared<const Pages>(arena_entries_ * sizeof(CacheEntry), kSmallStartBytes);
+  const size_t size = arena_entries(cell_count);
+  auto arena = std::make_shared<const Pages>(size * sizeof(CacheEntry), kSmallStartBytes);
   return std::make_shared<CacheTable>(
-      cell_count,
-      std::make_shared<CacheWindow>(std::move(arena), 1, kept_entries_ + kLongestEntry, most_entries_));
+      cell_count, std::make_shared<CacheWindow>(std::move(arena), 1, kept_entries_ + kLongestEntry,
+                                                std::min(size, most_entries_)));
+}
+
+// Linking in the order of arrival reads the entries end to end, and gives frequent keys their own cells.
+std::shared_ptr<CacheTable> Cache::grown(const CacheTable& old, size_t cell_count) const {
+  const bool moves = arena_entries(old.cell_count) < most_arena_entries_;
+  if (!can_spare(cell_count * sizeof(uint64_t) + moves * arena_entries(cell_count) * sizeof(CacheEntry)))
+    throw std::bad_alloc();
+  const std::vector<uint64_t> is_linked = linked_entries(old);
+  auto table = moves ? empty(cell_count) : std::make_shared<CacheTable>(cell_count, old.window);
+  const CacheIndex index = table->index();
+  const CacheEntry* const old_entries = old.index().entries;
+  size_t links = 0, used = 1;
+  for (size_t word = 0; word < is_linked.size(); ++word) {
+    for (uint64_t bits = is_linked[word]; bits; bits &= bits - 1) {
+      size_t number = 64 * word + std::countr_zero(bits);
+      if (moves) {
+        const size_t length = old_entries[number].length();
+        std::copy_n(old_entries + number, length, index.entries + used);
+        number = std::exchange(used, used + length);
+      }
+      links += publish(index, number);
+    }
+  }
+  if (moves) table->window->used = used;
+  table->links = links;
+  return table;
 }
 
 // What came early is mostly what is frequent. But the text may change its language, so after the last window
 // the cache starts over.
 std::shared_ptr<CacheTable> Cache::relieved(const CacheTable& full) const {
   const size_t start = full.window->end, size = most_entries_ - kept_entries_;
-  if (start + size / 2 >= arena_entries_) return empty(full.cell_count);
-  auto table = std::make_shared<CacheTable>(
-      full.cell_count,
-      std::make_shared<CacheWindow>(full.window->arena, start, start, std::min(start + size, arena_entries_)),
-      full.sightings);
+  if (start + size / 2 >= most_arena_entries_) return empty(full.cell_count);
+  auto table =
+      std::make_shared<CacheTable>(full.cell_count,
+                                   std::make_shared<CacheWindow>(full.window->arena, start, start,
+                                                                 std::min(start + size, most_arena_entries_)),
+                                   full.sightings);
   // Links stay in their cells. One that now lies behind a cell with room is not found, which costs a miss.
   const std::atomic<uint64_t>* const old_cells = full.index().cells;
   std::atomic<uint64_t>* const cells = table->index().cells;
@@ -181,9 +213,13 @@ bool CacheView::reserve(size_t entries) {
 void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, std::span<const uint32_t> words) {
   if (words.size() > CacheEntry::kMostIds) return;
   if (cache_->latest_.load(std::memory_order_relaxed) != table_.get()) follow();
+  if (table_->texts_to_skip.load(std::memory_order_relaxed) > 0) [[unlikely]] {
+    --table_->texts_to_skip;
+    return;
+  }
   const size_t text_size = size > CacheKey::kInline ? size : 0;
   const size_t text_start = sizeof key + std::max<size_t>(words.size_bytes(), 4);
-  const size_t entries = (text_start + text_size + sizeof(CacheEntry) - 1) / sizeof(CacheEntry);
+  const size_t entries = CacheEntry::length_of(words.size(), text_size);
   if (!reserve(entries)) {
     next_reservation_ = 0;
     cache_->replace(*table_, table_->cell_count);

@@ -54,6 +54,11 @@ struct alignas(32) CacheEntry {
 
   const uint8_t* body() const { return reinterpret_cast<const uint8_t*>(this) + sizeof key; }
   uint32_t shape() const { return first_ids[0] >> 24; }
+  // How many of these it takes.
+  size_t length() const { return length_of(shape() & kMostIds, shape() & kHasText ? uint8_t(key.high) : 0); }
+  static constexpr size_t length_of(size_t ids, size_t text_size) {
+    return (sizeof key + 4 * std::max<size_t>(ids, 1) + text_size - 1) / sizeof(CacheEntry) + 1;
+  }
   // Writes kInlineIds.
   void copy_first_ids(uint32_t* out) const {
     using Ids = uint32_t __attribute__((vector_size(sizeof first_ids)));
@@ -109,6 +114,8 @@ struct CacheIndex {
 // a new window further on, because a thread may still be reading them.
 //
 //   | kept | gone | gone | window |      address space only      |
+//
+// Until the index is large, the arena is a small one that is all window, and growing copies its entries.
 struct CacheWindow {
   // The memory from `passing` to `end` goes back to the system with the last table that links to it.
   CacheWindow(std::shared_ptr<const Pages> arena, size_t start, size_t passing, size_t end)
@@ -131,6 +138,8 @@ struct CacheTable {
   size_t cell_count;
   std::shared_ptr<CacheWindow> window;
   alignas(64) std::atomic<size_t> links = 0;
+  // When there is no memory for the next table, so many texts are passed over before another try.
+  std::atomic<int64_t> texts_to_skip = 0;
 };
 
 class Cache {
@@ -143,14 +152,16 @@ class Cache {
  private:
   friend class CacheView;
   std::shared_ptr<CacheTable> current();
-  void replace(const CacheTable& old, size_t cell_count);
+  void replace(CacheTable& old, size_t cell_count);
+  size_t arena_entries(size_t cell_count) const;
+  std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t cell_count) const;
   std::shared_ptr<CacheTable> empty(size_t cell_count) const;
   std::shared_ptr<CacheTable> relieved(const CacheTable& full) const;
 
   size_t most_cells_;
   size_t most_entries_;  // In memory at one time.
   size_t kept_entries_;
-  size_t arena_entries_;
+  size_t most_arena_entries_;
   std::shared_ptr<CacheTable> table_;
   std::atomic<const CacheTable*> latest_;
 };

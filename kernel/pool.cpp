@@ -4,22 +4,57 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <memory>
-#include <system_error>
-#include <thread>
-#include <vector>
+#include <exception>
+#include <list>
+
+#include "stage.hpp"
 
 namespace tokenloom {
 namespace {
 
 using Work = std::function<void(bool)>;
 
+// The default follows `ulimit -s`, which clusters set to gigabytes.
+constexpr size_t kStackBytes = 8 << 20;
+// With the arena that glibc's allocator reserves for a thread.
+constexpr size_t kThreadBytes = kStackBytes + (64 << 20);
+
+// Above any cap.
+constexpr size_t kPlenty = size_t{1} << 60;
+
+// Thread-local storage is allocated at its first use, and the process aborts if that fails. So that of runs
+// and of exceptions is used while memory is known to be there.
+void claim_storage() {
+  [[maybe_unused]] const volatile int exceptions = std::uncaught_exceptions();
+  try {
+    const Stages none;
+    const Run run(none, nullptr, **simd::available());
+  } catch (const std::bad_alloc&) {
+  }
+}
+
+// For the thread that loads the kernel.
+[[maybe_unused]] const volatile int no_exceptions = std::uncaught_exceptions();
+
 class Helper {
  public:
-  Helper() : thread_([this] { serve(); }) {}
+  Helper() {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, kStackBytes);
+    const int error = pthread_create(
+        &thread_, &attributes,
+        [](void* self) -> void* { return static_cast<Helper*>(self)->serve(), nullptr; }, this);
+    pthread_attr_destroy(&attributes);
+    if (error) throw std::bad_alloc();
+  }
   ~Helper() {
     set([&] { retired_ = true; });
-    thread_.join();
+    pthread_join(thread_, nullptr);
+  }
+  void wait_until_ready() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return is_ready_; });
   }
   void start(const Work& work) {
     set([&] { work_ = &work; });
@@ -37,6 +72,8 @@ class Helper {
     changed_.notify_all();
   }
   void serve() {
+    claim_storage();
+    set([&] { is_ready_ = true; });
     for (;;) {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [&] { return work_ || retired_; });
@@ -50,13 +87,26 @@ class Helper {
   std::mutex mutex_;
   std::condition_variable changed_;
   const Work* work_ = nullptr;
-  bool retired_ = false;
-  std::thread thread_;
+  bool is_ready_ = false, retired_ = false;
+  pthread_t thread_;
 };
+
+// Moving helpers between lists needs no memory.
+using Team = std::list<Helper>;
 
 struct Pool {
   std::mutex mutex;
-  std::vector<std::unique_ptr<Helper>> idle;
+  struct alignas(64) {
+    std::mutex mutex;
+  } shards[32];
+  Team idle;
+  size_t busy = 0;
+  size_t forks = 0;  // Changes only in a child, while that has one thread.
+
+  void unlock() {
+    for (auto& shard : shards) shard.mutex.unlock();
+    mutex.unlock();
+  }
 };
 
 // Never destroyed: other threads may still be encoding while the process exits.
@@ -66,36 +116,54 @@ Pool& pool = *new Pool;
 [[maybe_unused]] const int fork_handlers = pthread_atfork(
     [] {
       pool.mutex.lock();
+      for (auto& shard : pool.shards) shard.mutex.lock();
       pool.idle.clear();
     },
-    [] { pool.mutex.unlock(); }, [] { pool.mutex.unlock(); });
+    [] { pool.unlock(); },
+    [] {
+      ++pool.forks;
+      pool.busy = 0;
+      pool.unlock();
+    });
 
-std::vector<std::unique_ptr<Helper>> borrow(size_t count) {
-  std::vector<std::unique_ptr<Helper>> team;
+Team borrow(size_t count) {
+  Team team;
   const std::lock_guard lock(pool.mutex);
-  for (; team.size() < count && !pool.idle.empty(); pool.idle.pop_back())
-    team.push_back(std::move(pool.idle.back()));
+  while (team.size() < count && !pool.idle.empty()) team.splice(team.end(), pool.idle, --pool.idle.end());
   try {
-    while (team.size() < count) team.push_back(std::make_unique<Helper>());
-  } catch (const std::system_error&) {
+    // Under a cap, helpers leave as much free as they take, which shows only when one is ready.
+    while (team.size() < count && can_spare((pool.busy + team.size() + 1) * kThreadBytes)) {
+      Helper& helper = team.emplace_back();
+      if (!can_spare(kPlenty)) helper.wait_until_ready();
+    }
+  } catch (const std::bad_alloc&) {
     // The system grants no more threads, and fewer do the same work.
   }
+  pool.busy += team.size();
   return team;
 }
 
 }  // namespace
 
 std::mutex& fork_safe_mutex() { return pool.mutex; }
+std::mutex& fork_safe_mutex(size_t shard) { return pool.shards[shard % std::size(pool.shards)].mutex; }
+
+ForkWatch::ForkWatch() : forks_(pool.forks) {}
+bool ForkWatch::is_in_child() const { return forks_ != pool.forks; }
 
 void run_on_threads(size_t helpers, const Work& work, const std::function<void()>& while_waiting) {
-  auto team = borrow(helpers);
-  for (const auto& helper : team) helper->start(work);
+  const ForkWatch watch;
+  auto team = std::make_unique<Team>();
+  *team = borrow(helpers);
+  for (Helper& helper : *team) helper.start(work);
   work(true);
-  for (const auto& helper : team) {
-    while (!helper->finishes_within(std::chrono::milliseconds(50))) while_waiting();
+  for (Helper& helper : *team) {
+    while (!watch.is_in_child() && !helper.finishes_within(std::chrono::milliseconds(50))) while_waiting();
   }
+  if (watch.is_in_child()) return void(team.release());  // There are no threads to join.
   const std::lock_guard lock(pool.mutex);
-  std::ranges::move(team, std::back_inserter(pool.idle));
+  pool.busy -= team->size();
+  pool.idle.splice(pool.idle.end(), *team);
 }
 
 }  // namespace tokenloom

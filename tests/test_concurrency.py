@@ -163,6 +163,53 @@ def test_a_fork_while_other_threads_encode():
     """)
 
 
+@pytest.mark.parametrize(
+    ("action", "runs_python", "threads"),
+    [
+        ("return", False, 1),
+        ("return", False, 4),
+        ("return", True, 4),
+        ("sys.exit(work() != short)", False, 4),
+    ],
+)
+def test_a_signal_handler_forks_or_encodes_during_a_batch(action, runs_python, threads, backtracking):
+    """The child finishes the call, or leaves it by an exception. The batch grows until signals meet it."""
+    program = f"""
+        import faulthandler, hashlib, warnings
+        from linecache import getline
+        warnings.filterwarnings("ignore", ".*multi-threaded")
+        short, parent, children, seen = work(), os.getpid(), [], []
+
+        def digest(many, threads):
+            return hashlib.sha256(tok.encode_batch(many, threads=threads).ids).digest()
+
+        def on_signal(number, frame):
+            while frame and "engine.encode(" not in getline(frame.f_code.co_filename, frame.f_lineno):
+                frame = frame.f_back
+            if frame:
+                seen.append(frame)
+            # The first can come just before the kernel is entered, and the last just after it is left.
+            if frame and seen.count(frame) == 2:
+                children.append(os.fork())
+            if os.getpid() == parent:
+                assert work() == short
+                return signal.setitimer(signal.ITIMER_REAL, 0.005)
+            faulthandler.dump_traceback_later(60, exit=True)
+            {action}
+
+        many = ["the" * 3000 + text for text in texts[:50]]
+        signal.signal(signal.SIGALRM, on_signal)
+        while os.getpid() == parent and not (seen and seen.count(seen[-1]) > 2):
+            many *= 2
+            signal.setitimer(signal.ITIMER_REAL, 0.005)
+            found = digest(many, {threads})
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        assert found == digest(many, 2)
+        assert os.getpid() != parent or {{os.waitpid(child, 0)[1] for child in children}} == {{0}}
+    """
+    run_alone(program, backtracking if runs_python else None)
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_multiprocessing_after_use_forks_or_pickles(method):
     run_alone(f"""
