@@ -14,6 +14,7 @@ _FLAGS = {
     "strict=True": "--strict",
     "add_special_tokens=False": "--no-special-tokens",
     "skip_invalid=True": "--skip-invalid",
+    "overwrite=True": "--force",
     "Name the one that holds the text:": "Give --field the one that holds the text:",
     "by `config`": "by --config",
     ", or pass replace_invalid=True to encode it as U+FFFD": "",
