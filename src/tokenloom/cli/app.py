@@ -52,6 +52,9 @@ def main(arguments: list[str] | None = None) -> None:
         # would take a fifth of a short command's time.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        # NumPy's import starts a thread for each core, for algebra that no command does. Under a cap on
+        # memory or processes, that interrupts the process.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         arguments = sys.argv[1:]
     # Python gives None for a stream that the shell has closed, as with `2>&-`.
     for stream in ("stdout", "stderr"):
@@ -129,6 +132,9 @@ def _guarded(name: str) -> Callable[..., None]:
             sys.exit(_PIPE_CLOSED)
         except KeyboardInterrupt:
             sys.exit(_INTERRUPTED)
+        except MemoryError:
+            terminal.note("error: out of memory. Allow more (see `ulimit -v`), or use fewer threads.")
+            sys.exit(_BAD_INPUT)
         except (TokenloomError, OSError) as error:
             terminal.note(f"error: {terminal.with_flags(str(error))}")
             if isinstance(error, OSError):
