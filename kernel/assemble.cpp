@@ -1,6 +1,17 @@
 #include "assemble.hpp"
 
+#include <algorithm>
+#include <stdexcept>
+
 namespace tokenloom {
+namespace {
+
+void check_bounds(std::span<const int64_t> bounds, int64_t id_count) {
+  if (bounds.empty() || bounds.front() < 0 || bounds.back() > id_count || !std::ranges::is_sorted(bounds))
+    throw std::out_of_range("the bounds of the rows must ascend within the ids");
+}
+
+}  // namespace
 
 Lengths kept_lengths(Lengths lengths, bool is_pair, const Budget& budget) {
   if (budget.tokens == 0) return {0, 0};
@@ -26,6 +37,7 @@ Lengths kept_lengths(Lengths lengths, bool is_pair, const Budget& budget) {
 }
 
 Buffer<int64_t> measure(std::span<const int64_t> text_bounds, const Layout& layout) {
+  check_bounds(text_bounds, INT64_MAX);
   Buffer<int64_t> kept;
   for (size_t text = 0; text + 1 + layout.is_pair < text_bounds.size(); text += 1 + layout.is_pair) {
     const auto length = [&](size_t index) -> size_t { return text_bounds[index + 1] - text_bounds[index]; };
@@ -56,6 +68,7 @@ Rows assemble(std::span<const uint32_t> ids, std::span<const int64_t> text_bound
   const auto pick = [&](uint32_t id, uint32_t type_id, uint32_t attention) {
     return column == Column::kIds ? id : column == Column::kTypeIds ? type_id : attention;
   };
+  check_bounds(text_bounds, ids.size());
   Rows rows;
   rows.bounds.push(0);
   rows.ids.room(kept.size() / 2 * fill.length);
@@ -63,6 +76,9 @@ Rows assemble(std::span<const uint32_t> ids, std::span<const int64_t> text_bound
     const auto ids_of = [&](const Layout::Slot& slot) -> std::span<const uint32_t> {
       if (slot.text < 0) return slot.ids;
       const size_t text = row * (1 + layout.is_pair) + slot.text, count = kept[2 * row + slot.text];
+      if (text + 1 >= text_bounds.size() ||
+          count > static_cast<size_t>(text_bounds[text + 1] - text_bounds[text]))
+        throw std::out_of_range("a row keeps more ids than its text has");
       return ids.subspan(layout.budget.keep_end ? text_bounds[text + 1] - count : text_bounds[text], count);
     };
     size_t missing = fill.length;

@@ -72,16 +72,7 @@ void stable_sort_at(std::span<Trie::Key> keys, size_t depth, std::vector<Trie::K
   for (const Trie::Key& key : spare) keys[starts[rank_at(key, depth)]++] = key;
 }
 
-std::vector<Trie::Key> keys_of(const Vocabulary& vocabulary) {
-  std::vector<Trie::Key> keys;
-  keys.reserve(vocabulary.size());
-  vocabulary.for_each([&](std::string_view token, uint32_t id) { keys.push_back({token, id}); });
-  return keys;
-}
-
 }  // namespace
-
-Trie::Trie(const Vocabulary& vocabulary) : Trie(keys_of(vocabulary)) {}
 
 Trie::Trie(std::vector<Key> keys) {
   constexpr uint32_t kRoot = UINT32_MAX;

@@ -28,7 +28,6 @@ class Trie {
 
   // Of equal keys the last wins.
   explicit Trie(std::vector<Key> keys);
-  explicit Trie(const Vocabulary& vocabulary);
 
   Node root() const { return root_; }
   // Moves `node` to its child, if there is one.

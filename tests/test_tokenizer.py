@@ -12,7 +12,7 @@ import tokenizers
 import tokenloom
 from tests import shared_data
 from tests.loading import fresh, oracle, ours, path_of, written
-from tokenloom import LoadError, TokenloomError, TokenloomWarning
+from tokenloom import LoadError, TokenloomError
 
 NAMES = ["example", "gpt2", "mistral", "t5", "minilm", "roberta", "clip"]
 NEW = ["Kraków", "green tea", "<tool>", "the", "Kraków"]
@@ -57,9 +57,9 @@ def test_what_is_not_a_list_of_tokens_is_refused(tokens):
         ours("example").with_tokens(tokens)
 
 
-def test_a_new_token_that_collides_with_an_old_one_warns(tmp_path):
+def test_a_new_token_that_collides_with_an_old_one_is_refused(tmp_path):
     document = {"model": {"type": "WordLevel", "vocab": {"a": 0, "b": 2}, "unk_token": "a"}}
-    with pytest.warns(TokenloomWarning, match="'<x>' gets id 2, which 'b' has too"):
+    with pytest.raises(TokenloomError, match="'<x>' would get id 2, which 'b' has"):
         tokenloom.load(written(document, tmp_path)).with_tokens(["<x>"])
 
 

@@ -18,7 +18,7 @@ int export_memory(PyObject* self, Py_buffer* view, int flags) {
   const Memory& memory = *nb::inst_ptr<Memory>(self);
   const auto bytes =
       memory.words.data() ? std::as_bytes(memory.words.view()) : std::as_bytes(memory.longs.view());
-  return PyBuffer_FillInfo(view, self, const_cast<std::byte*>(bytes.data()), bytes.size(), false, flags);
+  return PyBuffer_FillInfo(view, self, const_cast<std::byte*>(bytes.data()), bytes.size(), true, flags);
 }
 
 nb::object view_of(Memory memory, const char* format) {

@@ -6,7 +6,8 @@
 
 namespace tokenloom {
 
-// A memoryview of format "I" or "q" that owns the buffer, so that neither numpy nor a copy is needed.
+// A read-only memoryview of format "I" or "q" that owns the buffer, so that neither numpy nor a copy is
+// needed.
 nb::object to_memoryview(Buffer<uint32_t> items);
 nb::object to_memoryview(Buffer<int64_t> items);
 

@@ -189,14 +189,18 @@ void bind_models(nb::module_& module) {
           "__init__",
           [](Bpe* self, std::shared_ptr<const Vocabulary> vocabulary, nb::handle json,
              std::optional<std::string> unknown, std::string prefix, std::string suffix, float dropout,
-             bool fuse_unknown, bool byte_fallback, bool ignore_merges, bool byte_level, bool cut_pieces) {
+             bool fuse_unknown, bool byte_fallback, bool ignore_merges, bool byte_level, bool cut_pieces,
+             Hidden hidden) {
             const auto merges = read_merges(Borrowed(json).text(), *vocabulary, prefix.size());
             new (self) Bpe(vocabulary, merges,
                            {unknown, prefix, suffix, dropout, fuse_unknown, byte_fallback, ignore_merges,
-                            byte_level, cut_pieces});
+                            byte_level, cut_pieces},
+                           std::move(hidden));
           },
           "vocabulary"_a, "merges"_a, nb::kw_only(), "unknown"_a.none(), "prefix"_a, "suffix"_a, "dropout"_a,
-          "fuse_unknown"_a, "byte_fallback"_a, "ignore_merges"_a, "byte_level"_a, "cut_pieces"_a)
+          "fuse_unknown"_a, "byte_fallback"_a, "ignore_merges"_a, "byte_level"_a, "cut_pieces"_a, "hidden"_a)
+      .def("may_spell",
+           [](const Bpe& self, uint32_t id) { return self.vocabulary().has(id) && self.may_spell(id); })
       .def_prop_ro("cuts_pieces", &Bpe::cuts_pieces)
       .def("cuttable_before",
            [](const Bpe& self, uint32_t next) { return to_bytes(self.cuttable_before(next)); });

@@ -27,14 +27,16 @@ bool occurs_in_utf8(unsigned byte) { return byte < 0xC0 || (byte > 0xC1 && byte 
 
 }  // namespace
 
-Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options)
-    : Model(std::move(vocabulary)),
+Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options,
+         Hidden hidden)
+    : Model(std::move(vocabulary), std::move(hidden)),
       options_(std::move(options)),
       merges_(merges, vocabulary_->id_bound()),
       fallback_(fallback_ids(*vocabulary_, options_.byte_fallback)),
       symbol_ids_(options_.byte_level ? 256 : kPlane, kNoId),
       unknown_id_(options_.unknown ? vocabulary_->find(*options_.unknown) : kNoId),
-      knows_all_(true) {
+      knows_all_(true),
+      is_merged_(vocabulary_->id_bound()) {
   vocabulary_->for_each([&](std::string_view token, uint32_t id) {
     if (token.empty() || token.size() != utf8::length(token[0])) return;
     const char32_t code = utf8::decode(utf8::bytes(token)).code;
@@ -50,6 +52,32 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
     if (options_.byte_level && knows_all_) whole_chars_.emplace(merges, merges_, *vocabulary_, symbol_ids_);
   }
   if (options_.ignore_merges) list_whole_tokens();
+  for (const Merge merge : merges) is_merged_[merge.merged] = true;
+  spells_hidden_ =
+      std::ranges::any_of(hidden_, [&](uint32_t id) { return vocabulary_->has(id) && may_spell(id); });
+  if (spells_hidden_) list_hidden_merges(merges);
+}
+
+bool Bpe::may_spell(uint32_t id) const {
+  std::string_view token = vocabulary_->token(id);
+  if (token.starts_with(options_.prefix) && token != options_.prefix)
+    token.remove_prefix(options_.prefix.size());
+  return is_merged_[id] || utf8::count(utf8::bytes(token), token.size()) <= 1 + options_.suffix.size();
+}
+
+// A merge is listed only after those of its parts, so that undoing merges comes to an end.
+void Bpe::list_hidden_merges(std::span<const Merge> merges) {
+  std::vector<Merge> pending;
+  std::ranges::copy_if(merges, std::back_inserter(pending),
+                       [&](Merge merge) { return is_hidden(merge.merged); });
+  const auto is_settled = [&](uint32_t id) {
+    return !is_hidden(id) || !is_merged_[id] || hidden_merges_.contains(id);
+  };
+  const auto settle = [&](Merge merge) {
+    if (is_settled(merge.left) && is_settled(merge.right)) hidden_merges_.emplace(merge.merged, merge);
+    return is_settled(merge.merged);
+  };
+  while (std::erase_if(pending, settle)) continue;
 }
 
 // A token that its own bytes merge into needs no look-up, and nearly all are such. That leaves a filter small
@@ -129,11 +157,11 @@ bool Bpe::emit_whole(const Job& job) const {
 
 uint32_t Bpe::whole_token(const Job& job) const {
   const Piece& piece = job.piece;
-  if (!options_.byte_level) return vocabulary_->find(piece.view());
+  if (!options_.byte_level) return find_visible(piece.view());
   uint8_t* const mapped = job.scratch.bytes.reset(2 * piece.size);
   uint8_t* end = mapped;
   for (uint32_t at = 0; at < piece.size; ++at) end = utf8::encode(kCharOfByte[piece.text[at]], end);
-  return vocabulary_->find(utf8::view(mapped, end - mapped));
+  return find_visible(utf8::view(mapped, end - mapped));
 }
 
 size_t Bpe::list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t* out, size_t most) const {
@@ -215,7 +243,47 @@ void Bpe::spell(const Job& job, uint32_t start, uint32_t end) const {
   emit_unknown();
 }
 
+// Hidden tokens are taken apart only after merging, because one may be a step on the way to an ordinary
+// token.
 void Bpe::encode_part(const Job& job, uint32_t start, uint32_t end) const {
+  Buffer<uint32_t>& ids = *job.run.ids;
+  const size_t first = ids.size();
+  merge_part(job, start, end);
+  if (!spells_hidden_) return;
+  const auto given = ids.view().subspan(first);
+  if (std::ranges::none_of(given, [&](uint32_t id) { return is_hidden(id); })) return;
+  const std::vector<uint32_t> merged(given.begin(), given.end());
+  std::vector<Span> spans(merged.size(), {start, end});
+  ids.truncate(first);
+  if (job.spans) {
+    std::ranges::copy(job.spans->view().last(merged.size()), spans.begin());
+    job.spans->truncate(job.spans->size() - merged.size());
+  }
+  for (size_t index = 0; index < merged.size(); ++index) emit_visible(job, merged[index], spans[index]);
+}
+
+void Bpe::emit_visible(const Job& job, uint32_t id, Span span) const {
+  if (!is_hidden(id)) return job.emit(id, span.start, span.end);
+  if (const auto found = hidden_merges_.find(id); found != hidden_merges_.end()) {
+    const Merge merge = found->second;
+    std::string_view right = vocabulary_->token(merge.right);
+    right.remove_prefix(std::min(right.size(), options_.prefix.size()));
+    if (span.end == job.piece.size && right.ends_with(options_.suffix))
+      right.remove_suffix(options_.suffix.size());
+    const size_t size = options_.byte_level ? utf8::count(utf8::bytes(right), right.size()) : right.size();
+    const uint32_t middle = span.end - std::min<size_t>(size, span.end - span.start);
+    emit_visible(job, merge.left, {span.start, std::max(middle, span.start + 1)});
+    return emit_visible(job, merge.right, {std::min(middle, span.end - 1), span.end});
+  }
+  // No merge made it, so it is a symbol, and is treated as one that the vocabulary lacks.
+  if (const std::string_view symbol = vocabulary_->token(id); falls_back(symbol)) {
+    for (const uint8_t byte : symbol) job.emit(fallback_[byte], span.start, span.end);
+  } else {
+    job.emit(unknown_id_ == kNoId ? id : unknown_id_, span.start, span.end);
+  }
+}
+
+void Bpe::merge_part(const Job& job, uint32_t start, uint32_t end) const {
   Buffer<uint32_t>& ids = *job.run.ids;
   const size_t first = ids.size();
   if (whole_chars_ && !job.spans) {
@@ -228,7 +296,7 @@ void Bpe::encode_part(const Job& job, uint32_t start, uint32_t end) const {
   // With shared ids a pending merge can outlive its pair and still apply, which only the queue reproduces.
   if (symbols.size() > MergeTable::kFew || options_.dropout > 0 || vocabulary_->shares_ids()) {
     merges_.merge_many(symbols, options_.dropout, job.run);
-  } else if (!job.spans) {
+  } else if (!job.spans && !spells_hidden_) {
     return job.run.put_off(first);
   } else {
     merges_.merge_few(ids.data(), {{Word{first, static_cast<uint32_t>(symbols.size())}}});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_map>
 
 #include "models/joins.hpp"
 #include "models/model.hpp"
@@ -22,11 +23,14 @@ struct BpeOptions {
 
 class Bpe final : public Model {
  public:
-  Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options);
+  Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options,
+      Hidden hidden);
 
   bool cuts_pieces() const { return joins_.has_value(); }
   // The characters after which a piece can be cut if `next` follows. Needs `cuts_pieces()`.
   PlaneSet cuttable_before(char32_t next) const;
+  // False promises that neither a symbol nor a merge is this token. Needs `vocabulary().has(id)`.
+  bool may_spell(uint32_t id) const;
 
  private:
   void encode(const Job& job) const override;
@@ -36,6 +40,9 @@ class Bpe final : public Model {
   uint32_t whole_token(const Job& job) const;
   void encode_in_parts(const Job& job) const;
   void encode_part(const Job& job, uint32_t start, uint32_t end) const;
+  void merge_part(const Job& job, uint32_t start, uint32_t end) const;
+  void list_hidden_merges(std::span<const Merge> merges);
+  void emit_visible(const Job& job, uint32_t id, Span span) const;
   void spell(const Job& job, uint32_t start, uint32_t end) const;
 
   uint32_t char_id(const uint8_t* at) const;
@@ -57,6 +64,9 @@ class Bpe final : public Model {
       symbol_ids_;  // By byte, or by code point up to the end of the Basic Multilingual Plane.
   uint32_t unknown_id_;
   bool knows_all_;
+  std::vector<bool> is_merged_;                        // By id.
+  std::unordered_map<uint32_t, Merge> hidden_merges_;  // By their results.
+  bool spells_hidden_;
 };
 
 }  // namespace tokenloom

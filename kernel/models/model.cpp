@@ -29,6 +29,15 @@ void Model::align(const Job& job) const {
   ++alignment.word_count;
 }
 
+Trie Model::trie_of_visible() const {
+  std::vector<Trie::Key> keys;
+  keys.reserve(vocabulary_->size());
+  vocabulary_->for_each([&](std::string_view token, uint32_t id) {
+    if (!is_hidden(id)) keys.push_back({token, id});
+  });
+  return Trie(std::move(keys));
+}
+
 std::array<uint32_t, 256> fallback_ids(const Vocabulary& vocabulary, bool byte_fallback) {
   constexpr char kDigits[] = "0123456789ABCDEF";
   std::array<uint32_t, 256> ids;

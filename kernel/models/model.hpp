@@ -1,7 +1,10 @@
 // The last stage: a piece becomes ids.
 #pragma once
 
+#include <algorithm>
+
 #include "look_up.hpp"
+#include "trie.hpp"
 #include "vocabulary.hpp"
 
 namespace tokenloom {
@@ -52,9 +55,13 @@ struct Job {
   }
 };
 
+// Ids of the vocabulary that a model must not give, in ascending order. Their text is spelled with others.
+using Hidden = std::vector<uint32_t>;
+
 class Model : public Stage {
  public:
-  explicit Model(std::shared_ptr<const Vocabulary> vocabulary) : vocabulary_(std::move(vocabulary)) {}
+  explicit Model(std::shared_ptr<const Vocabulary> vocabulary, Hidden hidden = {})
+      : vocabulary_(std::move(vocabulary)), hidden_(std::move(hidden)) {}
   void apply(Piece piece, Step step) const final;
   const Vocabulary& vocabulary() const { return *vocabulary_; }
 
@@ -65,7 +72,15 @@ class Model : public Stage {
     return {};
   }
 
+  bool is_hidden(uint32_t id) const { return std::ranges::binary_search(hidden_, id); }
+  uint32_t find_visible(std::string_view token) const {
+    const uint32_t id = vocabulary_->find(token);
+    return is_hidden(id) ? kNoId : id;
+  }
+  Trie trie_of_visible() const;
+
   std::shared_ptr<const Vocabulary> vocabulary_;
+  Hidden hidden_;
 
  private:
   void align(const Job& job) const;
@@ -75,9 +90,10 @@ class Model : public Stage {
 std::array<uint32_t, 256> fallback_ids(const Vocabulary& vocabulary, bool byte_fallback);
 
 std::shared_ptr<Model> make_unigram(std::shared_ptr<const Vocabulary> vocabulary, uint32_t unknown_id,
-                                    bool byte_fallback);
+                                    bool byte_fallback, Hidden hidden);
 std::shared_ptr<Model> make_word_piece(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown,
-                                       std::string prefix, uint64_t most_chars);
-std::shared_ptr<Model> make_word_level(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown);
+                                       std::string prefix, uint64_t most_chars, Hidden hidden);
+std::shared_ptr<Model> make_word_level(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown,
+                                       Hidden hidden);
 
 }  // namespace tokenloom

@@ -12,9 +12,10 @@ constexpr char32_t kPlane = 0x10000;
 
 class Unigram final : public Model {
  public:
-  Unigram(std::shared_ptr<const Vocabulary> vocabulary, uint32_t unknown_id, bool byte_fallback)
-      : Model(std::move(vocabulary)),
-        trie_(*vocabulary_),
+  Unigram(std::shared_ptr<const Vocabulary> vocabulary, uint32_t unknown_id, bool byte_fallback,
+          Hidden hidden)
+      : Model(std::move(vocabulary), std::move(hidden)),
+        trie_(trie_of_visible()),
         fallback_(fallback_ids(*vocabulary_, byte_fallback)),
         unknown_id_(unknown_id) {
     bool sums_are_finite = true;
@@ -24,8 +25,8 @@ class Unigram final : public Model {
     }
     unknown_score_ -= kUnknownPenalty;
     if (!sums_are_finite) return;
-    vocabulary_->for_each([&](std::string_view token, uint32_t) {
-      if (!token.empty() && token.size() == utf8::length(token[0])) set_plain(token, true);
+    vocabulary_->for_each([&](std::string_view token, uint32_t id) {
+      if (!token.empty() && token.size() == utf8::length(token[0]) && !is_hidden(id)) set_plain(token, true);
     });
     if (unknown_id_ != kNoId && !vocabulary_->token(unknown_id_).empty())
       set_plain(vocabulary_->token(unknown_id_), false);
@@ -121,7 +122,7 @@ class Unigram final : public Model {
   // A fused run is looked up once more, and falls back to bytes only if all of them are there.
   void emit_unknown(const Job& job, uint32_t start, uint32_t end) const {
     const std::string_view run = job.piece.view().substr(start, end - start);
-    if (const uint32_t id = vocabulary_->find(run); id != kNoId) return job.emit(id, start, end);
+    if (const uint32_t id = find_visible(run); id != kNoId) return job.emit(id, start, end);
     if (std::ranges::any_of(run, [&](uint8_t byte) { return fallback_[byte] == kNoId; })) {
       return job.emit(unknown_id_, start, end);
     }
@@ -145,8 +146,8 @@ class Unigram final : public Model {
 }  // namespace
 
 std::shared_ptr<Model> make_unigram(std::shared_ptr<const Vocabulary> vocabulary, uint32_t unknown_id,
-                                    bool byte_fallback) {
-  return std::make_shared<Unigram>(std::move(vocabulary), unknown_id, byte_fallback);
+                                    bool byte_fallback, Hidden hidden) {
+  return std::make_shared<Unigram>(std::move(vocabulary), unknown_id, byte_fallback, std::move(hidden));
 }
 
 }  // namespace tokenloom

@@ -7,15 +7,16 @@ namespace {
 
 class WordLevel : public Model {
  public:
-  WordLevel(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown, std::string prefix = "")
-      : Model(std::move(vocabulary)),
+  WordLevel(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown, Hidden hidden,
+            std::string prefix = "")
+      : Model(std::move(vocabulary), std::move(hidden)),
         unknown_(std::move(unknown)),
         prefix_(std::move(prefix)),
         unknown_id_(vocabulary_->find(unknown_)) {}
 
  protected:
   void encode(const Job& job) const override {
-    const uint32_t id = vocabulary_->find(job.piece.view());
+    const uint32_t id = find_visible(job.piece.view());
     id == kNoId ? emit_unknown(job, 0) : job.emit(id, 0, job.piece.size);
   }
 
@@ -37,9 +38,9 @@ class WordLevel : public Model {
 class WordPiece final : public WordLevel {
  public:
   WordPiece(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown, std::string prefix,
-            uint64_t most_chars)
-      : WordLevel(std::move(vocabulary), std::move(unknown), std::move(prefix)),
-        trie_(*vocabulary_),
+            uint64_t most_chars, Hidden hidden)
+      : WordLevel(std::move(vocabulary), std::move(unknown), std::move(hidden), std::move(prefix)),
+        trie_(trie_of_visible()),
         after_prefix_(trie_.root()),
         most_chars_(most_chars) {
     if (!std::ranges::all_of(prefix_, [&](uint8_t byte) { return trie_.step(after_prefix_, byte); }))
@@ -73,14 +74,15 @@ class WordPiece final : public WordLevel {
 
 }  // namespace
 
-std::shared_ptr<Model> make_word_level(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown) {
-  return std::make_shared<WordLevel>(std::move(vocabulary), std::move(unknown));
+std::shared_ptr<Model> make_word_level(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown,
+                                       Hidden hidden) {
+  return std::make_shared<WordLevel>(std::move(vocabulary), std::move(unknown), std::move(hidden));
 }
 
 std::shared_ptr<Model> make_word_piece(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown,
-                                       std::string prefix, uint64_t most_chars) {
-  return std::make_shared<WordPiece>(std::move(vocabulary), std::move(unknown), std::move(prefix),
-                                     most_chars);
+                                       std::string prefix, uint64_t most_chars, Hidden hidden) {
+  return std::make_shared<WordPiece>(std::move(vocabulary), std::move(unknown), std::move(prefix), most_chars,
+                                     std::move(hidden));
 }
 
 }  // namespace tokenloom

@@ -16,6 +16,7 @@ from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
 from tokenloom.formats import config_json, json_files, pairing, remarks, saving, tokenizer_json
+from tokenloom.formats.folders import Folder
 from tokenloom.formats.ranks import given
 from tokenloom.formats.source import Parts, Source, missing_vocabulary, read_parts
 from tokenloom.lazy import lazy
@@ -38,6 +39,8 @@ class Tokenizer:
     _config: Config
     _source_files: frozenset[str]
     """The real paths of the files that it was read from."""
+    _folder: Folder | None = None
+    """Where to look for the model's other files."""
 
     def __init__(self) -> None:
         raise TypeError("A Tokenizer is made by tokenloom.load(source).")
@@ -59,7 +62,8 @@ class Tokenizer:
         """Encode a str, UTF-8 bytes, or a list of words that are already split.
 
         add_special_tokens: put the template's tokens around the text.
-        split_special_tokens: treat special tokens that the text spells as ordinary characters.
+        split_special_tokens: treat special tokens that the text spells as ordinary characters, also where
+            the model has a piece of that spelling.
         truncation, padding: False is off, an int is a length, None follows the file. True is the tokenizer's
             own limit, and padding to the longest row. `Truncation` and `Padding` say more.
         strict: raise, not warn, when the vocabulary has no token for a character.
@@ -277,15 +281,17 @@ class Tokenizer:
                 program.spec.added_tokens, program.added, program.model.vocabulary, tokens, special
             ),
         )
+        for token in spec.added_tokens:
+            if program.id_of(token.content) is None and (owner := program.token_of(token.id)) is not None:
+                raise TokenloomError(
+                    f"{token.content!r} would get id {token.id}, which {owner!r} has, because the "
+                    "vocabulary's ids have gaps. In tokenizer.json, fill the gaps of `model.vocab`, or give "
+                    "the token a free id there."
+                )
         extended = _from_program(
             compile_spec(spec, program.tuning, program.model), self._config, self._source_files
         )
-        for token in spec.added_tokens:
-            if program.id_of(token.content) is None and (owner := program.token_of(token.id)) is not None:
-                warn(
-                    f"{token.content!r} gets id {token.id}, which {owner!r} has too, because the "
-                    "vocabulary's ids have gaps. Fill the gaps before adding tokens."
-                )
+        extended._folder = self._folder
         return extended
 
     def save(self, path: str | os.PathLike[str], *, overwrite_source: bool = False) -> None:
@@ -388,6 +394,7 @@ def _from_parts(parts: Parts) -> Tokenizer:
         tokenizer = _from_spec(parts.spec, config=parts.config)
     except LoadError as error:
         raise LoadError(f"{parts.origin}: {error}") from None
+    tokenizer._folder = parts.folder
     files = (*parts.files, *(statement.file for statement in parts.said.values()))
     tokenizer._source_files = frozenset(os.path.realpath(file.path) for file in files)
     return tokenizer

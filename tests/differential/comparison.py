@@ -185,6 +185,8 @@ def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(TUNINGS))
             if any(_shows_tokens(question.expected) for question in questions):
                 yield Difference("load", name, "the file", tokenizer, "a tokenizer")
             return
+        # The oracle's model may build a special token from split text. test_split_text.py covers the guard.
+        vars(tokenizer._encoder)["guarded_program"] = tokenizer._program
         for aspect, given, ask, expected, depends_on_tuning in questions:
             if depends_on_tuning or name == tunings[0]:
                 answer = _ours(lambda ask=ask, tokenizer=tokenizer: ask(tokenizer))

@@ -8,6 +8,7 @@ import tokenizers
 
 from tests.loading import oracle, ours, path_of
 from tokenloom import Padding, Truncation
+from tokenloom.encoding.row import _char_starts_of
 
 TEXTS = ["A cup of green tea", "", "绿茶 and thé"]
 PAIRS = ["with milk", "a pot", ""]
@@ -104,3 +105,41 @@ def test_results_can_be_pickled_without_their_tokenizer(restore):
     assert as_lists(restored.arrays()) == as_lists(batch.arrays())
     assert restore(batch[0]).char_to_token(0, 1) == batch[0].char_to_token(0, 1) is not None
     assert len(pickle.dumps(batch)) < 5000
+
+
+@pytest.mark.parametrize("restore", [lambda batch: batch, copy.deepcopy])
+@pytest.mark.parametrize("padding", [False, 20])
+def test_a_batch_cannot_be_written(restore, padding):
+    batch = restore(ours("example").encode_batch(TEXTS, padding=padding and Padding(padding, id=0)))
+    for name in ("ids", "bounds"):
+        with pytest.raises(ValueError, match="read-only"):
+            getattr(batch, name)[1] = 2**30
+        with pytest.raises(ValueError, match="WRITEABLE"):
+            getattr(batch, name).setflags(write=True)
+        with pytest.raises(AttributeError):
+            setattr(batch, name, np.zeros(1))
+    np.array(batch[0])[:] = 0
+    assert batch[0].ids[:3] == oracle("example").encode(TEXTS[0]).ids[:3]
+
+
+@pytest.mark.parametrize("bounds", [[0, 9], [2, 1], [-4, 1], [0], [], [0, 0]], ids=str)
+def test_the_kernel_checks_the_bounds_that_it_is_given(bounds):
+    layout = ours("example").encode("")._settings.layout
+    ids, kept = np.zeros(3, np.uint32), np.array([1, 0], np.int64)
+    with pytest.raises(IndexError):
+        layout.assemble(ids, np.array(bounds, np.int64), kept, 0, False, 0, 0, 0)
+    with pytest.raises(IndexError):
+        layout.measure(np.array([*bounds, -5], np.int64))
+
+
+@pytest.mark.parametrize("form", [str, str.encode])
+def test_all_windows_read_the_text_once_for_their_byte_offsets(form, monkeypatch):
+    text, read = "thé 绿茶 " * 100, []
+    monkeypatch.setattr(
+        "tokenloom.encoding.row._char_starts_of", lambda text: read.append(text) or _char_starts_of(text)
+    )
+    first = pickle.loads(pickle.dumps(ours("example").encode(form(text), truncation=16)))
+    assert (len(read), len(first.overflowing) > 10) == (1, True)
+    for window in (first, *first.overflowing):
+        in_bytes = [tuple(len(text[:at].encode()) for at in span) for span in window.offsets]
+        assert window.byte_offsets == in_bytes

@@ -35,6 +35,13 @@ class Runner:
         self.program = tokenizer._program
         self.spec = self.program.spec
 
+    @lazy
+    def _unguarded(self) -> Tokenizer:
+        """Splits special tokens as other engines do, whose model may build them again."""
+        tokenizer = _from_program(self.program, Config())
+        vars(tokenizer._encoder).update(guarded_program=self.program, warned_of_drops=True)
+        return tokenizer
+
     def with_spec(self, spec: Spec) -> "Runner":
         own = self.spec
         suits = spec.model == own.model and (
@@ -47,9 +54,9 @@ class Runner:
     def run(
         self, text: str, pair: str | None = None, *, framed: bool = False, plain: bool = False
     ) -> Outcome:
-        """`framed` adds the post-processor's tokens. `plain` reads special tokens as ordinary text."""
+        """`framed` adds the post-processor's tokens. `plain` hands special tokens to the model as text."""
         try:
-            batch = self.tokenizer.encode_batch(
+            batch = (self._unguarded if plain else self.tokenizer).encode_batch(
                 [text],
                 None if pair is None else [pair],
                 add_special_tokens=framed,

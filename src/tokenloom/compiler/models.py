@@ -21,10 +21,16 @@ class CompiledModel(Record, frozen=True):
     """It takes the place of a last step that spells bytes as characters."""
     is_random: bool = False
     why_no_merge_cuts: str | None = "the model has no merges"
+    hidden: frozenset[int] = frozenset()
+    """Ids of the vocabulary that it never gives."""
 
 
 def compile_model(
-    model: models.Model, follows_byte_map: bool, tuning: Tuning, is_verbatim: bool = False
+    model: models.Model,
+    follows_byte_map: bool,
+    tuning: Tuning,
+    is_verbatim: bool = False,
+    hidden: frozenset[int] = frozenset(),
 ) -> CompiledModel:
     with _reading("vocab"):
         is_scored = isinstance(model, models.Unigram)
@@ -32,7 +38,7 @@ def compile_model(
         vocabulary = read(model.vocab)
     match model:
         case models.BPE():
-            return _bpe(model, vocabulary, follows_byte_map, tuning)
+            return _bpe(model, vocabulary, follows_byte_map, tuning, hidden)
         case models.Unigram(_, unk_id, byte_fallback):
             if unk_id is not None and unk_id >= vocabulary.id_bound:
                 raise LoadError(
@@ -41,18 +47,24 @@ def compile_model(
                 )
             if is_verbatim:
                 vocabulary.set_scores(array("d", (score for _, score in msgspec.json.decode(model.vocab))))
-            stage = _kernel.unigram(vocabulary, _kernel.ID_BOUND if unk_id is None else unk_id, byte_fallback)
+            stage = _kernel.unigram(
+                vocabulary, _kernel.ID_BOUND if unk_id is None else unk_id, byte_fallback, sorted(hidden)
+            )
         case models.WordPiece(_, unknown, prefix, most_chars):
-            stage = _kernel.word_piece(vocabulary, unknown, prefix, most_chars)
+            stage = _kernel.word_piece(vocabulary, unknown, prefix, most_chars, sorted(hidden))
         case models.WordLevel(_, unknown):
-            stage = _kernel.word_level(vocabulary, unknown)
+            stage = _kernel.word_level(vocabulary, unknown, sorted(hidden))
         case _:
             assert_never(model)
-    return CompiledModel(vocabulary, stage, reads_bytes=False)
+    return CompiledModel(vocabulary, stage, reads_bytes=False, hidden=hidden)
 
 
 def _bpe(
-    bpe: models.BPE, vocabulary: _kernel.Vocabulary, follows_byte_map: bool, tuning: Tuning
+    bpe: models.BPE,
+    vocabulary: _kernel.Vocabulary,
+    follows_byte_map: bool,
+    tuning: Tuning,
+    hidden: frozenset[int],
 ) -> CompiledModel:
     prefix, suffix = bpe.continuing_subword_prefix or "", bpe.end_of_word_suffix or ""
     is_random = bool(bpe.dropout)
@@ -77,10 +89,11 @@ def _bpe(
             ignore_merges=bpe.ignore_merges and not is_random,
             byte_level=reads_bytes,
             cut_pieces=why_not is None,
+            hidden=sorted(hidden),
         )
     if why_not is None and not stage.cuts_pieces:
         why_not = "a merge takes the unknown token or a byte token"
-    return CompiledModel(vocabulary, stage, reads_bytes, is_random, why_not)
+    return CompiledModel(vocabulary, stage, reads_bytes, is_random, why_not, hidden)
 
 
 @contextmanager

@@ -56,15 +56,22 @@ class _Cutting(NamedTuple):
     why_not: str | None
 
 
-def compile_spec(spec: Spec, tuning: Tuning, model: CompiledModel | None = None) -> Program:
-    """`model` is that of a Program whose Spec differs in nothing but added tokens."""
+def compile_spec(
+    spec: Spec, tuning: Tuning, model: CompiledModel | None = None, *, hidden: frozenset[int] = frozenset()
+) -> Program:
+    """`model` is that of a Program whose Spec differs in nothing but added tokens.
+
+    Without one, a model is compiled that never gives the ids in `hidden`.
+    """
     _check_size(spec)
     normalizing = [step for normalizer in spec.normalizers for step in normalizers.lower(normalizer)]
     splitting = [step for splitter in spec.pre_tokenizers for step in pre_tokenizers.lower(splitter)]
     # The byte map treats inserted text apart, and only origins tell it from the rest.
     tracks_all = _maps_inserted_bytes([*normalizing, *splitting])
     ends_in_bytes = bool(splitting) and isinstance(splitting[-1], steps.ByteMap)
-    model = model or compile_model(spec.model, ends_in_bytes and not tracks_all, tuning, spec.is_verbatim)
+    model = model or compile_model(
+        spec.model, ends_in_bytes and not tracks_all, tuning, spec.is_verbatim, hidden
+    )
 
     vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing, spec.is_verbatim)
     raw_tokens = added.searched(vocabulary, normalized=False)

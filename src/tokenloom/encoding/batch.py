@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, overload
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.row import Encoding
 from tokenloom.encoding.settings import Settings
-from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version
 from tokenloom.spec.lengths import Direction
 
@@ -37,14 +36,16 @@ class Batch(Sequence[Encoding]):
     _columns: Columns
     _restored_rows: list[Encoding] | None = None
 
-    @lazy
+    @property
     def ids(self) -> "NDArray[np.uint32]":
+        """The ids of all rows, end to end. Read-only, since the rows are views of it."""
         import numpy as np
 
         return np.frombuffer(self._ids, np.uint32)
 
-    @lazy
+    @property
     def bounds(self) -> "NDArray[np.int64]":
+        """Where each row starts in `ids`, and the last ends. Read-only."""
         import numpy as np
 
         return np.frombuffer(self._bounds, np.int64)
@@ -108,10 +109,10 @@ class Batch(Sequence[Encoding]):
         self.dropped, self._filler = state["dropped"], state["filler"]
 
         def flat(name: str) -> memoryview:
-            return memoryview(array("I", itertools.chain.from_iterable(getattr(row, name) for row in rows)))
+            return _read_only(array("I", itertools.chain.from_iterable(getattr(row, name) for row in rows)))
 
         self._ids = flat("ids")
-        self._bounds = memoryview(array("q", itertools.accumulate(map(len, rows), initial=0)))
+        self._bounds = _read_only(array("q", itertools.accumulate(map(len, rows), initial=0)))
         self._columns = flat
 
     def _encoding(self, row: int) -> Encoding:
@@ -121,3 +122,7 @@ class Batch(Sequence[Encoding]):
         encoding._settings, encoding._given, encoding._row = self._settings, self._inputs, row
         encoding._flat = self._ids[self._bounds[row] : self._bounds[row + 1]]
         return encoding
+
+
+def _read_only(items: "array[int]") -> memoryview:
+    return memoryview(items).toreadonly()

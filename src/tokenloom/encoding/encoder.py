@@ -14,6 +14,7 @@ from tokenloom import _kernel
 from tokenloom.compiler import Program
 from tokenloom.encoding import inputs, messages, windows
 from tokenloom.encoding.batch import Batch, Columns
+from tokenloom.encoding.guard import guarded
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.joined import Joined
 from tokenloom.encoding.row import Encoding, align
@@ -29,6 +30,7 @@ from tokenloom.encoding.settings import (
 )
 from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import EncodeError, warn
+from tokenloom.lazy import lazy
 from tokenloom.spec.lengths import Direction, Padding, StoredPadding, Truncation
 
 _MOST_SETTINGS_KEPT = 256
@@ -62,6 +64,11 @@ class Encoder:
         self._warned_of_padding = False
         self.warned_of_drops = False
 
+    @lazy
+    def guarded_program(self) -> Program:
+        """What split text runs on."""
+        return guarded(self._program)
+
     def with_program(self, program: Program) -> "Encoder":
         if program is self._program:
             return self
@@ -92,10 +99,11 @@ class Encoder:
         except (KeyError, TypeError):
             pass
         flags = is_pair, bool(add_special_tokens), bool(split_special_tokens)
-        settings = settle(self._program, *flags, self._truncation(truncation), self._padding(padding))
+        program = self.guarded_program if split_special_tokens else self._program
+        settings = settle(program, *flags, self._truncation(truncation), self._padding(padding))
         short = None
         if settings.frame and settings.padding is None and not self._program.model.is_random:
-            short = _kernel.ShortEncoder(self._program.engine, *settings.frame, flags[2], settings.room)
+            short = _kernel.ShortEncoder(program.engine, *settings.frame, flags[2], settings.room)
         if len(self._prepared) >= _MOST_SETTINGS_KEPT:
             self._prepared.clear()
         prepared = Prepared(settings, short)
@@ -110,7 +118,7 @@ class Encoder:
         options = settings.split_special_tokens, settings.replace_invalid, settings.seed
         before, after = frame or ((), ())
         try:
-            ids, bounds, dropped, first_dropping = self._program.engine.encode(
+            ids, bounds, dropped, first_dropping = settings.program.engine.encode(
                 given.texts,
                 *options,
                 before,

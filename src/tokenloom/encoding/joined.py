@@ -27,9 +27,10 @@ class Joined:
             parts.append(align(replace(settings, plain=own.tobytes()), given, 0))
         counts = (max(part.words(0, len(part)), default=-1) + 1 for part in parts)
         self._first_words = list(itertools.accumulate(counts, initial=0))
+        self._first_tokens = list(itertools.accumulate(map(len, parts), initial=0))
 
     def __len__(self) -> int:
-        return sum(map(len, self._parts))
+        return self._first_tokens[-1]
 
     def ids(self, start: int, stop: int) -> list[int]:
         return [id for index, span in self._within(start, stop) for id in self._parts[index].ids(*span)]
@@ -57,7 +58,6 @@ class Joined:
 
     def _within(self, start: int, stop: int) -> Iterator[tuple[int, tuple[int, int]]]:
         """Each part's share of these tokens."""
-        for index, part in enumerate(self._parts):
-            if start < len(part) and stop > 0:
-                yield index, (max(start, 0), min(stop, len(part)))
-            start, stop = start - len(part), stop - len(part)
+        firsts = self._first_tokens
+        for index in range(bisect_right(firsts, start) - 1, bisect_left(firsts, stop)):
+            yield index, (max(start - firsts[index], 0), min(stop, firsts[index + 1]) - firsts[index])

@@ -66,8 +66,10 @@ class Encoding:
             is_split = sequence in self._inputs.split
             words = self._texts[run.text].words(run.start, run.stop) if is_split else [0] * run.length
             for word, group in itertools.groupby(words):
-                text = self._inputs.texts[self._inputs.place_of(sequence)[word]]
-                found += _in_bytes(text, list(itertools.islice(spans, len(list(group)))))
+                index = self._inputs.place_of(sequence)[word]
+                if index not in self._char_starts:
+                    self._char_starts[index] = _char_starts_of(self._inputs.texts[index])
+                found += _in_bytes(self._char_starts[index], list(itertools.islice(spans, len(list(group)))))
         return found
 
     @lazy
@@ -181,6 +183,11 @@ class Encoding:
     def _inputs(self) -> Inputs:
         return self._given if isinstance(self._given, Inputs) else inputs.of_one(self._given)
 
+    @lazy
+    def _char_starts(self) -> "dict[int, NDArray[Any] | None]":
+        """By the index of a text. All windows share it, or each would read the whole text again."""
+        return {}
+
     @property
     def _first_sequence(self) -> int:
         return self._row * (1 + self._settings.is_pair)
@@ -215,7 +222,9 @@ class Encoding:
     def _other_window(self, window: Window) -> "Encoding":
         other = type(self)()
         other._settings, other._given, other._row = self._settings, self._inputs, self._row
-        vars(other).update(_texts=self._texts, _window=window, _overflow=window.overflow)
+        vars(other).update(
+            _texts=self._texts, _char_starts=self._char_starts, _window=window, _overflow=window.overflow
+        )
         return other
 
     def _column(
@@ -317,13 +326,19 @@ def _column_of(
     return column
 
 
-def _in_bytes(text: str | bytes, spans: list[Span]) -> list[Span]:
+def _char_starts_of(text: str | bytes) -> "NDArray[Any] | None":
+    """The byte offset of each character and of the end, or None if each character is one byte."""
     if text.isascii():
-        return spans
+        return None
     import numpy as np
 
     # Half of a surrogate pair has three bytes, as does the character that replaces it.
     data = np.frombuffer(text if isinstance(text, bytes) else text.encode(errors="surrogatepass"), np.uint8)
-    char_starts = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
-    starts, ends = char_starts[np.array(spans)].T.tolist()
+    return np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data)).astype(np.uint32)
+
+
+def _in_bytes(char_starts: "NDArray[Any] | None", spans: list[Span]) -> list[Span]:
+    if char_starts is None:
+        return spans
+    starts, ends = char_starts.take(spans).T.tolist()
     return list(zip(starts, ends, strict=True))

@@ -68,10 +68,10 @@ def spellable(subject: Loaded) -> Iterator[Fault]:
         # Only in a chat do special tokens fence off text that somebody else wrote.
         "warning" if subject.config.chat_templates else "note",
         subject.at_added_token(example),
-        f"The model itself can produce {listed(spelled, most=5)}, so untrusted text can forge "
-        f"{'them' if spelled[1:] else 'it'} even when special tokens are not matched.",
-        "Remove such strings from untrusted text, or keep special tokens out of the model's vocabulary.",
-        replace(shown, observed=f"with split_special_tokens=True, {shown.observed}"),
+        f"The model itself can produce {listed(spelled, most=5)}, so in other engines untrusted text can "
+        f"forge {'them' if spelled[1:] else 'it'} even when special tokens are not matched.",
+        "Encode untrusted text with tokenloom, or keep special tokens out of the model's vocabulary.",
+        replace(shown, observed=f"with split_special_tokens=True in transformers, {shown.observed}"),
     )
 
 
