@@ -22,20 +22,6 @@ constexpr size_t kThreadBytes = kStackBytes + (64 << 20);
 // Above any cap.
 constexpr size_t kPlenty = size_t{1} << 60;
 
-// Thread-local storage is allocated at its first use, and the process aborts if that fails. So that of runs
-// and of exceptions is used while memory is known to be there.
-void claim_storage() {
-  [[maybe_unused]] const volatile int exceptions = std::uncaught_exceptions();
-  try {
-    const Stages none;
-    const Run run(none, nullptr, **simd::available());
-  } catch (const std::bad_alloc&) {
-  }
-}
-
-// For the thread that loads the kernel.
-[[maybe_unused]] const volatile int no_exceptions = std::uncaught_exceptions();
-
 class Helper {
  public:
   Helper() {
@@ -72,7 +58,7 @@ class Helper {
     changed_.notify_all();
   }
   void serve() {
-    claim_storage();
+    claim_thread_storage();
     set([&] { is_ready_ = true; });
     for (;;) {
       std::unique_lock lock(mutex_);
@@ -147,6 +133,15 @@ Team borrow(size_t count) {
 
 std::mutex& fork_safe_mutex() { return pool.mutex; }
 std::mutex& fork_safe_mutex(size_t shard) { return pool.shards[shard % std::size(pool.shards)].mutex; }
+
+void claim_thread_storage() {
+  [[maybe_unused]] const volatile int exceptions = std::uncaught_exceptions();
+  try {
+    const Stages none;
+    const Run run(none, nullptr, **simd::available());
+  } catch (const std::bad_alloc&) {
+  }
+}
 
 ForkWatch::ForkWatch() : forks_(pool.forks) {}
 bool ForkWatch::is_in_child() const { return forks_ != pool.forks; }

@@ -11,6 +11,10 @@ std::mutex& fork_safe_mutex();
 // The same for state that is split into shards. Some shards share a mutex, so hold one at a time.
 std::mutex& fork_safe_mutex(size_t shard);
 
+// Thread-local storage is allocated at its first use, and the process aborts if that fails. This uses that of
+// runs and of exceptions, at a time when memory is known to be there.
+void claim_thread_storage();
+
 // A signal's handler can fork in the middle of a call. The child then has only the calling thread, and
 // whatever the helpers held is locked or half changed for good.
 class ForkWatch {

@@ -192,12 +192,12 @@ def test_a_signal_handler_forks_or_encodes_during_a_batch(action, runs_python, t
             if frame and seen.count(frame) == 2:
                 children.append(os.fork())
             if os.getpid() == parent:
-                assert work() == short
+                assert tok.encode_batch(texts[-9:], threads=3)[-1].ids == short
                 return signal.setitimer(signal.ITIMER_REAL, 0.005)
             faulthandler.dump_traceback_later(60, exit=True)
             {action}
 
-        many = ["the" * 3000 + text for text in texts[:50]]
+        many = {"texts[:50]" if runs_python else "['the' * 3000] * 50 + texts"}
         signal.signal(signal.SIGALRM, on_signal)
         while os.getpid() == parent and not (seen and seen.count(seen[-1]) > 2):
             many *= 2

@@ -80,3 +80,26 @@ def test_threads_that_run_out_of_memory_raise_memory_error():
             else:
                 sys.exit("It had the memory.")
     """)
+
+
+@pytest.mark.parametrize("call", ["tok.encode('tea').ids", "tok.encode(long)", "tok.decode([1, 2])"])
+def test_a_first_call_on_a_thread_with_no_memory_left_does_not_abort(call):
+    """The thread starts under a cap, so it has no arena, and each allocation needs new address space."""
+    run_capped(f"""
+        import contextlib
+        long, go = "tea " * 9000, threading.Event()
+
+        def call():
+            go.wait()
+            with contextlib.suppress(MemoryError):
+                {call}
+
+        go.set(), call()
+        for kilobytes in (0, 4, 8, 16, 32, 64):
+            go.clear()
+            cap(50 << 20)
+            (thread := threading.Thread(target=call)).start()
+            cap(kilobytes << 10)
+            go.set()
+            thread.join()
+    """)

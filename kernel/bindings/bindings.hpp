@@ -67,5 +67,7 @@ void bind_stages(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_aligned(nb::module_& module);
 void bind_training(nb::module_& module);
+// For the functions and classes that are bound by now.
+void guard_entries(nb::handle scope);
 
 }  // namespace tokenloom

@@ -44,4 +44,5 @@ NB_MODULE(_kernel, module) {
   bind_engine(module);
   bind_aligned(module);
   bind_training(module);
+  guard_entries(module);
 }

@@ -1,12 +1,14 @@
 #include "training/counter.hpp"
 
+#include "pool.hpp"
+
 namespace tokenloom {
 
 size_t Counter::number(std::string_view piece) const {
   const uint64_t wide_hash = hash_bytes(utf8::bytes(piece), piece.size());
   const uint32_t hash = wide_hash >> 32;
   Shard& shard = shards_[wide_hash % kShards];
-  const std::lock_guard lock(shard.mutex);
+  const std::lock_guard lock(fork_safe_mutex(wide_hash % kShards));
   const auto find = [&](uint32_t start, auto is_wanted) -> Slot& {
     for (size_t at = start;; ++at) {
       Slot& slot = shard.slots[at & (shard.slots.size() - 1)];

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 
 #include "models/model.hpp"
 
@@ -36,7 +35,6 @@ class Counter final : public Model {
     uint32_t hash, end_index;  // 0 while it is free.
   };
   struct alignas(64) Shard {
-    std::mutex mutex;
     std::string text;
     std::vector<size_t> bounds{0};
     std::vector<Slot> slots{16};
