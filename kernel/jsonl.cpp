@@ -1,7 +1,11 @@
 #include "jsonl.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "errors.hpp"
 #include "json_reader.hpp"
+#include "simd/lanes.hpp"
 
 namespace tokenloom {
 namespace {
@@ -76,7 +80,120 @@ class Lifter {
   LiftedTexts lifted_;
 };
 
+class Flattener {
+ public:
+  Flattener(std::string_view json, Between place) : start_(json.data()), end_(start_ + json.size()) {
+    flat_.place = place;
+    flat_.lines.reserve(json.size());
+  }
+
+  FlatRows flatten() {
+    while (at_ != end_ && step()) {
+      flat_.used = at_ - start_;
+      flat_.line_breaks = line_breaks_;
+    }
+    if (*flat_.problem) {
+      flat_.used = at_ - start_;
+      flat_.line_breaks = line_breaks_;
+    }
+    return std::move(flat_);
+  }
+
+ private:
+  bool step() {
+    using enum Between;
+    const char byte = *at_;
+    const Between place = flat_.place;
+    line_breaks_ += byte == '\n';
+    if (is_blank(byte) || byte == '\n') return pass(place);
+    if (place == kValues) {
+      if (byte == '[') return pass(kBracketAndRow);
+      return byte == '{' ? row(kValues) : fail("text follows the end of the JSON");
+    }
+    if (byte == ']' && place != kCommaAndRow) return pass(kValues);
+    if (place == kRowAndComma) return byte == ',' ? pass(kCommaAndRow) : fail("a comma is missing");
+    return ends_value(byte) ? fail("a row is missing") : row(kRowAndComma);
+  }
+
+  bool row(Between next) {
+    const char* const first = at_;
+    const uint32_t breaks_before = line_breaks_;
+    if (!value()) return false;
+    flat_.lines.append(first, at_);
+    if (line_breaks_ != breaks_before)
+      std::replace(flat_.lines.end() - (at_ - first), flat_.lines.end(), '\n', ' ');
+    flat_.lines += '\n';
+    flat_.numbers.push(breaks_before + 1);
+    flat_.place = next;
+    return true;
+  }
+
+  bool value() {
+    if (*at_ != '{' && *at_ != '[' && *at_ != '"') {
+      at_ = std::find_if(at_, end_, ends_value);
+      return at_ != end_;
+    }
+    closers_.clear();
+    char last = 0;
+    do {
+      if (at_ == end_) return false;
+      const char byte = *at_++;
+      if (byte == '"') {
+        if (!rest_of_string()) return false;
+      } else if (byte == '{' || byte == '[') {
+        // Else a row that lacks its closing brace would take in all that follow.
+        if (closers_.ends_with('}') && last != ':') return fail("a closing brace or a key is missing");
+        closers_ += byte == '{' ? '}' : ']';
+      } else if (byte == '}' || byte == ']') {
+        if (!closers_.ends_with(byte)) return fail("the brackets do not match");
+        closers_.pop_back();
+      }
+      line_breaks_ += byte == '\n';
+      if (!is_blank(byte) && byte != '\n') last = byte;
+    } while (!closers_.empty());
+    return true;
+  }
+
+  bool rest_of_string() {
+    constexpr ptrdiff_t kBlock = 64;
+    while (at_ != end_) {
+      if (end_ - at_ > kBlock) {
+        const uint64_t special = simd::special_in_json(at_);
+        at_ += std::countr_zero(special);
+        if (!special) continue;
+      }
+      const char byte = *at_++;
+      if (byte == '"') return true;
+      if (byte == '\n') return fail("a string has no end on its line");
+      if (byte == '\\' && at_ != end_ && *at_ != '\n') ++at_;
+    }
+    return false;
+  }
+
+  static bool ends_value(char byte) { return byte == ',' || byte == ']' || byte == '}' || byte == '\n'; }
+
+  bool pass(Between next) {
+    ++at_;
+    flat_.place = next;
+    return true;
+  }
+
+  bool fail(const char* problem) {
+    flat_.problem = problem;
+    return false;
+  }
+
+  const char* const start_;
+  const char* const end_;
+  const char* at_ = start_;
+  uint32_t line_breaks_ = 0;
+  std::string closers_;
+  FlatRows flat_;
+};
+
 }  // namespace
+
+FlatRows flatten_rows(std::string_view json, Between place) { return Flattener(json, place).flatten(); }
 
 std::optional<LiftedTexts> lift_texts(std::string_view lines, std::string_view field, char* texts) {
   try {

@@ -25,4 +25,19 @@ struct LiftedTexts {
 // has room for the size of `lines`. They are not yet known to be UTF-8.
 std::optional<LiftedTexts> lift_texts(std::string_view lines, std::string_view field, char* texts);
 
+// Where a reader of JSON stands, outside any row.
+enum class Between : int { kValues, kBracketAndRow, kRowAndComma, kCommaAndRow };
+
+struct FlatRows {
+  std::string lines;         // Each row on one.
+  Buffer<uint32_t> numbers;  // The line on which each began, from 1.
+  size_t used = 0;           // Bytes, up to a row that is not complete or to a fault.
+  uint32_t line_breaks = 0;  // In those bytes.
+  Between place = Between::kValues;
+  const char* problem = "";  // Why the next row cannot be told from its neighbours.
+};
+
+// Arrays of rows, and objects over several lines, to JSONL. What a row holds is left for a parser to judge.
+FlatRows flatten_rows(std::string_view json, Between place);
+
 }  // namespace tokenloom

@@ -20,8 +20,21 @@ nb::object lift(nb::bytes lines, nb::bytes field) {
                         nb::bytes(lifted->skeleton.data(), lifted->skeleton.size()));
 }
 
+nb::object flatten(nb::bytes json, int place) {
+  FlatRows flat = [&] {
+    const Unlocked unlocked(true);
+    return flatten_rows({json.c_str(), json.size()}, static_cast<Between>(place));
+  }();
+  return nb::make_tuple(nb::bytes(flat.lines.data(), flat.lines.size()),
+                        to_memoryview(std::move(flat.numbers)), flat.used, flat.line_breaks,
+                        static_cast<int>(flat.place), flat.problem);
+}
+
 }  // namespace
 
-void bind_jsonl(nb::module_& module) { module.def("lift_texts", &lift); }
+void bind_jsonl(nb::module_& module) {
+  module.def("lift_texts", &lift);
+  module.def("flatten_rows", &flatten);
+}
 
 }  // namespace tokenloom

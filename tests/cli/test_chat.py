@@ -90,8 +90,7 @@ def test_mistakes(command, arguments, message):
 def test_indented_json_in_a_jsonl_file(command):
     Path("a.jsonl").write_text(json.dumps(CHAT, indent=2))
     result = command("chat", "example", "-f", "a.jsonl")
-    assert result.status == 2
-    assert "Name the file .json" in result.err
+    assert (result.status, result.out) == (0, command("chat", "example", json.dumps(CHAT)).out)
 
 
 def test_half_a_surrogate_pair_gets_no_advice_for_the_library(command):

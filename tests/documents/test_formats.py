@@ -65,9 +65,27 @@ def test_a_csv_row_is_not_taken_for_the_header(tmp_path, data):
         texts_of(tmp_path / "a.csv")
 
 
+@pytest.mark.parametrize(
+    ("name", "data", "unquoted"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"a\n\n2\tb\n3\tc"\n', ['"a', "b", 'c"']),
+        ("a.tsv", 'id\ttext\r\n1\t"a\r\n2\tb "c" d\r\n', ['"a', 'b "c" d']),
+        ("a.tsv", 'id\ttext\n1\t"a\n2\tb\n', ['"a', "b"]),
+        ("a.tsv", 'text\tid\n"a\t1\nb"\t2\n', ['"a', 'b"']),
+        ("a.tsv", 'text\n"a, b\nc"\n', ['"a, b', 'c"']),
+        ("a.csv", 'id,text\n1,"a\n2,b"\n', ['"a', 'b"']),
+    ],
+)
+def test_a_quote_swallows_no_rows(tmp_path, name, data, unquoted):
+    (tmp_path / name).write_text(data)
+    with pytest.raises(DocumentError, match=r"line 2: a cell opens with a quote.*csv-unquoted.*csv-quoted"):
+        texts_of(tmp_path / name, on_bad_row=lambda error: None)
+    assert texts_of(tmp_path / name, format="csv-unquoted") == unquoted
+
+
 def test_bad_csv_rows_are_named_by_their_first_line(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 150)
-    (tmp_path / "a.csv").write_bytes(b'\nid,text\n1,"a\nb"\n2,c,d\n3\n4,caf\xe9\n5,"e"f\n6,g\n7,"h\n8,i\n')
+    (tmp_path / "a.csv").write_bytes(b'\nid,text\n1,"a\nb"\n2,c,d\n3\n4,caf\xe9\n5,"e"f\n6,g\n7,"h\n')
     errors = []
     assert texts_of(tmp_path / "a.csv", on_bad_row=errors.append) == ["a\nb", "g"]
     causes = ["5: the row has 3", "6: the row has 1", "7: byte 0xE9", "8: not CSV", "10: not CSV"]
@@ -197,7 +215,9 @@ ODD_ROWS = [
 
 def by_the_standard_library(line):
     try:
-        return json.loads(line.decode())["text"].encode().decode()
+        pairs = json.loads(line.decode(), object_pairs_hook=tuple)
+        [text] = [value for key, value in pairs if key == "text"]
+        return text.encode().decode()
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         return None
 
@@ -236,4 +256,4 @@ def test_rows_with_other_fields_are_read_at_once_and_a_typo_is_never_passed_over
         assert is_read_at_once(tmp_path / "a", [row.encode(), b" \r", row.encode()], b"")
         at = chance.choice([at for at, char in enumerate(row) if char in '"{}[],:\\'])
         typo = row[:at] + chance.choice(["", *'"{}[],:\\ \n\x01']) + row[at + chance.randrange(2) :]
-        is_read_at_once(tmp_path / "a", f"{typo}\n{row}".encode().split(b"\n"), b"")
+        is_read_at_once(tmp_path / "a", f"{row}\n{typo}\n{row}".encode().split(b"\n"), b"")

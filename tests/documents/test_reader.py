@@ -65,9 +65,9 @@ def test_another_field(read, field):
 
 
 def test_the_name_decides_the_format():
-    for name in ("a.jsonl", "A.JSONL.GZ", "a.ndjson", "a.jsonl.zst", "c4.json.gz"):
+    for name in ("a.jsonl", "A.JSONL.GZ", "a.ndjson", "a.jsonl.zst", "c4.json.gz", "a.json", "a.json.xz"):
         assert format_of(name) == "jsonl"
-    for name in ("a.txt", "a.json", "a.txt.zst", "jsonl", "-"):
+    for name in ("a.txt", "a.txt.zst", "jsonl", "-"):
         assert format_of(name) == "text"
 
 

@@ -1,5 +1,7 @@
 """The chats, tools, template and variables that `tokenloom chat` was given."""
 
+import functools
+import itertools
 import json
 import os
 import re
@@ -7,13 +9,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenloom.cli import inputs, terminal
-from tokenloom.documents import DocumentError, Input, format_of, read_documents
+from tokenloom.documents import DocumentError, Input, arrays, format_of, read_documents
+from tokenloom.documents.blocks import Unreadable, utf8
+from tokenloom.documents.lines import repeated_field, repeated_keys
 from tokenloom.errors import ChatError, TokenloomError
 
 _BAD_ROWS_SHOWN = 5
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _OPENS_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
-_DECODER = json.JSONDecoder()
+# Where JSON breaks a line, there is punctuation on one side.
+_GOES_ON = re.compile(rb"[^\n]*?([\[{,:]\s*?\n|\n\s*[]},:])")
 _OWN_OPTIONS = (
     *("self", "messages", "template", "split_special_tokens"),
     *("truncation", "padding", "strict", "replace_invalid"),
@@ -26,7 +31,7 @@ class Chats:
     def __init__(
         self, arguments: list[str] | None, files: list[str] | None, field: str, skip_bad_rows: bool
     ) -> None:
-        self._inputs = inputs.named_inputs(arguments, files)
+        self._inputs = inputs.named_inputs(arguments, files, None, field)
         for source in self._inputs:
             source.size()
         self._argument = None if self._inputs else inputs.one_text(arguments or [], None)
@@ -73,21 +78,40 @@ class Chats:
         elif self._argument is not None:
             yield from _json_values(self._argument, "the argument")
         for source in self._inputs:
-            if format_of(source.path) != "jsonl":
+            head = arrays.opening(source.head()) if source.size() else b""
+            if self._opens_list_of_chats(head):
+                yield from self._array_values(source)
+            elif format_of(source.path) == "jsonl" and not _is_spread(source, head):
+                on_bad_row = functools.partial(self.refuse, "")
+                for row in read_documents(source, format="lines", on_bad_row=on_bad_row):
+                    yield from self._row_values(row.text, source.name, row.line or 1)
+            else:
                 yield from _json_values(_whole(source), source.name)
-                continue
-            for row in read_documents(
-                source, format="lines", on_bad_row=lambda error: self.refuse("", error)
-            ):
-                if row.line == 1 and row.text.strip() in ("[", "{"):
-                    raise DocumentError(
-                        f"{source.name}, line 1: the JSON goes on over several lines, but a .jsonl file has "
-                        "a chat on each. Name the file .json."
-                    )
-                try:
-                    yield from _json_values(row.text, source.name, row.line or 1)
-                except DocumentError as error:
-                    self.refuse("", error)
+
+    def _opens_list_of_chats(self, head: bytes) -> bool:
+        """As against one chat, which is a list of messages."""
+        before_messages = head.partition(b'"role"')[0]
+        has_field = json.dumps(self._field, ensure_ascii=False).encode(errors="replace") in before_messages
+        return bool(re.match(rb"\[\s*[\[{]" if has_field else rb"\[\s*\[", head))
+
+    def _array_values(self, source: Input) -> Iterator[tuple[str, Any]]:
+        before, count = 0, itertools.count(1)
+        with source.open() as stream:
+            for rows in arrays.flattened(stream, source.name):
+                for number, row in zip(rows.numbers, rows.lines.split(b"\n"), strict=False):
+                    line, chat = before + number, next(count)
+                    try:
+                        for place, value in self._row_values(utf8(row), source.name, line):
+                            yield f"{place}, chat {chat}", value
+                    except Unreadable as problem:
+                        self.refuse(f"{source.name}, line {line}, chat {chat}", DocumentError(problem))
+                before += rows.line_breaks
+
+    def _row_values(self, text: str, name: str, line: int) -> Iterator[tuple[str, Any]]:
+        try:
+            yield from _json_values(text, name, line)
+        except DocumentError as error:
+            self.refuse("", error)
 
     def _arguments(self, value: Any) -> dict[str, Any]:
         if not isinstance(value, dict):
@@ -142,6 +166,22 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _is_spread(source: Input, head: bytes) -> bool:
+    """Whether the first value goes over several lines. A pipe has shown no head, so its name decides."""
+    if not head:
+        return source.path.lower().endswith(".json")
+    return arrays.needs_flattening(head) if head.startswith(b"{") else bool(_GOES_ON.match(head))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeats := repeated_keys(pairs, found := dict(pairs)):
+        raise Unreadable(repeated_field(repeats[0]))
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
 def _whole(source: Input) -> str:
     return next(read_documents(source, format="text")).text
 
@@ -158,6 +198,8 @@ def _json_values(text: str, name: str, line: int = 1) -> Iterator[tuple[str, Any
             raise DocumentError(
                 f"{name}, line {first_line + error.lineno - 1}: not JSON ({error.msg}: column {error.colno})."
             ) from None
+        except Unreadable as problem:
+            raise DocumentError(f"{name}, line {line}: {problem}") from None
         except (ValueError, RecursionError):
             raise DocumentError(f"{name}, line {line}: the JSON is too large or nests too deeply.") from None
         yield f"{name}, line {line}", value

@@ -1,5 +1,6 @@
 """The texts that a command was given: an argument, files or standard input."""
 
+import functools
 import os
 import re
 import sys
@@ -26,11 +27,11 @@ _BAD_ROWS_SHOWN = 5
 
 
 def named_inputs(
-    arguments: list[str] | None, files: list[str] | None, format: Format | None = None
+    arguments: list[str] | None, files: list[str] | None, format: Format | None, field: str
 ) -> list[Input]:
     """Empty if the arguments are the input. After --file they are more files, as `-f *.txt` needs."""
     if files:
-        return find_inputs([*files, *(arguments or ())], format=format)
+        return find_inputs([*files, *(arguments or ())], format=format, field=field)
     if arguments:
         return []
     if os.isatty(0):
@@ -55,14 +56,13 @@ class Texts:
             raise TokenloomError(
                 f"--field is for rows with fields, not for --format {format}. Drop one of them."
             )
-        self.inputs = named_inputs(arguments, files, format)
+        self._field = "text" if field is None else field
+        self.inputs = named_inputs(arguments, files, format, self._field)
         self.skipped = 0
         self._sizes = [source.size() for source in self.inputs]
-        self._format = format
-        self._default_format: Format = "text" if field is None else "jsonl"
-        self._field = "text" if field is None else field
+        self._format_of = functools.partial(format_of, asked=format, field=field)
         self._skip_bad_rows, self._in_parts = skip_bad_rows, in_parts
-        self._argument = None if self.inputs else one_text(arguments or [], format or self._default_format)
+        self._argument = None if self.inputs else one_text(arguments or [], self._format_of(STDIN))
 
     def batches(self, description: str, *, prints_as_it_goes: bool = False) -> Iterator[list[Document]]:
         """The documents in order, with a progress bar. A batch holds documents of one input."""
@@ -87,14 +87,18 @@ class Texts:
             terminal.warn(f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}.")
 
     def _documents(self, source: Input) -> Iterator[Document]:
-        format = self._format or format_of(source.path, default=self._default_format)
+        format = self._format_of(source.path)
+        way_on = "To leave out such rows, use --skip-bad-rows."
+        if format == "jsonl" and source.path.lower().endswith(".json"):
+            way_on += " To read the whole file as one text, use --format text."
+        on_bad_row = functools.partial(self._on_bad_row, way_on)
         return read_documents(
-            source, format=format, field=self._field, on_bad_row=self._on_bad_row, in_parts=self._in_parts
+            source, format=format, field=self._field, on_bad_row=on_bad_row, in_parts=self._in_parts
         )
 
-    def _on_bad_row(self, error: DocumentError) -> None:
+    def _on_bad_row(self, way_on: str, error: DocumentError) -> None:
         if not self._skip_bad_rows:
-            raise DocumentError(f"{error} To leave out such rows, use --skip-bad-rows.") from None
+            raise DocumentError(f"{error} {way_on}") from None
         self.skipped += 1
         if self.skipped <= _BAD_ROWS_SHOWN:
             terminal.warn(str(error))

@@ -1,6 +1,6 @@
 """Arguments and options that mean the same in every command that has them."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Argument, Option
 
@@ -36,7 +36,8 @@ Format = Annotated[
     Option(
         "--format",
         case_sensitive=False,
-        help="What one text is: the whole file, a line, or a row. By default the file's name decides.",
+        metavar="FORMAT",
+        help=f"What one text is: {', '.join(get_args(documents.Format))}. By default the name decides.",
     ),
 ]
 Field = Annotated[

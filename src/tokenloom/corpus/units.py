@@ -4,18 +4,21 @@ import math
 import os
 import stat
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import xxhash
 
-from tokenloom.corpus.manifest import Checksum, Options, Source
-from tokenloom.documents import STDIN, Format, Input, blocks, find_inputs, remote, spans, streams
+from tokenloom.corpus.folder import Folder
+from tokenloom.corpus.manifest import Checksum, Options, Plan, Source, read_manifest
+from tokenloom.documents import STDIN, Format, Input, arrays, blocks, find_inputs, remote, spans, streams
 from tokenloom.documents.blocks import Reading, Span
-from tokenloom.errors import PackError
+from tokenloom.documents.finding import identity, listed
+from tokenloom.encoding.threads import ThreadPool
+from tokenloom.errors import PackError, warn
 from tokenloom.spec.record import Record
 
 _CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
+_ONCE_LEFT_OUT = (".json", ".xz", ".bz2")
 _SMALLEST_UNIT = 1 << 18
 # Opening a file costs about as much as encoding this many bytes.
 _FILE_WEIGHT = 1 << 12
@@ -37,16 +40,19 @@ Unit = list[Piece]
 def find_sources(
     names: Iterable[str | os.PathLike[str]], format: Format | None, field: str | None, output: Path
 ) -> list[Source]:
-    """With `field`, a file whose name says nothing is JSONL."""
+    """With `field`, a file whose name says nothing is JSON."""
 
     def source_of(found: Input) -> Source:
-        path = found.path if found.is_url else os.path.abspath(found.path)  # noqa: PTH100  (keeps links)
+        path = _absolute(found.path)
         if path != path.encode(errors="replace").decode():
             raise PackError(f"{found.name}: the name is not UTF-8, which the manifest needs. Rename it.")
-        return Source(path, format or _format_of(path, field), _size(found))
+        size = _size(found)
+        return Source(path, _format_of(path, format, field), size)
 
-    found = find_inputs(names, format=format, outside=output)
-    with ThreadPoolExecutor(_LOOKS_AT_ONCE) as pool:
+    names = list(names)
+    found = find_inputs(names, format=format, field=field or "text", outside=output)
+    found = _as_begun(found, names, Folder(output))
+    with ThreadPool(_LOOKS_AT_ONCE) as pool:
         return list((pool.map if any(each.is_url for each in found) else map)(source_of, found))
 
 
@@ -62,7 +68,7 @@ def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:
         return spans.split(Input(source.path), reading_of(source, options), source.size, wanted)
 
     large = [source for source in sources if source.size > wanted]
-    with ThreadPoolExecutor(_LOOKS_AT_ONCE) as pool:
+    with ThreadPool(_LOOKS_AT_ONCE) as pool:
         spans_of = dict(zip(large, pool.map(split, large), strict=True))
     units: list[Unit] = []
     room = 0
@@ -98,12 +104,41 @@ def still_holds(path: str, checksum: Checksum) -> bool:
     return digest.hexdigest() == checksum.xxh128
 
 
-def _format_of(path: str, field: str | None) -> Format:
-    # Megatron's corpora are JSONL under the ending .json, and nobody trains on one whole file of JSON.
-    if path.lower().endswith(".json"):
-        return "jsonl"
-    is_text = field is None or path.lower().endswith(blocks.endings(".txt"))
-    return blocks.format_of(path, default="text" if is_text else "jsonl")
+def _as_begun(found: list[Input], names: Sequence[str | os.PathLike[str]], folder: Folder) -> list[Input]:
+    """A run of 0.1.0 read a file as often as it was named, and fewer kinds of files in a folder.
+
+    Its units are numbered by that list, so it goes on with it. Any other difference is left to be refused.
+    """
+    try:
+        begun = read_manifest(folder.path) if folder.is_finished else folder.read("plan", Plan)
+    except (OSError, PackError):
+        return found
+    paths = [source.path for source in begun.inputs] if begun else []
+    if not paths or paths == [_absolute(each.path) for each in found]:
+        return found
+    had, has = set(map(identity, paths)), {identity(each.path): _absolute(each.path) for each in found}
+    added = [path for key, path in has.items() if key not in had]
+    folders = tuple(_absolute(os.fspath(name)).rstrip("/") + "/" for name in names)
+    were_left_out = all(path.startswith(folders) and path.lower().endswith(_ONCE_LEFT_OUT) for path in added)
+    if not had <= has.keys() or (added and (folder.is_finished or not were_left_out)):
+        return found
+    if repeats := len(paths) - len(had):
+        warn(f"{folder.path} was begun with files that are read more than once, and keeps them: {repeats:,}.")
+    if added:
+        warn(f"{folder.path} was begun without {listed(added)}, and goes on so. A new output would have all.")
+    return list(map(Input, paths)) if repeats or added else found
+
+
+def _absolute(path: str) -> str:
+    return path if remote.is_url(path) else os.path.abspath(path)  # noqa: PTH100  (keeps links)
+
+
+def _format_of(path: str, asked: Format | None, field: str | None) -> Format:
+    format = blocks.format_of(path, asked, None if path.lower().endswith(blocks.endings(".txt")) else field)
+    # The plan tells them apart, since an array is one unit and JSONL of that size several.
+    if format == "jsonl" and path.lower().endswith(".json") and arrays.needs_flattening(Input(path).head()):
+        return "json"
+    return format
 
 
 def _size(found: Input) -> int:

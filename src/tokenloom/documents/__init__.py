@@ -1,4 +1,4 @@
-"""Users' texts out of files, folders, URLs and standard input: text, lines, JSONL, CSV, Parquet or Arrow."""
+"""Users' texts out of files, folders, URLs and standard input: text, lines, JSON, CSV, Parquet or Arrow."""
 
 from tokenloom.documents.blocks import Format, format_of
 from tokenloom.documents.finding import find_inputs

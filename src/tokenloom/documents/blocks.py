@@ -10,11 +10,15 @@ from tokenloom import _kernel
 
 T = TypeVar("T")
 
-Format = Literal["text", "lines", "jsonl", "csv", "parquet", "arrow"]
+Format = Literal["text", "lines", "jsonl", "json", "csv", "csv-quoted", "csv-unquoted", "parquet", "arrow"]
+"""`jsonl` and `json` are read alike: the content tells rows on lines from an array of them."""
+
+QUOTINGS = ("csv-quoted", "csv-unquoted")
+"""These say what a quote means in a table, and leave files that are named as another format alone."""
 
 BLOCK_BYTES = 2 << 20
 
-COMPRESSED = (".gz", ".zst", ".zstd")
+COMPRESSED = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 
 
 def endings(*kinds: str) -> tuple[str, ...]:
@@ -22,18 +26,25 @@ def endings(*kinds: str) -> tuple[str, ...]:
 
 
 _ENDINGS: dict[Format, tuple[str, ...]] = {
-    # A compressed .json is JSONL in corpora such as C4. A plain one is a text like any other.
-    "jsonl": endings(".jsonl", ".ndjson") + endings(".json")[1:],
+    "jsonl": endings(".jsonl", ".ndjson", ".json"),
     "csv": endings(".csv", ".tsv"),
     "parquet": (".parquet", ".pq"),
     "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
 }
 
 
-def format_of(path: str, *, default: Format = "text") -> Format:
-    """What the name says. In a chain such as `zip://a.csv::b.zip`, the first link is the file."""
-    name = (path.partition("::")[0].partition("?")[0] if "://" in path else path).lower()
-    return next((format for format, known in _ENDINGS.items() if name.endswith(known)), default)
+def name_of(path: str) -> str:
+    """In lower case. In a chain such as `zip://a.csv::b.zip`, the first link is the file."""
+    return (path.partition("::")[0].partition("?")[0] if "://" in path else path).lower()
+
+
+def format_of(path: str, asked: Format | None = None, field: str | None = None) -> Format:
+    """What the user asked for, or else the name says. With a `field`, a name that says nothing is JSON."""
+    name = name_of(path)
+    named = next((format for format, known in _ENDINGS.items() if name.endswith(known)), None)
+    if asked in QUOTINGS and named not in (None, "csv"):
+        asked = None
+    return asked or named or ("text" if field is None else "jsonl")
 
 
 def row_word(format: Format) -> str:
@@ -84,7 +95,7 @@ class Block(msgspec.Struct, frozen=True):
     def mapped(self, convert: Callable[[Any], Any]) -> "Block":
         """A value for which `convert` raises Unreadable becomes a bad row."""
         block = block_of(zip(self.numbers, self.values, strict=True), convert, self.length)
-        return msgspec.structs.replace(block, bad=sorted([*self.bad, *block.bad]))
+        return msgspec.structs.replace(block, bad=sorted([*self.bad, *block.bad], key=lambda row: row.number))
 
     def as_objects(self) -> "Block":
         if not self.is_raw:
@@ -127,3 +138,11 @@ def no_field(field: str, present: Iterable[str]) -> str:
     names = reprlib.Repr()
     names.maxlist, names.maxstring = 50, 60
     return f"no field {field!r}. Name the one that holds the text: {names.repr(list(present))}."
+
+
+def repeated_column(names: Sequence[str], reading: Reading) -> str | None:
+    """The problem, if a column that is read has no name of its own."""
+    for name in (reading.field, *(reading.records_with or ())):
+        if names.count(name) > 1:
+            return f"several columns are named {name!r}. Rename all but one."
+    return None

@@ -1,5 +1,6 @@
-"""Formats with a row on each line: plain lines and JSONL."""
+"""Formats with a row on each line: plain lines, JSONL, and other JSON once it is flattened."""
 
+import collections
 import functools
 import io
 import json
@@ -10,17 +11,36 @@ from typing import Any
 import msgspec
 
 from tokenloom import _kernel
-from tokenloom.documents import blocks
-from tokenloom.documents.blocks import Block, Parse, Reading, Span, Unreadable, utf8
+from tokenloom.documents import arrays, blocks
+from tokenloom.documents.blocks import BadRow, Block, Parse, Reading, Span, Unreadable, utf8
 from tokenloom.documents.streams import Input, bare
 
 # ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
+_ONE_ON_EACH_LINE = " JSONL has one object on each line."
 
 
 def read_lines(source: Input, reading: Reading, span: Span | None) -> Iterator[Parse]:
-    for data in source.runs_of_lines(span):
-        yield functools.partial(_parse, data, reading)
+    with source.open(span) as stream:
+        if reading.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
+            for data in source.runs_of_lines(stream, span):
+                yield functools.partial(_parse, data, reading)
+            return
+        before = 0
+        for rows in arrays.flattened(stream, source.name):
+            yield functools.partial(_parse_flattened, rows, before, reading)
+            before += len(rows.numbers)
+
+
+def _parse_flattened(rows: arrays.Rows, before: int, reading: Reading) -> Block:
+    """A line may hold any number of rows, so a problem names its row too."""
+    block, lines = _parse(rows.lines, reading), rows.numbers
+    bad = [
+        BadRow(lines[number - 1], f"row {before + number}: {problem.removesuffix(_ONE_ON_EACH_LINE)}")
+        for number, problem in block.bad
+    ]
+    numbers = [lines[number - 1] for number in block.numbers] if bad else lines
+    return Block(block.values, numbers, rows.line_breaks, bad, block.is_raw)
 
 
 def _parse(data: bytes, reading: Reading) -> Block:
@@ -28,7 +48,7 @@ def _parse(data: bytes, reading: Reading) -> Block:
     if reading.format == "lines":
         convert = utf8
     elif reading.records_with is not None:
-        convert = functools.partial(_record, field=reading.field)
+        convert = functools.partial(_record, field=reading.field, is_all_used=True)
     elif block := _all_at_once(data, reading.field):
         return block
     else:
@@ -65,22 +85,33 @@ def _text(line: bytes, field: str) -> str:
         text: str = _row_decoder(field)(line).text
     except _REFUSALS:
         return _unusual_row(line, field)
-    return text
+    # msgspec takes the last of several fields of one name, and the kernel none.
+    return text if _kernel.lift_texts(line, field.encode()) else _unusual_row(line, field)
 
 
-def _record(line: bytes, field: str) -> dict[str, Any]:
+def _record(line: bytes, field: str, is_all_used: bool = False) -> dict[str, Any]:
     """Reads Python's own dialect of JSON, which has NaN."""
+    repeats: list[tuple[object, str]] = []
+
+    def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        repeats.extend((found, key) for key in repeated_keys(pairs, found))
+        return found
+
     try:
-        row = json.loads(utf8(line))
+        row = json.loads(utf8(line), object_pairs_hook=as_dict)
     except (ValueError, RecursionError) as error:
         cause = (
             f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
         )
-        raise Unreadable(f"not JSON ({cause}). JSONL has one object on each line.") from None
+        raise Unreadable(f"not JSON ({cause}).{_ONE_ON_EACH_LINE}") from None
     if not isinstance(row, dict):
         raise Unreadable(f"expected an object with the field {field!r}, got {reprlib.repr(row)}.")
     if field not in row:
         raise Unreadable(blocks.no_field(field, row))
+    for owner, key in repeats:
+        if is_all_used or (owner is row and key == field):
+            raise Unreadable(repeated_field(key))
     return row
 
 
@@ -98,3 +129,14 @@ def _unusual_row(line: bytes, field: str) -> str:
             f"character {error.start} of the text is half of a surrogate pair, {half}."
         ) from None
     return text
+
+
+def repeated_keys(pairs: list[tuple[str, Any]], merged: dict[str, Any]) -> list[str]:
+    """Those of a JSON object of which a dict keeps only the last value."""
+    if len(merged) == len(pairs):
+        return []
+    return [key for key, count in collections.Counter(key for key, _ in pairs).items() if count > 1]
+
+
+def repeated_field(key: str) -> str:
+    return f"several fields are named {reprlib.repr(key)}. Rename all but one."

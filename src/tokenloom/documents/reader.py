@@ -42,7 +42,7 @@ def read_documents(
     `format` defaults to what the file's name says. A bad row raises, unless `on_bad_row` takes its error.
     `in_parts` gives a whole text of any size as runs of lines, with CRLF as LF.
     """
-    format = format or blocks.format_of(source.path)
+    format = blocks.format_of(source.path, format)
     if in_parts and format == "text":
         yield from _parts_of_text(source)
         return
@@ -50,7 +50,7 @@ def read_documents(
     for parse in read_blocks(source, Reading(format, field)):
         block = parse().as_objects()
         rows = zip(block.numbers, block.values, strict=True)
-        for row in heapq.merge(rows, block.bad) if block.bad else rows:
+        for row in heapq.merge(rows, block.bad, key=lambda row: row[0]) if block.bad else rows:
             if isinstance(row, BadRow):
                 error = DocumentError(f"{source.name}, {unit} {before + row.number}: {row.problem}")
                 if on_bad_row is None:
@@ -66,9 +66,9 @@ def read_blocks(source: Input, reading: Reading, span: Span | None = None) -> It
     match reading.format:
         case "text":
             yield functools.partial(_whole_text, source.whole(), reading.tidy)
-        case "lines" | "jsonl":
+        case "lines" | "jsonl" | "json":
             yield from read_lines(source, reading, span)
-        case "csv":
+        case "csv" | "csv-quoted" | "csv-unquoted":
             from tokenloom.documents.delimited import read_delimited
 
             yield from read_delimited(source, reading)

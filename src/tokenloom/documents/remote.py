@@ -2,8 +2,11 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+
+EVERYTHING_BELOW = ("**", "**/*")
+"""A glob that ends so matches the files in each folder that it matches."""
 
 _URL = re.compile(r"([a-z][a-z0-9+]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
@@ -17,6 +20,8 @@ def as_os_errors() -> Iterator[None]:
     """Each file system raises the exceptions of its own client library."""
     try:
         yield
+    except MemoryError:
+        raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or repr(error)
         if isinstance(error, FileNotFoundError):
@@ -29,7 +34,7 @@ def locate(url: str) -> tuple[Any, str]:
     try:
         import fsspec
     except ImportError:
-        raise ImportError("URLs need fsspec: pip install 'tokenloom[corpus]'") from None
+        raise ImportError("URLs need fsspec: pip install fsspec") from None
     system, path = fsspec.core.url_to_fs(url)
     return system, path
 
@@ -51,19 +56,55 @@ def open_url(url: str) -> Iterator[Any]:
         yield file
 
 
-def expand(url: str) -> tuple[list[str], str | None]:
-    """The files that a URL names, and the folder that they are in if it names a folder."""
+def expand(url: str) -> list[tuple[str, list[str] | None]]:
+    """Each file or folder that a URL names, and with a folder the files in it that are not hidden."""
     if url.lower().startswith(("http://", "https://")):  # `?` starts a query there, and a page is no folder.
-        return [url], None
+        return [(url, None)]
     with as_os_errors():
         system, path = locate(url)
-        first, link, rest = (url, "", "") if "::" in url.partition("://")[0] else url.partition("::")
-        scheme = first.partition("://")[0]
         if system.isdir(path):
-            folder, paths = f"{scheme}://{path}", system.find(path)
+            is_folder = {path: True}
         elif system.exists(path) or not re.search(r"[*?[]", path):
-            return [url], None
+            return [(url, None)]
         else:
             matches = system.glob(path, detail=True)
-            folder, paths = None, [name for name, about in matches.items() if about["type"] != "directory"]
-        return [f"{scheme}://{name}{link}{rest}" for name in sorted(paths)], folder
+            is_folder = {name: about["type"] == "directory" for name, about in matches.items()}
+        url_of = _urls_like(url, path)
+
+        def files_in(folder: str) -> list[str]:
+            names = sorted(system.find(folder))
+            return [url_of(name) for name in names if "/." not in "/" + name[len(folder) :]]
+
+        return [
+            (url_of(name), files_in(name) if is_folder[name] else None)
+            for name in sorted(is_folder)
+            if not (is_folder[name] and path.endswith(EVERYTHING_BELOW))
+        ]
+
+
+def _urls_like(url: str, path: str) -> Callable[[str], str]:
+    """From a path in the file system of `url`, which has `path` there, to a URL.
+
+    A bucket is part of such a path. A host, its port, a login and a query are not, and are put back.
+    """
+    _, caches, scheme, address = re.split(r"^((?:[^:]+::)*)([^:]+)://", url, maxsplit=1)
+    address, link, chained = re.split(r"(::(?![^/]*\])|$)", address, maxsplit=1)
+    host = address.partition("/")[0]
+    is_apart = path.rstrip("/") != address.rstrip("/") and _has_host(scheme, f"{scheme}://{address}")
+    query = "" if "?" in path else "".join(address.partition("?")[1:])
+
+    def url_of(name: str) -> str:
+        if is_apart:
+            # Azure has container@account, and the container in its paths too.
+            container = host.partition("@")[0] + "/" if "@" in host and not path.startswith("/") else ""
+            name = f"{host}/{name.removeprefix(container).lstrip('/')}"
+        return f"{caches}{scheme}://{name}{query}{link}{chained}"
+
+    return url_of
+
+
+def _has_host(scheme: str, url: str) -> bool:
+    """Whether the file system takes its settings from the part before the path."""
+    import fsspec
+
+    return bool(fsspec.get_filesystem_class(scheme)._get_kwargs_from_urls(url))

@@ -2,6 +2,7 @@
 
 import itertools
 
+from tokenloom.documents import arrays
 from tokenloom.documents.blocks import Reading, Span
 from tokenloom.documents.streams import Input
 
@@ -12,7 +13,7 @@ def split(source: Input, reading: Reading, size: int, wanted: int) -> list[Span]
         from tokenloom.documents.tables import group_weights
 
         return _of_groups(group_weights(source, reading), size, wanted) or [Span(0, size)]
-    if size > wanted and reading.format in ("lines", "jsonl") and source.is_plain():
+    if size > wanted and _has_plain_lines(source, reading):
         count = -(-size // wanted)
         return [Span(size * index // count, size * (index + 1) // count) for index in range(count)]
     return [Span(0, size)]
@@ -26,7 +27,14 @@ def rows_before(source: Input, reading: Reading, span: Span) -> int:
         return tables.rows_before(source, reading, span.groups[0])
     if not span.start:
         return 0
-    return sum(data.count(b"\n") for data in source.runs_of_lines(Span(0, span.start)))
+    with source.open() as stream:
+        return sum(data.count(b"\n") for data in source.runs_of_lines(stream, Span(0, span.start)))
+
+
+def _has_plain_lines(source: Input, reading: Reading) -> bool:
+    if reading.format not in ("lines", "jsonl", "json") or not source.is_plain():
+        return False
+    return reading.format == "lines" or not arrays.needs_flattening(source.head())
 
 
 def _of_groups(weights: list[int], size: int, wanted: int) -> list[Span]:

@@ -5,24 +5,17 @@ import contextlib
 import io
 import os
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from tokenloom import limits
-from tokenloom.documents import blocks, remote
+from tokenloom.documents import blocks, compression, remote
 from tokenloom.documents.blocks import Span
+from tokenloom.documents.compression import BUFFER_BYTES, TELLING_BYTES, Damaged
 from tokenloom.errors import TokenloomError
 
 STDIN = "-"
-
-_BUFFER_BYTES = 1 << 16
-_GZIP = b"\x1f\x8b"
-# The second opens a skippable frame, which pzstd writes first.
-_ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
-# `zstd --long=31`, with which some corpora are published, needs more than the library allows by default.
-_ZSTD_WINDOW_LOG = 31
 
 
 class DocumentError(TokenloomError):
@@ -80,53 +73,47 @@ class Input:
 
     def whole(self) -> bytes:
         parts, size = [], 0
-        with self._open() as stream:
-            while part := stream.read(_BUFFER_BYTES):
+        with self.open() as stream:
+            while part := stream.read(BUFFER_BYTES):
                 parts.append(part)
                 if (size := size + len(part)) > limits.MAX_DOCUMENT_BYTES:
-                    raise _too_long(self.name, "Read it as lines, or split the file.")
+                    raise too_long(self.name, "Read it as lines, or split the file.")
         return b"".join(parts).removeprefix(codecs.BOM_UTF8)
 
-    def lines(self) -> Iterator[tuple[int, bytes]]:
-        """Each line with its number, from 1, and without its line ending."""
-        number = 0
-        with self._open() as stream:
-            while line := stream.readline(limits.MAX_DOCUMENT_BYTES + 1):
-                number += 1
-                if len(line) > limits.MAX_DOCUMENT_BYTES:
-                    raise _too_long(f"{self.name}, line {number}", "Split it.")
-                yield number, bare(line)
+    def head(self) -> bytes:
+        """The first bytes of the content, as a reader sees them before it starts. A pipe would lose them."""
+        with self.open() as stream:
+            return stream.peek(BUFFER_BYTES)
 
-    def runs_of_lines(self, span: Span | None = None) -> Iterator[bytes]:
-        """Whole lines, about a block at a time. A span takes the lines that start in it."""
-        with self._open(span) as stream:
-            left = sys.maxsize
-            if span:
-                stream.seek(max(span.start - 1, 0))
-                if span.start:
-                    stream.readline(span.stop - span.start + 1)
-                left = span.stop - stream.tell()
-            # A pipe's lines are passed on as they come.
-            read = stream.read if self._file and self._file.seekable() else stream.read1
-            while left > 0 and (data := read(min(blocks.BLOCK_BYTES, left))):
-                if not data.endswith(b"\n"):
-                    room = limits.MAX_DOCUMENT_BYTES - (len(data) - data.rfind(b"\n") - 1)
-                    rest = stream.readline(max(room + 1, 0))
-                    if len(rest) > room:
-                        raise _too_long(f"A line of {self.name}", "Split it.")
-                    data += rest
-                left -= len(data)
-                yield data
+    def runs_of_lines(self, stream: io.BufferedReader, span: Span | None) -> Iterator[bytes]:
+        """Whole lines of what `open` gave, about a block at a time. A span takes those that start in it."""
+        left = sys.maxsize
+        if span:
+            stream.seek(max(span.start - 1, 0))
+            if span.start:
+                stream.readline(span.stop - span.start + 1)
+            left = span.stop - stream.tell()
+        # A pipe's lines are passed on as they come.
+        read = stream.read if self._file and self._file.seekable() else stream.read1
+        while left > 0 and (data := read(min(blocks.BLOCK_BYTES, left))):
+            if not data.endswith(b"\n"):
+                room = limits.MAX_DOCUMENT_BYTES - (len(data) - data.rfind(b"\n") - 1)
+                rest = stream.readline(max(room + 1, 0))
+                if len(rest) > room:
+                    raise too_long(f"A line of {self.name}", "Split it.")
+                data += rest
+            left -= len(data)
+            yield data
 
     def is_plain(self) -> bool:
         """Whether it is not compressed, so that reading can start anywhere."""
-        with self._open() as stream:
+        with self.open() as stream:
             return stream.raw is self._file
 
     @contextlib.contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
         """A byte that is not UTF-8 arrives as half of a surrogate pair, so that it spoils only its row."""
-        with self._open() as stream:
+        with self.open() as stream:
             text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
             yield text
             text.detach()
@@ -156,17 +143,19 @@ class Input:
         self._file.watch = self._watch
 
     @contextlib.contextmanager
-    def _open(self, span: Span | None = None) -> Iterator[io.BufferedReader]:
+    def open(self, span: Span | None = None) -> Iterator[io.BufferedReader]:
+        """The content. A file that is damaged or no text raises."""
         with self.raw():
             assert self._file is not None
-            file: io.BufferedReader = io.BufferedReader(self._file, _BUFFER_BYTES)
+            file: io.BufferedReader = io.BufferedReader(self._file, BUFFER_BYTES)
             if span and span.start:
                 yield file
                 return
-            stream, damage = _decompressed(file)
+            damage: tuple[type[Exception], ...] = (Damaged,)
             try:
-                if stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                    raise DocumentError(f"{self.name}: the text is UTF-16. Save it as UTF-8.")
+                stream, damage = compression.decompressed(file, self.path)
+                if cause := compression.why_not_text(stream.peek(TELLING_BYTES)):
+                    raise DocumentError(f"{self.name}: {cause}")
                 yield stream
             except damage as error:
                 raise DocumentError(
@@ -180,6 +169,7 @@ class _File(io.RawIOBase):
     def __init__(self, inner: Any, watch: Watch | None) -> None:
         self._inner, self.watch = inner, watch
         self._position: int = 0
+        self._has_ended = False
 
     def readable(self) -> bool:
         return True
@@ -197,8 +187,14 @@ class _File(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
+        # A pipe may deliver its start in bits, and a terminal says only once that it has ended.
+        count, least = 0, min(len(buffer), 1 if self._position else TELLING_BYTES)
         with self._reading():
-            count: int = self._inner.readinto(buffer)
+            while count < least and not self._has_ended:
+                count += (more := self._inner.readinto(memoryview(buffer)[count:]))
+                self._has_ended = not more and not self.seekable()
+                if not more:
+                    break
         self._pass(memoryview(buffer)[:count])
         return count
 
@@ -236,27 +232,7 @@ def explained(name: str) -> Iterator[None]:
         raise DocumentError(f"{name}: cannot be read ({error.strerror or error}). {way_on}") from None
 
 
-def _decompressed(file: io.BufferedReader) -> tuple[io.BufferedReader, tuple[type[Exception], ...]]:
-    """The content, and the errors that mean damage to it."""
-    start = file.peek(4)
-    if start.startswith(_GZIP):
-        import gzip
-
-        unpacked = gzip.GzipFile(fileobj=file)
-        return io.BufferedReader(unpacked, _BUFFER_BYTES), (EOFError, gzip.BadGzipFile, zlib.error)
-    if start.startswith(_ZSTD):
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
-
-        options = {zstd.DecompressionParameter.window_log_max.value: _ZSTD_WINDOW_LOG}
-        frames = zstd.ZstdFile(file, options=options)
-        return io.BufferedReader(frames, _BUFFER_BYTES), (EOFError, zstd.ZstdError)
-    return file, ()
-
-
-def _too_long(place: str, way_on: str) -> DocumentError:
+def too_long(place: str, way_on: str) -> DocumentError:
     return DocumentError(
         f"{place}: above the limit of {limits.MAX_DOCUMENT_BYTES:,} bytes for one text. {way_on}"
     )

@@ -12,8 +12,10 @@ from tokenloom.errors import TokenloomError
 
 try:
     import pyarrow as pa
-except ImportError:
-    raise TokenloomError("Parquet and Arrow need pyarrow: pip install 'tokenloom[corpus]'.") from None
+except ModuleNotFoundError:
+    raise TokenloomError("Parquet and Arrow need pyarrow: pip install pyarrow") from None
+except ImportError as error:
+    raise TokenloomError(f"pyarrow cannot be loaded ({error}).") from None
 
 _ARROW_FILE = b"ARROW1"
 _TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "null")
@@ -59,6 +61,8 @@ def _opened(source: Input, reading: Reading) -> Iterator[BinaryIO]:
             raise DocumentError(f"{source.name}: Parquet cannot be read from a pipe. Save it to a file.")
         try:
             yield file
+        except MemoryError:  # Arrow has one of its own, which says nothing about the file.
+            raise
         except (pa.ArrowException, OSError, UnicodeError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise DocumentError(
@@ -128,8 +132,8 @@ def _wanted_columns(source: Input, schema: Any, reading: Reading) -> list[str]:
     field = reading.field
     if field not in schema.names:
         raise DocumentError(f"{source.name}: {blocks.no_field(field, schema.names)}")
-    if schema.names.count(field) > 1:
-        raise DocumentError(f"{source.name}: several columns are named {field!r}. Rename all but one.")
+    if problem := blocks.repeated_column(schema.names, reading):
+        raise DocumentError(f"{source.name}: {problem}")
     if reading.records_with is not None:
         return [field, *(name for name in reading.records_with if name in schema.names and name != field)]
     kind = schema.field(field).type

@@ -1,7 +1,7 @@
 """What a caller may give as a corpus, to its texts."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from tokenloom import documents
 from tokenloom.errors import TokenloomError, warn
@@ -29,11 +29,12 @@ def texts_of(corpus: Corpus) -> Iterator[str | bytes]:
 
 
 def _flattened(items: Iterable[object]) -> Iterator[str | bytes]:
+    seen: set[Hashable] = set()
     for index, item in enumerate(items):
         if isinstance(item, str | bytes):
             yield item
         elif isinstance(item, os.PathLike):
-            yield from _read(documents.find_inputs([item]))
+            yield from _read(documents.find_inputs([item], seen=seen))
         elif isinstance(item, list | tuple) and all(isinstance(one, str | bytes) for one in item):
             yield from item
         elif hasattr(item, "as_py") and isinstance(text := item.as_py(), str | bytes):  # Of an Arrow array.
