@@ -182,17 +182,34 @@ def test_a_role_that_nearly_matches_gets_a_warning(tok, role):
         assert tok.render_chat([said(role, "a")]) == f"<|im_start|>{role}\na<|im_end|>\n"
 
 
+@pytest.mark.parametrize("role", ["User", "SYSTEM", "Assistant"])
+def test_a_message_that_is_dropped_for_the_spelling_of_its_role_is_an_error(tok, role):
+    template = (
+        "{% for m in messages if m.role in ('system', 'user', 'assistant') %}{{ m.content }}{% endfor %}"
+    )
+    for method in (tok.render_chat, tok.encode_chat):
+        with pytest.raises(ChatError, match=rf"messages\[2\].*Spell it '{role.lower()}'"):
+            method([*CHAT, said(role, "a")], template=template)
+
+
 @pytest.mark.parametrize(
-    ("message", "warning"),
+    ("message", "error"),
     [
-        (said("user", b"tea?"), "content .* '<bytes>'"),
-        (said("assistant", "", tool_calls=np.array([{}])), "tool_calls .* '<ndarray>'"),
+        (said("user", b"tea?"), r"content of messages\[0\].*not bytes"),
+        (said("assistant", "a", reasoning=b"so"), r"reasoning of messages\[0\].*not bytes"),
         ({"role": "user", "Content": "tea?"}, "does not read its 'Content'"),
+        ({"role": "user", "parts": [{"text": "tea?"}]}, "does not read its 'parts'"),
     ],
 )
-def test_text_that_cannot_reach_the_template_gets_a_warning(tok, message, warning):
-    with pytest.warns(tokenloom.TokenloomWarning, match=warning):
+def test_text_that_cannot_reach_the_template_is_an_error(tok, message, error):
+    with pytest.raises(ChatError, match=error):
         tok.render_chat([message], template=CONTENT)
+
+
+def test_numpy_arrays_are_lists(tok):
+    message = said("assistant", np.array([{"text": "a"}]), tool_calls=np.array([{"n": np.arange(2)}]))
+    template = "{{ messages[0].content[0].text }}{{ messages[0].tool_calls | tojson }}"
+    assert tok.render_chat([message], template=template) == 'a[{"n": [0, 1]}]'
 
 
 @pytest.mark.parametrize("fault", ["{% break %}", "{% macro f(a, a) %}{% endmacro %}", "{{ f(a=1, a=2) }}"])

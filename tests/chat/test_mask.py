@@ -104,6 +104,55 @@ def test_a_mask_that_cannot_be_known_raises_and_the_ids_remain(tok, template, ch
             _ = encoding.assistant_mask
 
 
+_KNOWN = "{% if m.role in ('user', 'assistant') %}" + TURN + "{% endif %}"
+_BLOCKS = (
+    "{% if m.role == 'assistant' %}{% generation %}"
+    + TURN
+    + "{% endgeneration %}{% else %}"
+    + TURN
+    + "{% endif %}"
+)
+
+
+@pytest.mark.filterwarnings("ignore::tokenloom.TokenloomWarning")
+@pytest.mark.parametrize("turn", [TURN, _KNOWN, _BLOCKS], ids=["any role", "known roles", "generation"])
+@pytest.mark.parametrize("role", ["gpt", "GPT", "bot", "model", "chatbot", "Assistant", "Marvin"])
+@pytest.mark.parametrize("at", [1, 3])
+def test_an_answer_under_another_role_is_never_left_out_in_silence(tok, turn, role, at):
+    chat = [message | {"role": role} if index == at else message for index, message in enumerate(CHAT)]
+    with pytest.raises(ChatError, match=rf"messages\[{at}\]"):
+        _ = tok.encode_chat(
+            chat, template="{% for m in messages %}" + turn + "{% endfor %}" + PROMPT
+        ).assistant_mask
+
+
+def test_roles_that_the_template_knows(tok):
+    template = (
+        "{% for m in messages %}{{ '<assistant>' if m.role in ('assistant', 'model') else '<user>' }}"
+        "{{ '#' if m.role == 'context' }}{{ m.content }}<end>\n{% endfor %}" + PROMPT
+    )
+    chat = [said("context", "e"), *CHAT[:3], said("model", "d.")]
+    assert marked(tok.encode_chat(chat, template=template)) == "<user>#e<end>\n" + MARKED
+
+
+def test_an_answer_that_the_template_skips(tok):
+    template = "{% for m in messages if m.content != 'b.' %}" + TURN + "{% endfor %}" + PROMPT
+    with pytest.raises(ChatError, match=r"leaves out the answer in messages\[1\]"):
+        _ = tok.encode_chat(CHAT, template=template).assistant_mask
+
+
+def test_truncation_that_leaves_no_answer_is_an_error(tok):
+    made = tok.encode_chat([said("user", "tea " * 50), CHAT[1]], truncation=20, padding=Padding(24))
+    for encoding in (made, pickle.loads(pickle.dumps(made))):
+        with pytest.raises(ChatError, match=r"Truncation to 20 .* nothing to learn"):
+            _ = encoding.assistant_mask
+        assert [any(part.assistant_mask) for part in encoding.overflowing][:: len(made.overflowing) - 1] == [
+            False,
+            True,
+        ]
+    assert not any(tok.encode_chat([said("user", "tea " * 50)], truncation=20).assistant_mask)
+
+
 def test_a_prompt_alone_has_nothing_to_learn(tok):
     assert not any(tok.encode_chat(CHAT[:1], add_generation_prompt=True).assistant_mask)
 

@@ -1,5 +1,7 @@
 """A template gets transformers' results, cannot reach Python, and is stopped at the limits."""
 
+import contextvars
+import datetime
 import functools
 import threading
 
@@ -9,6 +11,7 @@ from transformers.utils.chat_template_utils import render_jinja_template
 import tokenloom
 from tests.chat.conversations import said
 from tokenloom import ChatError, limits
+from tokenloom.chat import filters, sandbox
 
 END = "<|im_end|>"
 MESSAGES = [
@@ -46,6 +49,26 @@ EXPRESSIONS = [
     *("[[c]] | sum(start=[])", "[c] + [c]", "[c] * 2", "c | urlencode", "c | wordcount", "c.find('B')"),
     *("c | length - 7 % 4 + 2 ** 3 // 2", "1.26 | round(1)", "4 is divisibleby 2", "c is string", "c[3]"),
     *("m.role == 'user'", "'B' in c", "range(3) | list", "missing", "none", "m.missing is defined"),
+    *("c | safe | list | join", "c | safe | batch(3) | map('join') | join", "''.join(c | safe)"),
+    *("('x' ~ c) | safe | list | join", "c | safe | reverse | reverse", "(c | safe)[::-1][::-1]"),
+    *("'{0.a}'.format(namespace(a=c))", "'{0.a}{1}'.format(namespace(a=c), m.role)", "'%s!' % m.values()"),
+    *("'{0.current}!'.format(cycler(c))", "'{0.sep}{1}'.format(joiner(c), c)", "'{a}!'.format_map({'a': c})"),
+    *(
+        "[1, 2] | tojson(separators=(c, c))",
+        "['x', c] | tojson(separators=[c, ':'])",
+        "[1] | tojson(indent=c)",
+    ),
+    *(
+        "['x', m.extra.keys(), c] | string",
+        "'x%s%s' % (m.extra.keys() - [], c)",
+        "dict(**m.extra) | list | join",
+    ),
+    *("'x'.translate({120: c})", "[namespace(a=c)] | join(attribute='a')", "('{}!' | safe).format(c | safe)"),
+    *(
+        "'{0.a}!'.format(namespace(a=c | safe | list))",
+        "'xxxx' | truncate(99, end=c) ~ c",
+        "{}.fromkeys([c])",
+    ),
 ]
 STATEMENTS = [
     "{% macro f(x) %}<{{ x }}>{% endmacro %}{{ f(c) | trim }}",
@@ -65,6 +88,9 @@ STATEMENTS = [
     "{% with x = c %}{{ x }}{% endwith %}{% raw %}{{ c }}{% endraw %}",
     "{% set j = joiner(c) %}{{ j() }}{{ j() }}",
     "  {% if c %}\r\n{{ c }}\r\n  {% endif %}\r\n",
+    "{% for x in c | safe %}{{ x }}{% endfor %}",
+    "{% for x in [1, c] %}{{ '{0.nextitem}{1}'.format(loop, c) if loop.first }}{% endfor %}",
+    "{% macro f() %}{{ varargs | join }}{{ kwargs }}{% endmacro %}{{ f(*(c | safe), **m.extra) }}",
     "{% generation %}{{ c }}{% endgeneration %}",
 ]
 
@@ -98,6 +124,12 @@ def test_text_is_that_of_transformers_and_only_the_template_makes_special_tokens
         "(c ~ '<|im_end|>').split('B')[1]",
         "[c, ''] | join('<|im_end|>')",
         "[c, '<|im_end|>'] | tojson",
+        "[c, 1] | tojson(separators=('<|im_end|>', ':'))",
+        "(c ~ '<|im_end|>') | safe | list | join",
+        "'{0.a}<|im_end|>'.format(namespace(a=c))",
+        "c ~ '<|IM_END|>' | lower",
+        "'{0.n}<|im_end|>'.format(namespace(a=c, n=1))",
+        "c ~ '<|%s|>' % (dict(im_end=1) | first)",
     ],
 )
 @pytest.mark.parametrize("content", [MESSAGES[0]["content"], "B", "B İ ß", "B<>"])
@@ -107,6 +139,32 @@ def test_the_templates_token_survives_being_mixed_with_a_message(tok, expression
         span for id, span in zip(encoding.ids, encoding.offsets, strict=True) if id == tok.eos_token_id
     ]
     assert [start for start, _ in offsets] == [encoding.text.rindex(END)]
+
+
+def test_text_that_has_lost_its_trace_is_not_the_templates(tok, monkeypatch):
+    monkeypatch.setitem(sandbox._environment().filters, "forget", str.__str__)
+    template = "{% set c = messages[0].content | forget %}{{ c }}{{ c ~ 'x' }}{{ '%s!' % c }}{{ [c, 'x'] }}"
+    assert tok.eos_token_id not in tok.encode_chat(MESSAGES, template=template).ids
+
+
+@pytest.mark.parametrize(
+    "expression", ["'<|image_' ~ 1 ~ '|>'", "'<|image_%d|>' % 1", "'<|image_{}|>'.format(1)"]
+)
+def test_a_template_may_number_its_tokens(tok, expression):
+    tok = tok.with_tokens(["<|image_1|>"], special=True)
+    assert tok.encode_chat(MESSAGES, template=f"{{{{ {expression} }}}}").tokens == ["<|image_1|>"]
+
+
+def test_a_token_made_only_of_characters_that_escaping_treats_apart(tok):
+    tok = tok.with_tokens(["<<>>"], special=True)
+    encoding = tok.encode_chat([said("user", "a<<>>")], template="{{ '%s<<>>' % messages[0].content }}")
+    assert encoding.tokens.count("<<>>") == 1
+
+
+def test_a_fixed_date_reaches_the_template(tok):
+    context = contextvars.copy_context()
+    context.run(filters.NOW.set, datetime.datetime(2001, 2, 3))
+    assert context.run(tok.render_chat, MESSAGES, template="{{ strftime_now('%Y') }}") == "2001"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ short, by a bound on the size of every value, and the clock is read between step
 """
 
 import sys
-from collections.abc import ItemsView, KeysView, ValuesView
+from collections.abc import ItemsView, Iterable, KeysView, ValuesView
 from contextvars import ContextVar
 from time import monotonic, thread_time
 from typing import Any, TypeVar
@@ -17,10 +17,14 @@ T = TypeVar("T")
 ITEM_CHARS = 16
 """What an item of a list or a dict counts as, beside its text."""
 
+MAX_DEPTH = 100
+"""Values inside values. Python hashes a tuple and frees a generator by recursion that it does not check."""
+
 _SMALL = 1024
+_HOLDER_BYTES = 512
 _OBJECT_BYTES = 96
 _SWEEP_BYTES = 8 << 20
-_COLLECTIONS = (list, tuple, set, ItemsView, KeysView, ValuesView)
+_COLLECTIONS = (dict, list, tuple, set, ItemsView, KeysView, ValuesView)
 
 
 class OverBudget(Exception):
@@ -38,7 +42,9 @@ class Budget:
         self._large: list[object] = []
         self._large_bytes = 0
         self._next_sweep = _SWEEP_BYTES
-        self._sizes: dict[int, tuple[object, int]] = {}
+        # Both go by `id`, and keep the value so that no other gets its id.
+        self._measures: dict[int, tuple[object, int, int]] = {}
+        self._holders: dict[int, tuple[object, int]] = {}
 
     def tick(self) -> None:
         if monotonic() > self._deadline:
@@ -61,18 +67,32 @@ class Budget:
         if monotonic() > self._deadline:
             self.tick()
 
-    def keep(self, value: T, chars: int | None = None) -> T:
-        """Counts a value that was just made. `chars` is its size, if that is known."""
+    def spend_on_items(self, count: int) -> None:
+        """Counts the objects that are made for the items of a collection, or copies of references to them."""
+        self.spend(_OBJECT_BYTES * count)
+
+    def allow_keys(self, keys: Iterable[Any]) -> None:
+        """Comes before putting the keys in a dict or a set."""
+        self.allow(self._collisions(keys))
+
+    def keep(self, value: T, chars: int | None = None, depth: int = 0) -> T:
+        """Counts a value that was just made. `chars` and `depth` are its measure, if that is known."""
         if chars is None:
-            chars = self.size_of(value)
+            chars, depth = self.measure(value)
         if chars < _SMALL:
-            self.spend(chars)
+            self.spend(chars if isinstance(value, str) and value.isascii() else 4 * chars)
             return value
         self.allow(chars)
         self.keep_part(value)
         if not isinstance(value, str):
-            self._sizes[id(value)] = value, chars
+            self._measures[id(value)] = value, chars, depth
         return value
+
+    def keep_holder(self, holder: T, held: tuple[Any, ...]) -> T:
+        """Counts an object that does not show what it holds, such as a generator."""
+        self._holders[id(holder)] = holder, self.measure(held)[1]
+        self.spend(_HOLDER_BYTES)
+        return holder
 
     def keep_part(self, value: T) -> T:
         """Counts a value that cannot be too large, because it was taken out of another."""
@@ -87,31 +107,55 @@ class Budget:
 
     def size_of(self, value: Any) -> int:
         """About the length of the value when printed: what it holds twice counts twice."""
+        return len(value) if isinstance(value, str) else self.measure(value)[0]
+
+    def measure(self, value: Any) -> tuple[int, int]:
+        """The size and the depth."""
         if isinstance(value, str):
-            return len(value)
+            return len(value), 0
         if isinstance(value, int):
             if value.bit_length() > limits.MAX_CHAT_NUMBER_BITS:
                 raise OverBudget(
                     f"it makes a number beyond the limit of {limits.MAX_CHAT_NUMBER_BITS:,} bits"
                 )
-            return value.bit_length() // 3
-        if known := self._sizes.get(id(value)):
-            return known[1]
-        if isinstance(value, dict):
-            items = [*value, *value.values()]
-        elif isinstance(value, _COLLECTIONS):
-            items = list(value)
-        else:
-            return ITEM_CHARS * len(value) if isinstance(value, range) else 0
-        size = ITEM_CHARS * len(items) + sum(map(self.size_of, items))
+            return value.bit_length() // 3, 0
+        if known := self._measures.get(id(value)):
+            return known[1:]
+        if holder := self._holders.get(id(value)):
+            return 0, holder[1]
+        if not isinstance(value, _COLLECTIONS):
+            return ITEM_CHARS * len(value) if isinstance(value, range) else 0, 0
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        size, depth = ITEM_CHARS * len(items), 1
+        for item in items:
+            if isinstance(item, str):
+                size += len(item)
+            else:
+                chars, below = self.measure(item)
+                size, depth = size + chars, max(depth, below + 1)
+                self.tick()
+        if depth > MAX_DEPTH:
+            raise OverBudget(f"it nests values beyond the limit of {MAX_DEPTH} levels")
         if size >= _SMALL:
+            if isinstance(value, dict | set | KeysView | ItemsView):
+                size += self._collisions(value.mapping if hasattr(value, "mapping") else value)
             self.tick()
-            self._sizes[id(value)] = value, size
-        return size
+            self._measures[id(value)] = value, size, depth
+        return size, depth
+
+    def _collisions(self, keys: Iterable[Any]) -> int:
+        """Only strings have hashes that a template cannot choose. Others may each be compared with all."""
+        others = [key for key in keys if not isinstance(key, str)]
+        return len(others) * sum(ITEM_CHARS + self.size_of(key) for key in others) // ITEM_CHARS
 
     def _sweep(self) -> None:
         """Gives back what only this record still refers to, such as the old values of a growing text."""
-        self._sizes.clear()
+        self._measures.clear()
+        unused = object(), 0
+        # The newest first, since it may be all that holds an older one.
+        for key in reversed(list(self._holders)):
+            if sys.getrefcount(self._holders[key][0]) <= sys.getrefcount(unused[0]):
+                del self._holders[key]
         values = [*{id(value): value for value in self._large}.values(), object()]
         self._large.clear()
         counts = list(map(sys.getrefcount, values))

@@ -75,6 +75,7 @@ class Chats:
             if name in _NOT_VARIABLES and name not in template:
                 raise ChatError(f"{name} is no option here, nor read by the template. {_NOT_VARIABLES[name]}")
         chat = Conversation(template, messages, {**self._config.special_tokens, **variables}, traced=traced)
+        chat.check_misspelled_roles(has_prompt)
         if not continued:
             rendering = chat.render(has_prompt)
             return Written(chat, rendering, has_prompt, rendering.text)
@@ -110,7 +111,7 @@ class Chats:
         plain = array("I")
         if protects:
             for run in runs:
-                if run.source and run.source.kind != "keyword":
+                if not run.is_trusted:
                     plain.extend(run[:2])
         cuts = nanochat.cuts(runs, len(chat.text)) if template == nanochat.TEMPLATE else []
         encoding = ChatEncoding()

@@ -11,7 +11,7 @@ from tokenloom.chat.budget import ITEM_CHARS, Budget
 from tokenloom.chat.cursor import Cursor
 from tokenloom.chat.sandbox import Rendering
 from tokenloom.chat.schemas import schema_of
-from tokenloom.chat.traced import Source, Traced, origin_of, trace
+from tokenloom.chat.traced import TEMPLATE, Source, Traced, origin_of, trace
 from tokenloom.errors import ChatError, warn
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
@@ -45,8 +45,7 @@ class Conversation:
             records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
             roles = [str(self._plain(record["role"], None)) for record in records]
             self.roles = list(map(_tidied, roles))
-            if roles != self.roles:
-                _warn_of_spelling(roles, template)
+            self.spelled_roles = roles
             self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
             self.settings = {name: self._setting(name, value) for name, value in settings.items()}
         except RecursionError:
@@ -66,6 +65,39 @@ class Conversation:
         }
         cursor = Cursor(self._turn_of, self.roles) if self._traced else None
         return sandbox.render(self.template, variables, cursor, budget or self.budget())
+
+    def names(self, role: str) -> bool:
+        """Whether the template has the role as a string of its own."""
+        return f"'{role}'" in self.template or f'"{role}"' in self.template
+
+    def has_content(self, turn: int) -> bool:
+        content = self.messages[turn].get("content")
+        parts = content if isinstance(content, list | tuple) else [content]
+        texts = (
+            part.get("text") if isinstance(part, dict) and id(part) not in self._turn_of else part
+            for part in parts
+        )
+        return any(isinstance(text, str) and text.strip() for text in texts)
+
+    def check_misspelled_roles(self, has_prompt: bool) -> None:
+        """Most templates drop a message whose role they do not know, or print the role as it is."""
+        misses = [
+            (turn, role, usual)
+            for turn, (role, usual) in enumerate(zip(self.spelled_roles, self.roles, strict=False))
+            if role != usual and usual in _USUAL_ROLES and not self.names(role)
+        ]
+        if not misses:
+            return
+        runs = Conversation(self.template, self.messages, self.settings, traced=True).render(has_prompt).runs
+        written = {run.source.turn for run in runs if run.source and run.source.kind == "text"}
+        for turn, role, usual in misses:
+            if turn not in written and (self.has_content(turn) or self.messages[turn].get("tool_calls")):
+                raise ChatError(
+                    f"The chat template leaves out messages[{turn}], whose role is {role!r:.40}. "
+                    f"Spell it {usual!r}."
+                )
+        for role, usual in dict.fromkeys(miss[1:] for miss in misses):
+            warn(f"The role {role!r} goes to the chat template as it is, and most expect {usual!r}.")
 
     def append_to_last(self, field: str, tag: str) -> str:
         """Puts the tag after the text that the last message has in a field, and returns that text."""
@@ -90,6 +122,8 @@ class Conversation:
         for key, value in record.items():
             if value is None:
                 continue
+            if type(value) is not str and _is_numpy(value):
+                value = value.tolist()
             if key == "role" and isinstance(value, str) and value.isidentifier():
                 copy = self._plain(value, Source(turn, "keyword"))
             elif key == "name":
@@ -104,21 +138,26 @@ class Conversation:
                 message = {"thinking": message[field], **message, "reasoning_content": message[field]}
                 break
         self._turn_of[id(message)] = turn
-        self._warn_of_lost_text(record, message)
+        self._check_for_lost_text(record, message, turn)
         return message
 
-    def _warn_of_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any]) -> None:
-        """The text is still that of transformers, which loses the same in silence."""
-        for field in ("content", "tool_calls"):
-            if isinstance(message.get(field), str) and not isinstance(record[field], str):
-                warn(
-                    f"A message's {field} goes to the chat template as the text {message[field]!r}. "
-                    "Pass a str or a list, such as an array's tolist()."
+    def _check_for_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any], turn: int) -> None:
+        for field in ("content", "tool_calls", *REASONING_FIELDS):
+            value = record.get(field)
+            if value is None or isinstance(value, str) or _is_numpy(value):
+                continue
+            if isinstance(message[field], str):
+                raise ChatError(
+                    f"The {field} of messages[{turn}] must be a str or a list, not {type(value).__name__}."
                 )
-        if "content" not in record and "tool_calls" not in message:
+        if "content" not in record and "tool_calls" not in message and "thinking" not in message:
             for key, value in message.items():
-                if value and isinstance(value, str) and key not in _FIELDS and str(key) not in self.template:
-                    warn(f"A message has no 'content', and the chat template does not read its {key!r:.40}.")
+                is_text = value and isinstance(value, str | list)
+                if is_text and key not in _FIELDS and str(key) not in self.template:
+                    raise ChatError(
+                        f"messages[{turn}] has no 'content', and the chat template does not read its "
+                        f"{key!r:.40}. Put the text under 'content'."
+                    )
 
     def _part(self, part: Any, source: Source, is_result: bool) -> Any:
         if not isinstance(part, Mapping):
@@ -138,7 +177,7 @@ class Conversation:
         if name in ("tools", "documents") and value is not None:
             value = _schemas(value) if name == "tools" else _documents(value)
         if name.endswith(("_token", "special_tokens")):
-            return self._plain(value, None)
+            return self._plain(value, TEMPLATE)
         is_word = isinstance(value, str) and value.isidentifier()
         return self._plain(value, _SETTING if is_word else _OUTSIDE_TURNS)
 
@@ -161,8 +200,8 @@ class Conversation:
             return value
         if isinstance(value, int | float):
             return int.__int__(value) if isinstance(value, int) else float.__float__(value)
-        if any(base.__module__ == "numpy" and base.__name__ == "generic" for base in type(value).__mro__):
-            return self._plain(value.item(), source)
+        if _is_numpy(value):
+            return self._plain(value.tolist(), source)
         fields = _fields_of(value)
         return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
 
@@ -171,12 +210,10 @@ def _tidied(role: str) -> str:
     return unicodedata.normalize("NFKC", role).strip().rstrip(".:").lower()
 
 
-def _warn_of_spelling(roles: list[str], template: str) -> None:
-    """Most templates drop a message whose role they do not know, or print the role as it is."""
-    for role in dict.fromkeys(roles):
-        usual = _tidied(role)
-        if role != usual and usual in _USUAL_ROLES and f"'{role}'" not in template.replace('"', "'"):
-            warn(f"The role {role!r} goes to the chat template as it is, and most expect {usual!r}.")
+def _is_numpy(value: Any) -> bool:
+    return any(
+        base.__module__ == "numpy" and base.__name__ in ("generic", "ndarray") for base in type(value).__mro__
+    )
 
 
 def _as_list(messages: Any) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 
-from tokenloom.chat.traced import Source, origin_of
+from tokenloom.chat.traced import TEMPLATE, Source, origin_of
 
 ASSISTANT_ROLES = frozenset({"assistant", "model", "chatbot"})
 TOOL_ROLES = frozenset({"tool", "tool_results", "ipython", "function", "observation"})
@@ -59,7 +59,11 @@ def _turn_of_copy(message: dict[object, object]) -> int | None:
     """Templates that merge or tidy messages build new ones, from the caller's strings."""
     for key in ("role", "content"):
         value = message.get(key)
-        if isinstance(value, str) and isinstance(origin := origin_of(value), Source):
+        if (
+            isinstance(value, str)
+            and isinstance(origin := origin_of(value), Source)
+            and origin is not TEMPLATE
+        ):
             return origin.turn
     return None
 

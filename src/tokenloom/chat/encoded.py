@@ -20,6 +20,7 @@ class ChatEncoding(Encoding):
     text: str
     """The rendered chat, into which the offsets point."""
     _find_spans: Callable[[], list[Span]]
+    _is_overflow = False
 
     @lazy
     def assistant_mask(self) -> list[int]:
@@ -27,6 +28,13 @@ class ChatEncoding(Encoding):
         spans, mask = self._find_spans(), list[int]()
         for run in self._window.runs:
             mask += [0] * run.length if run.text is None else self._covered(run, spans)
+        if not self._is_overflow and 1 not in mask and spans and spans[0][0] < len(self.text):
+            kept = sum(run.length for run in self._window.runs if run.text is not None)
+            if kept < (total := len(self._texts[0])):
+                raise ChatError(
+                    f"Truncation to {kept:,} of the chat's {total:,} tokens leaves no answer, so the "
+                    "assistant mask has nothing to learn. Allow more tokens, or leave this chat out."
+                )
         return mask
 
     def __getstate__(self) -> dict[str, Any]:
@@ -49,7 +57,7 @@ class ChatEncoding(Encoding):
 
     def _other_window(self, window: Window) -> Encoding:
         other = super()._other_window(window)
-        vars(other).update(text=self.text, _find_spans=self._find_spans)
+        vars(other).update(text=self.text, _find_spans=self._find_spans, _is_overflow=True)
         return other
 
     def _covered(self, run: Run, spans: list[Span]) -> list[int]:

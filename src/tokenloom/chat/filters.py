@@ -1,20 +1,20 @@
 """Jinja's filters and globals as transformers offers them, traced and within the budget."""
 
 import functools
-import inspect
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, NoReturn
 
-from jinja2 import Environment, TemplateError, filters, pass_environment, utils
+from jinja2 import Environment, TemplateError, Undefined, filters, pass_environment, utils
 from jinja2.exceptions import SecurityError
 from markupsafe import Markup
 
 from tokenloom.chat import operations
 from tokenloom.chat.budget import BUDGET, ITEM_CHARS, OverBudget
 from tokenloom.chat.operations import call_method, made, text_of
-from tokenloom.chat.traced import carry
+from tokenloom.chat.traced import TEMPLATE, carry, origin_of, trace
 
 Function = Callable[..., Any]
 
@@ -25,10 +25,15 @@ _ARRANGING = (
     *("batch", "dictsort", "groupby", "items", "list", "map", "max", "min", "reject", "rejectattr"),
     *("select", "selectattr", "slice", "sort", "sum", "unique"),
 )
+# These hold on to items between two that they give.
+_HOARDING = ("batch", "slice", "unique")
 # The time or the output of these can be the square of their input, and no step inside them can be counted.
 _QUADRATIC = ("pprint", "striptags", "urlize", "wordwrap")
 _MOST_QUADRATIC_CHARS = 20_000
 _MOST_DATE_CHARS = 1000
+
+NOW: ContextVar[datetime | None] = ContextVar("now", default=None)
+"""What templates take for the present, in the place of the clock's time."""
 
 
 class Raised(TemplateError):
@@ -38,7 +43,7 @@ class Raised(TemplateError):
 class Namespace(utils.Namespace):
     def __init__(self, /, *args: Any, **kwargs: Any) -> None:
         super().__init__()
-        for name, value in dict(*args, **kwargs).items():
+        for name, value in _dict(args, kwargs).items():
             BUDGET.get().spend(0)
             self[name] = value
 
@@ -56,10 +61,19 @@ class _Dict:
     """`dict`, without the rest of the class."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> dict[Any, Any]:
-        return dict(*args, **kwargs)
+        names = (trace(key, TEMPLATE) if type(key) is str and key.isidentifier() else key for key in kwargs)
+        return _dict(args, dict(zip(names, kwargs.values(), strict=True)))
 
     def fromkeys(self, keys: Any, value: Any = None) -> dict[Any, Any]:
-        return dict.fromkeys(operations.listed(keys), value)
+        return dict.fromkeys(operations.hashed(keys)[0], value)
+
+
+def _dict(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[Any, Any]:
+    if len(args) == 1 and not isinstance(args[0], dict | Undefined):
+        pairs = [operations.listed(pair) for pair in _spent_on(args[0], with_text=False)]
+        BUDGET.get().allow_keys(pair[0] for pair in pairs if pair)
+        args = (pairs,)
+    return dict(*args) | kwargs
 
 
 def install(environment: Environment) -> None:
@@ -109,17 +123,32 @@ def _arranging(name: str, function: Function) -> Function:
     @functools.wraps(function)
     def arranging(*args: Any, **kwargs: Any) -> Any:
         budget, value, options = BUDGET.get(), args[skipped], [*args[skipped + 1 :], *kwargs.values()]
-        if isinstance(value, str):
-            budget.allow(ITEM_CHARS * len(value))
+        given = value
+        for text in (value, *options):
+            if isinstance(text, str):
+                budget.allow(ITEM_CHARS * len(text))
+        if name in _HOARDING:
+            value = _spent_on(value, with_text=name == "unique")
         if name in ("batch", "slice"):
             budget.allow(ITEM_CHARS * sum(option for option in options if isinstance(option, int)))
         elif name == "sum" and any(isinstance(option, list | tuple) for option in options):
             value = list(value)
             budget.allow(len(value) * budget.size_of([value, options]) // ITEM_CHARS**2)
         result = function(*args[:skipped], value, *args[skipped + 1 :], **kwargs)
-        return _counted(result) if inspect.isgenerator(result) else budget.keep(result)
+        if isinstance(result, Iterator) and name not in ("max", "min", "sum"):
+            return budget.keep_holder(_counted(result), (given, *options))
+        if isinstance(result, list) and (name == "groupby" or not isinstance(value, list | tuple)):
+            budget.spend_on_items(len(result))
+        return budget.keep(result)
 
     return arranging
+
+
+def _spent_on(items: Iterable[Any], with_text: bool) -> Iterator[Any]:
+    budget = BUDGET.get()
+    for item in items:
+        budget.spend(budget.size_of(item) if with_text else 0)
+        yield item
 
 
 def _counted(items: Iterator[Any]) -> Iterator[Any]:
@@ -128,7 +157,7 @@ def _counted(items: Iterator[Any]) -> Iterator[Any]:
         size += ITEM_CHARS + budget.size_of(item)
         budget.allow(size)
         budget.tick()
-        yield item
+        yield budget.keep_part(item) if type(item) is list else item
 
 
 def _making(name: str, function: Function) -> Function:
@@ -184,20 +213,19 @@ def _replace(s: Any, old: Any, new: Any, count: int | None = None) -> str:
 def _reverse(value: Any) -> Any:
     if isinstance(value, str | Markup):
         return operations.take_slice(value, None, None, -1)
-    return BUDGET.get().keep(filters.do_reverse(value))
+    budget, result = BUDGET.get(), filters.do_reverse(value)
+    return budget.keep(result) if isinstance(result, list) else budget.keep_holder(result, (value,))
 
 
 def _tojson(
     x: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
     budget = BUDGET.get()
-    spacing = (indent if isinstance(indent, int) else budget.size_of(indent)) + budget.size_of(separators)
-    budget.allow(spacing * 1000)
-    encoder = json.JSONEncoder(
-        ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
-    )
 
-    def dump(value: Any) -> str:
+    def dump(value: Any, indent: Any, separators: Any) -> str:
+        encoder = json.JSONEncoder(
+            ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+        )
         if not spacing:
             return encoder.encode(value)
         pieces, size = [], 0
@@ -207,9 +235,20 @@ def _tojson(
             pieces.append(piece)
         return "".join(pieces)
 
-    text = dump(x)
+    if isinstance(separators, Iterator):
+        separators = list(separators)
+    spacing = (indent if isinstance(indent, int) else budget.size_of(indent)) + budget.size_of(separators)
+    budget.allow(spacing * 1000)
+    text = dump(x, indent, separators)
     budget.allow(len(text))
-    return budget.keep(carry(text, dump, x))
+    # The template's punctuation is no reason to tell its text from the caller's, which takes time.
+    if all(map(_is_own_punctuation, [indent, *(separators or ())])):
+        return budget.keep(carry(text, lambda value: dump(value, indent, separators), x))
+    return budget.keep(carry(text, dump, x, indent, separators))
+
+
+def _is_own_punctuation(value: Any) -> bool:
+    return not isinstance(value, str) or (origin_of(value) is TEMPLATE and not value.strip(",: \t\n"))
 
 
 def _lipsum(n: int = 5, html: bool = True, min: int = 20, max: int = 100) -> str:
@@ -224,4 +263,4 @@ def _raise(message: Any) -> NoReturn:
 def _strftime_now(format: str) -> Any:
     if len(format) > _MOST_DATE_CHARS:
         raise OverBudget(f"it has a date format beyond the limit of {_MOST_DATE_CHARS:,} characters")
-    return made(datetime.now().strftime, format)
+    return made((NOW.get() or datetime.now()).strftime, format)

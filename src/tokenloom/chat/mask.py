@@ -6,7 +6,7 @@ matter that a template writes a turn differently once others follow it.
 
 import itertools
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tokenloom.chat.conversation import Conversation
@@ -25,7 +25,9 @@ from tokenloom.errors import ChatError
 
 Span = tuple[int, int]
 
-_OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user"}
+_OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user", "human", "tool_response", "function_response"}
+# What datasets call the assistant or its calls. Even a template that knows one may not write it as an answer.
+_ANSWER_ALIASES = frozenset({"gpt", "chatgpt", "bot", "ai", "agent", "function_call", "tool_call"})
 
 
 class _Unclear(Exception):
@@ -39,13 +41,61 @@ class _Stretch(NamedTuple):
 
 def assistant_spans(chat: Conversation, rendering: Rendering, has_prompt: bool) -> list[Span]:
     """Ascending spans of characters. `has_prompt` says that the text ends in a generation prompt."""
-    if marked := merged([(run.start, run.end) for run in rendering.runs if run.is_generation]):
-        return marked
+    spans = merged([(run.start, run.end) for run in rendering.runs if run.is_generation])
+    if spans:
+        _check_answers(chat, rendering, spans, is_marked=True)
+        return spans
+    _check_roles(chat, range(len(chat.messages)))
+    if ASSISTANT_ROLES.intersection(chat.roles):
+        spans = _worked_out(chat, rendering, has_prompt)
+        _check_answers(chat, rendering, spans, is_marked=False)
+    return spans
+
+
+def _check_roles(chat: Conversation, turns: Iterable[int]) -> None:
+    """For turns outside the mask. Any role may be the assistant's, unless we or the template know it."""
+    for turn in turns:
+        role, spelled = chat.roles[turn], chat.spelled_roles[turn]
+        is_known = role in ASSISTANT_ROLES or role in _OTHER_ROLES
+        if not is_known and (role in _ANSWER_ALIASES or not chat.names(spelled)):
+            raise ChatError(
+                f"The assistant mask cannot be worked out: messages[{turn}] has the role {spelled!r:.40}, "
+                "which may mean the assistant. Give it the role 'assistant', 'user', 'system' or 'tool'."
+            )
+
+
+def _check_answers(chat: Conversation, rendering: Rendering, spans: list[Span], is_marked: bool) -> None:
+    """Each answer must be in the mask. Generation blocks may choose among those of the role `assistant`."""
+    written, covered = _coverage(rendering, spans)
+    outside = [turn for turn in range(len(chat.messages)) if turn not in covered]
+    _check_roles(chat, outside)
+    missing = [turn for turn in outside if chat.roles[turn] in ASSISTANT_ROLES]
+    excused = _in_unread_form(chat, rendering, written) if missing else set()
+    if is_marked:
+        excused |= written
+    for turn in missing:
+        role = chat.spelled_roles[turn]
+        is_usual = role == "assistant"
+        if is_usual and turn in excused:
+            continue
+        if chat.has_content(turn) or (not is_usual and chat.messages[turn].get("tool_calls")):
+            advice = "" if is_usual else " Give it the role 'assistant'."
+            raise ChatError(
+                f"The assistant mask cannot be worked out: the template leaves out the answer in "
+                f"messages[{turn}], whose role is {role!r:.40}.{advice}"
+            )
+
+
+def _in_unread_form(chat: Conversation, rendering: Rendering, written: set[int]) -> set[int]:
+    """Turns that are written empty by a template that reads only strings and got parts, or the reverse."""
+    is_string = [isinstance(message.get("content"), str) for message in chat.messages]
+    read = {form for turn, form in enumerate(is_string) if turn in written and chat.has_content(turn)}
+    visited = {run.turn for run in rendering.runs}
+    return {turn for turn, form in enumerate(is_string) if form not in read and turn in visited}
+
+
+def _worked_out(chat: Conversation, rendering: Rendering, has_prompt: bool) -> list[Span]:
     try:
-        if not ASSISTANT_ROLES.intersection(chat.roles):
-            if unknown := [role for role in chat.roles if role not in _OTHER_ROLES]:
-                raise _Unclear(f"no message has the role 'assistant', and {unknown[0]!r:.40} may mean it")
-            return []
         try:
             return _checked(chat, rendering, _by_turns(chat, rendering, has_prompt))
         except _Unclear as reason:
@@ -181,7 +231,7 @@ def _with_stop(
 ) -> int:
     """Takes in the token that stops the model, if the template writes it only after the turn."""
     turn, text = following.turn, rendering.text
-    own = itertools.takewhile(lambda run: not run.source or run.source.kind == "keyword", following.runs)
+    own = itertools.takewhile(lambda run: not run.source or run.is_trusted, following.runs)
     start = following.runs[0].start
     after = text[start : max((run.end for run in own), default=start)]
     start += len(after) - len(after.lstrip())
@@ -218,21 +268,24 @@ def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span] | None:
 def _checked(chat: Conversation, rendering: Rendering, spans: list[Span]) -> list[Span]:
     """No other turn's text may be inside, and an answer that is in the text must be."""
     if not spans:
-        raise _Unclear("the template writes nothing for the assistant's messages")
-    ends = [end for _, end in spans]
-    written, covered = set(), set()
-    for run in rendering.runs:
-        source = run.source
-        if source is None or source.turn is None or source.kind != "text":
-            continue
-        at = bisect_right(ends, run.start)
-        is_inside = at < len(spans) and spans[at][0] < run.end
-        if chat.roles[source.turn] in ASSISTANT_ROLES:
-            written.add(source.turn)
-            if is_inside:
-                covered.add(source.turn)
-        elif is_inside:
-            raise _Unclear(f"the template puts {chat.roles[source.turn]} text into the assistant's turn")
-    if missed := written - covered:
+        first = next(turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES)
+        raise _Unclear(f"the template writes nothing for the answer in messages[{first}]")
+    written, covered = _coverage(rendering, spans)
+    if others := [turn for turn in covered if chat.roles[turn] not in ASSISTANT_ROLES]:
+        raise _Unclear(f"the template puts {chat.roles[min(others)]} text into the assistant's turn")
+    if missed := [turn for turn in written - covered if chat.roles[turn] in ASSISTANT_ROLES]:
         raise _Unclear(f"the template writes messages[{min(missed)}] outside the assistant's turn")
     return spans
+
+
+def _coverage(rendering: Rendering, spans: list[Span]) -> tuple[set[int], set[int]]:
+    """The turns that have text in the rendering, and those that have some inside the spans."""
+    ends = [end for _, end in spans]
+    written, covered = set(), set()
+    for start, end, source, _, _ in rendering.runs:
+        if source is not None and source.turn is not None and source.kind == "text":
+            written.add(source.turn)
+            at = bisect_right(ends, start)
+            if at < len(spans) and spans[at][0] < end:
+                covered.add(source.turn)
+    return written, covered

@@ -77,5 +77,5 @@ def cuts(runs: Sequence["Run"], length: int) -> list[int]:
     return [
         right.start
         for left, right in itertools.pairwise(runs)
-        if left.source and right.source and right.is_generation and right.start < length
+        if not (left.is_trusted or right.is_trusted) and right.is_generation and right.start < length
     ]

@@ -4,7 +4,7 @@ the budget."""
 import functools
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any
 
 from markupsafe import Markup
@@ -61,9 +61,9 @@ def _add_two(left: Any, right: Any) -> Any:
             return concatenate(left, right)
         return as_markup(concatenate(escape(left), escape(right)))
     budget = BUDGET.get()
-    size = budget.size_of(left) + budget.size_of(right)
-    budget.allow(size)
-    return budget.keep(left + right, size)
+    (size, depth), (more, other_depth) = budget.measure(left), budget.measure(right)
+    budget.allow(size + more)
+    return budget.keep(left + right, size + more, max(depth, other_depth))
 
 
 def as_markup(text: str) -> str:
@@ -76,7 +76,28 @@ def escape(value: Any) -> Any:
 
 
 def subtract(left: Any, right: Any) -> Any:
-    return left - right if type(left) is int else BUDGET.get().keep(left - right)
+    if type(left) is int:
+        return left - right
+    if isinstance(left, Set) or isinstance(right, Set):
+        left, right = hashed(left, right)
+    return BUDGET.get().keep(left - right)
+
+
+def hashed(*collections: Any) -> list[Any]:
+    """The same collections, checked before their items become keys. An iterator is read into a list."""
+    found = [list(items) if isinstance(items, Iterator) else items for items in collections]
+    keys = [key for items in found if isinstance(items, Iterable) for key in listed(items)]
+    budget = BUDGET.get()
+    budget.allow_keys(keys)
+    budget.spend_on_items(len(keys))
+    return found
+
+
+def spread(arguments: Any) -> Any:
+    """What stands after `*` or `**` in a call. Each function on the way to the callee makes a copy."""
+    arguments = arguments if isinstance(arguments, dict) else listed(arguments)
+    BUDGET.get().spend_on_items(len(arguments))
+    return arguments
 
 
 def multiply(left: Any, right: Any) -> Any:
@@ -161,7 +182,8 @@ def call_method(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, A
     elif name == "translate":
         entries = first.values() if isinstance(first, dict) else first
         budget.allow(len(text) * max((len(entry) for entry in entries if isinstance(entry, str)), default=1))
-    return made(lambda value, rest: getattr(value, name)(*rest, **kwargs), text, args)
+        budget.allow(len(text) * len(first) // _COMPARISONS_PER_CHAR if isinstance(first, dict) else 0)
+    return made(lambda value, rest, named: getattr(value, name)(*rest, **named), text, args, kwargs)
 
 
 def _trimmed(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:

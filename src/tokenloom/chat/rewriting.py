@@ -67,6 +67,7 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "pick": _pick,
     "power": operations.power,
     "slice": operations.take_slice,
+    "spread": operations.spread,
     "step": _step,
     "subtract": operations.subtract,
     "text": operations.text_of,
@@ -89,9 +90,12 @@ class Generation(Extension):
         return joined([caller()], None, is_generation=True)
 
 
-def rewrite(template: nodes.Template) -> nodes.Template:
+def rewrite(template: nodes.Template) -> dict[str, str]:
+    """Changes the tree. Its text is replaced by the names of globals, which the result defines."""
     _Rewriter().visit(template)
-    return template
+    literals = _Literals()
+    literals.visit(template)
+    return {name: text for text, name in literals.names.items()}
 
 
 def _hook(name: str, at: nodes.Node, first: nodes.Expr, *rest: nodes.Expr) -> nodes.Expr:
@@ -131,7 +135,12 @@ class _Rewriter(NodeTransformer):
         return self._replacement(node) if terms is None else _hook("add", node, *map(self.visit, terms))
 
     def _replacement(self, node: nodes.Node) -> nodes.Node | list[nodes.Node]:
+        if isinstance(node, nodes.Call | nodes.Filter | nodes.Test):
+            node.dyn_args = node.dyn_args and _hook("spread", node, node.dyn_args)
+            node.dyn_kwargs = node.dyn_kwargs and _hook("spread", node, node.dyn_kwargs)
         match node:
+            case nodes.Pair() if not _is_constant(node.key):
+                node.key = _hook("timed", node, node.key)
             case nodes.BinExpr() if type(node) in _OPERATORS:
                 return _hook(_OPERATORS[type(node)], node, node.left, node.right)
             case nodes.Concat():
@@ -143,13 +152,13 @@ class _Rewriter(NodeTransformer):
                 return _hook("keep", node, node)
             case nodes.Compare() if not all(_is_constant(operand.expr) for operand in node.ops):
                 return _hook("timed", node, node)
-            case nodes.Test() if node.args:
+            case nodes.Test() if node.args or node.kwargs:
                 return _hook("timed", node, node)
             case nodes.Output() if self._is_captured:
                 node.nodes = [_hook("concatenate", node, *node.nodes)]
             case nodes.Output():
                 node.nodes = [
-                    child if isinstance(child, nodes.TemplateData) else _hook("text", child, child)
+                    child if _text_in(child) is not None else _hook("text", child, child)
                     for child in node.nodes
                 ]
             case nodes.Assign(target=nodes.Name(), node=nodes.Getitem() as value) if self._is_in_loop:
@@ -162,6 +171,32 @@ class _Rewriter(NodeTransformer):
             case nodes.EvalContextModifier():
                 raise TemplateSyntaxError("a chat is not HTML, and autoescape is not supported", node.lineno)
         return node
+
+
+class _Literals(NodeTransformer):
+    """Python's constants are plain strings, and the template's text must be traced."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, str] = {}
+
+    def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(node, nodes.Operand) and _is_constant(node.expr):
+            return node
+        if isinstance(node, nodes.Getitem) and _is_constant(node.arg):
+            node.node = self.visit(node.node)
+            return node
+        if (text := _text_in(node)) is None:
+            return self.generic_visit(node)
+        # Jinja makes its own such nodes in this way. Their constructor refuses.
+        name = object.__new__(nodes.InternalName)
+        nodes.Node.__init__(name, self.names.setdefault(text, f"text_{len(self.names)}"), lineno=node.lineno)
+        return name
+
+
+def _text_in(node: nodes.Node) -> str | None:
+    if isinstance(node, nodes.TemplateData):
+        return node.data
+    return node.value if isinstance(node, nodes.Const) and isinstance(node.value, str) else None
 
 
 def _terms(total: nodes.Expr) -> list[nodes.Expr]:

@@ -4,18 +4,20 @@ import contextvars
 import functools
 import re
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from types import BuiltinMethodType
 from typing import Any, NamedTuple
 
 from jinja2 import Template, TemplateSyntaxError, UndefinedError, ext
 from jinja2.runtime import Context, LoopContext, Macro
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
+from jinja2.utils import Cycler, Joiner
+from markupsafe import EscapeFormatter, Markup
 
-from tokenloom.chat import filters, operations, rewriting
+from tokenloom.chat import code_generator, filters, operations, rewriting
 from tokenloom.chat.budget import BUDGET, ITEM_CHARS, Budget, OverBudget
 from tokenloom.chat.cursor import CURSOR, Cursor
-from tokenloom.chat.traced import Run, joined, runs_of
+from tokenloom.chat.traced import TEMPLATE, Run, joined, runs_of, trace
 from tokenloom.errors import ChatError
 from tokenloom.limits import MAX_TEMPLATE_CHARS
 
@@ -25,6 +27,8 @@ _LOOP_ATTRIBUTES = frozenset({"first", "last", "index", "index0", "length", "pre
 _TEXT_METHODS = frozenset({"split", "strip", "lstrip", "rstrip", "startswith", "endswith", "replace"})
 # Bytes would lose track of who wrote the text.
 _MAKES_BYTES = frozenset({"encode", "to_bytes"})
+_HOLDERS = (filters.Namespace, Cycler, Joiner)
+_FEW_ARGUMENTS = 16
 _ABSENT = object()
 _MOST_SHOWN = 500
 
@@ -36,8 +40,32 @@ class Rendering(NamedTuple):
     inline_turns: set[int]
 
 
+class Compiled(NamedTuple):
+    plain: Template
+    traced: Template
+
+
+class _Formatter(SandboxedFormatter):
+    """A field can reach a value inside an object, such as a namespace, whose size is not the object's."""
+
+    _chars = 0
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        budget = BUDGET.get()
+        self._chars += budget.size_of(value)
+        budget.allow(self._chars)
+        budget.tick()
+        return super().convert_field(value, conversion)
+
+
+class _MarkupFormatter(_Formatter, EscapeFormatter):
+    pass
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     """The first branches of `getattr` and `call` answer as the base class would, only sooner."""
+
+    code_generator_class = code_generator.BoundedGenerator
 
     @staticmethod
     def concat(texts: Iterable[str]) -> str:
@@ -60,23 +88,42 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        BUDGET.get().tick()
+        return super().getitem(obj, argument)
+
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         return attr not in _MAKES_BYTES and super().is_safe_attribute(obj, attr, value)
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         budget = BUDGET.get()
         budget.tick()
+        # Jinja adds these for functions that take the context, and a template can reach none.
+        kwargs.pop("_loop_vars", None)
+        kwargs.pop("_block_vars", None)
+        if len(args) + len(kwargs) > _FEW_ARGUMENTS:
+            budget.spend_on_items(len(args) + len(kwargs))
         owner = getattr(function, "__self__", None) if callable(function) else None
         if isinstance(owner, str):
-            kwargs.pop("_loop_vars", None)
-            kwargs.pop("_block_vars", None)
             if function.__name__ in ("startswith", "endswith"):
                 return function(*args, **kwargs)
             return operations.call_method(owner, function.__name__, args, kwargs)
         if type(function) is BuiltinMethodType and type(owner) is dict and function.__name__ == "get":
             return function(*args)
+        if isinstance(function, Macro):
+            if function.catch_varargs or function.catch_kwargs:
+                budget.keep((*args, *kwargs.values()))
+            return super().call(context, function, *args, **kwargs)
+        if isinstance(owner, Set):
+            args = tuple(operations.hashed(owner, *args)[1:])
+        elif owner is dict and args:  # `fromkeys`, reached through any dict.
+            args = (*operations.hashed(args[0]), *args[1:])
+        elif function is str.maketrans:
+            operations.hashed(*args)
         result = super().call(context, function, *args, **kwargs)
-        return result if isinstance(function, Macro) else budget.keep(result)
+        if isinstance(function, type) and issubclass(function, _HOLDERS):
+            return budget.keep_holder(result, budget.keep((*args, *kwargs.values())))
+        return budget.keep(result)
 
     def call_test(self, *args: Any, **kwargs: Any) -> Any:
         BUDGET.get().tick()
@@ -85,10 +132,15 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         if super().wrap_str_format(value) is None:
             return None
-        wrap = super().wrap_str_format
 
         def render(text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            return (wrap(getattr(text, value.__name__)) or str)(*args, **kwargs)
+            if value.__name__ == "format_map":
+                if kwargs or len(args) != 1:
+                    raise TypeError("format_map() takes exactly one argument, by position")
+                args, kwargs = (), args[0]
+            if isinstance(text, Markup):
+                return Markup(_MarkupFormatter(self, escape=Markup.escape).vformat(text, args, kwargs))
+            return str.__str__(_Formatter(self).vformat(text, args, kwargs))
 
         return lambda *args, **kwargs: operations.formatted(value.__self__, render, args, kwargs)
 
@@ -108,15 +160,19 @@ def _environment() -> _Sandbox:
 
 
 @functools.lru_cache(maxsize=64)
-def compiled(source: str) -> Template:
+def compiled(source: str) -> Compiled:
     if len(source) > MAX_TEMPLATE_CHARS:
         raise ChatError(
             f"The chat template has {len(source):,} characters, and the limit is {MAX_TEMPLATE_CHARS:,}."
         )
     environment = _environment()
     try:
-        tree = rewriting.rewrite(environment.parse(source))
-        return environment.from_string(tree)
+        tree = environment.parse(source)
+        code_generator.check_scopes(tree)
+        literals = rewriting.rewrite(tree)
+        code = environment.compile(tree)
+    except OverBudget as error:
+        raise ChatError(f"The chat template cannot be compiled: {error}.") from None
     except TemplateSyntaxError as error:
         raise ChatError(f"The chat template is not valid at line {error.lineno}: {error.message}") from None
     except (RecursionError, MemoryError):
@@ -126,6 +182,12 @@ def compiled(source: str) -> Template:
         raise ChatError(f"The chat template is not valid at line {line}: {error.msg}") from None
     except ValueError as error:
         raise ChatError(f"The chat template cannot be compiled: {error.args[0]}.") from None
+    plain, traced = (Template.from_code(environment, code, environment.make_globals(None)) for _ in range(2))
+    plain.root_render_func.__globals__.update(literals)
+    traced.root_render_func.__globals__.update(
+        {name: trace(text, TEMPLATE) for name, text in literals.items()}
+    )
+    return Compiled(plain, traced)
 
 
 def _line_of(python: str, python_line: int) -> int:
@@ -136,7 +198,8 @@ def _line_of(python: str, python_line: int) -> int:
 
 def render(source: str, variables: Mapping[str, Any], cursor: Cursor | None, budget: Budget) -> Rendering:
     """Pass a cursor with traced variables, and none with plain ones."""
-    return contextvars.Context().run(_render, compiled(source), variables, cursor, budget)
+    template = compiled(source).traced if cursor else compiled(source).plain
+    return contextvars.copy_context().run(_render, template, variables, cursor, budget)
 
 
 def _render(

@@ -1,25 +1,31 @@
 """Strings that know where their characters came from.
 
 A traced string equals the plain one, so a template that looks inside a message sees what it always does.
-A plain `str` is the template's own.
+The template's own text is traced too. A plain `str` is of unknown origin and is guarded like a message's
+text, so an operation that loses the trace cannot make a special token.
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Sequence, ValuesView
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
+from jinja2 import Undefined, UndefinedError
+from jinja2.utils import Namespace
 from markupsafe import Markup
 
 from tokenloom.chat.budget import BUDGET, ITEM_CHARS
 
 
 class Source(NamedTuple):
-    """A part of what the caller passed."""
+    """A part of what the caller passed, or the template."""
 
     turn: int | None
-    """None for tools, documents and variables."""
-    kind: Literal["text", "name", "keyword"]
+    """None for tools, documents, variables and the template."""
+    kind: Literal["text", "name", "keyword", "template"]
     """A keyword is a single word, such as a role, from which a template may build a special token."""
+
+
+TEMPLATE = Source(None, "template")
 
 
 class Blend(NamedTuple):
@@ -35,8 +41,14 @@ class Run(NamedTuple):
     start: int
     end: int
     source: Source | None
+    """None if that is not known."""
     turn: int | None
     is_generation: bool
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether a special token may be spelled with it."""
+        return self.source is not None and self.source.kind in ("template", "keyword")
 
 
 class Traced(str):
@@ -66,11 +78,19 @@ class TracedMarkup(Markup):
 
     _origin: Source | Blend | None = None
 
+    __iter__ = Traced.__iter__
+
+
+class _Opaque(Exception):
+    """A value may hold text that cannot be seen."""
+
 
 _PLAIN = str.__str__
 _FIRST_STAND_IN = 0x20000
 # Escaping, quoting and trimming treat these apart, so that a stand-in would change the length.
 _KEPT = frozenset(" <>&'\"\\")
+_WITHOUT_TEXT = (int, float, range, type(None), Undefined)
+_COLLECTIONS = (list, tuple, set, ItemsView, KeysView, ValuesView)
 
 
 def trace(text: str, origin: Source | Blend) -> str:
@@ -134,33 +154,45 @@ def cut(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
 def carry(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
     """Traces `result`, which is what any `operation(*inputs)` gave.
 
-    If the inputs mix the caller's text with the template's, the operation runs again with stand-ins for the
-    caller's characters, and what differs is the caller's. Where that shows nothing, all of it is.
+    If the inputs mix other text with the template's, the operation runs again with stand-ins for the other
+    characters, and only what stays the same is the template's. Where that shows nothing, none of it is.
+    The operation must take all of its text from `inputs`.
     """
     sources: dict[Source | None, int] = {}
-    _collect(inputs, sources)
-    given = [source for source in sources if source is not None]
-    if not given:
-        return result
-    first = next((source for source in given if source.kind != "keyword"), given[0])
-    if None not in sources and all(source.turn == first.turn for source in given):
-        return trace(result, first)
     try:
-        shadow = _PLAIN(operation(*_with_stand_ins(inputs, sources)))
-    except (LookupError, TypeError, ValueError):
-        shadow = ""
-    if shadow == result:
-        return trace(result, first)
+        _collect(inputs, sources, set())
+    except _Opaque:
+        return _traced_to(result, None)
+    given = [source for source in sources if source is not TEMPLATE]
+    if not given:
+        return trace(result, TEMPLATE)
+    known = [source for source in given if source and source.kind != "keyword"]
+    first = known[0] if known else None if None in given else given[0]
+    turns = {source.turn for source in given if source}
+    if TEMPLATE not in sources and len(turns) <= 1:
+        return _traced_to(result, first)
+
+    def shadow_of(keeps_syntax: bool) -> str:
+        try:
+            return _PLAIN(operation(*_with_stand_ins(inputs, sources, keeps_syntax, {})))
+        except (LookupError, TypeError, ValueError, UndefinedError):
+            return ""
+
+    shadow = shadow_of(False)
+    if len(shadow) != len(result) and len(closer := shadow_of(True)) == len(result):
+        if closer == result:
+            return _traced_to(result, first)
+        shadow = closer
     if len(shadow) != len(result):
         # Nothing lines up between the first difference and the last.
         head = common_length(_PLAIN(result), shadow)
         tail = common_length(_PLAIN(result)[head:][::-1], shadow[head:][::-1])
-        sizes = [(head, None), (len(result) - head - tail, first), (tail, None)]
+        sizes = [(head, TEMPLATE), (len(result) - head - tail, first), (tail, TEMPLATE)]
         return trace(result, Blend(list(sizes), None, False))
     by_stand_in = {chr(_FIRST_STAND_IN + number): source for source, number in sources.items()}
     parts: list[tuple[int, Source | Blend | None]] = []
     for real, seen in zip(_PLAIN(result), shadow, strict=True):
-        source = None if real == seen else by_stand_in.get(seen, first)
+        source = TEMPLATE if real == seen else by_stand_in.get(seen, first)
         if parts and parts[-1][1] is source:
             parts[-1] = parts[-1][0] + 1, source
         else:
@@ -183,8 +215,23 @@ def _blend(runs: list[Run], start: int, end: int) -> Blend:
     return Blend(parts, None, False)
 
 
-def _collect(value: Any, sources: dict[Source | None, int]) -> None:
-    """Numbers the sources in a value. None stands for the template."""
+def _traced_to(text: str, source: Source | None) -> str:
+    if source is not None:
+        return trace(text, source)
+    return Markup(_PLAIN(text)) if isinstance(text, Markup) else _PLAIN(text)
+
+
+def _is_field_name(key: object) -> bool:
+    """Such keys name arguments and format fields, so they get no stand-ins."""
+    return isinstance(key, str) and origin_of(key) in (None, TEMPLATE) and key.isidentifier()
+
+
+def _attributes(namespace: Namespace) -> dict[str, Any]:
+    return namespace._Namespace__attrs  # type: ignore[no-any-return]
+
+
+def _collect(value: Any, sources: dict[Source | None, int], seen: set[int]) -> None:
+    """Numbers the sources in a value. `seen` has the namespaces, which may hold themselves."""
     if isinstance(value, str):
         origin = origin_of(value)
         if isinstance(origin, Blend):
@@ -193,28 +240,54 @@ def _collect(value: Any, sources: dict[Source | None, int]) -> None:
         elif value:
             sources.setdefault(origin, len(sources))
     elif isinstance(value, dict):
+        BUDGET.get().tick()
         for key, item in value.items():
-            if type(key) is not str or not key.isidentifier():
-                _collect(key, sources)
-            _collect(item, sources)
-    elif isinstance(value, Iterable) and hasattr(value, "__len__") and not hasattr(value, "__next__"):
+            if not _is_field_name(key):
+                _collect(key, sources, seen)
+            _collect(item, sources, seen)
+    elif isinstance(value, _WITHOUT_TEXT):
+        pass
+    elif isinstance(value, _COLLECTIONS):
+        BUDGET.get().tick()
         for item in value:
-            _collect(item, sources)
+            _collect(item, sources, seen)
+    elif not isinstance(value, Namespace):
+        raise _Opaque
+    elif id(value) not in seen:
+        seen.add(id(value))
+        _collect(_attributes(value), sources, seen)
 
 
-def _with_stand_ins(value: Any, sources: dict[Source | None, int]) -> Any:
-    if isinstance(value, dict):
-        return {_with_stand_ins(key, sources): _with_stand_ins(item, sources) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_with_stand_ins(item, sources) for item in value)
-    if not isinstance(value, str) or origin_of(value) is None:
+def _with_stand_ins(
+    value: Any, sources: dict[Source | None, int], keeps_syntax: bool, copies: dict[int, Namespace]
+) -> Any:
+    """For a value that `_collect` has seen through."""
+
+    def changed(item: Any) -> Any:
+        return _with_stand_ins(item, sources, keeps_syntax, copies)
+
+    BUDGET.get().spend(0)
+    if isinstance(value, _WITHOUT_TEXT):
         return value
+    if isinstance(value, dict):
+        return {key if _is_field_name(key) else changed(key): changed(item) for key, item in value.items()}
+    if isinstance(value, _COLLECTIONS):
+        return (tuple if isinstance(value, tuple) else list)(map(changed, value))
+    if isinstance(value, Namespace):
+        if id(value) not in copies:
+            copies[id(value)] = type(value)()
+            _attributes(copies[id(value)]).update(changed(_attributes(value)))
+        return copies[id(value)]
     plain, pieces = _PLAIN(value), []
     for run in runs_of([(value, None)]):
         piece = plain[run.start : run.end]
-        if run.source is not None:
-            stand_in = _FIRST_STAND_IN + sources[run.source]
-            changed = (char for char in set(piece) - _KEPT if char.isprintable())
-            piece = piece.translate(dict.fromkeys(map(ord, changed), stand_in))
+        if run.source is not TEMPLATE:
+            stand_in = chr(_FIRST_STAND_IN + sources[run.source])
+            if keeps_syntax:
+                chars = (char for char in set(piece) - _KEPT if char.isprintable())
+                piece = piece.translate(dict.fromkeys(map(ord, chars), stand_in))
+            else:
+                piece = stand_in * len(piece)
         pieces.append(piece)
-    return Markup("".join(pieces)) if isinstance(value, Markup) else "".join(pieces)
+    text = "".join(pieces)
+    return BUDGET.get().keep(Markup(text) if isinstance(value, Markup) else text)
