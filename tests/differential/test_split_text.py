@@ -56,6 +56,8 @@ def test_each_kind_of_model_spells_the_text_another_way(case, tuning):
     assert tok.encode(text, **SPLIT).ids == tok.encode([text], **SPLIT).ids == expected
     assert tok.encode_batch([text], [text], **SPLIT).ids.tolist() == expected * 2
     assert tok.count(text, **SPLIT) == len(tok.encode(text, **SPLIT).offsets) == len(expected)
+    chat = [{"role": "user", "content": text}]
+    assert tok.encode_chat(chat, template="{{ messages[0].content }}").ids == expected
 
 
 def test_the_parts_of_a_merge_have_their_own_offsets():

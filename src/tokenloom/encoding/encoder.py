@@ -70,6 +70,8 @@ class Encoder:
         return guarded(self._program)
 
     def with_program(self, program: Program) -> "Encoder":
+        """For chats, whose messages are split text: the program is guarded whatever the call's options."""
+        program = self.guarded_program if program is self._program else guarded(program)
         if program is self._program:
             return self
         other = Encoder(program, self._filler, self._max_length, self._cut_side)
