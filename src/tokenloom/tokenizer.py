@@ -4,7 +4,6 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from msgspec.structs import replace
@@ -294,14 +293,19 @@ class Tokenizer:
         extended._folder = self._folder
         return extended
 
-    def save(self, path: str | os.PathLike[str], *, overwrite_source: bool = False) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
+    ) -> None:
         """Write a folder that transformers loads, or only tokenizer.json if the path ends in .json.
 
         A path that ends in .tiktoken or .pkl gets tiktoken's ranks or its pickled Encoding, unless the ids
-        would change.
+        would change. All files are written or none, and a tokenizer that was saved there is replaced.
+
+        overwrite: also replace a file that is no tokenizer, or the tokenizer of another model.
+        overwrite_source: also replace the files that this tokenizer was loaded from.
         """
-        sources = () if overwrite_source else self._source_files
-        saving.save(self._spec_in_use(), self._config, Path(path).expanduser(), sources)
+        spec, sources = self._spec_in_use(), self._source_files
+        saving.save(spec, self._config, path, sources, overwrite=overwrite, overwrite_source=overwrite_source)
 
     def _spec_in_use(self) -> Spec:
         """The Spec, where each added token declares the id that it really has."""
@@ -395,8 +399,7 @@ def _from_parts(parts: Parts) -> Tokenizer:
     except LoadError as error:
         raise LoadError(f"{parts.origin}: {error}") from None
     tokenizer._folder = parts.folder
-    files = (*parts.files, *(statement.file for statement in parts.said.values()))
-    tokenizer._source_files = frozenset(os.path.realpath(file.path) for file in files)
+    tokenizer._source_files = parts.real_paths
     return tokenizer
 
 

@@ -32,9 +32,9 @@ def test_nothing_is_ever_replaced(folder, tmp_path):
     (tmp_path / "link").symlink_to(place)
     before = _contents(place)
     for output in (place, place / "tokenizer.json", tmp_path / "link", tmp_path, place / ".." / place.name):
-        with pytest.raises(tokenloom.TokenloomError, match="replaces nothing"):
+        with pytest.raises(tokenloom.TokenloomError, match=r"replaces nothing|not a file"):
             tokenloom.repair(place, output)
-    with pytest.raises(tokenloom.TokenloomError, match="cannot be written"):
+    with pytest.raises(tokenloom.TokenloomError, match="no folder can be written"):
         tokenloom.repair(place, place / "tokenizer.json" / "out")
     assert _contents(place) == before
 

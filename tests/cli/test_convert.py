@@ -58,8 +58,8 @@ def test_the_comparison_catches_a_faulty_writer(command, tmp_path, monkeypatch):
     ("arguments", "message"),
     [
         (["tokenizer.json"], "Give one output"),
-        (["tokenizer.json", "tokenizer.json"], "read from there"),
-        (["tokenizer.json", "."], "not empty"),
+        (["tokenizer.json", "tokenizer.json"], "this is an input"),
+        (["tokenizer.json", "."], "this is an input"),
         (["tokenizer.json", "a.gguf"], "read, but not written"),
         (["vocab.txt", "a.tiktoken"], "this model is WordPiece"),
         (["tokenizer.json", "a.json", "--special", "a"], "TOKEN=ID"),

@@ -1,7 +1,6 @@
 """Writes a tokenizer in another format, if what is read back from that gives the same ids."""
 
 import itertools
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from tokenloom.checking import comparison, corpus, search
 from tokenloom.checking.comparison import Example
 from tokenloom.checking.corpus import Corpus
 from tokenloom.checking.runner import Runner
-from tokenloom.errors import TokenloomError, warn
-from tokenloom.formats import saving
+from tokenloom.errors import warn
+from tokenloom.formats import outputs, saving
+from tokenloom.formats.files import write_files
 from tokenloom.formats.source import read_parts
 from tokenloom.tokenizer import Tokenizer, _from_parts
 
@@ -27,20 +27,13 @@ class Conversion(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None) -> Conversion:
-    """`target` is a .json, .tiktoken or .pkl file, or a new folder."""
-    if target.is_dir() and any(target.iterdir()):
-        raise TokenloomError(
-            f"{target}: the folder is not empty, and its files could change the result. Name a new folder, "
-            "or a file such as tokenizer.json."
-        )
-    plan = saving.plan(tokenizer._spec_in_use(), tokenizer._config, target)
-    if not tokenizer._source_files.isdisjoint(map(os.path.realpath, plan.files)):
-        raise TokenloomError(f"{target}: the tokenizer is read from there. Choose another output.")
+    """`target` is a .json, .tiktoken or .pkl file, or a folder. What is there is replaced."""
+    plan = saving.plan(tokenizer._spec_in_use(), tokenizer._config, target, {})
     before, after = Runner(tokenizer), Runner(_read_back(plan, target))
-    example, tried = _difference(before, after, texts, is_framed=not saving.is_for_tiktoken(target))
+    example, tried = _difference(before, after, texts, is_framed=not outputs.is_for_tiktoken(target))
     if example or plan.obstacle:
         return Conversion(written=[], texts_tried=tried, obstacle=plan.obstacle, example=example)
-    saving.write_files(plan.files, tokenizer._source_files)
+    write_files(plan.files, plan.stale)
     if plan.caveat:
         warn(plan.caveat)
     return Conversion(written=list(map(str, plan.files)), texts_tried=tried)
@@ -49,10 +42,10 @@ def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None) -> Convers
 def _read_back(plan: saving.Plan, target: Path) -> Tokenizer:
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as name:
         trial = Path(name)
-        saving.write_files(
-            {trial / path.relative_to(target.parent): data for path, data in plan.files.items()}, ()
-        )
-        return _from_parts(read_parts(trial / target.name))
+        is_file = outputs.is_one_file(target)
+        folder = target.parent if is_file else target
+        write_files({trial / path.relative_to(folder): data for path, data in plan.files.items()})
+        return _from_parts(read_parts(trial / target.name if is_file else trial))
 
 
 def _difference(

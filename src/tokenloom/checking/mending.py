@@ -14,8 +14,9 @@ from tokenloom.checking.examination import Examination, examine
 from tokenloom.checking.finding import Draft, Fault, Finding, Remedy
 from tokenloom.checking.subject import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
 from tokenloom.errors import TokenloomError, warn
-from tokenloom.formats import saving, tokenizer_json
-from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TOKEN_MAP
+from tokenloom.formats import outputs, tokenizer_json
+from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
+from tokenloom.formats.files import write_files
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.source import TOKENIZER_FILE, Source
 from tokenloom.tokenizer import Tokenizer
@@ -52,6 +53,7 @@ def repair(
     ignore: Iterable[str] = (),
     config: Source | None = None,
     revision: str | None = None,
+    overwrite: bool = False,
 ) -> Repair:
     """Write a corrected copy to `output`, a new or empty folder, and check it. The source is never changed.
 
@@ -59,26 +61,21 @@ def repair(
 
     fix: the codes of opt-in fixes to make too. Where a finding has `choices`, write `code=choice`.
     ignore: codes to neither fix nor report.
+    overwrite: write into a folder that has files, in the place of its tokenizer and config files.
     """
     choices = {word.partition("=")[0]: word.partition("=")[2] or None for word in codes.named(fix, True)}
     ignored = codes.named(ignore)
-    target = _vacant(output)
+    target = _vacant(output, overwrite)
     before = examine(source, config, revision)
     if before.subject is None or not before.is_whole:
         return Repair(written=False, changes=[], findings=before.findings(ignored))
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".tokenloom-", dir=target.parent) as temporary:
-            # Made by hand, since a temporary folder's own permissions shut other users out.
-            folder = LocalFolder(Path(temporary, "repaired"), os.fspath(output))
-            folder.path.mkdir()
-            _copy(before.subject, folder.path, is_paired=config is not None)
-            after, changes = _mend(folder, choices, ignored)
-            _publish(folder.path, target)
-    except OSError as error:
-        raise TokenloomError(
-            f"{target}: cannot be written ({error.strerror}). Choose another path."
-        ) from None
+    with tempfile.TemporaryDirectory(prefix="tokenloom-") as temporary:
+        folder = LocalFolder(Path(temporary), os.fspath(output))
+        _copy(before.subject, folder.path, is_paired=config is not None)
+        sources = source._source_files if isinstance(source, Tokenizer) else before.subject.parts.real_paths
+        outputs.check_free(target, sources, force=overwrite)
+        after, changes = _mend(folder, choices, ignored)
+        _publish(folder.path, target)
     for code in choices.keys() - {change.code for change in changes}:
         warn(f"nothing was changed for {code}: no finding with that code has a fix here.")
     left = {fault.code for fault in after.faults}
@@ -91,13 +88,15 @@ def repair(
     )
 
 
-def _vacant(output: Source) -> Path:
-    if not isinstance(output, str | os.PathLike) or output == "":
-        raise TokenloomError(f"output must be the path of a new folder, not {output!r:.60}.")
-    target = Path(os.path.realpath(os.path.expanduser(output)))  # noqa: PTH111
-    if os.path.lexists(target) and (not target.is_dir() or LocalFolder(target, os.fspath(output)).names()):
+def _vacant(output: Source, overwrite: bool) -> Path:
+    target = outputs.path_of(output)
+    if outputs.is_one_file(target) or os.path.isfile(target):  # noqa: PTH113  (pathlib can raise)
+        raise TokenloomError(f"{target}: repair writes a folder, not a file. Name a new or empty folder.")
+    outputs.check_writable(target, target)
+    if not overwrite and LocalFolder(target, str(target)).names():
         raise TokenloomError(
-            f"{os.fspath(output)}: this exists, and repair replaces nothing. Name a new or empty folder."
+            f"{target}: this exists, and repair replaces nothing unasked. Name a new or empty folder, or "
+            "pass overwrite=True."
         )
     return target
 
@@ -116,7 +115,7 @@ def _copy(subject: Subject, folder: Path, *, is_paired: bool) -> None:
     elif isinstance(subject, Loaded):
         subject.runner.tokenizer.save(folder)
         files = {name: file for name, file in files.items() if name in (MODEL_CONFIG, GENERATION_CONFIG)}
-    saving.write_files({folder / name: file.read() for name, file in files.items()}, ())
+    write_files({folder / name: file.read() for name, file in files.items()})
 
 
 def _mend(folder: LocalFolder, choices: Choices, ignored: list[str]) -> tuple[Examination, list[Change]]:
@@ -171,16 +170,14 @@ def _apply(step: Step, subject: Subject, folder: Path) -> None:
     # An edit that changes no field still makes a new Spec, which asks for the file to be written afresh.
     if draft.spec is not None and draft.spec is not subject.parts.spec:
         files[folder / TOKENIZER_FILE] = tokenizer_json.dump(draft.spec)
-    saving.write_files(files, ())
+    write_files(files)
 
 
 def _publish(staged: Path, target: Path) -> None:
-    if not target.is_dir():
-        staged.rename(target)
-        return
-    # The empty folder may be somebody's working directory, so it stays.
-    for path in sorted(staged.iterdir(), key=lambda path: path.name in (CONFIG, TOKENIZER_FILE)):
-        path.rename(target / path.name)
+    paths = sorted(filter(Path.is_file, staged.rglob("*")), key=lambda path: path.name == TOKENIZER_FILE)
+    files = {target / path.relative_to(staged): path.read_bytes() for path in paths}
+    outputs.check_regular(files)
+    write_files(files, [path for path in outputs.tokenizer_files(target) if path not in files])
 
 
 def _growth(before: Subject, after: Subject | None, changes: list[Change]) -> int | None:

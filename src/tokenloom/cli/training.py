@@ -1,6 +1,5 @@
 """What the commands that learn from a corpus have in common."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +10,10 @@ from typer import Argument, Option
 from tokenloom.cli import terminal
 from tokenloom.cli.inputs import Texts
 from tokenloom.documents import Format
-from tokenloom.errors import TokenloomError
-from tokenloom.formats.config_files import CONFIG
-from tokenloom.formats.source import TOKENIZER_FILE
+from tokenloom.formats import outputs
 from tokenloom.training.options import OnProgress
 from tokenloom.training.progress import reporting
-from tokenloom.training.resizing import FILE_SUFFIXES, ID_MAP, Resized
+from tokenloom.training.resizing import Resized, as_folder
 
 Corpus = Annotated[
     list[str] | None,
@@ -35,29 +32,12 @@ MemoryLimit = Annotated[
 
 
 def open_corpus(
-    names: list[str], output: str, format: Format | None, field: str | None, skip_bad_rows: bool
-) -> Iterator[str]:
-    """A bad name or output fails here, before the work."""
+    names: list[str], format: Format | None, field: str | None, skip_bad_rows: bool
+) -> tuple[Iterator[str], list[str]]:
+    """The texts, and the paths of their files. A bad name fails here, before the work."""
     texts = Texts(None, names, format=format, field=field, skip_bad_rows=skip_bad_rows, in_parts=True)
-    target = Path(os.path.realpath(os.path.expanduser(output)))  # noqa: PTH111  (pathlib can raise)
-    if any(os.path.realpath(source.path) == str(target) for source in texts.inputs):
-        raise TokenloomError(f"{output}: this is an input. Choose another output.")
-    is_file = target.suffix.lower() in FILE_SUFFIXES
-    nearest = next(path for path in (target, *target.parents)[is_file:] if os.path.lexists(path))
-    if not output or not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise TokenloomError(
-            f"{output or 'The output'}: no folder can be written there. Choose another path."
-        )
-    return (document.text for batch in texts.batches("Counting") for document in batch)
-
-
-def refuse_to_replace(source: str | None, output: str) -> None:
-    """Saving refuses it too, but only after the work."""
-    if source is not None and os.path.lexists(source):
-        read = Path(os.path.realpath(source))
-        folder = read.parent if read.name in (TOKENIZER_FILE, CONFIG) else read
-        if Path(os.path.realpath(output)) in (read, folder):
-            raise TokenloomError(f"{output}: the old tokenizer is there. Choose another output.")
+    documents = (document.text for batch in texts.batches("Counting") for document in batch)
+    return documents, [str(source.path) for source in texts.inputs]
 
 
 @contextmanager
@@ -67,11 +47,12 @@ def later_phases() -> Iterator[OnProgress]:
         yield lambda phase, done, total: None if phase == "Counting" else show(phase, done, total)
 
 
-def save_resized(result: Resized, output: str, json: bool) -> None:
-    result.save(output)
+def save_resized(result: Resized, output: str, force: bool, json: bool) -> None:
+    outputs.check_free(as_folder(output), (), force=force)  # Another run may have ended first.
+    result.save(output, overwrite=force)
     old_size, size = len(result.old_to_new), len(result.new_to_old)
     before, after = result.tokens_per_byte_before, result.tokens_per_byte_after
-    id_map = str(Path(output, ID_MAP))
+    id_map = str(Path(output, outputs.ID_MAP))
     if json:
         sizes = {"vocab_size_before": old_size, "vocab_size": size}
         rates = {"tokens_per_byte_before": before, "tokens_per_byte_after": after}

@@ -18,8 +18,8 @@ TOKEN_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 TEMPLATE = "chat_template.jinja"
 TEMPLATE_FOLDER = "additional_chat_templates"
-_PROCESSOR_TEMPLATE = "chat_template.json"
-_MODEL_CONFIG = "config.json"
+PROCESSOR_TEMPLATE = "chat_template.json"
+MODEL_CONFIG = "config.json"
 
 
 class Statement(NamedTuple):
@@ -58,9 +58,9 @@ def read_folder(folder: Folder) -> tuple[Config, dict[str, Statement]]:
         said |= templates
         texts = {name: text for _, own in templates.values() for name, text in own.chat_templates.items()}
         config = replace(config, chat_templates=texts)
-    if config.tokenizer_class is None and (file := folder.find(_MODEL_CONFIG)):
-        said[_MODEL_CONFIG] = Statement(file, Config(tokenizer_class=_class_of_model(model_settings(folder))))
-        config = replace(config, tokenizer_class=said[_MODEL_CONFIG].config.tokenizer_class)
+    if config.tokenizer_class is None and (file := folder.find(MODEL_CONFIG)):
+        said[MODEL_CONFIG] = Statement(file, Config(tokenizer_class=_class_of_model(model_settings(folder))))
+        config = replace(config, tokenizer_class=said[MODEL_CONFIG].config.tokenizer_class)
     return config, said
 
 
@@ -92,16 +92,16 @@ def _template_files(folder: Folder, has_template: bool) -> dict[str, Statement]:
             # An empty file, as a failed download leaves, would render every chat as nothing.
             if text.strip():
                 found[file_name] = Statement(file, Config(chat_templates={name: text}))
-    if not found and not has_template and (file := folder.find(_PROCESSOR_TEMPLATE)):
+    if not found and not has_template and (file := folder.find(PROCESSOR_TEMPLATE)):
         with reading(file.origin):
             templates = config_json.read_chat_templates(object_of(file.read(), file.origin))
-        found[_PROCESSOR_TEMPLATE] = Statement(file, Config(chat_templates=templates))
+        found[PROCESSOR_TEMPLATE] = Statement(file, Config(chat_templates=templates))
     return found
 
 
 def model_settings(folder: Folder) -> Object:
     """Any program may keep a config.json, so one that says nothing of use is no error."""
-    file = folder.find(_MODEL_CONFIG)
+    file = folder.find(MODEL_CONFIG)
     try:
         return object_of(file.read(), file.origin) if file else {}
     except LoadError:

@@ -8,7 +8,7 @@ from tokenloom.formats.folders import File, Folder
 
 TOKENIZER_FILE = "tokenizer.json"
 
-_USUAL_NAMES = (
+USUAL_NAMES = (
     "tekken.json",
     "tokenizer.model",
     "spiece.model",
@@ -50,7 +50,7 @@ def find_vocabulary(folder: Folder, origin: str) -> File | None:
     if file := folder.find(TOKENIZER_FILE):
         return file
     names = folder.names()
-    if file := next(filter(None, map(folder.find, _USUAL_NAMES)), None):
+    if file := next(filter(None, map(folder.find, USUAL_NAMES)), None):
         return file
     others = [
         name for name in names if re.fullmatch(_OTHER_NAMES, name) and not re.search(_NO_TOKENIZER, name)

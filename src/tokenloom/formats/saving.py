@@ -2,60 +2,107 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tokenloom.errors import TokenloomError, warn
-from tokenloom.formats import config_json, families, tokenizer_json
-from tokenloom.formats.config_files import CONFIG, TEMPLATE, TEMPLATE_FOLDER
-from tokenloom.formats.files import write_atomically
-from tokenloom.formats.source import TOKENIZER_FILE
+from tokenloom.formats import config_json, families, outputs, tokenizer_json
+from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
+from tokenloom.formats.files import write_files
+from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
+from tokenloom.formats.source import TOKENIZER_FILE, Source
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
 
 class Plan(NamedTuple):
     files: dict[Path, bytes]
+    """The vocabulary comes last."""
     caveat: str | None = None
     obstacle: str | None = None
     """Why the files would give other ids."""
+    stale: tuple[Path, ...] = ()
+    """Files of the tokenizer that was there, which would contradict the new one."""
 
 
-def save(spec: Spec, config: Config, path: Path, sources: Collection[str]) -> None:
-    """The Spec's added tokens have the ids in use. `sources` are real paths that must not be replaced."""
-    files, caveat, obstacle = plan(spec, config, path)
+def save(
+    spec: Spec,
+    config: Config,
+    output: Source,
+    sources: Collection[str],
+    *,
+    overwrite: bool = False,
+    overwrite_source: bool = False,
+    beside: Mapping[str, bytes] | None = None,
+) -> None:
+    """The Spec's added tokens have the ids in use. `sources` are the real paths that it was read from.
+
+    `beside` has more files for a folder, by name.
+    """
+    path = outputs.path_of(output)
+    files, caveat, obstacle, stale = plan(spec, config, path, beside or {})
     if obstacle:
         raise TokenloomError(f"{path}: the ids would change, as {obstacle}. Save it as {TOKENIZER_FILE}.")
-    write_files(files, sources)
+    outputs.check_regular((*files, *stale))
+    own = [file for file in (*reversed(files), *stale) if os.path.realpath(file) in sources]
+    if not overwrite and (loss := _loss(spec, path, stale, is_own=bool(own))):
+        raise TokenloomError(f"{path}: {loss}. Save it elsewhere, or pass overwrite=True.")
+    if own and not overwrite_source:
+        raise TokenloomError(
+            f"{own[0]}: this tokenizer was loaded from there. "
+            "Save it elsewhere, or pass overwrite_source=True."
+        )
+    write_files(files, stale)
     if caveat:
         warn(caveat)
 
 
-def is_for_tiktoken(path: Path) -> bool:
-    return path.suffix.lower() in (".tiktoken", ".pkl") and not path.is_dir()
+def _loss(spec: Spec, path: Path, stale: Collection[Path], is_own: bool) -> str | None:
+    """What saving would destroy, other than a tokenizer such as an earlier run of the program saved."""
+    present = list(filter(outputs.has_content, outputs.tokenizer_files(path)))
+    is_file = outputs.is_one_file(path)
+    if is_file and (foreign := [file for file in present if not outputs.is_tokenizer(file)]):
+        return f"{outputs.listed(foreign)} exists, and is not a tokenizer in this format"
+    if is_own or not present:
+        return None
+    is_saved = path / TOKENIZER_FILE in present
+    if lost := [file for file in stale if file.name in OTHER_VOCABULARIES or not is_saved]:
+        return f"{outputs.listed(lost)} would contradict this tokenizer, and have to be deleted"
+    if is_saved or path.name == TOKENIZER_FILE:
+        model = outputs.model_files(path.parent if is_file else path)
+        if model and not outputs.has_vocabulary_of(path, spec):
+            return f"the model there ({outputs.listed(model)}) has a tokenizer with another vocabulary"
+    return None
 
 
-def plan(spec: Spec, config: Config, path: Path) -> Plan:
-    if is_for_tiktoken(path):
+def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) -> Plan:
+    if outputs.is_for_tiktoken(path):
         return _for_tiktoken(spec, path)
-    if path.suffix.lower() == ".json" and not path.is_dir():
+    if outputs.is_one_file(path):
         return Plan({path: tokenizer_json.dump(spec)})
-    files = {TOKENIZER_FILE: tokenizer_json.dump(spec)}
-    stale = [
-        name
-        for name in (TEMPLATE, *(f"{TEMPLATE_FOLDER}/{p.name}" for p in _template_files(path)))
-        if os.path.lexists(path / name)
-    ]
-    # A tokenizer without a config has nothing to put in the place of the one that is there.
-    if config != Config() or not os.path.lexists(path / CONFIG):
+    present = outputs.tokenizer_files(path)
+    is_same = bool(present) and outputs.has_vocabulary_of(path, spec)
+    named = {**beside}
+    # A tokenizer without a config has nothing to put in the place of the one that was written for it.
+    keeps_config = config == Config() and path / CONFIG in present and (is_same or present == [path / CONFIG])
+    if not keeps_config:
         portable = replace(_portable(config), added_tokens=spec.added_tokens)
-        files |= config_files(portable, apart=bool(stale) or "chat_template" not in config.raw)
-    left = ", ".join(name for name in stale if name not in files)
-    caveat = f"{path}: {left} was there before, and will be loaded with this tokenizer." if left else None
-    return Plan({path / name: data for name, data in files.items()}, caveat)
+        apart = "chat_template" not in config.raw or any(file.suffix == ".jinja" for file in present)
+        named |= config_files(portable, apart=apart)
+    named[TOKENIZER_FILE] = tokenizer_json.dump(spec)
+    files = {path / name: data for name, data in named.items()}
+
+    def still_holds(file: Path) -> bool:
+        if file.name in OTHER_VOCABULARIES:
+            return is_same or outputs.has_vocabulary_of(file, spec)
+        # A processor's template is loaded only where the tokenizer has none.
+        is_hidden = file.name == PROCESSOR_TEMPLATE and bool(config.chat_templates)
+        return keeps_config or (is_same and (file.name == ID_MAP or is_hidden))
+
+    return Plan(files, stale=tuple(file for file in present if file not in files and not still_holds(file)))
 
 
 def _for_tiktoken(spec: Spec, path: Path) -> Plan:
@@ -79,27 +126,6 @@ def config_files(config: Config, *, apart: bool) -> dict[str, bytes]:
         TEMPLATE if name == "default" else f"{TEMPLATE_FOLDER}/{name}.jinja": text.encode()
         for name, text in templates.items()
     }
-
-
-def write_files(files: dict[Path, bytes], sources: Collection[str]) -> None:
-    for target in files:
-        if os.path.realpath(target) in sources:
-            raise TokenloomError(
-                f"{target}: this tokenizer was loaded from there. "
-                "Save it elsewhere, or pass overwrite_source=True."
-            )
-    for target, data in files.items():
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise TokenloomError(
-                f"{target.parent}: cannot be made ({error.strerror}). Choose another path."
-            ) from None
-        write_atomically(target, data)
-
-
-def _template_files(folder: Path) -> list[Path]:
-    return sorted((folder / TEMPLATE_FOLDER).glob("*.jinja"))
 
 
 def _portable(config: Config) -> Config:

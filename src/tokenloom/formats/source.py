@@ -49,6 +49,12 @@ class Parts(Record, frozen=True):
         """What messages call the vocabulary."""
         return self.files[0].origin if self.files else self.name
 
+    @property
+    def real_paths(self) -> frozenset[str]:
+        """Of every file that was read."""
+        files = (*self.files, *(statement.file for statement in self.said.values()))
+        return frozenset(os.path.realpath(file.path) for file in files)
+
 
 def read_parts(
     source: Source, *, config: Source | None = None, revision: str | None = None, given: Given = NOTHING

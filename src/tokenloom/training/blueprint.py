@@ -108,8 +108,7 @@ def _of_source(source: Source, kind: Kind | None) -> Blueprint:
     parts = read_parts(source)
     remarks.warn(parts.remarks, parts.origin)
     if parts.spec is None:
-        files = frozenset(str(statement.file.path.resolve()) for statement in parts.said.values())
-        return replace(_of_config(parts.config, kind), source_files=files)
+        return replace(_of_config(parts.config, kind), source_files=parts.real_paths)
     tokenizer = _from_parts(parts)
     plan = _of_tokenizer(tokenizer)
     if len(tokenizer._program.model.vocabulary):

@@ -7,16 +7,14 @@ from pathlib import Path
 import msgspec
 
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import saving
+from tokenloom.formats import outputs, saving
+from tokenloom.formats.outputs import ID_MAP
 from tokenloom.spec import Spec, models
 from tokenloom.tokenizer import Tokenizer, _from_spec
 from tokenloom.training.blueprint import without_vocabulary
 from tokenloom.training.pieces import Pieces, encode_pieces
 
-ID_MAP = "id_map.json"
 _ID_MAP_VERSION = 1
-FILE_SUFFIXES = (".json", ".pkl", ".tiktoken")
-"""A tokenizer that is saved under such a name is one file, not a folder."""
 
 
 @dataclass(frozen=True)
@@ -32,17 +30,26 @@ class Resized:
     tokens_per_byte_after: float
     """Both are measured on the corpus that was given, without the template's tokens."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the tokenizer's folder, with id_map.json in it."""
-        folder = as_folder(path)
-        self.tokenizer.save(folder)
+    def save(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
+    ) -> None:
+        """Write the tokenizer's folder, with id_map.json in it. The options are those of `Tokenizer.save`."""
+        tokenizer = self.tokenizer
         document = {"version": _ID_MAP_VERSION, "old_to_new": self.old_to_new, "new_to_old": self.new_to_old}
-        saving.write_files({folder / ID_MAP: msgspec.json.encode(document) + b"\n"}, ())
+        saving.save(
+            tokenizer._spec_in_use(),
+            tokenizer._config,
+            as_folder(path),
+            tokenizer._source_files,
+            overwrite=overwrite,
+            overwrite_source=overwrite_source,
+            beside={ID_MAP: msgspec.json.encode(document) + b"\n"},
+        )
 
 
 def as_folder(path: str | os.PathLike[str]) -> Path:
-    folder = Path(path).expanduser()
-    if folder.suffix.lower() in FILE_SUFFIXES and not folder.is_dir():
+    folder = outputs.path_of(path)
+    if outputs.is_one_file(folder):
         raise TokenloomError(f"{folder}: {ID_MAP} goes beside the tokenizer. Name a folder.")
     return folder
 

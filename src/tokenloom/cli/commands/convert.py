@@ -1,6 +1,5 @@
 """`tokenloom convert`"""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +10,12 @@ import tokenloom
 from tokenloom.checking.conversion import Conversion, convert
 from tokenloom.checking.wording import id_list
 from tokenloom.cli import findings, options, terminal
+from tokenloom.cli.outputs import Force
 from tokenloom.errors import TokenloomError
+from tokenloom.formats import outputs
 from tokenloom.formats.fields import quoted
 
 _OUTPUT = "A .json, .tiktoken or .pkl file, or a new folder for tokenizer.json and its config."
-_READ_ONLY = (".model", ".gguf", ".txt")
 
 
 def run(
@@ -41,17 +41,25 @@ def run(
     format: options.Format = None,
     field: options.Field = None,
     skip_bad_rows: options.SkipBadRows = False,
+    force: Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
 ) -> None:
     """Write a tokenizer in another format. If ids would change, it is not written and the status is 1."""
-    path = _path_of(target, output, corpus or [])
+    if bool(target) == bool(output):
+        raise TokenloomError(f"Give one output. {_OUTPUT}")
+    path = outputs.path_of(target or output or "")
     texts = findings.corpus_of(corpus, format, field, skip_bad_rows)
     specials = dict(map(_special_token, special)) if special else None
     tokenizer = tokenloom.load(
         source, config=config, revision=revision, pattern=pattern, special_tokens=specials
     )
+    outputs.check_free(path, [*tokenizer._source_files, *(corpus or ())], force=force)
+    if not force and path.is_dir() and any(path.iterdir()):
+        raise TokenloomError(
+            f"{path}: the folder is not empty. Name a new folder or a file, or pass --force."
+        )
     result = convert(tokenizer, path, texts)
     if json:
         terminal.print_json(result)
@@ -59,17 +67,6 @@ def run(
         _print(result, path)
     if not result.written:
         raise Exit(1)
-
-
-def _path_of(target: str | None, output: str | None, inputs: list[str]) -> Path:
-    if bool(target) == bool(output):
-        raise TokenloomError(f"Give one output. {_OUTPUT}")
-    path = Path(os.path.expanduser(target or output or ""))  # noqa: PTH111  (pathlib can raise)
-    if path.suffix.lower() in _READ_ONLY or path.name.lower() in ("vocab.json", "tekken.json"):
-        raise TokenloomError(f"{path}: this format is read, but not written. Give another output. {_OUTPUT}")
-    if os.path.realpath(path) in map(os.path.realpath, inputs):
-        raise TokenloomError(f"{path}: this is an input. Choose another output.")
-    return path
 
 
 def _special_token(option: str) -> tuple[str, int]:

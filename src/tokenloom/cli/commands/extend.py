@@ -7,6 +7,8 @@ from typer import Option
 import tokenloom
 from tokenloom import trainer
 from tokenloom.cli import options, training
+from tokenloom.cli.outputs import Force
+from tokenloom.formats import outputs
 from tokenloom.training import resizing
 
 
@@ -24,6 +26,7 @@ def run(
     field: options.Field = None,
     skip_bad_rows: options.SkipBadRows = False,
     threads: options.Threads = None,
+    force: Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
@@ -31,12 +34,13 @@ def run(
     """Continue a BPE tokenizer's merges on a corpus. No id moves."""
     if (new_tokens is None) == (vocab_size is None):
         raise tokenloom.TokenloomError("Give either --new-tokens or --vocab-size.")
-    texts = training.open_corpus([*(files or ()), *(corpus or ())], output, format, field, skip_bad_rows)
-    training.refuse_to_replace(source, output)
-    resizing.as_folder(output)
+    texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
+    folder = resizing.as_folder(output)
+    old = tokenloom.load(source, config=config, revision=revision)
+    outputs.check_free(folder, [*inputs, *old._source_files], force=force)
     with training.later_phases() as progress:
         result = trainer.extend(
-            tokenloom.load(source, config=config, revision=revision),
+            old,
             texts,
             new_tokens=new_tokens,
             vocab_size=vocab_size,
@@ -46,4 +50,4 @@ def run(
             threads=threads,
             progress=progress,
         )
-    training.save_resized(result, output, json)
+    training.save_resized(result, output, force, json)

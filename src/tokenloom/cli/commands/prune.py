@@ -7,6 +7,8 @@ from typer import Option
 import tokenloom
 from tokenloom import trainer
 from tokenloom.cli import options, training
+from tokenloom.cli.outputs import Force
+from tokenloom.formats import outputs
 from tokenloom.training import resizing
 
 
@@ -22,17 +24,19 @@ def run(
     field: options.Field = None,
     skip_bad_rows: options.SkipBadRows = False,
     threads: options.Threads = None,
+    force: Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
 ) -> None:
     """Cut a tokenizer down to the tokens that a corpus uses."""
-    texts = training.open_corpus([*(files or ()), *(corpus or ())], output, format, field, skip_bad_rows)
-    training.refuse_to_replace(source, output)
-    resizing.as_folder(output)
+    texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
+    folder = resizing.as_folder(output)
+    old = tokenloom.load(source, config=config, revision=revision)
+    outputs.check_free(folder, [*inputs, *old._source_files], force=force)
     with training.later_phases() as progress:
         result = trainer.prune(
-            tokenloom.load(source, config=config, revision=revision),
+            old,
             texts,
             vocab_size=vocab_size,
             min_frequency=min_frequency,
@@ -40,4 +44,4 @@ def run(
             threads=threads,
             progress=progress,
         )
-    training.save_resized(result, output, json)
+    training.save_resized(result, output, force, json)

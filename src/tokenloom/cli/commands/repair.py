@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from tokenloom.checking import repair
 from tokenloom.cli import findings, options, terminal
+from tokenloom.cli.outputs import Force
 
 
 def run(
@@ -17,12 +18,15 @@ def run(
         Option("--fix", metavar="CODE[=CHOICE]", help="Make this opt-in fix too. Repeat it, or use commas."),
     ] = None,
     ignore: findings.Ignore = None,
+    force: Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
 ) -> None:
     """Write a corrected copy, and check it. Unasked fixes move no id. The status is 1 if faults remain."""
-    result = repair(source, output, fix=fix or (), ignore=ignore or (), config=config, revision=revision)
+    result = repair(
+        source, output, fix=fix or (), ignore=ignore or (), config=config, revision=revision, overwrite=force
+    )
     if json:
         terminal.print_json(replace(result, findings=findings.with_valid_names(result.findings)))
     else:

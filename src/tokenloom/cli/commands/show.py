@@ -15,10 +15,12 @@ import tokenloom
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.batches import about_document
 from tokenloom.cli.inputs import ARGUMENT, Texts
+from tokenloom.cli.outputs import Force
 from tokenloom.documents import Document
 from tokenloom.encoding import Encoding
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
-from tokenloom.formats.files import write_atomically
+from tokenloom.formats import outputs
+from tokenloom.formats.files import write_files
 from tokenloom.limits import SHOWN_TOKENS
 from tokenloom.painting.marks import visible
 from tokenloom.painting.panels import Cell, Panel, Scene
@@ -55,6 +57,7 @@ def run(
     skip_bad_rows: options.SkipBadRows = False,
     no_special_tokens: options.NoSpecialTokens = False,
     split_special_tokens: options.SplitSpecialTokens = False,
+    force: Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
@@ -84,13 +87,15 @@ def run(
     titled += [(other, tokenloom.load(other)) for other in others or ()]
     if output not in (None, "-"):
         read = [path for _, tokenizer in titled for path in tokenizer._source_files]
-        _check_output(str(output), [*read, *([*files, *(text or ())] if files else ()), template or ""])
+        _check_output(
+            str(output), [*read, *([*files, *(text or ())] if files else ()), template or ""], force
+        )
     scene = _scene(titled, jobs, stages, limit or sys.maxsize)
     if json:
         for row in scene:
             terminal.print_json(list(map(_as_json, row)))
     elif output not in (None, "-"):
-        write_atomically(Path(str(output)).expanduser(), Picture(scene).html().encode())
+        write_files({Path(str(output)).expanduser(): Picture(scene).html().encode()})
     elif html or output:
         sys.stdout.write(Picture(scene).html())
     elif scene:
@@ -101,9 +106,21 @@ def _names_a_page(argument: str) -> bool:
     return argument.lower().endswith((".html", ".htm"))
 
 
-def _check_output(output: str, inputs: list[str]) -> None:
-    if os.path.realpath(Path(output).expanduser()) in map(os.path.realpath, inputs):
+def _check_output(output: str, inputs: list[str], force: bool) -> None:
+    path = Path(output).expanduser()
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
         raise TokenloomError(f"{output}: this is one of the inputs. Write the page elsewhere.")
+    if not path.parent.is_dir():
+        raise TokenloomError(f"{output}: cannot be written, as its folder is missing. Choose another path.")
+    outputs.check_regular([path])
+    if not force and outputs.has_content(path) and not _is_own_page(path):
+        raise TokenloomError(f"{output}: this file exists. Write the page elsewhere, or pass --force.")
+
+
+def _is_own_page(path: Path) -> bool:
+    start = Picture([]).html().partition("<title>")[0].encode()
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
 
 
 def _text_jobs(texts: Texts, **options: Any) -> Iterator[_Job]:

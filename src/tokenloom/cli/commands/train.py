@@ -6,7 +6,11 @@ from typer import Option
 
 from tokenloom import trainer
 from tokenloom.cli import options, terminal, training
+from tokenloom.cli.outputs import Force
 from tokenloom.errors import TokenloomError
+from tokenloom.formats import outputs
+from tokenloom.formats.source import read_parts
+from tokenloom.training import pipelines
 
 _MOST_SHOWN = 16
 
@@ -52,11 +56,17 @@ def run(
     field: options.Field = None,
     skip_bad_rows: options.SkipBadRows = False,
     threads: options.Threads = None,
+    force: Force = False,
     json: options.Json = False,
 ) -> None:
     """Train a tokenizer on a corpus, and write a folder that transformers loads."""
-    texts = training.open_corpus([*(files or ()), *(corpus or ())], output, format, field, skip_bad_rows)
-    training.refuse_to_replace(like, output)
+    texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
+    path = outputs.path_of(output)
+    if like is not None:
+        inputs += read_parts(like).real_paths
+    outputs.check_free(path, inputs, force=force)
+    if outputs.is_for_tiktoken(path) and model and pipelines.kind_named(model) != "bpe":
+        raise TokenloomError(f"{path}: tiktoken's formats hold only byte-level BPE. Name a folder.")
     for role in roles or ():
         if "=" not in role:
             raise TokenloomError(f"--role takes ROLE=TOKEN, such as 'eos=</s>', not {role!r:.40}.")
@@ -77,7 +87,8 @@ def run(
             threads=threads,
             progress=progress,
         )
-    tokenizer.save(output)
+    outputs.check_free(path, inputs, force=force)  # Another run may have ended first.
+    tokenizer.save(path, overwrite=force)
     program = tokenizer._program
     name = type(program.spec.model).__name__
     special = {token: id for token, id in program.added.ids.items() if token in program.added.special}

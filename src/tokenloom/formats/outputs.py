@@ -1,0 +1,151 @@
+"""What an output's path asks for, what is there already, and whether that may be replaced."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import msgspec
+
+from tokenloom.errors import LoadError, TokenloomError
+from tokenloom.formats import config_files, detection
+from tokenloom.formats.detection import TOKENIZER_FILE
+from tokenloom.formats.files import read_whole
+from tokenloom.formats.folders import LocalFolder
+from tokenloom.formats.source import Source, read_parts
+from tokenloom.spec import AddedToken, Spec
+
+ID_MAP = "id_map.json"
+OTHER_VOCABULARIES = (*detection.USUAL_NAMES, "merges.txt", "vocab.bpe")
+
+_COMPANIONS = (
+    config_files.CONFIG,
+    config_files.TOKEN_MAP,
+    config_files.ADDED_TOKENS,
+    config_files.TEMPLATE,
+    config_files.PROCESSOR_TEMPLATE,
+    ID_MAP,
+)
+_ONLY_READ = r"(?i)(\.(model(\.v\d+)?|gguf|txt|bpe)|(\A|-)(vocab|encoder|tekken)\.json)\Z"
+_OF_A_MODEL = r"(?i)(adapter_)?config\.json|.*\.(safetensors|gguf|onnx)|pytorch_model.*\.bin"
+
+
+def path_of(output: Source) -> Path:
+    """Refuses the name of a format that is only read."""
+    if not isinstance(output, str | os.PathLike) or output == "":
+        raise TokenloomError(f"The output must be the path of a file or a new folder, not {output!r:.60}.")
+    path = Path(os.path.expanduser(output))  # noqa: PTH111  (pathlib can raise)
+    if re.search(_ONLY_READ, path.name) and not _is_folder(path):
+        raise TokenloomError(
+            f"{path}: this format is read, but not written. Name a folder without that ending, or a "
+            f"{TOKENIZER_FILE}, .tiktoken or .pkl file."
+        )
+    return path
+
+
+def is_for_tiktoken(path: Path) -> bool:
+    return path.suffix.lower() in (".tiktoken", ".pkl") and not _is_folder(path)
+
+
+def is_one_file(path: Path) -> bool:
+    return path.suffix.lower() in (".json", ".tiktoken", ".pkl") and not _is_folder(path)
+
+
+def tokenizer_files(path: Path) -> list[Path]:
+    """The files that exist and that a tokenizer saved to `path` would replace or contradict."""
+    if is_one_file(path):
+        paths = [path, Path(f"{path}.json")] if path.suffix.lower() == ".tiktoken" else [path]
+    else:
+        paths = [path / name for name in (TOKENIZER_FILE, *OTHER_VOCABULARIES, *_COMPANIONS)]
+        templates = LocalFolder(path, str(path)).names(config_files.TEMPLATE_FOLDER)
+        paths += (path / config_files.TEMPLATE_FOLDER / name for name in templates if name.endswith(".jinja"))
+    return list(filter(os.path.lexists, paths))
+
+
+def model_files(folder: Path) -> list[Path]:
+    names = LocalFolder(folder, str(folder)).names()
+    return [folder / name for name in names if re.fullmatch(_OF_A_MODEL, name)]
+
+
+def check_free(path: Path, inputs: Iterable[str], *, force: bool) -> None:
+    """A command's test of its output, before the work. Even `force` lets no input be replaced."""
+    folder = path.parent if is_one_file(path) else path
+    read = set(map(os.path.realpath, inputs))
+    present = tokenizer_files(path)
+    for file in (path, *present):
+        if os.path.realpath(file) in read and not _is_folder(file):
+            raise TokenloomError(f"{file}: this is an input, which is never replaced. Choose another output.")
+    check_writable(path, folder)
+    check_regular(present)
+    if path == folder:
+        present += model_files(folder)
+    elif path.name == TOKENIZER_FILE:
+        # It would be loaded in their place.
+        others = (folder / name for name in OTHER_VOCABULARIES if os.path.lexists(folder / name))
+        if not any(os.path.realpath(file) in read for file in tokenizer_files(folder)):
+            present += others
+    if not force and (present := list(filter(has_content, present))):
+        found = "this file exists" if present == [path] else f"the folder already has {listed(present)}"
+        raise TokenloomError(f"{path}: {found}. Choose another output, or pass --force to replace it.")
+
+
+def check_writable(path: Path, folder: Path) -> None:
+    real = Path(os.path.realpath(folder))
+    nearest = next(filter(os.path.lexists, (real, *real.parents)))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise TokenloomError(f"{path}: no folder can be written there. Choose another path.")
+
+
+def check_regular(paths: Iterable[Path]) -> None:
+    """A rename would put a file in the place of a folder, a pipe or a device."""
+    for path in filter(os.path.exists, paths):
+        if not path.is_file():
+            raise TokenloomError(f"{path}: cannot be written, as it is not a file. Choose another path.")
+
+
+def has_content(path: Path) -> bool:
+    """An empty file, as `mktemp` makes, has nothing to lose."""
+    return os.path.exists(path) and path.stat().st_size > 0  # noqa: PTH110  (pathlib can raise)
+
+
+def is_tokenizer(file: Path) -> bool:
+    """Whether the file is a tokenizer in the format of its ending, or the companion of a .tiktoken file."""
+    try:
+        if file.name.lower().endswith(".tiktoken.json") and b'"pat_str"' in read_whole(file, ""):
+            return True
+        if file.suffix.lower() == ".tiktoken":
+            return detection.format_of(read_whole(file, ""), "") == "tiktoken"
+        return read_parts(file).format in (TOKENIZER_FILE, "pickle")
+    except LoadError:
+        return False
+
+
+def has_vocabulary_of(path: Path, spec: Spec) -> bool:
+    """Whether the tokenizer there has the same tokens at the same ids, apart from added ones."""
+    try:
+        old = read_parts(path)
+        if old.spec is None:
+            return False
+        before, after = _vocabulary(old.spec), _vocabulary(spec)
+    except (LoadError, msgspec.DecodeError):
+        return False
+    added_before = _entries((*old.spec.added_tokens, *old.config.added_tokens))
+    return before - after <= _entries(spec.added_tokens) and after - before <= added_before
+
+
+def listed(paths: Collection[Path]) -> str:
+    names = [path.name for path in paths]
+    return ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+
+
+def _vocabulary(spec: Spec) -> set[tuple[str, int]]:
+    vocab = msgspec.json.decode(spec.model.vocab, type=dict[str, int] | list[tuple[str, float]])
+    return {*vocab.items()} if isinstance(vocab, dict) else {(one[0], id) for id, one in enumerate(vocab)}
+
+
+def _entries(tokens: Iterable[AddedToken]) -> set[tuple[str, int]]:
+    return {(token.content, token.id) for token in tokens}
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112  (pathlib raises for a long name)
