@@ -1,8 +1,10 @@
 """Hub names: real models where the Hub can be reached, and its refusals from a server of our own."""
 
+import contextlib
 import http.server
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -83,11 +85,11 @@ for argument in sys.argv[1:]:
 """
 
 
-def load_all(names, port, home, **variables):
+def load_all(names, port, home, script=SCRIPT, **variables):
     """The Hub's client reads its settings once, so this takes a process of its own."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home), "NO_PROXY": "*"}
-    output = subprocess.check_output([sys.executable, "-c", SCRIPT, *names], env=environment | variables)
+    output = subprocess.check_output([sys.executable, "-c", script, *names], env=environment | variables)
     return dict(zip(names, map(json.loads, output.splitlines()), strict=True))
 
 
@@ -117,3 +119,84 @@ def test_the_hubs_answers_and_then_no_network(tmp_path):
         answers = load_all(["me/small", "me/other"], not_listening.getsockname()[1], tmp_path)
     assert answers["me/small"] == [2, 1], "the cache serves what was loaded before"
     assert "the Hub cannot be reached" in answers["me/other"]
+
+
+class UnsteadyHub(FakeHub):
+    """A model is named `KIND-STATUS-N`, and its Nth file, or with N = 9 its listing, gets that status."""
+
+    files = MappingProxyType(
+        {
+            "tokenizer.json": FakeHub.content,
+            "tokenizer_config.json": b'{"eos_token": "a"}',
+            "special_tokens_map.json": b'{"bos_token": "b"}',
+            "chat_template.jinja": b"plain",
+            "additional_chat_templates/tool_use.jinja": b"tools",
+        }
+    )
+
+    def do_HEAD(self):
+        parts = self.path.partition("?")[0].split("/", 5)
+        is_listing = parts[1] == "api"
+        kind, status, failing = parts[4 if is_listing else 2].split("-")
+        name = None if is_listing else parts[5]
+        asked = [*self.files, "added_tokens.json", "config.json", "", "", None]
+        if self.server.outage or (status != "200" and name == asked[int(failing)]):
+            self.answer(self.server.outage or int(status), {})
+        elif is_listing and kind == "hub":
+            entries = [{"type": "file", "path": path, "size": 1, "oid": "1"} for path in self.files]
+            self.answer(200, {}, json.dumps(entries).encode())
+        elif name in self.files:
+            self.answer(200, {"ETag": f'"{len(name)}"'}, self.files[name])
+        else:
+            self.answer(404, {"X-Error-Code": "EntryNotFound"} if kind == "hub" else {})
+
+    do_GET = do_HEAD
+
+
+WHOLE = """
+import json, sys, time, tokenloom
+time.sleep = lambda seconds: None
+for name in sys.argv[1:]:
+    try:
+        tok = tokenloom.load(name)
+        print(json.dumps([tok.eos_token_id, tok.bos_token_id, sorted(tok._config.chat_templates)]))
+    except tokenloom.LoadError as error:
+        print(json.dumps(str(error)))
+"""
+
+
+@contextlib.contextmanager
+def unsteady_hub():
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), UnsteadyHub) as server:
+        server.outage = None
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def test_only_not_found_means_absent(tmp_path):
+    whole = {"me/hub-200-0": [0, 1, ["default", "tool_use"]], "me/mirror-200-0": [0, 1, ["default"]]}
+    broken = [f"me/hub-{status}-{file}" for status in (429, 503) for file in (0, 1, 2, 3, 4, 5, 9)]
+    broken += ["me/hub-403-1", "me/mirror-500-6"]
+    with unsteady_hub() as server:
+
+        def load(names, **variables):
+            return load_all(names, server.server_port, tmp_path, script=WHOLE, **variables)
+
+        answers = load([*whole, *broken])
+        assert {name: answers[name] for name in whole} == whole
+        for name in broken:
+            assert f"status {name.split('-')[1]}" in answers[name]
+
+        server.outage = 503
+        assert load(whole) == whole, "the cache serves what was loaded whole"
+        answers = load([*whole, *broken], HF_HUB_OFFLINE="1")
+        assert {name: answers[name] for name in whole} == whole
+        assert all("cannot be reached" in answers[name] for name in broken), "and not half a download"
+
+        # As another program leaves the cache: with the files, and no word on what else the model has.
+        shutil.rmtree(tmp_path / "hub/models--me--hub-200-0/.no_exist")
+        assert "pass the folder" in load(["me/hub-200-0"])["me/hub-200-0"]
+        assert load(whole, HF_HUB_OFFLINE="1") == whole

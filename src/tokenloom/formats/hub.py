@@ -3,93 +3,179 @@
 import contextlib
 from pathlib import Path
 
-from huggingface_hub import errors, hf_hub_download, list_repo_files
+import msgspec
+from huggingface_hub import (
+    _CACHED_NO_EXIST,
+    constants,
+    errors,
+    hf_hub_download,
+    list_repo_files,
+    try_to_load_from_cache,
+)
 
-from tokenloom.errors import LoadError
+from tokenloom.errors import LoadError, TokenloomError
+from tokenloom.formats.config_files import CONFIG, MODEL_CONFIG
+from tokenloom.formats.files import write_files
 from tokenloom.formats.folders import File, LocalFolder
+
+_NO_LISTING = (400, 401, 403, 404, 405, 501)
+"""How a mirror that only serves files answers the request for a list of them."""
+
+
+class _Answers(msgspec.Struct):
+    """What the Hub said of one commit. Kept in the cache, it tells an absent file from one never fetched."""
+
+    listing: list[str] | None = None
+    cannot_list: bool = False
+    absent: set[str] = set()
 
 
 class HubFolder:
-    """Downloads a file when it is asked for, and all of them from one commit."""
+    """Downloads a file when it is asked for, and all of them from one commit.
+
+    A file is absent only if the Hub says so, now or earlier. Any other failure is an error.
+    """
 
     def __init__(self, name: str, revision: str | None) -> None:
-        self._name, self._revision = name, revision
-        self._snapshot: Path | None = None
-        self._listing: list[str] | None = None
+        self._name, self._revision = name, revision or "main"
+        self._cache = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+        self._is_pinned = False
+        self._answers = _Answers()
 
     def find(self, name: str) -> File | None:
-        if self._listing is not None and name not in self._listing:
+        if self._answers.listing is not None and name not in self._answers.listing:
             return None
         if name.lower().endswith(".gguf"):
             raise LoadError(
                 f"{self._name}: it has only GGUF models, which are too large to fetch for a tokenizer. Pass "
                 "a downloaded .gguf file, or the name of the model that they were made from."
             )
-        path = _download(self._name, name, self._revision, is_known=self._snapshot is not None)
-        if path is None:
+        cached = None
+        try:
+            cached = try_to_load_from_cache(self._name, name, revision=self._revision)
+            path = Path(hf_hub_download(self._name, name, revision=self._revision))
+        except Exception as error:
+            # The client lets through the errors of its HTTP library, which changes with its version.
+            if self._is_not_found(name, error):
+                self._answers.absent.add(name)
+                self._keep_answers()
+            elif cached is not _CACHED_NO_EXIST and not self._was_absent(name):
+                raise self._failure(name, error) from None
             return None
-        if self._snapshot is None:
+        if not self._is_pinned:
             # The cache's folder is named after the commit, and a commit's files need no second request.
-            self._snapshot = path.parents[name.count("/")]
-            self._revision = self._snapshot.name
+            self._revision, self._is_pinned = path.parents[name.count("/")].name, True
+            if self._answers.listing is None and (earlier := self._earlier_answers()):
+                self._answers.listing = earlier.listing
+        if cached != str(path):
+            self._keep_answers()
         return File(path, f"{self._name}/{name}")
 
     def names(self, subfolder: str = "") -> list[str]:
-        if self._listing is None:
+        answers = self._answers
+        if answers.listing is None and not answers.cannot_list:
             try:
-                self._listing = list_repo_files(self._name, revision=self._revision)
-            except Exception:
-                # Offline, or a mirror that only serves files: the cache has what was loaded before.
-                return LocalFolder(self._snapshot, self._name).names(subfolder) if self._snapshot else []
-        places = (name.rpartition("/") for name in self._listing)
+                answers.listing = list_repo_files(self._name, revision=self._revision)
+                self._keep_answers()
+            except Exception as error:
+                self._do_without_listing(error)
+        if answers.listing is None:
+            return LocalFolder(self._snapshot(), self._name).names(subfolder)
+        places = (name.rpartition("/") for name in answers.listing)
         return sorted(name for folder, _, name in places if folder == subfolder)
 
+    def _do_without_listing(self, error: Exception) -> None:
+        earlier = self._earlier_answers()
+        if earlier and earlier.listing is not None:
+            self._answers.listing = earlier.listing
+        elif _status(error) in _NO_LISTING or (earlier and earlier.cannot_list):
+            self._answers.cannot_list = True
+            self._keep_answers()
+        elif not self._trusts_cache():
+            raise self._failure("the list of its files", error) from None
 
-def _download(name: str, file_name: str, revision: str | None, is_known: bool) -> Path | None:
-    """The file in the client's cache, which also serves it offline. None if the model has no such file."""
-    try:
-        return Path(hf_hub_download(name, file_name, revision=revision))
-    except errors.GatedRepoError:
-        problem = (
-            "this model on the Hub is gated. Accept its terms on its page, then run `hf auth login` or set "
-            "HF_TOKEN."
-        )
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        problem = (
-            "no such file or folder, and the Hub has no model of that name. Check the spelling; for a "
-            "private model, run `hf auth login` or set HF_TOKEN."
-        )
-    except errors.RevisionNotFoundError:
-        problem = f"the model has no revision {revision!r} on the Hub. Give a branch, a tag or a commit."
-    except errors.LocalEntryNotFoundError as error:
-        if is_known or _has_config(name, revision, error.__cause__):
-            # Another program may have filled the cache, and not have asked for this file.
+    def _is_not_found(self, name: str, error: Exception) -> bool:
+        if not isinstance(error, errors.LocalEntryNotFoundError):
+            return isinstance(error, errors.EntryNotFoundError)
+        if _status(error) != 404:
+            return False
+        # A mirror's bare 404 does not tell a missing file from a missing model.
+        configs = (CONFIG, MODEL_CONFIG)
+        return self._is_pinned or name in configs or any(map(self.find, configs))
+
+    def _was_absent(self, name: str) -> bool:
+        if earlier := self._earlier_answers():
+            return name in earlier.absent or (earlier.listing is not None and name not in earlier.listing)
+        return self._trusts_cache()
+
+    def _trusts_cache(self) -> bool:
+        """Offline by choice, what another program fetched is the model, if it has the tokenizer's config."""
+        if not constants.HF_HUB_OFFLINE or self._earlier_answers():
+            return False
+        return try_to_load_from_cache(self._name, CONFIG, revision=self._revision) is not None
+
+    def _snapshot(self) -> Path:
+        commit = self._revision
+        with contextlib.suppress(OSError, ValueError):
+            commit = (self._cache / "refs" / commit).read_text()
+        return self._cache / "snapshots" / commit
+
+    def _answers_file(self) -> Path:
+        return self._cache / ".no_exist" / self._snapshot().name / "tokenloom-answers.json"
+
+    def _earlier_answers(self) -> _Answers | None:
+        try:
+            return msgspec.json.decode(self._answers_file().read_bytes(), type=_Answers)
+        except (OSError, ValueError, msgspec.DecodeError):
             return None
-        problem = _explain_failure(error.__cause__ or error)
-    except errors.EntryNotFoundError:
-        return None
-    except Exception as error:
-        # The client lets the errors of its HTTP library through, and that library changes with its version.
-        problem = _explain_failure(error)
-    raise LoadError(f"{name}: {problem}")
 
-
-def _has_config(name: str, revision: str | None, failure: BaseException | None) -> bool:
-    """Neither the cache nor a mirror's bare 404 tells a missing file from a missing model."""
-    is_reached = isinstance(failure, errors.HfHubHTTPError) and failure.response.status_code == 404
-    for file_name in ("tokenizer_config.json", "config.json"):
-        with contextlib.suppress(Exception):
-            return bool(hf_hub_download(name, file_name, revision=revision, local_files_only=not is_reached))
-    return False
-
-
-def _explain_failure(error: BaseException) -> str:
-    if isinstance(error, errors.HfHubHTTPError):
-        return (
-            f"no such file or folder, and the Hub answered with status {error.response.status_code}. Check "
-            "the name and your access token, or try again later."
+    def _keep_answers(self) -> None:
+        if not self._is_pinned:
+            return
+        now, earlier = self._answers, self._earlier_answers()
+        before = earlier or _Answers()
+        both = _Answers(
+            now.listing or before.listing, now.cannot_list or before.cannot_list, now.absent | before.absent
         )
-    return (
-        f"no such file or folder, and the Hub cannot be reached ({type(error).__name__}) nor is the model "
-        "in the local cache. Check the network and HF_HUB_OFFLINE, or pass a downloaded tokenizer.json."
-    )
+        # The cache may be read-only.
+        with contextlib.suppress(TokenloomError):
+            if both != earlier:
+                write_files({self._answers_file(): msgspec.json.encode(both)})
+
+    def _failure(self, wanted: str, error: Exception) -> LoadError:
+        if status := _status(error):
+            cause = f"the Hub answered with status {status}"
+            advice = "Check the name and your access token, or try again later"
+        else:
+            cause = f"the Hub cannot be reached ({type(error.__cause__ or error).__name__})"
+            advice = "Check the network and HF_HUB_OFFLINE"
+        if isinstance(error, errors.GatedRepoError):
+            problem = (
+                "this model on the Hub is gated. Accept its terms on its page, then run `hf auth login` or "
+                "set HF_TOKEN."
+            )
+        elif isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+            problem = (
+                "no such file or folder, and the Hub has no model of that name. Check the spelling; for a "
+                "private model, run `hf auth login` or set HF_TOKEN."
+            )
+        elif isinstance(error, errors.RevisionNotFoundError):
+            problem = (
+                f"the model has no revision {self._revision!r} on the Hub. Give a branch, a tag or a commit."
+            )
+        elif LocalFolder(self._snapshot(), self._name).names():
+            problem = (
+                f"{wanted} is not in the local cache, and {cause}. {advice}. To load only what the cache "
+                f"has, pass the folder {self._snapshot()}."
+            )
+        else:
+            problem = f"no such file or folder, nor a model in the local cache, and {cause}. {advice}."
+        return LoadError(f"{self._name}: {problem}")
+
+
+def _status(error: BaseException | None) -> int | None:
+    """Of the Hub's answer that led to the error, if there was one."""
+    if error is None:
+        return None
+    response = getattr(error, "response", None)
+    return _status(error.__cause__) if response is None else int(response.status_code)
