@@ -55,8 +55,15 @@ def test_extending_explains_what_it_cannot_do():
         tokenloom.extend(source("bpe"), GREEK, vocab_size=900)
     with pytest.warns(TokenloomWarning, match="only 1 of the 50 new tokens"):
         tokenloom.extend(source("bpe"), ["α"], new_tokens=50)
-    with pytest.warns(TokenloomWarning, match="'Kraków' is now in the model's vocabulary"):
-        tokenloom.extend(source("bpe").with_tokens(["Kraków"]), GREEK, new_tokens=5)
+
+
+def test_an_added_token_that_joins_a_byte_level_vocabulary_still_decodes_to_itself(tmp_path):
+    old = source("bpe").with_tokens(["Kraków"])
+    new = quietly(tokenloom.extend, old, GREEK, new_tokens=5).tokenizer
+    text = "In Kraków, α"
+    ids = new.encode(text).ids
+    assert old.token_to_id("Kraków") in ids
+    assert new.decode(ids) == agreeing_oracle(new, tmp_path, [text]).decode(ids) == text
 
 
 @pytest.mark.parametrize("name", [*KINDS, "gpt2", "llama2", "llama3", "clip", "t5", "bert-uncased"])

@@ -1,6 +1,6 @@
 """A blueprint and a corpus to a tokenizer: settles the ids and writes the model."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats.building import raw
 from tokenloom.spec import models
 from tokenloom.tokenizer import Tokenizer, _from_spec
-from tokenloom.training import learning, pipelines, renumbering
+from tokenloom.training import learning, pipelines, prompt_format, renumbering
 from tokenloom.training.alphabet import reads_as_other_bytes
 from tokenloom.training.blueprint import Blueprint
 from tokenloom.training.counting import count_pieces
@@ -26,7 +26,7 @@ def build(plan: Blueprint, texts: Iterable[str | bytes], size: int, options: Opt
     learning.free_entries(size, reserved, learning.fixed_alphabet(plan.spec, reserved))
     _check_declared_ids(plan, size, f"the vocabulary is to have {size:,} entries", "Ask for at least {end:,}")
 
-    pieces = count_pieces(pipelines.split_at_words(plan.spec), texts, options)
+    pieces = count_pieces(pipelines.split_at_words(plan.spec), _with_prompts(plan, texts), options)
     learned = learning.learn(plan.spec, pieces, size, reserved, options)
     ordinary = [token for token in learned.tokens if token not in reserved]
     if (reached := len(ordinary) + len(reserved)) < size:
@@ -37,7 +37,9 @@ def build(plan: Blueprint, texts: Iterable[str | bytes], size: int, options: Opt
 
     tokens = _in_order(plan, reserved, ordinary)
     ids = {token: id for id, token in enumerate(tokens)}
-    spec = replace(plan.spec, model=_model(plan, tokens, learned))
+    inside = tokens[: _model_size(plan, tokens, learned)]
+    spec = replace(plan.spec, model=_model(plan, inside, learned))
+    spec = pipelines.decoding_whole(spec, sorted((reserved.keys() & inside) - {*learned.tokens}))
     tokenizer = _from_spec(renumbering.renumbered(spec, lambda token, _: ids[token]), config=plan.config)
     tokenizer._source_files = plan.source_files
     for token, declared in plan.wanted_ids.items():
@@ -46,6 +48,16 @@ def build(plan: Blueprint, texts: Iterable[str | bytes], size: int, options: Opt
                 f"{token!r} has id {ids[token]:,}, not {declared:,}: the vocabulary has {len(ids):,} entries."
             )
     return tokenizer
+
+
+def _with_prompts(plan: Blueprint, texts: Iterable[str | bytes]) -> Iterator[str | bytes]:
+    """Without bytes to fall back on, a vocabulary can spell the prompt format only if it has seen it."""
+    has_text = False
+    for text in texts:
+        has_text = has_text or bool(text.strip())
+        yield text
+    if has_text and not pipelines.is_byte_level(plan.spec) and not learning.falls_back(plan.spec.model):
+        yield from prompt_format.words_of(plan.config.chat_templates, plan.config.special_tokens)
 
 
 def _check_declared_ids(plan: Blueprint, size: int, cause: str, way_on: str) -> None:
@@ -77,13 +89,17 @@ def _in_order(plan: Blueprint, reserved: Collection[str], ordinary: list[str]) -
     return [placed[id] if id in placed else next(others) for id in range(size)]
 
 
-def _model(plan: Blueprint, tokens: list[str], learned: Learned) -> models.Model:
+def _model_size(plan: Blueprint, tokens: list[str], learned: Learned) -> int:
     # An added token outside the model takes the next free id, so only the last ones can be left out of it.
     outside = {token.content for token in plan.spec.added_tokens} - {plan.unknown, *learned.tokens}
     end = len(tokens)
     while end and tokens[end - 1] in outside:
         end -= 1
-    ids = {token: id for id, token in enumerate(tokens[:end])}
+    return end
+
+
+def _model(plan: Blueprint, tokens: list[str], learned: Learned) -> models.Model:
+    ids = {token: id for id, token in enumerate(tokens)}
     match model := plan.spec.model:
         case models.Unigram():
             scores = learned.scores or {}

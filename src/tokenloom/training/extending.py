@@ -5,6 +5,7 @@ tokens that the model really put side by side, so each new token is what its own
 """
 
 from collections.abc import Iterable
+from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
@@ -12,8 +13,8 @@ from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats.building import raw
 from tokenloom.spec import models
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.training import pipelines, resizing
-from tokenloom.training.alphabet import BYTE_TOKENS, count_symbols, reads_as_other_bytes
+from tokenloom.training import pipelines, prompt_format, resizing
+from tokenloom.training.alphabet import BYTE_TOKENS, count_symbols
 from tokenloom.training.counting import count_pieces
 from tokenloom.training.learning import savings
 from tokenloom.training.merging import Growth, affixes_of, grow, merges_of
@@ -41,18 +42,14 @@ def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Opt
         room,
         options,
         spare=savings(count_symbols(pieces, affixes_of(bpe)), vocabulary),
-        barred={*moved_in, *filter(None, [bpe.unk_token]), *BYTE_TOKENS * bpe.byte_fallback},
+        barred={*moved_in, *filter(None, [bpe.unk_token]), *BYTE_TOKENS * bpe.byte_fallback}
+        | (_of_prompts(old, bpe) - vocabulary.keys()),
     )
     new_tokens = [*growth.symbols, *growth.tokens]
     if len(new_tokens) < room:
         warn(
             f"The corpus, {pieces.describe()}, gives only {len(new_tokens):,} of the {room:,} new tokens. "
             "Give it more text."
-        )
-    if pipelines.is_byte_level(spec) and (garbled := list(filter(reads_as_other_bytes, moved_in))):
-        warn(
-            f"To keep its id, the added token {garbled[0]!r} is now in the model's vocabulary, where it is "
-            "decoded as bytes and comes out garbled. Extend first, and add such tokens afterwards."
         )
 
     first = resizing.id_bound(old)
@@ -67,12 +64,24 @@ def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Opt
         for model in (bpe, extended)
     )
     return Resized(
-        resizing.successor(old, replace(spec, model=extended)),
+        resizing.successor(old, pipelines.decoding_whole(replace(spec, model=extended), moved_in)),
         list(range(first)),
         [*([id] for id in range(first)), *(spelled[token] for token in new_tokens)],
         before,
         after,
     )
+
+
+def _of_prompts(old: Tokenizer, bpe: models.BPE) -> set[str]:
+    """The new tokens that would change the prompt format: neighbours joined, and bytes made a character."""
+    joined, bytes_of = affixes_of(bpe).joined, {token: byte for byte, token in enumerate(BYTE_TOKENS)}
+    found: set[str] = set()
+    for row in prompt_format.tokens_of(old):
+        found.update(joined(left, right) for left, right in pairwise(row))
+        for are_bytes, run in groupby(row, bytes_of.__contains__):
+            if are_bytes:
+                found.update(bytes(map(bytes_of.__getitem__, run)).decode(errors="ignore"))
+    return found
 
 
 def _old_spellings(growth: Growth, vocabulary: dict[str, int], bpe: models.BPE) -> dict[str, list[int]]:

@@ -12,6 +12,8 @@ from tokenloom.formats import building
 from tokenloom.formats.building import isolating
 from tokenloom.spec import Spec, decoders, models, normalizers, post_processors, pre_tokenizers
 from tokenloom.spec.post_processors import Template
+from tokenloom.training.alphabet import reads_as_other_bytes
+from tokenloom.unicode.byte_alphabet import SYMBOLS
 
 Kind = Literal["bpe", "sentencepiece-bpe", "unigram", "wordpiece", "wordlevel"]
 
@@ -125,6 +127,24 @@ def template(before: str | None, after: str | None) -> tuple[Template, ...] | No
 def is_byte_level(spec: Spec) -> bool:
     steps = (*spec.normalizers, *spec.pre_tokenizers)
     return any(isinstance(step, normalizers.ByteLevel | pre_tokenizers.ByteLevel) for step in steps)
+
+
+def decoding_whole(spec: Spec, added: Iterable[str]) -> Spec:
+    """For added tokens that the model's vocabulary holds only so that they have their ids.
+
+    A byte-level decoder would take one such as `Kraków` for bytes, so a step before it spells that in bytes.
+    """
+    chain = spec.decoders or ()
+    if not any(isinstance(step, decoders.ByteLevel) for step in chain):
+        return spec
+    steps = [
+        decoders.Replace(
+            building.regex(r"\A" + "".join(f"\\x{{{ord(char):X}}}" for char in token) + r"\z"),
+            "".join(SYMBOLS[byte] for byte in token.encode()),
+        )
+        for token in filter(reads_as_other_bytes, added)
+    ]
+    return replace(spec, decoders=(*(step for step in steps if step not in chain), *chain))
 
 
 def space_marker(spec: Spec) -> str | None:

@@ -12,7 +12,7 @@ from tokenloom.errors import TokenloomError
 from tokenloom.formats.building import raw
 from tokenloom.spec import Spec, models
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.training import learning, pipelines, renumbering, resizing
+from tokenloom.training import learning, pipelines, prompt_format, renumbering, resizing
 from tokenloom.training.counting import count_pieces
 from tokenloom.training.merging import affixes_of, merges_of
 from tokenloom.training.options import Options
@@ -26,11 +26,12 @@ def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, option
     known = program.model.vocabulary.to_dict()
     ids = known | program.added.ids
     parents_of = _parents(spec.model)
-    essential = _with_ancestors(_essential(old, spec, known), parents_of)
+    of_prompts = {token for row in prompt_format.tokens_of(old) for token in row if token in known}
+    essential = _with_ancestors(_essential(old, spec, known) | of_prompts, parents_of)
     if size is not None and size < len(essential):
         raise TokenloomError(
-            f"A vocabulary of {size:,} is too small: the alphabet and the special or added tokens take "
-            f"{len(essential):,} entries. Ask for at least that many."
+            f"A vocabulary of {size:,} is too small: the alphabet{', the chat template' * bool(of_prompts)} "
+            f"and the special or added tokens take {len(essential):,} entries. Ask for at least that many."
         )
     pieces = count_pieces(pipelines.split_at_words(spec, known), texts, options)
     counts = resizing.uses_by_id(pieces, spec.model, options.threads)
