@@ -93,5 +93,5 @@ def test_extending(model, prompts, tmp_path):
 @pytest.mark.parametrize("model", ["wordpiece", "wordlevel"])
 def test_a_new_vocabulary_without_bytes_can_spell_the_prompt(model, tmp_path):
     like = with_templates(tokenloom.train(["q"], model=model), tmp_path)
-    new = tokenloom.train(["q"], like=like)
-    assert "[UNK]" not in {token for row in chat_tokens(new)[:3] for token in row}
+    new = tokenloom.train(["q qq"], like=like)
+    assert "[UNK]" not in {token for row in chat_tokens(new) for token in row}

@@ -20,7 +20,11 @@ from tokenloom.tokenizer import Tokenizer, _from_spec
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
-_SWITCHES = ({}, {"enable_thinking": True, "thinking": True}, {"enable_thinking": False, "thinking": False})
+_SWITCHES: tuple[dict[str, bool], ...] = (
+    {},
+    {"enable_thinking": True, "thinking": True},
+    {"enable_thinking": False, "thinking": False},
+)
 _ENDS_OF_MESSAGES = (".", "?", "!", '"', "}", "}}", '"}', '"}}', "]")
 _MOST_EDGES = 200
 _DEEPEST_INDENT = 41
@@ -135,6 +139,6 @@ def _chats() -> Iterator[tuple[list[dict[str, Any]], list[dict[str, Any]] | None
         calls = [
             {"id": "x" * 9, "type": "function", "function": {"name": "x", "arguments": arguments}}
         ] * count
-        asked = [*start, user, thought | {"content": "", "tool_calls": calls}]
+        asked: list[dict[str, Any]] = [*start, user, thought | {"content": "", "tool_calls": calls}]
         yield asked[:-1], tools[:count]
         yield [*asked, *[result] * count, assistant], tools[:count]
