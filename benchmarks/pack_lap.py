@@ -13,6 +13,7 @@ def pack(tokenizer, separator, inputs, output, **_):
     from tokenloom.cli.app import main
 
     sys.argv[1:] = "pack", tokenizer, inputs, "--format", "datatrove", "-o", output, "--separator", separator
+    sys.argv.append("--no-special-tokens")  # So that the ids are datatrove's.
     try:
         main()
     except SystemExit as end:

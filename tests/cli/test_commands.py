@@ -74,6 +74,8 @@ def test_several_files_are_counted_one_by_one(command, example_oracle):
         "tokens": a + b,
         "texts": 2,
         "skipped_rows": 0,
+        "dropped_characters": 0,
+        "unknown_tokens": 0,
         "files": {"a.txt": a, "b.txt": b, "none.jsonl": 0},
     }
 

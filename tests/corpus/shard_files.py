@@ -13,7 +13,7 @@ from pyarrow import parquet
 from tests import loading
 
 FORMATS = ["megatron", "llmc", "nanogpt", "datatrove", "parquet"]
-EOS = loading.oracle("example").token_to_id("<|im_end|>")
+EOS, TURN_END = map(loading.oracle("example").token_to_id, ("<|endoftext|>", "<|im_end|>"))
 WORDS = ["green", "tea", "A", "cup", "of", "茶", "🍵", '"so"', "\\", "\n", "\r\n", "<|im_end|>", "é", "1984"]
 
 

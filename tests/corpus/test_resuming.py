@@ -218,10 +218,7 @@ def test_an_input_that_changes_during_the_run(either_way, pack, corpus, out):
     assert not (out / "manifest.json").exists()
 
 
-@pytest.mark.parametrize(
-    ("first", "second"), [(None, None), (None, (0, 2)), ((0, 2), None), ((0, 2), (0, 2))]
-)
-def test_a_second_run_is_refused(pack, corpus, first, second):
+def pack_with_an_intruder(pack, corpus, first, second):
     tries = []
 
     def intrude(*_):
@@ -231,6 +228,13 @@ def test_a_second_run_is_refused(pack, corpus, first, second):
 
     pack(corpus, part=first, progress=intrude)
     assert tries
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(None, None), (None, (0, 2)), ((0, 2), None), ((0, 2), (0, 2))]
+)
+def test_a_second_run_is_refused(pack, corpus, first, second):
+    pack_with_an_intruder(pack, corpus, first, second)
 
 
 @pytest.mark.parametrize("count", [3, 20])
@@ -266,3 +270,11 @@ def test_ctrl_c_stops_at_once_and_a_terminal_shows_progress(process, command, tm
     os.close(ours)
     assert not (tmp_path / "out/manifest.json").exists()
     assert "documents  3,000" in command(*arguments).out
+
+
+def test_a_change_in_a_line_that_was_read_past_its_units_end(pack, tmp_path):
+    corpus = jsonl(tmp_path / "a.jsonl", ["tea " * 900 + "cup"])
+    assert pack(corpus, part=(0, 2)) is None
+    corpus.write_bytes(corpus.read_bytes().replace(b"cup", b"mug"))
+    with pytest.raises(PackError, match="has changed"):
+        pack(corpus)

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import re
 
 import fsspec
 import numpy as np
@@ -14,6 +15,7 @@ from tests import loading, shared_data
 from tests.corpus.shard_files import (
     EOS,
     FORMATS,
+    TURN_END,
     contents,
     flat,
     jsonl,
@@ -155,7 +157,7 @@ def test_an_id_that_does_not_fit_is_refused_before_any_work(tmp_path, corpus, ou
     assert not out.exists()
 
 
-def test_the_files_template_truncation_and_padding_count_only_on_request(tmp_path):
+def test_the_files_template_counts_and_its_truncation_and_padding_do_not(tmp_path):
     oracle = loading.oracle("example").from_file(str(loading.EXAMPLE))
     oracle.post_processor = loading.tokenizers.processors.TemplateProcessing(
         "B $A E", special_tokens=[("B", 7), ("E", EOS)]
@@ -168,15 +170,13 @@ def test_the_files_template_truncation_and_padding_count_only_on_request(tmp_pat
         oracle_ids(["A cup of green tea, please<|im_end|>"]),
         oracle_ids(["A cup of green tea, please"]),
     )
-    for option, expected in (
-        ("strict", [*plain, EOS]),
-        ("add_special_tokens", [7, *plain, EOS]),
-        ("allow_special_tokens", [*start, EOS, EOS]),
+    for option, value, expected in (
+        ("strict", True, [7, *plain, EOS]),
+        ("add_special_tokens", False, [*plain, EOS]),
+        ("allow_special_tokens", True, [7, *start, TURN_END, EOS]),
     ):
         output = tmp_path / option
-        tokenloom.pack(
-            source, corpus, format="parquet", output=output, separator="<|im_end|>", **{option: True}
-        )
+        tokenloom.pack(source, corpus, format="parquet", output=output, **{option: value})
         assert read_rows(output, "parquet") == [expected]
 
 
@@ -200,9 +200,15 @@ def test_dropout_is_repeatable(tmp_path, corpus, small_steps):
 @pytest.mark.parametrize("name", ["gpt2", "llama2", "t5", "bert-uncased"])
 def test_real_tokenizers(tmp_path, out, name):
     rows = flat(shared_data.corpus_slice(corpus, 4) for corpus in shared_data.CORPORA)
-    corpus, path = jsonl(tmp_path / "a.jsonl", rows + shared_data.tricky_texts()), loading.path_of(name)
-    tokenloom.pack(loading.ours(name), corpus, format="megatron", output=out, separator=2)
-    assert read_rows(out, "megatron") == separated(oracle_ids(rows + shared_data.tricky_texts(), path), "", 2)
+    # The oracle lets T5's text make special tokens.
+    rows += [
+        text for text in shared_data.tricky_texts() if name != "t5" or not re.search("<(/s|pad|extra)", text)
+    ]
+    corpus, path = jsonl(tmp_path / "a.jsonl", rows), loading.path_of(name)
+    tokenloom.pack(
+        loading.ours(name), corpus, format="megatron", output=out, separator=2, add_special_tokens=False
+    )
+    assert read_rows(out, "megatron") == separated(oracle_ids(rows, path), "", 2)
 
 
 @pytest.mark.parametrize("source", ["a.jsonl", "a.parquet"])
@@ -212,8 +218,8 @@ def test_chats_and_their_masks(pack, tmp_path, source):
         chats.append([{"role": "user", "content": question}, {"role": "assistant", "content": "Green."}])
         asked, header, answer, newline = oracle_ids([f"user\n{question}", "assistant\n", "Green.", "\n"])
         start = oracle.token_to_id("<|im_start|>")
-        prompt = [start, *asked, EOS, *newline, start, *header]
-        ids.append([*prompt, *answer, EOS, *newline])
+        prompt = [start, *asked, TURN_END, *newline, start, *header]
+        ids.append([*prompt, *answer, TURN_END, *newline])
         masks.append([0] * len(prompt) + [1] * (len(answer) + 1) + [0])
     jsonl(tmp_path / "a.jsonl", chats, "messages")
     parquet.write_table(pa.table({"messages": chats, "tools": [None] * 61}), tmp_path / "a.parquet")

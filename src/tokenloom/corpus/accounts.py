@@ -43,6 +43,7 @@ def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
     with drafting(folder.path, folder.scratch) as skipped:
         for row in _skipped(run, placed):
             skipped[SKIPPED].write(msgspec.json.encode(row) + b"\n")
+    folder.locks.check_held()
     shards = sorted(shards, key=lambda shard: shard.split)
     result = Manifest(
         plan.version, plan.tokenizer, plan.options, counts, inputs, shards, next(iter(skipped.files), None)
@@ -93,8 +94,8 @@ def _warnings(run: Run, result: Manifest, placed: list[list[_Placed]]) -> Iterat
         yield f"Characters dropped for want of a token: {counts.dropped_characters:,}.{next(examples, '')}"
     if counts.separators_in_text and not options.allow_special_tokens:
         yield (
-            f"Separators inside documents: {counts.separators_in_text:,}. This tokenizer makes id "
-            f"{options.separator} from ordinary text, and a trainer will take it for a boundary."
+            f"Separators inside documents: {counts.separators_in_text:,}. Ordinary text gave id "
+            f"{options.separator}, and a trainer will take it for a boundary."
         )
     for split in ("train", "val") if options.validation else ():
         if not any(shard.split == split for shard in result.shards):

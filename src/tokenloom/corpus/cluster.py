@@ -6,14 +6,14 @@ import logging
 import os
 import pickle
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 from unittest import mock
 
 from tokenloom.corpus.rows import RowEncoder
 from tokenloom.corpus.spools import Crew, Job
 from tokenloom.corpus.workers import Task, Workers
-from tokenloom.encoding.threads import thread_count
+from tokenloom.encoding.threads import ThreadPool, thread_count
 from tokenloom.errors import PackError, TokenloomError
 from tokenloom.tokenizer import Tokenizer
 
@@ -78,7 +78,7 @@ def _import_ray() -> Any:
     try:
         import ray
     except ImportError:
-        raise PackError("Ray is not installed: pip install 'tokenloom[ray]'.") from None
+        raise PackError("Ray is not installed: pip install ray.") from None
     return ray
 
 
@@ -126,5 +126,5 @@ def _run(task: Task, job: Job, stored: list[Any], *own: Any) -> Any:
     if _last_encoder is None or _last_encoder[0] != stored[0].binary():
         tokenizer = pickle.loads(_import_ray().get(stored[0]))  # What `workers` stored, not a user's file.
         _last_encoder = stored[0].binary(), RowEncoder(tokenizer, job.options)
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPool(1) as pool:
         return task(job, Crew(_last_encoder[1], pool, 1, lambda _: None), *own)

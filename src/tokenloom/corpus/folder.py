@@ -1,10 +1,8 @@
 """The output folder: whose it is, who may work in it, and the records from which a run resumes."""
 
 import contextlib
-import fcntl
 import re
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +10,8 @@ import msgspec
 
 from tokenloom.corpus.files import drafting
 from tokenloom.corpus.layouts import name_pattern
-from tokenloom.corpus.manifest import MANIFEST, SKIPPED, Plan, difference
+from tokenloom.corpus.locks import Locks
+from tokenloom.corpus.manifest import MANIFEST, SKIPPED, Plan, difference, plan_of, read_manifest
 from tokenloom.errors import PackError
 
 T = TypeVar("T")
@@ -26,6 +25,7 @@ class Folder:
         self.path = path
         self.work = path / _WORK
         self.scratch = self.work / "scratch"
+        self.locks = Locks(self.work)
 
     @property
     def is_finished(self) -> bool:
@@ -55,20 +55,26 @@ class Folder:
         if not self.is_finished:
             self.work.mkdir(exist_ok=True)
 
+    def stored_plan(self) -> Plan | None:
+        """Of the run that is finished or under way."""
+        if self.is_finished:
+            return plan_of(read_manifest(self.path))
+        return self.read("plan", Plan) if self.work.is_dir() else None
+
+    def gives_way_to(self, plan: Plan) -> bool:
+        """Whether the run under way would be forgotten, for this plan to start over."""
+        old = None if self.is_finished else self._plan_under_way(plan)
+        return bool(old and difference(old, plan) and not self.names() and self.read("bad-input", bool))
+
     def adopt(self, plan: Plan, is_alone: bool) -> Plan:
         """Records the plan, or checks it against the one that is under way and returns that."""
         with self.lock("plan", wait=True):
             if is_alone:
                 shutil.rmtree(self.scratch, ignore_errors=True)
             self.scratch.mkdir(exist_ok=True)
-            names, old = self.names(), self.read("plan", Plan)
-            # What was done without skipping had nothing to skip, so skipping can be switched on.
-            if old and plan.options.skip_bad:
-                old = msgspec.structs.replace(
-                    old, options=msgspec.structs.replace(old.options, skip_bad=True)
-                )
+            names, old = self.names(), self._plan_under_way(plan)
             if old and (change := difference(old, plan)):
-                if not is_alone or names or not self.read("bad-input", bool):
+                if not is_alone or not self.gives_way_to(plan):
                     raise self.refusal(f"an unfinished run with {change}")
                 self._forget()
                 old = None
@@ -99,22 +105,25 @@ class Folder:
             ) from None
 
     def write(self, name: str, record: object) -> None:
+        self.locks.check_held()
         with drafting(self.work, self.scratch) as drafts:
             drafts[f"{name}.json"].write(msgspec.json.encode(record))
 
-    @contextlib.contextmanager
-    def lock(self, name: str, *, shared: bool = False, wait: bool = False) -> Iterator[bool]:
-        """Gives whether it was free. The system releases it when its holder dies, so none is ever stale."""
-        with (self.work / f"{name}.lock").open("a+b") as file:
-            try:
-                fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB * (not wait))
-                is_free = True
-            except BlockingIOError:
-                is_free = False
-            yield is_free
+    def lock(
+        self, name: str, *, shared: bool = False, wait: bool = False
+    ) -> contextlib.AbstractContextManager[bool]:
+        """Gives whether it was free. None outlasts its holder for long."""
+        return self.locks.lock(name, shared, wait)
 
     def clear_work(self) -> None:
         shutil.rmtree(self.work, ignore_errors=True)
+
+    def _plan_under_way(self, asked: Plan) -> Plan | None:
+        old = self.read("plan", Plan)
+        # What was done without skipping had nothing to skip, so skipping can be switched on.
+        if old and asked.options.skip_bad:
+            return msgspec.structs.replace(old, options=msgspec.structs.replace(old.options, skip_bad=True))
+        return old
 
     def _forget(self) -> None:
         """The plan goes last, so that no record can outlive it."""

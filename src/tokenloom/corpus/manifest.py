@@ -18,7 +18,14 @@ ShardFormat = Literal["megatron", "llmc", "nanogpt", "datatrove", "parquet"]
 Split = Literal["train", "val"]
 
 
-class Options(Record, frozen=True):
+class Frame(Record, frozen=True):
+    """The ids around each document, the separator among them."""
+
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
+
+
+class Options(Record, frozen=True, omit_defaults=True):
     """All that decides the bytes of the shards, beside the tokenizer and the inputs."""
 
     format: ShardFormat
@@ -36,6 +43,10 @@ class Options(Record, frozen=True):
     variables: dict[str, Any]
     strict: bool
     skip_bad: bool
+    frame: Frame | None = None
+    """None in a run that tokenloom 0.1 began. Such a run keeps that release's defaults and counts."""
+    date: str | None = None
+    """When the run began, if its chat template can ask for the time."""
 
 
 class Identity(Record, frozen=True):
@@ -56,12 +67,14 @@ class Plan(Record, frozen=True):
     inputs: list[Source]
 
 
-class Counts(Record, frozen=True):
-    documents: int = 0
-    tokens: int = 0
-    skipped_rows: int = 0
-    dropped_characters: int = 0
-    separators_in_text: int = 0
+class Counts(Record, frozen=True, omit_defaults=True):
+    documents: int
+    tokens: int
+    skipped_rows: int
+    dropped_characters: int
+    separators_in_text: int
+    unknown_tokens: int | None = None
+    """None if they were not counted in all of the text."""
 
 
 class Checksum(Record, frozen=True):
@@ -107,7 +120,9 @@ class Manifest(Record, frozen=True):
 
 
 def total(counts: Iterable[Counts]) -> Counts:
-    return Counts(*map(sum, zip(*map(msgspec.structs.astuple, counts), strict=True)))
+    columns = zip(*map(msgspec.structs.astuple, [Counts(0, 0, 0, 0, 0, 0), *counts]), strict=True)
+    sums: list[Any] = [None if None in column else sum(column) for column in columns]
+    return Counts(*sums)
 
 
 def files_of(manifest: Manifest) -> list[File]:
@@ -144,12 +159,13 @@ def difference(old: Plan, new: Plan) -> str | None:
     if old.tokenizer.sha256 != new.tokenizer.sha256 and old.options.chat == new.options.chat:
         return f"another tokenizer ({old.tokenizer.name}, sha256 {old.tokenizer.sha256[:12]})"
     for name, value in msgspec.structs.asdict(old.options).items():
-        if value != (now := getattr(new.options, name)):
+        if name != "date" and value != (now := getattr(new.options, name)):
             return f"another option: {name} was {value!r:.80} and is now {now!r:.80}"
     for was, source in zip(old.inputs, new.inputs, strict=False):
         if was.path != source.path:
             return f"other inputs: {was.path} stood where {source.path} is now"
-        if was.format != source.format:
+        # What was read as csv held no cell in doubt, so csv-quoted reads it alike.
+        if was.format != source.format and (was.format, source.format) != ("csv", "csv-quoted"):
             return f"another option: {was.path} was read as {was.format}"
         if was.size != source.size:
             return f"an input that has changed: {was.path} had {was.size:,} bytes and has {source.size:,}"

@@ -4,15 +4,17 @@ import hashlib
 import importlib.util
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from numbers import Integral, Real
 from typing import Any
 
 import msgspec
 
 from tokenloom import limits
+from tokenloom.corpus import framing
 from tokenloom.corpus.layouts import LAYOUTS
-from tokenloom.corpus.manifest import Identity, Options
-from tokenloom.errors import PackError, warn
+from tokenloom.corpus.manifest import Frame, Identity, Options
+from tokenloom.errors import PackError
 from tokenloom.formats import config_json, tokenizer_json
 from tokenloom.tokenizer import Tokenizer
 
@@ -29,12 +31,13 @@ def identity(tokenizer: Tokenizer, name: str, chat: bool) -> Identity:
 
 def settle(
     tokenizer: Tokenizer,
+    stored: Options | None,
     *,
     format: Any,
     name: str,
     field: str | None,
     separator: str | int | bool | None,
-    add_special_tokens: bool,
+    add_special_tokens: bool | None,
     allow_special_tokens: bool,
     shard_size: int | None,
     validation: float,
@@ -45,10 +48,11 @@ def settle(
     strict: bool,
     skip_bad: bool,
 ) -> Options:
+    """`stored` are those of the run that is in the output already, whose defaults still hold."""
     if format not in LAYOUTS:
         raise PackError(f"There is no format {format!r:.40}. Choose one of {', '.join(LAYOUTS)}.")
     if format == "parquet" and not importlib.util.find_spec("pyarrow"):
-        raise PackError("Parquet needs pyarrow: pip install 'tokenloom[corpus]'.")
+        raise PackError("Parquet needs pyarrow: pip install pyarrow.")
     if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
         raise PackError(f"The name {name!r:.60} goes into file names. Use letters, digits, '_', '-' and '.'.")
     if row_length is not None:
@@ -56,19 +60,30 @@ def settle(
             raise PackError(f"{format} has no rows: its trainer cuts them itself. Drop the row length.")
         row_length = _count("The row length", row_length, limits.MAX_PADDING)
     if chat:
-        _check_chat(tokenizer, format, template, add_special_tokens)
+        _check_chat(tokenizer, format, template, bool(add_special_tokens))
     elif template is not None or variables:
         raise PackError("A template and its variables are for chats. Add --chat, or drop them.")
     try:
         variables = msgspec.json.decode(msgspec.json.encode(dict(variables or {})))
     except (TypeError, ValueError) as error:
         raise PackError(f"The template's variables must fit in the manifest's JSON: {error}.") from None
+    is_unrecorded = stored is not None and stored.frame is None
+    if add_special_tokens is None:
+        add_special_tokens = not chat and not is_unrecorded
+    separator_id = _separator(tokenizer, not chat if separator is None else separator, is_unrecorded)
+    frame = None
+    if not is_unrecorded:
+        own = framing.of_template(tokenizer) if add_special_tokens else Frame()
+        goes_first = LAYOUTS[format].separator_first
+        frame = framing.with_separator(own, separator_id, goes_first, tokenizer.eos_token_id)
+        if row_length and (tokenizer.pad_token_id, separator_id, tokenizer.eos_token_id) == (None,) * 3:
+            raise PackError("This tokenizer has no token to fill the last row with. Name a --separator.")
     return Options(
         format=format,
         dtype=_dtype(tokenizer, format),
         name=name,
         field=("messages" if chat else "text") if field is None else field,
-        separator=_separator(tokenizer, not chat if separator is None else separator),
+        separator=separator_id,
         add_special_tokens=bool(add_special_tokens),
         allow_special_tokens=bool(allow_special_tokens),
         shard_size=_shard_size(format, shard_size, row_length),
@@ -79,6 +94,8 @@ def settle(
         variables=dict(variables or {}),
         strict=bool(strict),
         skip_bad=bool(skip_bad),
+        frame=frame,
+        date=datetime.now().isoformat() if chat and _reads_the_clock(tokenizer, template) else None,
     )
 
 
@@ -127,11 +144,16 @@ def _dtype(tokenizer: Tokenizer, format: Any) -> str:
     return layout.wide
 
 
-def _separator(tokenizer: Tokenizer, asked: str | int | bool) -> int | None:
+def _separator(tokenizer: Tokenizer, asked: str | int | bool, takes_eos: bool) -> int | None:
     if asked is False:
         return None
     if asked is True:
-        id, problem = tokenizer.eos_token_id, "This tokenizer names no EOS token to separate the documents"
+        id = tokenizer.eos_token_id if takes_eos else framing.end_of_text(tokenizer)
+        problem = "This tokenizer names no EOS token to separate the documents"
+        if tokenizer.eos_token_id is not None:
+            problem = (
+                "This tokenizer's EOS closes a turn of a chat, and its files do not tell what ends a text"
+            )
     elif isinstance(asked, Integral):
         id = None if tokenizer.id_to_token(asked) is None else int(asked)
         problem = f"The separator's id {asked} belongs to no token"
@@ -156,9 +178,7 @@ def _check_chat(tokenizer: Tokenizer, format: Any, template: str | None, add_spe
     if tokenizer._program.model.is_random:
         raise PackError("Chats cannot be packed with BPE dropout, which would differ from run to run.")
     tokenizer._chats.check_template(template, False)
-    templates = tokenizer._chats.templates
-    if "strftime_now" in templates.get(template or "default", template or ""):
-        warn(
-            "The chat template can write today's date, so shards made on another day may differ. "
-            "If it takes the date as a variable, fix it: --var 'date_string=1 Jan 2025'."
-        )
+
+
+def _reads_the_clock(tokenizer: Tokenizer, template: str | None) -> bool:
+    return any("strftime_now" in text for text in (template or "", *tokenizer._chats.templates.values()))

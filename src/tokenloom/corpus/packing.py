@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,13 +12,14 @@ from typing import Any
 from tokenloom import documents
 from tokenloom.corpus import accounts, manifest, options, pouring, units, verifying, workers
 from tokenloom.corpus.folder import Folder
+from tokenloom.corpus.locks import LEASE_SECONDS
 from tokenloom.corpus.manifest import Manifest, Plan, Shard, ShardFormat
 from tokenloom.corpus.rows import RowEncoder
 from tokenloom.corpus.running import Progress, Run
 from tokenloom.corpus.spools import BadInput, Job
 from tokenloom.corpus.workers import Workers
 from tokenloom.encoding.threads import thread_count
-from tokenloom.errors import PackError, warn
+from tokenloom.errors import PackError
 from tokenloom.tokenizer import Tokenizer, load
 
 _Name = str | os.PathLike[str]
@@ -33,7 +35,7 @@ def pack(
     field: str | None = None,
     input_format: documents.Format | None = None,
     separator: str | int | bool | None = None,
-    add_special_tokens: bool = False,
+    add_special_tokens: bool | None = None,
     allow_special_tokens: bool = False,
     shard_size: int | None = None,
     validation: float = 0,
@@ -55,8 +57,8 @@ def pack(
 
     field: holds the text, or the messages. By default `text`, or `messages` with `chat`.
     input_format: what one document is. By default each file's name decides.
-    separator: a token or its id; False for none. By default EOS for texts, and none for chats.
-    add_special_tokens: also put the template's tokens, such as BOS, around each document.
+    separator: a token or its id; False for none. By default the end-of-text token, and none for chats.
+    add_special_tokens: put the template's tokens, such as BOS, around each document. The default for texts.
     allow_special_tokens: special tokens that a document spells become their ids. For trusted text.
     shard_size: the most tokens in a shard. By default 100 million.
     validation: below 1, that share of the documents, chosen by a hash. From 1, the first so many tokens.
@@ -79,8 +81,8 @@ def pack(
     if not isinstance(tokenizer, Tokenizer):
         tokenizer_name = tokenizer_name or os.fspath(tokenizer)
         tokenizer = load(tokenizer)
-    settled = options.settle(
-        tokenizer,
+    settle = functools.partial(
+        options.settle,
         format=format,
         name=name,
         field=field,
@@ -97,31 +99,43 @@ def pack(
         skip_bad=skip_bad,
     )
     identity = options.identity(tokenizer, tokenizer_name or "tokenizer", chat)
-    plan, encoder = Plan(manifest.VERSION, identity, settled, sources), RowEncoder(tokenizer, settled)
+    with _explained(folder):
+        stored = folder.stored_plan()
+        settled = settle(tokenizer, stored.options if stored else None)
+        plan = Plan(manifest.VERSION, identity, settled, sources)
+        if stored and folder.gives_way_to(plan):
+            plan = Plan(manifest.VERSION, identity, settle(tokenizer, None), sources)
+
+    @functools.cache
+    def encoder() -> RowEncoder:
+        """For the plan that was adopted, which has the date of the run's start."""
+        return RowEncoder(tokenizer, plan.options)
 
     def hire(job: Job, unit_count: int) -> contextlib.AbstractContextManager[Workers]:
         if ray is None:
-            return workers.threads(job, encoder, thread_count(threads), unit_count)
+            return workers.threads(job, encoder(), thread_count(threads), unit_count)
         from tokenloom.corpus import cluster
 
         return cluster.workers(job, tokenizer, ray, threads)
 
     def write_all(run: Run) -> list[Shard]:
-        if ray is None and pouring.suits(run, thread_count(threads)):
-            return pouring.pour(run, encoder, thread_count(threads))
+        if not run.job.is_shared and pouring.suits(run, thread_count(threads)):
+            return pouring.pour(run, encoder(), thread_count(threads))
         with hire(run.job, len(run.units) - len(run.spools)) as hired:
             return run.write_all(hired)
 
     with _explained(folder):
         try:
             if not verify and not folder.is_finished:
-                work = units.plan_units(sources, settled)
+                work = units.plan_units(sources, plan.options)
                 folder.open()
                 with _claimed(folder, part):
                     plan = folder.adopt(plan, is_alone=part is None)
-                    padding_id = options.padding_id(tokenizer, settled)
-                    job = Job(folder, plan.tokenizer, settled, padding_id, (ray, part) != (None, None))
-                    run = Run(job, work, progress)
+                    padding_id = options.padding_id(tokenizer, plan.options)
+                    is_shared = (ray, part) != (None, None) or folder.locks.uses_leases
+                    run = Run(
+                        Job(folder, plan.tokenizer, plan.options, padding_id, is_shared), work, progress
+                    )
                     return _do_part(run, plan, hire, *part) if part else _do_all(run, plan, write_all)
         except (OSError, PackError):
             # Another run that finishes meanwhile takes the working files away.
@@ -194,6 +208,8 @@ def _claimed(folder: Folder, part: tuple[int, int] | None) -> Iterator[None]:
         if not is_free:
             raise PackError(
                 f"{folder.path}: another run is writing there. Wait for it, or choose another output."
+                + f" If it was killed on another machine, that takes {LEASE_SECONDS} s."
+                * folder.locks.uses_leases
             )
         folder.check_unfinished()
         yield
@@ -235,10 +251,6 @@ def _check_sources(sources: list[manifest.Source], format: str | None, field: st
         raise PackError("There are no inputs. Name files, folders, globs or URLs.")
     if field is not None and format in ("text", "lines"):
         raise PackError(f"The input format {format} has no fields. Drop one of the two options.")
-    seen = set()
     for source in sources:
         if chat and source.format in ("text", "lines"):
             raise PackError(f"{source.path}: plain text holds no chats. Give JSONL, Parquet, Arrow or CSV.")
-        seen.add(source.path)
-    if len(seen) < len(sources):
-        warn(f"Inputs that are named more than once, and are packed each time: {len(sources) - len(seen):,}.")

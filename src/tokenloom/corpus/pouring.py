@@ -10,7 +10,7 @@ records tell it how much of each body is good.
 import contextlib
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ from tokenloom.corpus.running import TICK_SECONDS, Run
 from tokenloom.corpus.spools import Crew, Spooler, count_records, start_blocks, width_of
 from tokenloom.corpus.turns import in_turn
 from tokenloom.documents import blocks, remote
+from tokenloom.encoding.threads import ThreadPool
 
 # How many threads one reader and one writer keep busy, by their shares of a profile. Decompressing costs a
 # quarter to a half of what encoding does.
@@ -60,7 +61,7 @@ def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
 
     check_in(0)
     with contextlib.ExitStack() as stack:
-        pool = ThreadPoolExecutor(threads)
+        pool = ThreadPool(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
         crew = Crew(encoder, pool, width_of(threads, len(run.units) - first), check_in)
         # Files are closed only after the threads that use them have ended.

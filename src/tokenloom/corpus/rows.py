@@ -1,9 +1,11 @@
 """A block of texts or chats to rows of ids."""
 
 import contextlib
+import contextvars
 import functools
 import json
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -13,7 +15,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tokenloom import _kernel, limits
-from tokenloom.corpus.layouts import LAYOUTS, id_type
+from tokenloom.corpus import framing
+from tokenloom.corpus.layouts import id_type
 from tokenloom.corpus.manifest import Counts, Options, Split
 from tokenloom.documents.blocks import BadRow, Block, Parse, Unreadable
 from tokenloom.encoding import Batch, inputs
@@ -40,27 +43,21 @@ class RowEncoder:
     """Serves any number of threads."""
 
     def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
+        # A run that records no frame has packed split text without the guard, and goes on as it began.
+        is_guarded = options.frame is not None and not options.allow_special_tokens
+        program = tokenizer._encoder.guarded_program if is_guarded else tokenizer._program
         # A twin has a cache of its own, and keeps the caller's tokenizer from spending its one warning of
         # drops, which are counted here.
-        program = tokenizer._program
-        engine = program.engine.with_cache_of(limits.PACK_CACHE_BYTES)
-        self._tokenizer = _from_program(replace(program, engine=engine), tokenizer._config)
+        tuning = replace(program.tuning, cache_bytes=limits.PACK_CACHE_BYTES)
+        program = replace(program, engine=program.engine.with_cache_of(tuning.cache_bytes), tuning=tuning)
+        self._tokenizer = _from_program(program, tokenizer._config)
         self._encoder, self._options = self._tokenizer._encoder, options
         self._encoder.warned_of_drops = True
-        settings = self._encoder.prepare(
-            False, options.add_special_tokens, not options.allow_special_tokens, False, False
-        ).settings
-        if settings.frame is None:
-            raise EncodeError("This tokenizer's template repeats or omits the text, so it cannot be added.")
         self._separator = () if options.separator is None else (options.separator,)
-        before, after = settings.frame
-        # A template that has the separator in its place already does not get a second one.
-        if LAYOUTS[options.format].separator_first:
-            before = before if tuple(before[:1]) == self._separator else (*self._separator, *before)
-        else:
-            after = after if tuple(after[-1:]) == self._separator else (*after, *self._separator)
-        self._frame = before, after
-        self._settings = replace(settings, frame=self._frame)
+        frame = framing.in_use(tokenizer, options)
+        self._frame = frame.before, frame.after
+        prepared = self._encoder.prepare(False, False, not options.allow_special_tokens, False, False)
+        self._settings = replace(prepared.settings, program=program, frame=self._frame)
 
     def encode(self, parse: Parse, seed: int, threads: int, explains_drop: bool) -> Encoded:
         """`threads` serve a block that is one long text. `seed` is for BPE dropout."""
@@ -76,13 +73,19 @@ class RowEncoder:
             columns = {"ids": ids, "lengths": np.diff(batch.bounds)}
             contents, dropped = self._unframed(batch), batch.dropped
             first_drop = self._first_drop(block) if dropped and explains_drop else None
-            if options.separator is not None:
-                strays = int(np.count_nonzero(columns["ids"] == options.separator))
-                strays -= len(batch) * sum(part.count(options.separator) for part in self._frame)
+            strays = self._in_text(options.separator, columns)
         columns["lengths"] = columns["lengths"].astype("<u4")
-        counts = Counts(len(block.values), len(columns["ids"]), len(block.bad), dropped, strays)
+        unknown = self._in_text(self._tokenizer._program.unknown_id, columns) if options.frame else None
+        counts = Counts(len(block.values), len(columns["ids"]), len(block.bad), dropped, strays, unknown)
         splits = _by_split(columns, contents, options.validation)
         return Encoded(splits, counts, block.length, [*block.bad], first_drop)
+
+    def _in_text(self, id: int | None, columns: Columns) -> int:
+        """How often the id occurs, other than in the frames."""
+        if id is None:
+            return 0
+        framed = len(columns["lengths"]) * sum(part.count(id) for part in self._frame)
+        return int(np.count_nonzero(columns["ids"] == id)) - framed
 
     def _unframed(self, batch: Batch) -> Iterator[memoryview]:
         ids, (before, after) = batch.ids.data, map(len, self._frame)
@@ -119,7 +122,11 @@ class RowEncoder:
         return None
 
     def _chats(self, block: Block) -> tuple[Block, Columns, int, BadRow | None]:
-        block = block.mapped(self._chat)
+        from tokenloom.chat.filters import NOW
+
+        context = contextvars.copy_context()
+        context.run(NOW.set, datetime.fromisoformat(date) if (date := self._options.date) else None)
+        block = context.run(block.mapped, self._chat)
         columns: Columns = {
             "ids": _joined((row.ids for row in block.values), id_type(self._options)),
             "mask": _joined((row.mask for row in block.values), np.dtype("u1")),

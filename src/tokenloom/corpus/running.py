@@ -9,9 +9,18 @@ from tokenloom.corpus import units
 from tokenloom.corpus.cutting import Cut, Cutter
 from tokenloom.corpus.manifest import Shard, Source
 from tokenloom.corpus.shards import body_path, shard_name, write_shard
-from tokenloom.corpus.spools import PASSING_COLUMNS, Job, Spool, column_path, encode_unit, find_spool
-from tokenloom.corpus.units import Unit
+from tokenloom.corpus.spools import (
+    PASSING_COLUMNS,
+    Job,
+    PieceAccount,
+    Spool,
+    column_path,
+    encode_unit,
+    find_spool,
+)
+from tokenloom.corpus.units import Piece, Unit
 from tokenloom.corpus.workers import Workers
+from tokenloom.encoding.threads import ThreadPool
 
 TICK_SECONDS = 0.2
 
@@ -41,9 +50,8 @@ class Run:
                 if source not in stamps:
                     stamps[source] = units.stamp_of(source.path)
                 size, stamp = stamps[source]
-                assert account.checksum is not None
                 is_known = stamp == account.stamp and (stamp is not None or trusts_unstamped)
-                if size != source.size or not (is_known or units.still_holds(source.path, account.checksum)):
+                if size != source.size or not (is_known or _is_as_read(piece, account)):
                     raise self.job.folder.refusal(f"a run with an input that has changed: {source.path}")
                 account.stamp = stamp
 
@@ -127,7 +135,7 @@ class Run:
                 if is_free and not self.written(cut):
                     workers.submit(write_shard, cut).result()
 
-        with futures.ThreadPoolExecutor(workers.slots()) as claimants:
+        with ThreadPool(workers.slots()) as claimants:
             list(claimants.map(write, filter(None, self.cuts(iter(range(len(self.units)))))))
 
     def written(self, cut: Cut) -> Shard | None:
@@ -137,3 +145,12 @@ class Run:
             if not (path := folder.path / file.name).is_file() or path.stat().st_size != file.size:
                 raise folder.refusal(f"a run whose {file.name} has been removed or changed")
         return shard
+
+
+def _is_as_read(piece: Piece, account: PieceAccount) -> bool:
+    """A table's spans follow from its footer, so they can move though its size stays."""
+    own = account.checksum
+    assert own is not None
+    return (own.start, own.stop) == (piece.span.start, piece.span.stop) and all(
+        units.still_holds(piece.source.path, each) for each in (own, *account.borrowed)
+    )

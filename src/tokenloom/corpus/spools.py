@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, Future
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import xxhash
@@ -16,7 +17,7 @@ from tokenloom.corpus.manifest import Checksum, Counts, File, Identity, Options,
 from tokenloom.corpus.rows import Encoded, RowEncoder
 from tokenloom.corpus.units import Piece, Unit
 from tokenloom.documents import DocumentError, Input, blocks, spans
-from tokenloom.documents.blocks import BadRow, Parse
+from tokenloom.documents.blocks import BadRow, Parse, Span
 from tokenloom.documents.reader import read_blocks
 from tokenloom.documents.streams import Watch
 from tokenloom.errors import PackError
@@ -51,10 +52,29 @@ class Crew(Record, frozen=True):
 
 class PieceAccount(msgspec.Struct):
     stamp: str | None
+    counts: Counts
     checksum: Checksum | None = None
-    counts: Counts = Counts()
     length: int = 0
     first_drop: BadRow | None = None
+    borrowed: list[Checksum] = []
+    """What was read from other spans, such as the end of the last line."""
+
+
+class _Witness(Watch):
+    """Also notes what a reader takes from outside its span."""
+
+    def __init__(self, span: Span, see: Callable[[Any], object]) -> None:
+        super().__init__(span, see)
+        self._span = span
+        self.borrowed: list[Checksum] = []
+
+    def show(self, at: int, data: bytes | memoryview) -> None:
+        super().show(at, data)
+        end = at + len(data)
+        for start, stop in ((at, min(end, self._span.start)), (max(at, self._span.stop), end)):
+            if start < stop:
+                digest = xxhash.xxh3_128_hexdigest(memoryview(data)[start - at : stop - at])
+                self.borrowed.append(Checksum(start, stop, digest))
 
 
 class Spool(Record, frozen=True):
@@ -190,9 +210,9 @@ def _blocks(job: Job, crew: Crew, unit: Unit, accounts: list[PieceAccount]) -> I
         size, stamp = units.stamp_of(source.path)
         if size != source.size:
             raise BadInput(f"{source.path} has changed during the run. Start again once it is complete.")
-        accounts.append(PieceAccount(stamp))
+        accounts.append(PieceAccount(stamp, Counts(0, 0, 0, 0, 0, 0 if job.options.frame else None)))
         digest = xxhash.xxh3_128()
-        watch, told = Watch(span, digest.update), span.start
+        watch, told = _Witness(span, digest.update), span.start
         is_whole = (span.start, span.stop) == (0, size)
         reading = units.reading_of(source, job.options)
         for parse in read_blocks(Input(source.path, watch=watch), reading, None if is_whole else span):
@@ -201,3 +221,4 @@ def _blocks(job: Job, crew: Crew, unit: Unit, accounts: list[PieceAccount]) -> I
             yield index, parse
         crew.check_in(span.stop - told)
         accounts[index].checksum = Checksum(span.start, span.stop, digest.hexdigest())
+        accounts[index].borrowed = watch.borrowed

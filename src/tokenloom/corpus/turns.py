@@ -4,8 +4,10 @@ import collections
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
+
+from tokenloom.encoding.threads import ThreadPool
 
 
 @contextlib.contextmanager
@@ -33,7 +35,7 @@ def in_turn(most_waiting: int) -> Iterator[Callable[..., None]]:
         waiting.append(thread.submit(do, *call))
         wait(most_waiting)
 
-    with ThreadPoolExecutor(1) as thread:
+    with ThreadPool(1) as thread:
         try:
             yield give
         except Exception:

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tokenloom.corpus import manifest, units
 from tokenloom.corpus.folder import Folder
 from tokenloom.corpus.manifest import MANIFEST, Checksum, Manifest
 from tokenloom.documents import DocumentError
-from tokenloom.encoding.threads import thread_count
+from tokenloom.encoding.threads import ThreadPool, thread_count
 from tokenloom.errors import PackError, warn
 
 
@@ -50,7 +49,7 @@ def problems(folder: Folder, account: Manifest, threads: int | None, *, reads: b
         compare(str(folder.path / file.name), file.size, [Checksum(0, file.size, file.xxh128)], found.append)
     for source in account.inputs:
         compare(source.path, source.size, source.checksums, absent.append)
-    with ThreadPoolExecutor(thread_count(threads)) as pool:
+    with ThreadPool(thread_count(threads)) as pool:
         holds = pool.map(lambda each: units.still_holds(*each), to_read)
         changed = {path: None for (path, _), is_same in zip(to_read, holds, strict=True) if not is_same}
     found += [f"{path}: has changed. Its checksum differs from the manifest's." for path in changed]

@@ -3,11 +3,12 @@
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from typing import Any, NamedTuple
 
 from tokenloom.corpus.rows import RowEncoder
 from tokenloom.corpus.spools import Crew, Job, encode_unit, width_of
+from tokenloom.encoding.threads import ThreadPool
 
 Task = Callable[..., Any]
 """Takes the job, a crew and its own arguments. Running it twice does no harm."""
@@ -37,9 +38,9 @@ def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Itera
     # holds on to a reader's buffers for each thread that has ever read.
     slots = count + 1
     with (
-        ThreadPoolExecutor(count) as pool,
-        ThreadPoolExecutor(slots) as readers,
-        ThreadPoolExecutor(slots) as writers,
+        ThreadPool(count) as pool,
+        ThreadPool(slots) as readers,
+        ThreadPool(slots) as writers,
     ):
         crew = Crew(encoder, pool, width_of(count, unit_count), check_in)
 

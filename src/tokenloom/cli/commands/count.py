@@ -1,7 +1,7 @@
 """`tokenloom count`"""
 
 from collections import Counter
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,6 +9,10 @@ import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.cli.batches import encode_documents
 from tokenloom.cli.inputs import Texts
+
+if TYPE_CHECKING:
+    from tokenloom.encoding import Batch
+    from tokenloom.tokenizer import Tokenizer
 
 
 def run(
@@ -31,7 +35,7 @@ def run(
     texts = Texts(text, files, format=format, field=field, skip_bad_rows=skip_bad_rows)
     tokenizer = tokenloom.load(source, config=config, revision=revision)
     tokens = Counter(dict.fromkeys((file.name for file in texts.inputs), 0))
-    text_count = 0
+    text_count = dropped = unknown = 0
     for documents in texts.batches("Counting", prints_as_it_goes=each):
         batch = encode_documents(
             tokenizer,
@@ -46,6 +50,9 @@ def run(
         # For one text, an array is not worth the import of numpy.
         tokens[documents[0].origin] += len(batch[0]) if len(batch) == 1 else len(batch.ids)
         text_count += len(batch)
+        if json and not each:
+            dropped += batch.dropped
+            unknown += _unknown_tokens(tokenizer, batch, not no_special_tokens)
         for encoding in batch if each else ():
             terminal.print_json({"tokens": len(encoding)} if json else len(encoding))
     if each:
@@ -53,10 +60,25 @@ def run(
     if json:
         by_file = {terminal.valid(file.name): tokens[file.name] for file in texts.inputs}
         terminal.print_json(
-            {"tokens": tokens.total(), "texts": text_count, "skipped_rows": texts.skipped, "files": by_file}
+            {
+                "tokens": tokens.total(),
+                "texts": text_count,
+                "skipped_rows": texts.skipped,
+                "dropped_characters": dropped,
+                "unknown_tokens": unknown,
+                "files": by_file,
+            }
         )
     elif len(tokens) > 1:
         for name, count in (*tokens.items(), ("total", tokens.total())):
             terminal.print_text(f"{count:>{len(str(tokens.total()))}} {name}")
     else:
         print(tokens.total())
+
+
+def _unknown_tokens(tokenizer: "Tokenizer", batch: "Batch", is_framed: bool) -> int:
+    """Those that the template adds stand for no text."""
+    if (id := tokenizer._program.unknown_id) is None:
+        return 0
+    frame = tokenizer.encode("", add_special_tokens=is_framed, truncation=False, padding=False).ids
+    return int((batch.ids == id).sum()) - len(batch) * frame.count(id)

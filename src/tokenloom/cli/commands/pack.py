@@ -11,10 +11,11 @@ import tokenloom
 from tokenloom import documents
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.progress import Progress
-from tokenloom.corpus import Manifest, pack, verify_pack
-from tokenloom.corpus.manifest import ShardFormat, files_of
+from tokenloom.corpus import Manifest, framing, pack, verify_pack
+from tokenloom.corpus.manifest import Options, ShardFormat, files_of
 from tokenloom.corpus.verifying import Differences
 from tokenloom.errors import PackError
+from tokenloom.tokenizer import Tokenizer
 
 _POWERS = {"": 0, "%": -2, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
 
@@ -39,12 +40,16 @@ def run(
         Option("--input-format", case_sensitive=False, help="By default each file's name decides."),
     ] = None,
     separator: Annotated[
-        str | None, Option("--separator", metavar="TOKEN", help="A token, or its id, in the place of EOS.")
+        str | None, Option("--separator", metavar="TOKEN", help="A token or id, if not the end of text.")
     ] = None,
-    no_separator: Annotated[bool, Option("--no-separator", help="Put nothing between documents.")] = False,
+    no_separator: Annotated[bool, Option("--no-separator", help="Add no separator to documents.")] = False,
     add_special_tokens: Annotated[
-        bool, Option("--add-special-tokens", help="Add the template's tokens, such as BOS, to each document.")
-    ] = False,
+        bool | None,
+        Option(
+            "--add-special-tokens/--no-special-tokens",
+            help="Whether documents get the template's tokens, such as BOS. By default they do.",
+        ),
+    ] = None,
     allow_special_tokens: Annotated[
         bool, Option("--allow-special-tokens", help="Let documents spell special tokens. For trusted text.")
     ] = False,
@@ -104,10 +109,11 @@ def run(
         raise PackError("--separator and --no-separator contradict each other. Drop one of them.")
     size = None if shard_size is None else _amount("--shard-size", shard_size)
     start, share = time.monotonic(), None if part is None else _part(part)
+    tokenizer = tokenloom.load(source, config=config, revision=revision)
     try:
         with Progress("Packing", None) as progress:
             manifest = pack(
-                tokenloom.load(source, config=config, revision=revision),
+                tokenizer,
                 inputs,
                 format=format,
                 output=output,
@@ -140,7 +146,7 @@ def run(
         return terminal.print_json(manifest)
     if manifest is None:
         return print(f"Part {part} is done. The last part to end writes the shards and the manifest.")
-    return terminal.print_text(_summary(manifest, output, time.monotonic() - start))
+    return terminal.print_text(_summary(tokenizer, manifest, output, time.monotonic() - start))
 
 
 def _amount(option: str, text: str) -> float:
@@ -173,7 +179,7 @@ def _print_verdict(problems: list[str], as_json: bool) -> None:
         raise Exit(1)
 
 
-def _summary(manifest: Manifest, output: str, seconds: float) -> str:
+def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: float) -> str:
     counts, settled = manifest.counts, manifest.options
     read, written = (sum(each.size for each in files) for files in (manifest.inputs, files_of(manifest)))
     lines = {
@@ -181,6 +187,8 @@ def _summary(manifest: Manifest, output: str, seconds: float) -> str:
         "documents": f"{counts.documents:,}",
         "skipped": _some(counts.skipped_rows, "row"),
         "dropped": _some(counts.dropped_characters, "character"),
+        "unknown": "not counted" if counts.unknown_tokens is None else _some(counts.unknown_tokens, "token"),
+        "framing": _framing(tokenizer, settled),
     }
     for split in ("train", "val"):
         if shards := [shard for shard in manifest.shards if shard.split == split]:
@@ -193,6 +201,16 @@ def _summary(manifest: Manifest, output: str, seconds: float) -> str:
     lines["output"] = f"{output}: {settled.format}, {settled.dtype}, {separator}, {written / 1e6:,.1f} MB"
     lines["time"] = f"{seconds:,.1f} s"
     return "\n".join(f"{label:<10} {text}" for label, text in lines.items())
+
+
+def _framing(tokenizer: Tokenizer, settled: Options) -> str:
+    """As in `<s> (1) DOCUMENT </s> (2)`."""
+    frame = framing.in_use(tokenizer, settled)
+    before, after = (
+        [f"{terminal.quoted(tokenizer.id_to_token(id) or '')[1:-1]} ({id})" for id in ids]
+        for ids in (frame.before, frame.after)
+    )
+    return " ".join([*before, "CHAT" if settled.chat else "DOCUMENT", *after])
 
 
 def _some(count: int, noun: str) -> str:
