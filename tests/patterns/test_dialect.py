@@ -63,15 +63,27 @@ def test_what_cannot_be_run_exactly_is_refused_by_name(pattern, named):
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"(?<=\b|c)", r"(?<!\Bc+)", r"(?<=^|\s+)a", r"(?:a|\Ab*){2}", r"(?:a?b??){2,3}"]
+    "pattern",
+    [
+        r"(?<=\b|c)",
+        r"(?<!\Bc+)",
+        r"(?<=^|\s+)a",
+        r"(?:a|\Ab*){2}",
+        r"(?:a?b??){2,3}",
+        r"\b.+",
+        r"^\b.*a",
+        r"(?!b).*a",
+    ],
 )
 def test_near_misses_of_what_is_refused_still_run(pattern):
     assert not disagreement(compiled(pattern), oracle(pattern), TEXTS)
 
 
 @pytest.mark.parametrize("pattern", [r"\b.*a", r"\B.+a", r"$.*\n"])
-def test_matches_that_the_oracles_shortcut_skips_are_found(pattern):
+def test_a_pattern_whose_matches_the_oracles_shortcut_skips_is_refused(pattern):
     text = " bba\nbba"
     without_shortcut = oracle(pattern.replace(".", r"[^\n]"))
     assert oracle(pattern)(text) != without_shortcut(text)
-    assert not disagreement(compiled(pattern), without_shortcut, [text])
+    with pytest.raises(LoadError, match=r"before an opening.*cannot run exactly"):
+        compiled(pattern)
+    assert not disagreement(compiled(pattern.replace(".", r"[^\n]")), without_shortcut, [text])

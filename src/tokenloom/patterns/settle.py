@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tokenloom import limits
 from tokenloom.errors import LoadError
+from tokenloom.patterns.anchors import ANY, NOT_NEWLINE
 from tokenloom.patterns.cursor import invalid, too_large, unsupported
 from tokenloom.patterns.folding import fold_text
 from tokenloom.patterns.parser import Parsed
@@ -50,6 +51,11 @@ class _Place(NamedTuple):
 def settle(parsed: Parsed) -> Node:
     settler = _Settler(parsed)
     root = settler.settle(parsed.root, _Place(called=(0,)))
+    if _skips_matches(root):
+        what = (
+            "a test such as \\b or a look-around before an opening .* or .+ (a class such as [^\\n]* is fine)"
+        )
+        raise unsupported(parsed.pattern, 0, what)
     if not settler.recursive:
         return root
     groups: dict[int, Node] = {}
@@ -210,6 +216,43 @@ def _misses_first_boundary(written: Node, body: Node) -> bool:
         for branch in filter(may_be_empty, branches)
         for node in descendants(branch)
     )
+
+
+def _skips_matches(node: Node, tests: tuple[Node, ...] = (), is_followed: bool = False) -> bool:
+    """Where a pattern that opens with `.*` fails, Oniguruma may skip the line, even if only a test failed."""
+    match node:
+        case Sequence(items):
+            for index, item in enumerate(items, 1):
+                if fixed_length(item) != 0:
+                    return _skips_matches(item, tests, is_followed or index < len(items))
+                tests += (item,)
+        case Choice(alternatives):
+            return all(_skips_matches(each, tests, is_followed) for each in alternatives)
+        case Repeat(body, _, None, True) if body is ANY or (body is NOT_NEWLINE and is_followed):
+            if any(_rules_out_skipping(test, body is ANY) for test in tests):
+                return False
+            return any(_may_fail_inside_line(part) for test in tests for part in descendants(test))
+        case Repeat(body, least) if least:
+            return _skips_matches(body, tests, is_followed)
+        case Atomic(body) | Capture(body):
+            return _skips_matches(body, tests, is_followed)
+    return False
+
+
+def _rules_out_skipping(test: Node, spans_lines: bool) -> bool:
+    match test:
+        case Anchor("A") | Look(behind=True, negated=False):
+            return True
+        case Anchor("^") | Look(behind=False, negated=True):
+            return not spans_lines
+    return False
+
+
+def _may_fail_inside_line(node: Node) -> bool:
+    match node:
+        case Anchor("b" | "B" | "$" | "Z" | "y" | "Y") | Look():
+            return True
+    return False
 
 
 def _items(node: Node) -> tuple[Node, ...]:
