@@ -41,6 +41,12 @@ def test_without_a_kind_of_file_that_was_left_out(begin, tmp_path):
         assert begin("a.jsonl")().counts.documents == 1
 
 
+def test_with_a_readme(begin, tmp_path):
+    (tmp_path / "data/README.txt").write_text("about")
+    with pytest.warns(TokenloomWarning, match="README.txt"):
+        assert begin("README.txt", "a.jsonl")().counts.documents == 2
+
+
 def test_any_other_new_file_is_refused(begin, tmp_path):
     (tmp_path / "data/b.jsonl").write_text('{"text": "more"}')
     with pytest.raises(PackError, match="other inputs"):

@@ -53,6 +53,15 @@ def test_json_in_a_folder_is_data_unless_it_is_settings(folder):
         assert texts_of(folder) == ["a", "b", "c", "z"]
 
 
+def test_a_readme_is_no_corpus_and_hides_none(tmp_path):
+    (tmp_path / "README.txt").write_text("about")
+    (tmp_path / "part-0").write_text("a")
+    assert "a" in texts_of(tmp_path)
+    (tmp_path / "b.jsonl").write_text('{"text": "b"}')
+    with pytest.warns(TokenloomWarning, match="README.txt"):
+        assert texts_of(tmp_path) == ["b"]
+
+
 class Hosted(fsspec.AbstractFileSystem):
     """Like FTP, SFTP and HDFS, it has the host in its settings and not in its paths. It opens no socket."""
 

@@ -90,8 +90,8 @@ class Chats:
 
     def _opens_list_of_chats(self, head: bytes) -> bool:
         """As against one chat, which is a list of messages."""
-        before_messages = head.partition(b'"role"')[0]
-        has_field = json.dumps(self._field, ensure_ascii=False).encode(errors="replace") in before_messages
+        key = re.escape(json.dumps(self._field, ensure_ascii=False).encode(errors="replace")) + rb"\s*:"
+        has_field = re.search(key, head.partition(b'"role"')[0])
         return bool(re.match(rb"\[\s*[\[{]" if has_field else rb"\[\s*\[", head))
 
     def _array_values(self, source: Input) -> Iterator[tuple[str, Any]]:

@@ -9,10 +9,10 @@ from pathlib import Path
 import xxhash
 
 from tokenloom.corpus.folder import Folder
-from tokenloom.corpus.manifest import Checksum, Options, Plan, Source, read_manifest
+from tokenloom.corpus.manifest import Checksum, Options, Source
 from tokenloom.documents import STDIN, Format, Input, arrays, blocks, find_inputs, remote, spans, streams
 from tokenloom.documents.blocks import Reading, Span
-from tokenloom.documents.finding import identity, listed
+from tokenloom.documents.finding import identity, is_note, listed
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.errors import PackError, warn
 from tokenloom.spec.record import Record
@@ -105,14 +105,11 @@ def still_holds(path: str, checksum: Checksum) -> bool:
 
 
 def _as_begun(found: list[Input], names: Sequence[str | os.PathLike[str]], folder: Folder) -> list[Input]:
-    """A run of 0.1.0 read a file as often as it was named, and fewer kinds of files in a folder.
+    """A run of 0.1.0 read a file as often as it was named, and chose other files in a folder.
 
     Its units are numbered by that list, so it goes on with it. Any other difference is left to be refused.
     """
-    try:
-        begun = read_manifest(folder.path) if folder.is_finished else folder.read("plan", Plan)
-    except (OSError, PackError):
-        return found
+    begun = folder.stored_plan()
     paths = [source.path for source in begun.inputs] if begun else []
     if not paths or paths == [_absolute(each.path) for each in found]:
         return found
@@ -120,13 +117,17 @@ def _as_begun(found: list[Input], names: Sequence[str | os.PathLike[str]], folde
     added = [path for key, path in has.items() if key not in had]
     folders = tuple(_absolute(os.fspath(name)).rstrip("/") + "/" for name in names)
     were_left_out = all(path.startswith(folders) and path.lower().endswith(_ONCE_LEFT_OUT) for path in added)
-    if not had <= has.keys() or (added and (folder.is_finished or not were_left_out)):
+    notes = [path for path in paths if identity(path) not in has]
+    were_taken = all(path.startswith(folders) and is_note(path) and Path(path).exists() for path in notes)
+    if not were_taken or (added and (folder.is_finished or not were_left_out)):
         return found
+    if notes:
+        warn(f"{folder.path} was begun with {listed(notes)} among its inputs, and keeps them.")
     if repeats := len(paths) - len(had):
         warn(f"{folder.path} was begun with files that are read more than once, and keeps them: {repeats:,}.")
     if added:
         warn(f"{folder.path} was begun without {listed(added)}, and goes on so. A new output would have all.")
-    return list(map(Input, paths)) if repeats or added else found
+    return list(map(Input, paths)) if repeats or added or notes else found
 
 
 def _absolute(path: str) -> str:

@@ -13,6 +13,7 @@ from tokenloom.documents.streams import STDIN, DocumentError, Input, explained
 from tokenloom.errors import warn
 
 _NAMES_SHOWN = 3
+_NOTES = re.compile(r"/(readme|licen[cs]e|copying|notice)\.txt$")
 _ROWS = re.compile(rb"\[\s*[\[{]|[^\n]*\}\s*\n\s*\{")
 
 _Match = tuple[str, list[str] | None]
@@ -54,6 +55,11 @@ def identity(path: str) -> Hashable:
         return path  # Its reader will say why.
     # Some network file systems make up inode numbers, so those count only where there are hard links.
     return (status.st_dev, status.st_ino) if status.st_nlink > 1 and status.st_ino else os.path.realpath(path)
+
+
+def is_note(path: str) -> bool:
+    """Whether it is named like a text about a dataset."""
+    return bool(_NOTES.search("/" + name_of(path)))
 
 
 def listed(paths: list[str]) -> str:
@@ -126,11 +132,13 @@ def _corpus_files(folder: str, paths: list[str], format: Format | None, field: s
     def named(*kinds: str) -> Callable[[str], bool]:
         return lambda path: name_of(path).endswith(endings(*kinds))
 
+    has_texts = format is None and any(named(".txt")(path) and not is_note(path) for path in paths)
+
     def is_data(path: str) -> bool:
         if format in ("text", "lines"):
             return True
         if format is None or format in QUOTINGS:
-            is_named = format_of(path) != "text" or (format is None and named(".txt")(path))
+            is_named = format_of(path) != "text" or (has_texts and named(".txt")(path))
         else:
             is_named = format_of(path) == ("jsonl" if format == "json" else format)
         return is_named and (not name_of(path).endswith(".json") or _holds_rows(path, field))
