@@ -67,7 +67,7 @@ class HubFolder:
             self._revision, self._is_pinned = path.parents[name.count("/")].name, True
             if self._answers.listing is None and (earlier := self._earlier_answers()):
                 self._answers.listing = earlier.listing
-        if cached != str(path):
+        if cached != str(path) or self._answers != _Answers():
             self._keep_answers()
         return File(path, f"{self._name}/{name}")
 
