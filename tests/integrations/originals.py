@@ -48,7 +48,8 @@ shared = functools.cache(both)
 
 def small_bert(cls=None, **options):
     words = WORDS.split()
-    original = (cls or transformers.BertTokenizer)({word: id for id, word in enumerate(words)}, **options)
+    vocabulary = {word: id for id, word in enumerate(words)}
+    original = (cls or transformers.BertTokenizer)(vocabulary, do_lower_case=True, **options)
     return original, tokenloom.accelerate(original)
 
 

@@ -79,7 +79,8 @@ def test_the_other_methods(name):
         ids = tokenizer.encode(text)
         return (
             tokenizer.tokenize(text),
-            tokenizer.encode(text, split_special_tokens=True),
+            # T5's model has a piece for the padding token, which is a departure.
+            tokenizer.encode(TEXTS[0] if name == "t5" else text, split_special_tokens=True),
             tokenizer.encode(text, TEXTS[3], max_length=24, truncation="longest_first"),
             tokenizer.decode(np.array(ids)),
             tokenizer.decode(ids[2]),
@@ -90,6 +91,22 @@ def test_the_other_methods(name):
         )
 
     assert answers(shared(name)[1]) == answers(shared(name)[0])
+
+
+def test_split_text_never_gives_a_special_id():
+    pieces = [(piece, -1.0) for piece in ("<pad>", "</s>", "<unk>", "▁", *"a</s>")]
+    original = transformers.T5Tokenizer(vocab=pieces, extra_ids=0)
+    options = {"split_special_tokens": True, "add_special_tokens": False}
+    assert original.eos_token_id in original.encode("a</s>", **options)
+    ids = tokenloom.accelerate(original).encode("a</s>", **options)
+    assert original.convert_ids_to_tokens(ids) == list("▁a</s>")
+
+
+def test_lengths_that_are_set_on_the_backend_do_not_reach_a_call():
+    original = small_bert()[0]
+    original.backend_tokenizer.enable_truncation(4)
+    original.backend_tokenizer.enable_padding(length=64)
+    assert_same((original, tokenloom.accelerate(original)), TEXTS)
 
 
 def test_look_ups_in_the_result():
@@ -198,6 +215,8 @@ def test_threads_keep_their_own_options():
 
 def test_a_class_that_calls_the_backend_itself(monkeypatch):
     original, accelerated = small_bert(transformers.LayoutLMv2Tokenizer)
+    # The class of transformers 5.0 forgets to set this.
+    original.only_label_first_subword = accelerated.only_label_first_subword = True
     words, boxes = [["teas", "is", "served"], ["two"]], [[[1, 2, 3, 4]] * 3, [[5, 6, 7, 8]]]
     options = {
         "boxes": boxes,

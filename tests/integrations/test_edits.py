@@ -14,6 +14,7 @@ import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 
 import tokenloom
+from tests import charsmaps
 from tests.integrations.originals import TEXTS, assert_same, both, fresh, shared, small_bert, transformers
 
 PROBES = [*TEXTS, "Teas <tool> TEA [SEP] oolong,  ＴＥＡ"]
@@ -52,6 +53,7 @@ EDITS = {
     "add_tokens": lambda tok, _: tok.add_tokens(["<tool>", tokenizers.AddedToken("Oolong", lstrip=True)]),
     "add_special_tokens": lambda tok, _: tok.add_special_tokens({"extra_special_tokens": ["<tool>"]}),
     "add on the backend": lambda _, backend: backend.add_tokens(["<tool>"]),
+    "add through the class": lambda _, backend: tokenizers.Tokenizer.add_tokens(backend, ["<tool>"]),
     "special added again as plain": lambda _, backend: backend.add_tokens(["[SEP]", "<tool>"]),
     "normalizer": lambda _, backend: setattr(backend, "normalizer", normalizers.NFKC()),
     "no normalizer": lambda _, backend: setattr(backend, "normalizer", None),
@@ -87,25 +89,58 @@ def test_edits_pile_up_and_can_be_undone():
         assert_alike(pair)
 
 
-def test_training_in_place_is_followed():
+@pytest.mark.parametrize("through", [lambda backend: backend, lambda it: tokenizers.Tokenizer(it.model)])
+def test_training_in_place_is_followed(through):
     backend = tokenizers.Tokenizer(models.WordLevel({"tea": 0}, unk_token="tea"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
     accelerated = wrapping(backend)[1]
     assert accelerated.encode("short") == [0]
-    train(accelerated.backend_tokenizer)
+    train(through(accelerated.backend_tokenizer))
     assert accelerated.encode("short") == accelerated.backend_tokenizer.encode("short").ids != [0]
 
 
+def map_to(word):
+    return normalizers.Precompiled(charsmaps.from_rules({"x": word}))
+
+
+@pytest.mark.parametrize("is_in_sequence", [False, True])
+def test_a_character_map_that_is_swapped_in_place(is_in_sequence):
+    tokenizer = small_bert()[1]
+    backend = tokenizer.backend_tokenizer
+    steps = normalizers.Sequence([map_to("is"), normalizers.NFC()])
+    backend.normalizer = steps if is_in_sequence else steps[0]
+    for word in ("at", "four", "two", "at"):
+        tokenizer.tokenize("x")
+        # Twice, so that the last map may get the memory of the one that was compiled.
+        steps[0] = map_to("a")
+        steps[0] = map_to(word)
+        assert tokenizer.tokenize("x") == backend.encode("x").tokens[1:-1] == [word]
+    with pytest.raises(IndexError):
+        steps[2] = normalizers.NFD()
+
+
+def test_a_sequence_inside_a_sequence():
+    inner = {"type": "Sequence", "normalizers": [{"type": "NFKC"}, {"type": "Lowercase"}]}
+    steps = normalizers.Sequence([])
+    steps.__setstate__(json.dumps({"type": "Sequence", "normalizers": [{"type": "NFD"}, inner]}).encode())
+    pair = small_bert()
+    for tokenizer in pair:
+        tokenizer.backend_tokenizer.normalizer = steps
+    assert_alike(pair)
+    steps[1] = map_to("four")
+    assert_alike(pair)
+
+
 def test_an_edit_through_a_handle_that_was_kept():
-    pair = both("t5")
+    pair = small_bert()
     handles = []
     for tokenizer in pair:
         backend = tokenizer.backend_tokenizer
-        backend.normalizer = normalizers.Sequence([backend.normalizer, normalizers.Prepend("x")])
+        backend.normalizer = normalizers.Sequence([map_to("is"), normalizers.Prepend("x ")])
         handles.append(backend.normalizer[1])
     assert_alike(pair)
     for handle in handles:
-        handle.prepend = "tea"
+        handle.prepend = "tea "
     assert_alike(pair)
 
 
@@ -201,10 +236,23 @@ def test_another_process(method):
 def test_a_tokenizer_that_is_dropped_is_freed():
     accelerated = small_bert()[1]
     accelerated.decode(accelerated.encode("tea"))
-    backend = weakref.ref(accelerated.backend_tokenizer)
+    mirror = weakref.ref(accelerated._mirror())
     del accelerated
     gc.collect()
-    assert backend() is None
+    assert mirror() is None
+
+
+def test_its_parts_outlive_a_tokenizer():
+    accelerated = small_bert()[1]
+    ids = accelerated.encode("tea", add_special_tokens=False)
+    copied, decode = copy.copy(accelerated), accelerated.backend_tokenizer.decode
+    del accelerated
+    gc.collect()
+    assert copied.decode(ids) == "tea"
+    backend = copied.backend_tokenizer
+    del copied
+    gc.collect()
+    assert decode(ids) == backend.decode(ids) == "tea"
 
 
 def test_its_class_loads_a_folder_as_the_originals_does(tmp_path):

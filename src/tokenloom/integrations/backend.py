@@ -4,10 +4,7 @@ Its own JSON is not enough for either: loading that rounds Unigram scores, which
 added tokens afresh.
 """
 
-import ctypes
-from collections.abc import Hashable
 from functools import cache
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -23,47 +20,8 @@ from tokenloom.spec.models import Model
 
 Backend = Any
 
-_MODEL_OPTIONS = (
-    "dropout",
-    "unk_token",
-    "continuing_subword_prefix",
-    "end_of_word_suffix",
-    "fuse_unk",
-    "byte_fallback",
-    "ignore_merges",
-    "max_input_chars_per_word",
-    "alpha",
-)
 
-
-def identity(handle: object) -> bytes:
-    """Equal for two handles of one Rust object, for as long as one of them is kept.
-
-    Each read of `backend.model` makes a new handle, and no setter can be intercepted. Telling a model from
-    its replacement by content takes up to a second, so this reads the pointer that the handle wraps.
-    """
-    return ctypes.string_at(id(handle) + object.__basicsize__, 2 * ctypes.sizeof(ctypes.c_void_p))
-
-
-def model_mark(model: Any) -> Hashable:
-    """Changes when the model is replaced or one of its options is set."""
-    kind: type = type(model)
-    return identity(model), _options_of(kind)(model)
-
-
-def normalizer_mark(normalizer: Any) -> Hashable:
-    """As `mark`, without writing out a character map, which has 300 kB and cannot be edited."""
-    match type(normalizer).__name__:
-        case "Precompiled":
-            return identity(normalizer)
-        case "Sequence":
-            return tuple([normalizer_mark(normalizer[index]) for index in range(len(normalizer))])
-        case _:
-            return mark(normalizer)
-
-
-def mark(component: Any) -> bytes:
-    """The component's JSON."""
+def json_of(component: Any) -> bytes:
     if component is None:
         return b"null"
     try:
@@ -78,7 +36,7 @@ def mark(component: Any) -> bytes:
 
 def chain_of(backend: Backend, section: str) -> tuple[Any, ...] | None:
     try:
-        return read_chain(section, msgspec.json.decode(mark(getattr(backend, section))), [])
+        return read_chain(section, msgspec.json.decode(json_of(getattr(backend, section))), [])
     except FieldError as error:
         raise LoadError(f"The tokenizer cannot be accelerated: {error}.") from None
 
@@ -86,7 +44,7 @@ def chain_of(backend: Backend, section: str) -> tuple[Any, ...] | None:
 def model_of(handle: Any) -> Model:
     if getattr(handle, "alpha", None):
         raise LoadError("This Unigram model samples (its alpha is set), which tokenloom does not do.")
-    return tokenizer_json.parse(b'{"model":%b}' % mark(handle), "the tokenizer").model
+    return tokenizer_json.parse(b'{"model":%b}' % json_of(handle), "the tokenizer").model
 
 
 def added_tokens_of(backend: Backend) -> tuple[AddedToken, ...]:
@@ -100,9 +58,19 @@ def added_tokens_of(backend: Backend) -> tuple[AddedToken, ...]:
     return tuple(tokens)
 
 
+@cache
+def decodes_normalized(backend_type: Any) -> bool:
+    """Whether an added token decodes to its normalized form, as from 0.23, or as it was written."""
+    model = {"type": "WordLevel", "vocab": {}, "unk_token": ""}
+    file = {"model": model, "normalizer": {"type": "Lowercase"}}
+    backend = backend_type.from_buffer(msgspec.json.encode(file))
+    backend.add_tokens(["A"])
+    return bool(backend.decode([0]) == "a")
+
+
 def dump(backend: Backend) -> bytes:
     for section in ("normalizer", "pre_tokenizer", "decoder"):
-        mark(getattr(backend, section))  # For its clear error.
+        json_of(getattr(backend, section))  # For its clear error.
     parts = msgspec.json.decode(backend.to_str(), type=dict[str, Raw])
     return msgspec.json.encode(parts | {"added_tokens": added_tokens_of(backend)})
 
@@ -131,8 +99,3 @@ def _restored_model(backend_type: Any, json: Raw) -> Any:
 def _is_skipped(backend: Backend, id: int) -> bool:
     decode = type(backend).decode
     return bool(decode(backend, [id, id], True) != decode(backend, [id, id], False))
-
-
-@cache
-def _options_of(model_type: type) -> "attrgetter[Any]":
-    return attrgetter("__class__", *(name for name in _MODEL_OPTIONS if hasattr(model_type, name)))

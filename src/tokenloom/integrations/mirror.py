@@ -1,16 +1,15 @@
 """Keeps a Tokenizer equal to a backend, which stays the one place that holds the pipeline and takes edits."""
 
 import weakref
-from collections.abc import Hashable
-from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from tokenloom.compiler import Program, Tuning, compile_spec
-from tokenloom.errors import DecodeError, LoadError
+from tokenloom.errors import DecodeError
 from tokenloom.integrations import backend as backends
-from tokenloom.integrations.backend import Backend, chain_of, identity, mark, model_mark, normalizer_mark
+from tokenloom.integrations.backend import Backend, chain_of
+from tokenloom.integrations.marks import Marks, count_edits, marks_of
 from tokenloom.pickling import check_version
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -22,19 +21,10 @@ _MOST_PIPELINES_KEPT = 16
 _MOST_ENGINES_KEPT = 4
 
 
-class _Marks(NamedTuple):
-    """Equal marks mean an equal pipeline."""
-
-    model: Hashable
-    added_tokens: int
-    splitting: Hashable
-    finishing: Hashable
-
-
 class _Built(NamedTuple):
     tokenizer: Tokenizer
+    decoder: Tokenizer
     handles: tuple[object, ...]
-    """While these live, nothing else can get the addresses that are in the marks."""
 
 
 class _IdOverflow(DecodeError, OverflowError):
@@ -49,43 +39,58 @@ class Mirror:
     """Lives among the backend's instance attributes, where it also stands in front of some of its methods."""
 
     def __init__(self, backend: Backend) -> None:
-        model, same, other = backend.model, backend.model, type(backend.model)()
-        if not identity(model) == identity(same) != identity(other):
-            raise LoadError("accelerate cannot follow edits with this version of tokenizers. Install 0.23.")
-        self._backend = weakref.ref(backend)
-        self._trainings = self._additions = 0
-        self._built: dict[_Marks, _Built] = {}
-        hooks = backend.__dict__
-        hooks.update(_tokenloom=self, decode_batch=self.decode_batch, __reduce_ex__=self._reduce)
-        hooks.setdefault("decode", self.decode)
-        for name in ("add_tokens", "add_special_tokens", "train", "train_from_iterator"):
-            hooks[name] = partial(self._edit, name)
+        count_edits(type(backend))
+        self.backend = backend
+        self._built: dict[Marks, _Built] = {}
+        self._owners: set[int] = set()
+        self._hooks: dict[str, Any] = {}
+        self.hook(
+            _tokenloom=self, decode=self.decode, decode_batch=self.decode_batch, __reduce_ex__=self._reduce
+        )
 
-    @property
-    def backend(self) -> Backend:
-        return self._backend()
+    def hook(self, **hooks: Any) -> None:
+        self._hooks |= hooks
+        for name, hook in hooks.items():
+            vars(self.backend).setdefault(name, hook)
+
+    def serve(self, owner: object) -> None:
+        """Stays on the backend until its last owner is gone.
+
+        The two refer to each other, and in tokenizers 0.22 a backend takes no weak reference and is not seen
+        by the garbage collector.
+        """
+        if id(owner) not in self._owners:
+            self._owners.add(id(owner))
+            weakref.finalize(owner, self._release, id(owner))
 
     def tokenizer(self) -> Tokenizer:
         """For the pipeline as it is now, with no truncation or padding of its own."""
-        backend = self._backend()
-        assert backend is not None
-        handles = model, normalizer = backend.model, backend.normalizer
-        marks = _Marks(
-            (self._trainings, model_mark(model)),
-            self._additions,
-            (normalizer_mark(normalizer), mark(backend.pre_tokenizer)),
-            (mark(backend.post_processor), mark(backend.decoder)),
-        )
+        return self._current().tokenizer
+
+    def _current(self) -> _Built:
+        marks, handles = marks_of(self.backend)
         if (built := self._built.get(marks)) is None:
-            built = _Built(_from_program(self._program(marks), Config()), handles)
+            tokenizer = _from_program(self._program(marks), Config())
+            built = _Built(tokenizer, self._decoder_for(tokenizer), handles)
             self._built = self._still_useful(marks) | {marks: built}
-        return built.tokenizer
+        return built
+
+    def _decoder_for(self, tokenizer: Tokenizer) -> Tokenizer:
+        program = tokenizer._program
+        spec = program.spec
+        if backends.decodes_normalized(type(self.backend)) or not (
+            spec.normalizers and any(token.normalized for token in spec.added_tokens)
+        ):
+            return tokenizer
+        as_written = tuple(replace(token, normalized=False) for token in spec.added_tokens)
+        spec = replace(spec, added_tokens=as_written)
+        return _from_program(compile_spec(spec, Tuning(), program.model), Config())
 
     def decode(self, ids: Any, skip_special_tokens: bool = True) -> str:
         return self.decode_batch([ids], skip_special_tokens)[0]
 
     def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> list[str]:
-        decode = self.tokenizer().decode
+        decode = self._current().decoder.decode
         try:
             return [decode(ids, skip_special_tokens=skip_special_tokens) for ids in sequences]
         except DecodeError as error:
@@ -94,7 +99,7 @@ class Mirror:
                 raise _IdOverflow(f"{problem} Replace it with the padding token's id first.") from None
             raise _NotIds(problem) from None
 
-    def _program(self, marks: _Marks) -> Program:
+    def _program(self, marks: Marks) -> Program:
         backend = self.backend
         earlier = {
             old: built.tokenizer._program for old, built in self._built.items() if old.model == marks.model
@@ -118,7 +123,7 @@ class Mirror:
         )
         return compile_spec(spec, Tuning(), next((program.model for program in alike.values()), None))
 
-    def _still_useful(self, marks: _Marks) -> dict[_Marks, _Built]:
+    def _still_useful(self, marks: Marks) -> dict[Marks, _Built]:
         kept = {
             old: built
             for old, built in self._built.items()
@@ -128,13 +133,15 @@ class Mirror:
             return {}
         return dict(list(kept.items())[1 - _MOST_PIPELINES_KEPT :])
 
-    def _edit(self, method: str, /, *arguments: Any, **options: Any) -> Any:
-        backend = self.backend
-        try:
-            return getattr(type(backend), method)(backend, *arguments, **options)
-        finally:
-            self._additions += 1
-            self._trainings += method.startswith("train")
+    def _release(self, owner: int) -> None:
+        self._owners.discard(owner)
+        if not self._owners:
+            # A function that wraps a hook, as CLIP's does, can keep this object and still use it.
+            self._built = {}
+            for name, hook in self._hooks.items():
+                if vars(self.backend).get(name) is hook:
+                    del vars(self.backend)[name]
+            self._hooks = {}
 
     def _reduce(self, protocol: int) -> tuple[Any, ...]:
         backend = self.backend
@@ -149,6 +156,4 @@ def mirror_of(backend: Backend) -> Mirror:
 
 def _unpickle(state: dict[str, Any]) -> Backend:
     check_version(state, _PICKLE_VERSION, "accelerated tokenizer")
-    backend = backends.restore(state["type"], state["json"])
-    Mirror(backend)
-    return backend
+    return backends.restore(state["type"], state["json"])

@@ -90,6 +90,7 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         return accelerated_copy(cls._original_class.from_pretrained(*arguments, **options))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
+        self._mirror()  # It pickles the backend without loss.
         if "_original_class" not in vars(type(self)):  # The caller's own subclass, which has a name to go by.
             return super().__reduce_ex__(protocol)
         return _blank, (self._original_class,), self.__getstate__()
@@ -148,9 +149,12 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
     def _mirror(self) -> Mirror:
         """Attached on first use, since transformers may make an instance, or give one another backend."""
         mirror = mirror_of(self._tokenizer)
-        if self._calls_backend and "encode" not in (hooks := self._tokenizer.__dict__):
-            hooks["encode_batch"] = partial(calls.backend_encode_batch, mirror)
-            hooks["encode"] = partial(calls.backend_encode, mirror)
+        mirror.serve(self)
+        if self._calls_backend and "encode" not in vars(self._tokenizer):
+            mirror.hook(
+                encode=partial(calls.backend_encode, mirror),
+                encode_batch=partial(calls.backend_encode_batch, mirror),
+            )
         return mirror
 
     def _overrides(self, method: str) -> bool:

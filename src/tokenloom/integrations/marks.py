@@ -1,0 +1,120 @@
+"""Telling cheaply that a backend was edited, which `tokenizers` does not report.
+
+A small component is marked by its JSON. A model, a character map and the added tokens are too large for that,
+so they are marked by their address and by a count of the calls that changed what is there.
+"""
+
+import ctypes
+import sys
+from collections import Counter
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cache, wraps
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from tokenloom.errors import LoadError
+from tokenloom.integrations.backend import Backend, json_of
+
+_MODEL_OPTIONS = (
+    "dropout",
+    "unk_token",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+    "fuse_unk",
+    "byte_fallback",
+    "ignore_merges",
+    "max_input_chars_per_word",
+    "alpha",
+)
+_UNSUPPORTED = "accelerate cannot follow edits with this version of tokenizers. Install 0.22 or 0.23."
+
+_edits: Counter[Hashable] = Counter()
+
+
+class Marks(NamedTuple):
+    """Equal marks mean an equal pipeline."""
+
+    model: Hashable
+    added_tokens: int
+    splitting: Hashable
+    finishing: Hashable
+
+
+def marks_of(backend: Backend) -> tuple[Marks, tuple[object, ...]]:
+    """Also handles to keep with the marks: while they live, nothing else can get the marked addresses."""
+    handles = model, normalizer = backend.model, backend.normalizer
+    kind: type = type(model)
+    marks = Marks(
+        (_address_mark(model), _options_of(kind)(model)),
+        _edits.get(id(backend), 0),
+        (_normalizer_mark(normalizer), json_of(backend.pre_tokenizer)),
+        (json_of(backend.post_processor), json_of(backend.decoder)),
+    )
+    return marks, handles
+
+
+@cache
+def count_edits(backend_type: Any) -> None:
+    """Wraps the methods that edit in place.
+
+    That is done on their classes, because a component is shared by every handle, sequence and backend that it
+    was put in, and an edit may come through any of them.
+    """
+    # transformers has imported it. Only its classes are wanted here.
+    tokenizers = sys.modules["tokenizers"]
+    backend, other = backend_type(tokenizers.models.BPE()), tokenizers.models.BPE()
+    if not _address(backend.model) == _address(backend.model) != _address(other):
+        raise LoadError(_UNSUPPORTED)
+    for name in ("add_tokens", "add_special_tokens"):
+        _count_calls(backend_type, name, lambda backend, *_: id(backend))
+    for name in ("train", "train_from_iterator"):
+        _count_calls(backend_type, name, lambda backend, *_: _address(backend.model))
+    _count_calls(tokenizers.normalizers.Sequence, "__setitem__", lambda steps, at, _: _address(steps[at]))
+
+
+def _count_calls(kind: type, name: str, place_of: Callable[..., Hashable]) -> None:
+    method = getattr(kind, name)
+
+    @wraps(method)
+    def counted(*arguments: Any, **options: Any) -> Any:
+        try:
+            return method(*arguments, **options)
+        finally:
+            # A call that fails may have edited, unless its arguments name no place.
+            with suppress(LookupError, TypeError, OverflowError):
+                _edits[place_of(*arguments)] += 1
+
+    try:
+        setattr(kind, name, counted)
+    except TypeError:
+        raise LoadError(_UNSUPPORTED) from None
+
+
+def _address(handle: object) -> bytes:
+    """Equal for two handles of one Rust object, for as long as one of them is kept.
+
+    Each read of `backend.model` makes a new handle. Telling a model from its replacement by content takes up
+    to a second, so this reads the pointer that the handle wraps.
+    """
+    return ctypes.string_at(id(handle) + object.__basicsize__, 2 * ctypes.sizeof(ctypes.c_void_p))
+
+
+def _address_mark(handle: object) -> Hashable:
+    address = _address(handle)
+    return address, _edits.get(address)
+
+
+def _normalizer_mark(normalizer: Any) -> Hashable:
+    # A sequence inside a sequence gives itself as its only item, so the walk goes no deeper.
+    steps = normalizer if type(normalizer).__name__ == "Sequence" else [normalizer]
+    return tuple([_step_mark(steps[index]) for index in range(len(steps))])
+
+
+def _step_mark(step: Any) -> Hashable:
+    return _address_mark(step) if type(step).__name__ == "Precompiled" else json_of(step)
+
+
+@cache
+def _options_of(model_type: type) -> "attrgetter[Any]":
+    return attrgetter("__class__", *(name for name in _MODEL_OPTIONS if hasattr(model_type, name)))
