@@ -184,15 +184,15 @@ def test_a_signal_handler_forks_or_encodes_during_a_batch(action, runs_python, t
             return hashlib.sha256(tok.encode_batch(many, threads=threads).ids).digest()
 
         def on_signal(number, frame):
-            while frame and "engine.encode(" not in getline(frame.f_code.co_filename, frame.f_lineno):
+            while frame and "engine.encode(" not in getline(frame.f_code.co_filename, frame.f_lineno or 0):
                 frame = frame.f_back
             if frame:
                 seen.append(frame)
             # The first can come just before the kernel is entered, and the last just after it is left.
             if frame and seen.count(frame) == 2:
                 children.append(os.fork())
+                assert work() == short
             if os.getpid() == parent:
-                assert tok.encode_batch(texts[-9:], threads=3)[-1].ids == short
                 return signal.setitimer(signal.ITIMER_REAL, 0.005)
             faulthandler.dump_traceback_later(60, exit=True)
             {action}
