@@ -346,7 +346,7 @@ class Tokenizer:
     def _chats(self) -> "Chats":
         from tokenloom.chat.chats import Chats
 
-        return Chats(self._program, self._encoder, self._config, self._roles.unk_id)
+        return Chats(self._program, self._encoder, self._config)
 
     @lazy
     def _decoder(self) -> Decoder:

@@ -21,6 +21,7 @@ MAX_DEPTH = 100
 """Values inside values. Python hashes a tuple and frees a generator by recursion that it does not check."""
 
 _SMALL = 1024
+_MOST_CHAR_BYTES = 4
 _HOLDER_BYTES = 512
 _OBJECT_BYTES = 96
 _SWEEP_BYTES = 8 << 20
@@ -80,7 +81,7 @@ class Budget:
         if chars is None:
             chars, depth = self.measure(value)
         if chars < _SMALL:
-            self.spend(chars if isinstance(value, str) and value.isascii() else 4 * chars)
+            self.spend(_MOST_CHAR_BYTES * chars)
             return value
         self.allow(chars)
         self.keep_part(value)

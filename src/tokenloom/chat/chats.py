@@ -1,8 +1,7 @@
 """The chats of one tokenizer: chooses the template, renders it and encodes the text."""
 
-import functools
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tokenloom.chat import guarding, mask, nanochat, sandbox
@@ -10,6 +9,7 @@ from tokenloom.chat.conversation import Conversation
 from tokenloom.chat.encoded import ChatEncoding
 from tokenloom.chat.mask import Span
 from tokenloom.chat.sandbox import Rendering
+from tokenloom.chat.traced import TEMPLATE
 from tokenloom.compiler import Program
 from tokenloom.encoding import Encoder, PaddingOption, TruncationOption
 from tokenloom.errors import ChatError
@@ -41,9 +41,8 @@ class Written(NamedTuple):
 
 
 class Chats:
-    def __init__(self, program: Program, encoder: Encoder, config: Config, unknown_id: int | None) -> None:
+    def __init__(self, program: Program, encoder: Encoder, config: Config) -> None:
         self._program, self._encoder, self._config = program, encoder, config
-        self._unknown_id = unknown_id
         self._turn_tokens: dict[str, frozenset[str]] = {}
         self._guards: dict[frozenset[str], Encoder] = {}
         self.templates = config.chat_templates
@@ -111,12 +110,12 @@ class Chats:
         plain = array("I")
         if protects:
             for run in runs:
-                if not run.is_trusted:
+                if run.source is not TEMPLATE and not run.is_trusted:
                     plain.extend(run[:2])
         cuts = nanochat.cuts(runs, len(chat.text)) if template == nanochat.TEMPLATE else []
         encoding = ChatEncoding()
         vars(encoding).update(vars(encoder.run_aligned(settings, chat.text, plain, strict, cuts)))
-        encoding.text, encoding._find_spans = chat.text, functools.partial(_spans, chat)
+        encoding.text, encoding._find_spans = chat.text, _span_finder(chat)
         return encoding
 
     def check_template(self, template: str | None, has_tools: bool) -> None:
@@ -131,7 +130,7 @@ class Chats:
                 self._guards.clear()
             tokens = self._turn_tokens[template] = guarding.turn_tokens(self._program, self._config, template)
         if (encoder := self._guards.get(tokens)) is None:
-            program = guarding.guarded(self._program, tokens, self._unknown_id)
+            program = guarding.with_special(self._program, tokens)
             encoder = self._guards[tokens] = self._encoder.with_program(program)
         return encoder
 
@@ -156,5 +155,19 @@ class Chats:
         return template.removeprefix("\ufeff")
 
 
-def _spans(chat: Written) -> list[Span]:
-    return mask.assistant_spans(chat.conversation, chat.rendering, chat.has_prompt)
+def _span_finder(chat: Written) -> Callable[[], list[Span]]:
+    """The windows of a truncated chat share one search, and its failure too."""
+    outcome: list[Span] | str | None = None
+
+    def find() -> list[Span]:
+        nonlocal outcome
+        if outcome is None:
+            try:
+                outcome = mask.assistant_spans(chat.conversation, chat.rendering, chat.has_prompt)
+            except ChatError as error:
+                outcome = str(error)
+        if isinstance(outcome, str):
+            raise ChatError(outcome)
+        return outcome
+
+    return find

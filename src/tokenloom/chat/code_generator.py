@@ -35,6 +35,12 @@ class BoundedGenerator(CodeGenerator):
         self._budget = Budget(0)
         self._chars = 0
 
+    def _output_child_pre(self, *_: Any) -> None:
+        """All output is text once it is rewritten, and Jinja's call of `str` is slow on traced text."""
+
+    def _output_child_post(self, *_: Any) -> None:
+        pass
+
     def write(self, x: str) -> None:
         self._budget.tick()
         self._chars += len(x)

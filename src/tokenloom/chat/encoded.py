@@ -77,6 +77,9 @@ class ChatEncoding(Encoding):
             return strips and self.text[max(left, start) : min(right, end)].isspace()
 
         mask = [0] * run.length
+        if offsets:
+            left, right = offsets[0][0], offsets[-1][1]
+            spans = spans[bisect_right(spans, left, key=_END) : bisect_left(spans, right, key=_START)]
         for start, end in spans:
             first, stop = bisect_right(offsets, start, key=_END), bisect_left(offsets, end, key=_START)
             if first < stop:

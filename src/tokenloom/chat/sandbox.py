@@ -29,6 +29,7 @@ _TEXT_METHODS = frozenset({"split", "strip", "lstrip", "rstrip", "startswith", "
 _MAKES_BYTES = frozenset({"encode", "to_bytes"})
 _HOLDERS = (filters.Namespace, Cycler, Joiner)
 _FEW_ARGUMENTS = 16
+_SHORT_KEY = 100
 _ABSENT = object()
 _MOST_SHOWN = 500
 
@@ -63,7 +64,7 @@ class _MarkupFormatter(_Formatter, EscapeFormatter):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """The first branches of `getattr` and `call` answer as the base class would, only sooner."""
+    """The first branches of `getattr`, `getitem` and `call` answer as the base class would, only sooner."""
 
     code_generator_class = code_generator.BoundedGenerator
 
@@ -89,6 +90,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
+        if type(obj) is dict and type(argument) is str and len(argument) < _SHORT_KEY and argument in obj:
+            return obj[argument]
         BUDGET.get().tick()
         return super().getitem(obj, argument)
 

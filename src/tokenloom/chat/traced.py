@@ -107,7 +107,7 @@ def joined(texts: Sequence[str], turn: int | None, is_generation: bool = False) 
     budget = BUDGET.get()
     size = sum(map(len, texts))
     budget.allow(size)
-    parts = [(len(text), None if type(text) is str else origin_of(text)) for text in texts if text]
+    parts = [(len(text), getattr(text, "_origin", None)) for text in texts if text]
     if turn is None and not is_generation and not any(origin for _, origin in parts):
         return budget.keep("".join(texts), size)
     traced = Traced("".join(texts))
@@ -122,7 +122,13 @@ def runs_of(pieces: Iterable[tuple[str, int | None]]) -> list[Run]:
     runs: list[Run] = []
     at = 0
     for text, fixed_turn in pieces:
-        pending = [(len(text), origin_of(text), fixed_turn, False)]
+        origin = getattr(text, "_origin", None)
+        if type(origin) is not Blend:
+            if text:
+                runs.append(Run(at, at := at + len(text), origin, fixed_turn, False))
+            continue
+        pending: list[tuple[int, Source | Blend | None, int | None, bool]]
+        pending = [(len(text), origin, fixed_turn, False)]
         while pending:
             length, origin, turn, is_generation = pending.pop()
             if isinstance(origin, Blend):
