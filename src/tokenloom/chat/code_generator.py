@@ -15,9 +15,9 @@ MAX_CODE_CHARS = 1_000_000
 
 def check_scopes(template: nodes.Template) -> None:
     """Jinja copies its table of variables for each branch, before any step that could be timed."""
-    found = list(template.find_all((nodes.Name, nodes.NSRef, nodes.Macro, nodes.If)))
-    variables = len({node.name for node in found if not isinstance(node, nodes.If)})
-    branches = sum(isinstance(node, nodes.If) for node in found)
+    named = template.find_all((nodes.Name, nodes.NSRef, nodes.Macro))
+    variables = len({vars(node)["name"] for node in named})
+    branches = len(list(template.find_all(nodes.If)))
     if variables > MAX_VARIABLES:
         raise OverBudget(f"it has {variables:,} variables, and the limit is {MAX_VARIABLES:,}")
     if variables * branches > MAX_VARIABLES_TIMES_BRANCHES:

@@ -120,7 +120,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(owner, Set):
             args = tuple(operations.hashed(owner, *args)[1:])
         elif owner is dict and args:  # `fromkeys`, reached through any dict.
-            args = (*operations.hashed(args[0]), *args[1:])
+            args = (*operations.hashed(*args[:1]), *args[1:])
         elif function is str.maketrans:
             operations.hashed(*args)
         result = super().call(context, function, *args, **kwargs)
