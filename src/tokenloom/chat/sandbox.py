@@ -140,7 +140,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             if value.__name__ == "format_map":
                 if kwargs or len(args) != 1:
                     raise TypeError("format_map() takes exactly one argument, by position")
-                args, kwargs = (), args[0]
+                kwargs, args = args[0], ()
             if isinstance(text, Markup):
                 return Markup(_MarkupFormatter(self, escape=Markup.escape).vformat(text, args, kwargs))
             return str.__str__(_Formatter(self).vformat(text, args, kwargs))
