@@ -39,6 +39,8 @@ def rows(encodings):
 @pytest.mark.parametrize("kind", COLLECTIONS)
 @pytest.mark.parametrize("replace_invalid", [False, True])
 def test_any_collection_gives_the_same_rows(kind, replace_invalid):
+    if kind == "arrow view":
+        pytest.importorskip("pyarrow", minversion="16")
     tok, reference, collect = ours("example"), oracle("example"), COLLECTIONS[kind]
     singles = tok.encode_batch(collect(TEXTS), replace_invalid=replace_invalid)
     pairs = tok.encode_batch(collect(TEXTS), collect(TEXTS[::-1]), replace_invalid=replace_invalid)

@@ -79,6 +79,10 @@ def test_llama(legacy, tmp_path):
 
 @pytest.mark.parametrize(("name", "file_name"), [("Albert", "spiece.model"), ("DebertaV2", "spm.model")])
 def test_bert_like_classes_around_sentencepiece(name, file_name, tmp_path):
+    if name == "DebertaV2":
+        pytest.importorskip(
+            "transformers", minversion="5.27", reason="in 5.16 this class normalizes otherwise"
+        )
     pad, unknown = ("<pad>", "<unk>") if name == "Albert" else ("[PAD]", "[UNK]")
     model = samples.sentencepiece_model(
         pad_id=0,

@@ -67,6 +67,17 @@ EDITS = {
     "other backend": lambda tok, _: setattr(tok, "_tokenizer", fresh("example").backend_tokenizer),
     "truncation side": lambda tok, _: setattr(tok, "truncation_side", "left"),
 }
+IS_0_22 = tokenizers.__version__.startswith("0.22.")
+if IS_0_22:
+    del EDITS["special added again as plain"]
+
+
+@pytest.mark.skipif(not IS_0_22, reason="later versions show the options that they match by")
+def test_a_special_token_that_is_added_again_as_plain_is_refused():
+    accelerated = small_bert()[1]
+    accelerated.backend_tokenizer.add_tokens(["[SEP]"])
+    with pytest.raises(tokenloom.LoadError, match="added as special and then as plain"):
+        accelerated("tea")
 
 
 @pytest.mark.parametrize("edit", EDITS)
@@ -83,9 +94,14 @@ def test_an_edit_is_followed_and_survives_a_pickle(edit):
 def test_edits_pile_up_and_can_be_undone():
     pair = small_bert()
     for edit in [*EDITS][:-2] * 2:
+        if IS_0_22 and edit == "add_special_tokens":
+            continue  # Its token is added as plain in the next round.
         for tokenizer in pair:
             if "field" not in edit and "size" not in edit:
                 EDITS[edit](tokenizer, tokenizer.backend_tokenizer)
+        if IS_0_22:
+            # Only this makes it normalize its added tokens with a new normalizer.
+            pair[0].backend_tokenizer.add_tokens([])
         assert_alike(pair)
 
 

@@ -4,6 +4,7 @@ Its own JSON is not enough for either: loading that rounds Unigram scores, which
 added tokens afresh.
 """
 
+import sys
 from functools import cache
 from typing import Any
 
@@ -53,17 +54,23 @@ def added_tokens_of(backend: Backend) -> tuple[AddedToken, ...]:
     for id, theirs in sorted(backend.get_added_tokens_decoder().items()):
         token = AddedToken(id, **theirs.__getstate__())
         if not token.special and _is_skipped(backend, id):
+            if token.normalized and backend.normalizer is not None and not decodes_normalized():
+                # It goes on matching the token by its first options, which it no longer shows.
+                raise LoadError(
+                    f"{token.content!r} was added as special and then as plain, which accelerate cannot "
+                    "follow in tokenizers 0.22. Add it once, or install tokenizers 0.23."
+                )
             tokens.append(replace(token, special=True))
         tokens.append(token)
     return tuple(tokens)
 
 
 @cache
-def decodes_normalized(backend_type: Any) -> bool:
+def decodes_normalized() -> bool:
     """Whether an added token decodes to its normalized form, as from 0.23, or as it was written."""
     model = {"type": "WordLevel", "vocab": {}, "unk_token": ""}
     file = {"model": model, "normalizer": {"type": "Lowercase"}}
-    backend = backend_type.from_buffer(msgspec.json.encode(file))
+    backend = sys.modules["tokenizers"].Tokenizer.from_buffer(msgspec.json.encode(file))
     backend.add_tokens(["A"])
     return bool(backend.decode([0]) == "a")
 

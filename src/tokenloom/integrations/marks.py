@@ -55,7 +55,7 @@ def marks_of(backend: Backend) -> tuple[Marks, tuple[object, ...]]:
 
 
 @cache
-def count_edits(backend_type: Any) -> None:
+def count_edits() -> None:
     """Wraps the methods that edit in place.
 
     That is done on their classes, because a component is shared by every handle, sequence and backend that it
@@ -63,6 +63,7 @@ def count_edits(backend_type: Any) -> None:
     """
     # transformers has imported it. Only its classes are wanted here.
     tokenizers = sys.modules["tokenizers"]
+    backend_type = tokenizers.Tokenizer
     backend, other = backend_type(tokenizers.models.BPE()), tokenizers.models.BPE()
     if not _address(backend.model) == _address(backend.model) != _address(other):
         raise LoadError(_UNSUPPORTED)

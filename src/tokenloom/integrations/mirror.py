@@ -39,7 +39,7 @@ class Mirror:
     """Lives among the backend's instance attributes, where it also stands in front of some of its methods."""
 
     def __init__(self, backend: Backend) -> None:
-        count_edits(type(backend))
+        count_edits()
         self.backend = backend
         self._built: dict[Marks, _Built] = {}
         self._owners: set[int] = set()
@@ -51,7 +51,7 @@ class Mirror:
     def hook(self, **hooks: Any) -> None:
         self._hooks |= hooks
         for name, hook in hooks.items():
-            vars(self.backend).setdefault(name, hook)
+            self.backend.__dict__.setdefault(name, hook)
 
     def serve(self, owner: object) -> None:
         """Stays on the backend until its last owner is gone.
@@ -78,7 +78,7 @@ class Mirror:
     def _decoder_for(self, tokenizer: Tokenizer) -> Tokenizer:
         program = tokenizer._program
         spec = program.spec
-        if backends.decodes_normalized(type(self.backend)) or not (
+        if backends.decodes_normalized() or not (
             spec.normalizers and any(token.normalized for token in spec.added_tokens)
         ):
             return tokenizer
@@ -139,8 +139,8 @@ class Mirror:
             # A function that wraps a hook, as CLIP's does, can keep this object and still use it.
             self._built = {}
             for name, hook in self._hooks.items():
-                if vars(self.backend).get(name) is hook:
-                    del vars(self.backend)[name]
+                if self.backend.__dict__.get(name) is hook:
+                    del self.backend.__dict__[name]
             self._hooks = {}
 
     def _reduce(self, protocol: int) -> tuple[Any, ...]:
