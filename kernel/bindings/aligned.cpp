@@ -5,9 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.hpp"
-#include "byte_alphabet.hpp"
-#include "char_table.hpp"
-#include "vocabulary.hpp"
+#include "base/byte_alphabet.hpp"
+#include "base/char_table.hpp"
+#include "base/vocabulary.hpp"
 
 namespace tokenloom {
 namespace {

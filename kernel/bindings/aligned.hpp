@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stage.hpp"
+#include "engine/stage.hpp"
 
 namespace tokenloom {
 

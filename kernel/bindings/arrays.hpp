@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/bindings.hpp"
-#include "buffer.hpp"
+#include "base/buffer.hpp"
 
 namespace tokenloom {
 

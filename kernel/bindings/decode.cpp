@@ -1,6 +1,6 @@
 // The GIL is held throughout and no Python code runs meanwhile, which is how callers take turns at the table
 // and why a list cannot change while it is read.
-#include "decode.hpp"
+#include "engine/decode.hpp"
 
 #include <nanobind/stl/string.h>
 

@@ -6,11 +6,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "assemble.hpp"
+#include "engine/post_process.hpp"
 #include "bindings/aligned.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/texts.hpp"
-#include "bindings/unlocked.hpp"
+#include "bindings/gil.hpp"
 
 namespace tokenloom {
 namespace {

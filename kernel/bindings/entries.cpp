@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "bindings/bindings.hpp"
-#include "pool.hpp"
+#include "base/thread_pool.hpp"
 
 namespace tokenloom {
 namespace {

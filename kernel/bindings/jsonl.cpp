@@ -1,7 +1,7 @@
-#include "jsonl.hpp"
+#include "json/jsonl.hpp"
 
 #include "bindings/arrays.hpp"
-#include "bindings/unlocked.hpp"
+#include "bindings/gil.hpp"
 
 namespace tokenloom {
 namespace {

@@ -1,5 +1,5 @@
 #include "bindings/bindings.hpp"
-#include "errors.hpp"
+#include "base/errors.hpp"
 
 namespace tokenloom {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "bindings/bindings.hpp"
-#include "text.hpp"
+#include "base/text.hpp"
 
 namespace tokenloom {
 

@@ -7,8 +7,8 @@
 
 #include "bindings/arrays.hpp"
 #include "training/counter.hpp"
-#include "training/lattice.hpp"
-#include "training/merger.hpp"
+#include "training/forward_backward.hpp"
+#include "training/bpe_trainer.hpp"
 
 namespace tokenloom {
 namespace {

@@ -1,6 +1,6 @@
 #include "models/bpe.hpp"
 
-#include "byte_alphabet.hpp"
+#include "base/byte_alphabet.hpp"
 
 namespace tokenloom {
 namespace {

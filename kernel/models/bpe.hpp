@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "models/joins.hpp"
+#include "models/merge_boundaries.hpp"
 #include "models/model.hpp"
 #include "models/whole_chars.hpp"
 #include "stages/cuts.hpp"

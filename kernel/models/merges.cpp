@@ -2,7 +2,7 @@
 
 #include <queue>
 
-#include "json_reader.hpp"
+#include "json/json_reader.hpp"
 #include "simd/lanes.hpp"
 
 namespace tokenloom {

@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "stage.hpp"
-#include "vocabulary.hpp"
+#include "engine/stage.hpp"
+#include "base/vocabulary.hpp"
 
 namespace tokenloom {
 

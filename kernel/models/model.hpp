@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "look_up.hpp"
-#include "trie.hpp"
-#include "vocabulary.hpp"
+#include "engine/cache_lookup.hpp"
+#include "base/trie.hpp"
+#include "base/vocabulary.hpp"
 
 namespace tokenloom {
 

@@ -1,7 +1,7 @@
 #include <bitset>
 #include <cmath>
 
-#include "models/lattices.hpp"
+#include "models/viterbi.hpp"
 #include "models/model.hpp"
 
 namespace tokenloom {

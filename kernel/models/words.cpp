@@ -1,6 +1,6 @@
 // WordPiece and WordLevel.
 #include "models/model.hpp"
-#include "trie.hpp"
+#include "base/trie.hpp"
 
 namespace tokenloom {
 namespace {

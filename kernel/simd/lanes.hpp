@@ -5,7 +5,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "buffer.hpp"
+#include "base/buffer.hpp"
 
 namespace tokenloom::simd {
 

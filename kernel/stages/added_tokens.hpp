@@ -2,7 +2,7 @@
 #pragma once
 
 #include "stages/stages.hpp"
-#include "trie.hpp"
+#include "base/trie.hpp"
 
 namespace tokenloom {
 

@@ -1,6 +1,6 @@
 #include "stages/cuts.hpp"
 
-#include "look_up.hpp"
+#include "engine/cache_lookup.hpp"
 #include "stages/stages.hpp"
 
 namespace tokenloom {

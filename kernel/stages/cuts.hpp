@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "stage.hpp"
+#include "engine/stage.hpp"
 
 namespace tokenloom {
 

@@ -1,8 +1,8 @@
 // Extended grapheme clusters, by the rules of Unicode Standard Annex 29.
 #pragma once
 
-#include "char_table.hpp"
-#include "utf8.hpp"
+#include "base/char_table.hpp"
+#include "base/utf8.hpp"
 
 namespace tokenloom::graphemes {
 

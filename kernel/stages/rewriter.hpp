@@ -1,7 +1,7 @@
 // Builds a stage's new text, and carries the origins over when the piece has them.
 #pragma once
 
-#include "stage.hpp"
+#include "engine/stage.hpp"
 
 namespace tokenloom {
 

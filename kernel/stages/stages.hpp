@@ -1,9 +1,9 @@
 // The stages that have nothing to offer but `apply`, and how to make them.
 #pragma once
 
-#include "char_table.hpp"
-#include "matcher.hpp"
-#include "stage.hpp"
+#include "base/char_table.hpp"
+#include "engine/matcher.hpp"
+#include "engine/stage.hpp"
 
 namespace tokenloom {
 

@@ -1,6 +1,6 @@
 #include "training/counter.hpp"
 
-#include "pool.hpp"
+#include "base/thread_pool.hpp"
 
 namespace tokenloom {
 

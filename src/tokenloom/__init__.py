@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tokenloom.chat.encoded import ChatEncoding
+from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chunking import Chunk
 from tokenloom.decoding import DecodeStream
 from tokenloom.encoding import Batch, Encoding
@@ -20,10 +20,10 @@ from tokenloom.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
-    from tokenloom.corpus import Manifest, pack, verify_pack
+    from tokenloom.inspection.picture import Picture, show
     from tokenloom.integrations import accelerate
-    from tokenloom.showing import Picture, show
-    from tokenloom.trainer import Resized, extend, prune, train
+    from tokenloom.packing import Manifest, pack, verify_pack
+    from tokenloom.training.api import Resized, extend, prune, train
 
 # Each of these is imported from its package on first use, so that `import tokenloom` stays instant.
 _LAZY = {
@@ -32,17 +32,17 @@ _LAZY = {
     "Repair": "checking",
     "accelerate": "integrations",
     "check": "checking",
-    "Manifest": "corpus",
-    "pack": "corpus",
-    "verify_pack": "corpus",
-    "Picture": "showing",
-    "show": "showing",
+    "Manifest": "packing",
+    "pack": "packing",
+    "verify_pack": "packing",
+    "Picture": "inspection.picture",
+    "show": "inspection.picture",
     "diff": "checking",
     "repair": "checking",
-    "Resized": "trainer",
-    "extend": "trainer",
-    "prune": "trainer",
-    "train": "trainer",
+    "Resized": "training.api",
+    "extend": "training.api",
+    "prune": "training.api",
+    "train": "training.api",
 }
 
 __all__ = [

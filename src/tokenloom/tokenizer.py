@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from msgspec.structs import replace
 
 from tokenloom import chunking, roles
-from tokenloom.chat.encoded import ChatEncoding
+from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.compiler import Program, Tuning, added, compile_spec
 from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
-from tokenloom.formats import config_json, json_files, pairing, remarks, saving, tokenizer_json
+from tokenloom.formats import apply_config, config_json, json_files, load_warnings, saving, tokenizer_json
 from tokenloom.formats.folders import Folder
-from tokenloom.formats.ranks import given
-from tokenloom.formats.source import Parts, Source, missing_vocabulary, read_parts
+from tokenloom.formats.loader import Parts, Source, missing_vocabulary, read_parts
+from tokenloom.formats.tiktoken import options
 from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
 if TYPE_CHECKING:
-    from tokenloom.chat.chats import Chats
+    from tokenloom.chat.renderer import Chats
 
 _PICKLE_VERSION = 1
 
@@ -344,7 +344,7 @@ class Tokenizer:
 
     @lazy
     def _chats(self) -> "Chats":
-        from tokenloom.chat.chats import Chats
+        from tokenloom.chat.renderer import Chats
 
         return Chats(self._program, self._encoder, self._config)
 
@@ -373,8 +373,10 @@ def load(
     pattern, special_tokens: for a .tiktoken file, which has neither. `pattern` is a regular expression in
         tiktoken's dialect, or the name of an encoding such as "cl100k_base".
     """
-    parts = read_parts(source, config=config, revision=revision, given=given.checked(pattern, special_tokens))
-    remarks.warn(parts.remarks, parts.origin)
+    parts = read_parts(
+        source, config=config, revision=revision, given=options.checked(pattern, special_tokens)
+    )
+    load_warnings.warn(parts.remarks, parts.origin)
     tokenizer = _from_parts(parts)
     assert parts.spec is not None
     program = tokenizer._program
@@ -384,7 +386,10 @@ def load(
         for token, id in program.added.ids.items()
         if token not in declared and program.model.vocabulary.id_of(token) is None
     }
-    for message in (pairing.about_moved_ids(parts.config, program.id_of), pairing.about_new_tokens(new)):
+    for message in (
+        apply_config.about_moved_ids(parts.config, program.id_of),
+        apply_config.about_new_tokens(new),
+    ):
         if message:
             warn(f"{parts.name}: {message}")
     return tokenizer
@@ -405,7 +410,7 @@ def _from_parts(parts: Parts) -> Tokenizer:
 
 def _from_spec(spec: Spec, tuning: Tuning | None = None, *, config: Config | None = None) -> Tokenizer:
     """Tokens that the config names and the Spec lacks are added. Gives no warnings."""
-    spec, config = pairing.apply_config(spec, config or Config())
+    spec, config = apply_config.apply_config(spec, config or Config())
     return _from_program(compile_spec(spec, tuning or Tuning()), config)
 
 

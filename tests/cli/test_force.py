@@ -31,7 +31,7 @@ def test_a_models_folder(name, there, command, tmp_path, monkeypatch):
     Path("model", there).write_text("theirs")
     before = contents(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr("tokenloom.training.counting._Tally", None)  # No work may start.
+        patch.setattr("tokenloom.training.piece_counter._Tally", None)  # No work may start.
         refused = command(*WRITERS[name], "-o", "model")
     assert (refused.status, contents(tmp_path)) == (2, before)
     assert "--force" in refused.err

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tests.differential.cases import Bulk, Call
+from tests.differential.optimizations import TUNINGS
 from tests.differential.reference import (
     FIELDS,
     Outcome,
@@ -17,7 +18,6 @@ from tests.differential.reference import (
     look_ups,
     truncation_options,
 )
-from tests.differential.tunings import TUNINGS
 from tokenloom import TokenloomError, TokenloomWarning, Truncation
 from tokenloom.formats.tokenizer_json import parse
 from tokenloom.tokenizer import _from_spec

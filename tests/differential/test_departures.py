@@ -10,8 +10,8 @@ from tests.differential import documents as write
 from tests.differential.comparison import build
 from tests.differential.documents import added, bpe, part
 from tests.differential.examples import AB, BERT, BYTES, LOWER, PIECES, T5_MAP, WORDS
+from tests.differential.optimizations import TUNINGS
 from tests.differential.reference import Outcome, attempt
-from tests.differential.tunings import TUNINGS
 from tokenloom import EncodeError, LoadError, TokenloomWarning
 
 

@@ -11,10 +11,10 @@ from tests.differential.crossing import draw_crossed_case
 from tests.differential.dense import draw_character_case, draw_dense_case
 from tests.differential.edges import draw_edge_case
 from tests.differential.mutants import draw_mutant_case
+from tests.differential.optimizations import some_tunings
 from tests.differential.pipelines import draw_case
 from tests.differential.reference import FIELDS, Outcome, Reference, attempt, fields_of
 from tests.differential.shrinking import assert_exact
-from tests.differential.tunings import some_tunings
 
 
 def each_seed(count):

@@ -12,7 +12,7 @@ from tests.differential import documents as write
 from tests.differential.comparison import build
 from tests.differential.dense import draw_character_case, draw_dense_case
 from tests.differential.documents import added, bpe, part
-from tests.differential.tunings import TUNINGS, some_tunings
+from tests.differential.optimizations import TUNINGS, some_tunings
 
 SPLIT = {"split_special_tokens": True, "add_special_tokens": False}
 SCORED = write.unigram({"[UNK]": 0, "<s>": 0, "<": -5, "s": -5, ">": -5, ">,": -5, ",": -5})

@@ -8,7 +8,7 @@ import tokenizers
 
 from tests.loading import oracle, ours, path_of
 from tokenloom import Padding, Truncation
-from tokenloom.encoding.row import _char_starts_of
+from tokenloom.encoding.encoding import _char_starts_of
 
 TEXTS = ["A cup of green tea", "", "绿茶 and thé"]
 PAIRS = ["with milk", "a pot", ""]
@@ -136,7 +136,7 @@ def test_the_kernel_checks_the_bounds_that_it_is_given(bounds):
 def test_all_windows_read_the_text_once_for_their_byte_offsets(form, monkeypatch):
     text, read = "thé 绿茶 " * 100, []
     monkeypatch.setattr(
-        "tokenloom.encoding.row._char_starts_of", lambda text: read.append(text) or _char_starts_of(text)
+        "tokenloom.encoding.encoding._char_starts_of", lambda text: read.append(text) or _char_starts_of(text)
     )
     first = pickle.loads(pickle.dumps(ours("example").encode(form(text), truncation=16)))
     assert (len(read), len(first.overflowing) > 10) == (1, True)

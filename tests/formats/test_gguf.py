@@ -8,8 +8,8 @@ import pytest
 import tokenloom
 from tests import loading, shared_data
 from tests.formats import samples
-from tokenloom.formats.building import regex
-from tokenloom.formats.gguf.splitters import SPLITTERS
+from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS
+from tokenloom.formats.spec_builder import regex
 from tokenloom.patterns import compile_pattern
 
 

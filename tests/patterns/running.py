@@ -9,7 +9,7 @@ from tokenloom.patterns import Matcher, compile_pattern
 from tokenloom.patterns.automaton import EMPTY_MATCH, EVENT_BITS, MATCH_ENDS, MATCH_STARTS
 from tokenloom.patterns.fallback import backtracking_finder
 from tokenloom.patterns.parser import parse
-from tokenloom.patterns.settle import settle
+from tokenloom.patterns.resolve import settle
 from tokenloom.spec.record import Pattern
 from tokenloom.unicode.charset import EVERYTHING, contains
 

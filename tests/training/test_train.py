@@ -130,7 +130,7 @@ def test_an_arrow_array_is_a_corpus():
 def test_a_text_file_is_read_in_parts_however_it_was_saved(tmp_path, monkeypatch):
     text, file = "\n".join(line.strip() for line in prose()), tmp_path / "corpus.txt"
     expected = tokenloom.train([text], vocab_size=300).get_vocab()
-    monkeypatch.setattr("tokenloom.documents.reader._PART_CHARS", 1000)
+    monkeypatch.setattr("tokenloom.data.reader._PART_CHARS", 1000)
     monkeypatch.setattr("tokenloom.limits.MAX_DOCUMENT_BYTES", 5000)
     file.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert tokenloom.train(file, vocab_size=300).get_vocab() == expected

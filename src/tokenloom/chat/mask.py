@@ -9,9 +9,11 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tokenloom.chat.conversation import Conversation
-from tokenloom.chat.cursor import ASSISTANT_ROLES, TOOL_ROLES
-from tokenloom.chat.framing import (
+from tokenloom.chat.inputs import Conversation
+from tokenloom.chat.jinja.sandbox import Rendering
+from tokenloom.chat.jinja.traced import Run, common_length
+from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
+from tokenloom.chat.turn_markers import (
     MARKER,
     Framing,
     Header,
@@ -19,8 +21,6 @@ from tokenloom.chat.framing import (
     header_after_tool,
     shared_length,
 )
-from tokenloom.chat.sandbox import Rendering
-from tokenloom.chat.traced import Run, common_length
 from tokenloom.errors import ChatError
 
 Span = tuple[int, int]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tokenloom.chat.traced import Run
+    from tokenloom.chat.jinja.traced import Run
 
 SPECIAL_TOKENS = (
     "<|bos|>",

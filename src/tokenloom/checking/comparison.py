@@ -7,16 +7,16 @@ from typing import Any, Literal
 import msgspec
 
 from tokenloom.checking import corpus, search, trial_chats
-from tokenloom.checking.contrast import Area, Contrast, contrasts, excerpt, shared_start
 from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.probes import CHARACTERS, PHRASES
-from tokenloom.checking.rules.framing import sample_text
+from tokenloom.checking.rules.post_processor import sample_text
 from tokenloom.checking.runner import Runner
+from tokenloom.checking.spec_diff import Area, Contrast, contrasts, excerpt, shared_start
 from tokenloom.checking.wording import id_list
-from tokenloom.documents import Document
+from tokenloom.data import Document
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.source import Source
+from tokenloom.formats.loader import Source
 from tokenloom.tokenizer import Tokenizer, load
 
 _LONGEST_STORED = 1 << 16

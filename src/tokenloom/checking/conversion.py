@@ -13,7 +13,7 @@ from tokenloom.checking.runner import Runner
 from tokenloom.errors import warn
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.files import write_files
-from tokenloom.formats.source import read_parts
+from tokenloom.formats.loader import read_parts
 from tokenloom.tokenizer import Tokenizer, _from_parts
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tokenloom.checking.context import Loaded
 from tokenloom.checking.finding import Fault, Severity
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.subject import Loaded
 from tokenloom.checking.wording import counted
-from tokenloom.documents import Document, in_batches
+from tokenloom.data import Document, in_batches
 from tokenloom.errors import TokenloomError
 
 Corpus = Iterable[str] | Iterable[Document]

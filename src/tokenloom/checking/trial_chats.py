@@ -74,7 +74,7 @@ def template_name(config: Config, chat: Chat) -> str:
 
 def render(config: Config, chat: Chat) -> str:
     """It needs no vocabulary, so a config can be tried alone."""
-    from tokenloom.chat.conversation import Conversation
+    from tokenloom.chat.inputs import Conversation
 
     template = config.chat_templates[template_name(config, chat)]
     settings = {**config.special_tokens, "tools": chat.tools, "documents": None}

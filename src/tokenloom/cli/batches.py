@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenloom.cli import terminal
 from tokenloom.cli.inputs import ARGUMENT
-from tokenloom.documents import Document
+from tokenloom.data import Document
 from tokenloom.errors import EncodeError, TokenloomError
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenloom.cli import inputs, terminal
-from tokenloom.documents import DocumentError, Input, arrays, format_of, read_documents
-from tokenloom.documents.blocks import Unreadable, utf8
-from tokenloom.documents.lines import repeated_field, repeated_keys
+from tokenloom.data import DocumentError, Input, arrays, format_of, read_documents
+from tokenloom.data.blocks import Unreadable, utf8
+from tokenloom.data.lines import repeated_field, repeated_keys
 from tokenloom.errors import ChatError, TokenloomError
 
 _BAD_ROWS_SHOWN = 5

@@ -14,7 +14,7 @@ from tokenloom.checking.finding import SEVERITIES, Finding
 from tokenloom.checking.wording import counted
 from tokenloom.cli import terminal
 from tokenloom.cli.inputs import Texts
-from tokenloom.documents import Document, Format
+from tokenloom.data import Document, Format
 from tokenloom.errors import TokenloomError
 
 Ignore = Annotated[

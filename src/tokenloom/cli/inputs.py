@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tokenloom.cli import terminal
 from tokenloom.cli.progress import Progress
-from tokenloom.documents import (
+from tokenloom.data import (
     STDIN,
     Document,
     DocumentError,

@@ -4,7 +4,7 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
-from tokenloom import documents
+from tokenloom import data
 
 Source = Annotated[
     str, Argument(metavar="TOKENIZER", help="A tokenizer's file, its folder, or a name on the Hub.")
@@ -32,12 +32,12 @@ Files = Annotated[
     ),
 ]
 Format = Annotated[
-    documents.Format | None,
+    data.Format | None,
     Option(
         "--format",
         case_sensitive=False,
         metavar="FORMAT",
-        help=f"What one text is: {', '.join(get_args(documents.Format))}. By default the name decides.",
+        help=f"What one text is: {', '.join(get_args(data.Format))}. By default the name decides.",
     ),
 ]
 Field = Annotated[

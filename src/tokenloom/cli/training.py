@@ -9,11 +9,11 @@ from typer import Argument, Option
 
 from tokenloom.cli import terminal
 from tokenloom.cli.inputs import Texts
-from tokenloom.documents import Format
+from tokenloom.data import Format
 from tokenloom.formats import outputs
 from tokenloom.training.options import OnProgress
 from tokenloom.training.progress import reporting
-from tokenloom.training.resizing import Resized, as_folder
+from tokenloom.training.resized import Resized, as_folder
 
 Corpus = Annotated[
     list[str] | None,

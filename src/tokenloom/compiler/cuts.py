@@ -7,9 +7,9 @@ rules for its output into rules for its input. A step that it knows nothing of l
 from collections.abc import Iterable, Iterator, Sequence
 
 from tokenloom import _kernel
-from tokenloom.compiler import planes, steps, unicode_cuts
-from tokenloom.compiler.planes import ANY
-from tokenloom.compiler.rules import Rule, both, simplified
+from tokenloom.compiler import bitsets, steps, unicode_cuts
+from tokenloom.compiler.bitsets import ANY
+from tokenloom.compiler.cut_rules import Rule, both, simplified
 from tokenloom.compiler.steps import Step
 from tokenloom.patterns import Matcher, safe_cuts
 
@@ -21,7 +21,7 @@ _Sides = frozenset[tuple[bool, bool]]
 
 
 def of_merges(bpe: _kernel.Bpe) -> list[Rule]:
-    return [Rule(planes.from_bytes(bpe.cuttable_before(ord(char))), 1 << ord(char)) for char in _WORD_BREAKS]
+    return [Rule(bitsets.from_bytes(bpe.cuttable_before(ord(char))), 1 << ord(char)) for char in _WORD_BREAKS]
 
 
 def through(earlier: Sequence[Step], later: Sequence[Step], rules: list[Rule]) -> list[Rule]:
@@ -64,7 +64,7 @@ def _before_step(step: Step, following: Sequence[Step], rules: list[Rule]) -> It
         case steps.Replace():
             return _before_replace(step, rules)
         case steps.Strip():
-            kept = ANY & ~planes.white_space()
+            kept = ANY & ~bitsets.white_space()
             return [Rule(before & kept, after, then and then & kept) for before, after, then in rules]
         case steps.Added():
             return _before_added(step, rules, has_start)
@@ -77,8 +77,8 @@ def _before_step(step: Step, following: Sequence[Step], rules: list[Rule]) -> It
 def _safe_cuts(matcher: Matcher) -> Iterator[tuple[Rule, _Sides]]:
     """The cuts that leave the matches as they are, with which of the two neighbours may be inside one."""
     for before, after, then, sides in safe_cuts(matcher.automaton) if matcher.automaton else ():
-        then_plane = None if then is None else planes.of_charset(then)
-        yield Rule(planes.of_charset(before), planes.of_charset(after), then_plane), sides
+        then_plane = None if then is None else bitsets.of_charset(then)
+        yield Rule(bitsets.of_charset(before), bitsets.of_charset(after), then_plane), sides
 
 
 def _before_split(split: steps.Split, rules: list[Rule]) -> Iterator[Rule]:
@@ -87,7 +87,7 @@ def _before_split(split: steps.Split, rules: list[Rule]) -> Iterator[Rule]:
             return split.invert and split.drops_delimiters
         return bool(split.cuts >> (2 * (left_matched != split.invert) + (right_matched != split.invert)) & 1)
 
-    untouched = ANY & ~planes.of_charset(split.matcher.touched)
+    untouched = ANY & ~bitsets.of_charset(split.matcher.touched)
     # The character that a rule looks ahead to has to end up in the same piece.
     inside = [
         Rule(before, after) if then is None else Rule(before, after & untouched, then & untouched)
@@ -101,12 +101,12 @@ def _before_split(split: steps.Split, rules: list[Rule]) -> Iterator[Rule]:
 
 
 def _before_replace(replace: steps.Replace, rules: list[Rule]) -> Iterator[Rule]:
-    untouched = ANY & ~planes.of_charset(replace.matcher.touched)
+    untouched = ANY & ~bitsets.of_charset(replace.matcher.touched)
     for cut, sides in _safe_cuts(replace.matcher):
         may_be_kept = (False, False) in sides
         for before, after, then in rules:
             yield both(cut, Rule(before & untouched, after & untouched, then and then & untouched))
-            if then is None and replace.content and planes.has(after, replace.content[0]):
+            if then is None and replace.content and bitsets.has(after, replace.content[0]):
                 yield both(cut, Rule(before & untouched, after if may_be_kept else ANY))
 
 
@@ -114,19 +114,19 @@ def _before_added(added: steps.Added, rules: list[Rule], has_start: bool) -> Ite
     contents = [token.content for token in added.tokens]
     if not all(contents):
         return
-    not_last = planes.of_chars({char for content in contents for char in content[:-1]})
-    not_first = planes.of_chars({char for content in contents for char in content[1:]})
-    first = planes.of_chars(content[0] for content in contents)
+    not_last = bitsets.of_chars({char for content in contents for char in content[:-1]})
+    not_first = bitsets.of_chars({char for content in contents for char in content[1:]})
+    first = bitsets.of_chars(content[0] for content in contents)
     strips = any(token.lstrip or token.rstrip for token in added.tokens)
     has_words = any(token.single_word for token in added.tokens)
-    swallowed = planes.white_space() if strips else 0
+    swallowed = bitsets.white_space() if strips else 0
     # After a token a fresh segment starts, it may strip what follows, and it may depend on its neighbours.
-    last = planes.of_chars(content[-1] for content in contents)
-    may_end = planes.BASIC & ~swallowed & ~last if has_start or strips or has_words else ANY
+    last = bitsets.of_chars(content[-1] for content in contents)
+    may_end = bitsets.BASIC & ~swallowed & ~last if has_start or strips or has_words else ANY
     for before, after, then in rules:
         before &= may_end
-        after &= planes.BASIC & ~first if has_words else planes.BASIC
-        then = then and then & planes.BASIC & ~first & ~swallowed
+        after &= bitsets.BASIC & ~first if has_words else bitsets.BASIC
+        then = then and then & bitsets.BASIC & ~first & ~swallowed
         # No token may hold the two characters side by side.
-        yield Rule(before & planes.BASIC & ~not_last, after, then)
+        yield Rule(before & bitsets.BASIC & ~not_last, after, then)
         yield Rule(before, after & ~not_first, then)

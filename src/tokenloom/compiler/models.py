@@ -8,7 +8,7 @@ from typing import assert_never
 import msgspec
 
 from tokenloom import _kernel
-from tokenloom.compiler.tuning import Tuning
+from tokenloom.compiler.optimizations import Tuning
 from tokenloom.errors import LoadError
 from tokenloom.spec import models
 from tokenloom.spec.record import Record

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokenloom import _kernel
-from tokenloom.compiler import added, cuts, normalizers, planes, pre_tokenizers, rules, steps
+from tokenloom.compiler import added, bitsets, cut_rules, cuts, normalizers, pre_tokenizers, steps
 from tokenloom.compiler.added import AddedVocabulary
 from tokenloom.compiler.matchers import may_match_nothing
 from tokenloom.compiler.models import CompiledModel, compile_model
+from tokenloom.compiler.optimizations import Tuning
 from tokenloom.compiler.steps import Step
-from tokenloom.compiler.tuning import Tuning
 from tokenloom.errors import LoadError
 from tokenloom.limits import MAX_COMPONENTS
 from tokenloom.spec import Spec, models
@@ -139,16 +139,16 @@ def _prove_cuts(
     if isinstance(model.stage, _kernel.Bpe) and model.stage.cuts_pieces and not looks_up_whole_pieces:
         of_model = cuts.of_merges(model.stage)
     late = cuts.through(last, [], of_model)
-    if early := rules.chosen(cuts.through(middle, last, late)):
+    if early := cut_rules.chosen(cuts.through(middle, last, late)):
         return _Cutting(0, _cuts_stage(early, [*middle, *last]), None)
-    if late := rules.chosen(late):
+    if late := cut_rules.chosen(late):
         return _Cutting(len(middle), _cuts_stage(late, last), None)
     return _Cutting(0, None, "no two characters are proved to have a boundary between them in every text")
 
 
-def _cuts_stage(chosen: list[rules.Rule], later: list[Step]) -> _kernel.Cuts:
+def _cuts_stage(chosen: list[cut_rules.Rule], later: list[Step]) -> _kernel.Cuts:
     rows = [
-        (planes.to_bytes(before), planes.to_bytes(after), planes.to_bytes(then or 0), then is None)
+        (bitsets.to_bytes(before), bitsets.to_bytes(after), bitsets.to_bytes(then or 0), then is None)
         for before, after, then in chosen
     ]
     places_differ = cuts.treats_start_apart(later) or any(isinstance(step, steps.Tracker) for step in later)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from tokenloom import _kernel
-from tokenloom.compiler import planes, steps
-from tokenloom.compiler.planes import ANY, BASIC, Plane
-from tokenloom.compiler.rules import Rule
+from tokenloom.compiler import bitsets, steps
+from tokenloom.compiler.bitsets import ANY, BASIC, Plane
+from tokenloom.compiler.cut_rules import Rule
 from tokenloom.unicode import tables
 
 _HANGUL_LEADS = range(0x1100, 0x1113)
@@ -23,13 +23,13 @@ class _Edges:
 
     def __init__(self, stage: _kernel.Stage) -> None:
         self._edges = _kernel.Edges(stage)
-        self.single = planes.from_bytes(self._edges.single())
+        self.single = bitsets.from_bytes(self._edges.single())
 
     def starting_in(self, chars: Plane) -> Plane:
-        return planes.from_bytes(self._edges.starting_in(planes.to_bytes(chars)))
+        return bitsets.from_bytes(self._edges.starting_in(bitsets.to_bytes(chars)))
 
     def ending_in(self, chars: Plane) -> Plane:
-        return planes.from_bytes(self._edges.ending_in(planes.to_bytes(chars)))
+        return bitsets.from_bytes(self._edges.ending_in(bitsets.to_bytes(chars)))
 
 
 def before_char_map(stage: _kernel.Stage, rules: list[Rule], has_start: bool) -> Iterator[Rule]:
@@ -64,8 +64,8 @@ def before_normal_form(form: steps.NormalForm, rules: list[Rule]) -> Iterator[Ru
 
 @cache
 def _joining_left(composes: bool) -> Plane:
-    marks = planes.of_labels("combining_class", bool)
-    return marks | planes.of_codes([*tables.compositions()[1::3], *_HANGUL_FOLLOWERS]) if composes else marks
+    marks = bitsets.of_labels("combining_class", bool)
+    return marks | bitsets.of_codes([*tables.compositions()[1::3], *_HANGUL_FOLLOWERS]) if composes else marks
 
 
 @cache
@@ -81,22 +81,22 @@ def _bases() -> dict[int, int]:
 
 
 def _with_all_composites(chars: Plane) -> Plane:
-    bits = planes.to_bytes(chars)
+    bits = bitsets.to_bytes(chars)
     lacking = [base for code, base in _bases().items() if not bits[code >> 3] >> (code & 7) & 1]
     if _HANGUL_SYLLABLES & ~chars:
         lacking += _HANGUL_LEADS
-    return chars & ~planes.of_codes(lacking)
+    return chars & ~bitsets.of_codes(lacking)
 
 
 def before_charsmap(charsmap: _kernel.Charsmap, rules: list[Rule], has_start: bool) -> Iterator[Rule]:
     """The map works on grapheme clusters, so a cut must be a break between clusters in any context. A short
     cluster is replaced as a whole, so what a neighbour of the cut becomes must not depend on its cluster."""
     prepending = _of_kind(_PREPEND)
-    if any(map(charsmap.starts_key, planes.members(prepending))):
+    if any(map(charsmap.starts_key, bitsets.members(prepending))):
         return
     edges = _Edges(charsmap)
     extending = _of_kind(_EXTEND, _JOINER, _SPACING)
-    breaking = planes.of_labels("grapheme", lambda label: label in (_OTHER, _CR, _LF, _CONTROL))
+    breaking = bitsets.of_labels("grapheme", lambda label: label in (_OTHER, _CR, _LF, _CONTROL))
     may_end = BASIC & ~prepending & ~_of_kind(_CR)
 
     def mapped(text: str) -> str:
@@ -109,13 +109,13 @@ def before_charsmap(charsmap: _kernel.Charsmap, rules: list[Rule], has_start: bo
             before = may_end
         else:
             line_end = mapped("\r\n")[-1:]
-            unsure = 0 if line_end and planes.has(before, line_end) else _of_kind(_LF)
+            unsure = 0 if line_end and bitsets.has(before, line_end) else _of_kind(_LF)
             before = edges.ending_in(before) & may_end & ~extending & ~unsure
         after = edges.starting_in(after) & breaking
-        asked = after if after.bit_count() <= _FEW else after & planes.ASCII
+        asked = after if after.bit_count() <= _FEW else after & bitsets.ASCII
         # The shortest key wins, so a character that is a key, or starts none, is mapped as it is alone.
-        sure = planes.of_chars(
-            c for c in planes.members(asked) if not charsmap.starts_key(c) or mapped(c) != c
+        sure = bitsets.of_chars(
+            c for c in bitsets.members(asked) if not charsmap.starts_key(c) or mapped(c) != c
         )
         yield Rule(before, sure)
         yield Rule(before, after & ~sure & ~_of_kind(_CR), BASIC & ~extending)
@@ -123,4 +123,4 @@ def before_charsmap(charsmap: _kernel.Charsmap, rules: list[Rule], has_start: bo
 
 @cache
 def _of_kind(*kinds: int) -> Plane:
-    return planes.of_labels("grapheme", lambda label: label & 15 in kinds) & BASIC
+    return bitsets.of_labels("grapheme", lambda label: label & 15 in kinds) & BASIC

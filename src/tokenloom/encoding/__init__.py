@@ -2,8 +2,8 @@
 
 from tokenloom.encoding.batch import Batch
 from tokenloom.encoding.encoder import Encoder
+from tokenloom.encoding.encoding import Encoding
 from tokenloom.encoding.inputs import Text
-from tokenloom.encoding.row import Encoding
 from tokenloom.encoding.settings import PaddingOption, TruncationOption
 
 __all__ = ["Batch", "Encoder", "Encoding", "PaddingOption", "Text", "TruncationOption"]

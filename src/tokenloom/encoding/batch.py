@@ -5,8 +5,8 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
+from tokenloom.encoding.encoding import Encoding
 from tokenloom.encoding.inputs import Inputs
-from tokenloom.encoding.row import Encoding
 from tokenloom.encoding.settings import Settings
 from tokenloom.pickling import check_version
 from tokenloom.spec.lengths import Direction
@@ -91,7 +91,7 @@ class Batch(Sequence[Encoding]):
         return f"Batch({len(self):,} rows, {len(self._ids):,} tokens)"
 
     def _repr_html_(self) -> str | None:
-        from tokenloom.encoding.cells import for_notebook
+        from tokenloom.encoding.token_view import for_notebook
 
         return for_notebook(self)
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.compiler import Program
-from tokenloom.encoding import inputs, messages, windows
+from tokenloom.encoding import error_messages, inputs, windows
 from tokenloom.encoding.batch import Batch, Columns
+from tokenloom.encoding.encoding import Encoding, align
 from tokenloom.encoding.guard import guarded
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.joined import Joined
-from tokenloom.encoding.row import Encoding, align
 from tokenloom.encoding.settings import (
     PaddingOption,
     Settings,
@@ -130,7 +130,7 @@ class Encoder:
                 thread_count(threads),
             )
         except _kernel.Refusal as refusal:
-            raise messages.about_text(refusal, refusal.args[1], settings, given) from None
+            raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
         if dropped:
             self._report_dropped(dropped, first_dropping, settings, given, strict)
         batch = Batch()
@@ -158,7 +158,7 @@ class Encoder:
         try:
             length = windows.lay_out(settings, [len(aligned)], 0, with_overflow=False).length
         except _kernel.Refusal as refusal:
-            raise messages.about_lengths(refusal, settings, given) from None
+            raise error_messages.about_lengths(refusal, settings, given) from None
         window = windows.lay_out(settings, [len(aligned)], length, with_overflow=False)
         encoding = Encoding()
         vars(encoding).update(_settings=settings, _given=given, _texts=[aligned], _window=window)
@@ -203,12 +203,13 @@ class Encoder:
         self, count: int, index: int, settings: Settings, given: Inputs, strict: bool
     ) -> None:
         if strict:
-            found = messages.about_dropped(count, index, settings, given)
+            found = error_messages.about_dropped(count, index, settings, given)
             raise EncodeError(f"{found}. Remove such characters, or repair the tokenizer.")
         if not self.warned_of_drops:
             self.warned_of_drops = True
             warn(
-                f"{messages.about_dropped(count, index, settings, given)}. Such characters are left out of "
+                f"{error_messages.about_dropped(count, index, settings, given)}. Such characters are "
+                "left out of "
                 "the ids, and this tokenizer will not warn of them again. "
                 "Pass strict=True to get an error instead."
             )
@@ -233,7 +234,7 @@ def _assemble(
     try:
         kept = settings.layout.measure(text_bounds)
     except _kernel.Refusal as refusal:
-        raise messages.about_lengths(refusal, settings, given) from None
+        raise error_messages.about_lengths(refusal, settings, given) from None
     length, at_start, id, type_id = 0, False, 0, 0
     if (padding := settings.padding) is not None:
         length = padded_length(padding, settings.layout.longest(kept))

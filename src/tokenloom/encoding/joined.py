@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.encoding import inputs
-from tokenloom.encoding.row import align
+from tokenloom.encoding.encoding import align
 from tokenloom.encoding.settings import Settings
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, get_args
 
 from tokenloom import _kernel
-from tokenloom.compiler import Program, templates
-from tokenloom.compiler.templates import Run
+from tokenloom.compiler import Program, post_processors
+from tokenloom.compiler.post_processors import Run
 from tokenloom.errors import EncodeError
 from tokenloom.limits import MAX_PADDING
 from tokenloom.spec.lengths import Direction, Padding, StoredPadding, Strategy, Truncation
@@ -58,11 +58,13 @@ def settle(
     if truncation is None:
         room, budget = _NO_LIMIT, _kernel.Budget(_NO_LIMIT, 0, 0, False)
     else:
-        room = _room(truncation, templates.reserved_count(processors, is_pair) if add_special_tokens else 0)
+        room = _room(
+            truncation, post_processors.reserved_count(processors, is_pair) if add_special_tokens else 0
+        )
         # A stride that the file stores is a fault only for a text that needs truncating, as in the reference.
         if truncation is not program.spec.truncation:
             _check_stride(
-                truncation, templates.reserved_count(processors, False) if add_special_tokens else 0
+                truncation, post_processors.reserved_count(processors, False) if add_special_tokens else 0
             )
         stride, strategy = min(truncation.stride, _NO_LIMIT), _STRATEGIES.index(truncation.strategy)
         budget = _kernel.Budget(room, stride, strategy, truncation.direction == "left")
@@ -71,7 +73,7 @@ def settle(
             f"Padding is limited to {MAX_PADDING:,} tokens a row. Pad less, or pass padding=False."
         )
     # The main window has the same runs for texts of any length.
-    runs = templates.process(processors, [[(0, 1)]] * (1 + is_pair), add_special_tokens).runs
+    runs = post_processors.process(processors, [[(0, 1)]] * (1 + is_pair), add_special_tokens).runs
     layout = layout_of(runs, is_pair, budget)
     frame = None if is_pair else _frame(runs)
     flags = is_pair, add_special_tokens, split_special_tokens

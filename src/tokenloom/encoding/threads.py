@@ -55,7 +55,7 @@ class ThreadPool(ThreadPoolExecutor):
 
 
 def _can_spare(size: int) -> bool:
-    """The rule of `can_spare` in kernel/buffer.hpp."""
+    """The rule of `can_spare` in kernel/base/buffer.hpp."""
     for kind, column in (resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5):
         cap = resource.getrlimit(kind)[0]
         pages = cap != resource.RLIM_INFINITY and _words(Path("/proc/self/statm"))

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from tokenloom.compiler import templates
-from tokenloom.compiler.templates import Run, Span, Window
+from tokenloom.compiler import post_processors
+from tokenloom.compiler.post_processors import Run, Span, Window
 from tokenloom.encoding.settings import Settings, padded_length
 from tokenloom.errors import EncodeError
 from tokenloom.limits import MAX_WINDOWS
@@ -41,13 +41,17 @@ def _lay_out(settings: Settings, lengths: Sequence[int], row_length: int, with_o
         _spans(text_starts if with_overflow else text_starts[:1], length, count, from_end)
         for text_starts, length, count in zip(starts, lengths, kept, strict=False)
     ]
-    window = templates.process(settings.program.spec.post_processors, texts, settings.add_special_tokens)
+    window = post_processors.process(
+        settings.program.spec.post_processors, texts, settings.add_special_tokens
+    )
     if (padding := settings.padding) is None:
         return window
     filler = Run(
         None, 0, 0, padding.type_id, (padding.id,), (padding.token,), is_special=True, is_padding=True
     )
-    return templates.pad(window, padded_length(padding, row_length), filler, padding.direction == "left")
+    return post_processors.pad(
+        window, padded_length(padding, row_length), filler, padding.direction == "left"
+    )
 
 
 def _window_starts(settings: Settings, length: int, kept: int) -> range:

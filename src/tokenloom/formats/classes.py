@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tokenloom.formats import building, config_json, families, pairing
-from tokenloom.formats.building import Unreadable
+from tokenloom.formats import apply_config, config_json, families, spec_builder
 from tokenloom.formats.fields import FieldError, field, quoted
-from tokenloom.formats.remarks import Remark
+from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.spec_builder import Unreadable
 from tokenloom.spec import AddedToken, Spec, post_processors
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
@@ -35,7 +35,7 @@ class Vocabulary(Record, frozen=True):
 
     def with_template(self, single: str, pair: str) -> Spec:
         names = {word.partition(":")[0] for word in pair.split()} - {"A", "B"}
-        template = building.template(single, pair, {name: self.token(name) for name in names})
+        template = spec_builder.template(single, pair, {name: self.token(name) for name in names})
         return replace(self.spec, post_processors=(template,))
 
     def with_ends(self, *, bos: bool, eos: bool) -> Spec:
@@ -57,7 +57,7 @@ def completed(spec: Spec, vocab: Mapping[str, int], config: Config, defaults: di
     roles = config_json.overlaid(Config(known), config).special_tokens
     # Flags that the config spells out for a token with a role.
     tokens = (config.token_flags.get(token.content, token) for token in spec.added_tokens)
-    spec, _ = pairing.apply_config(
+    spec, _ = apply_config.apply_config(
         replace(spec, added_tokens=tuple(tokens)), replace(config, special_tokens=roles)
     )
     ids = dict(vocab)

@@ -6,7 +6,7 @@ import msgspec
 
 from tokenloom.formats import legacy
 from tokenloom.formats.fields import Char, FieldError, Id, Object, convert, field, quoted, size, variant
-from tokenloom.formats.remarks import Remark
+from tokenloom.formats.load_warnings import Remark
 from tokenloom.limits import MAX_NESTING
 from tokenloom.spec.decoders import Decoder
 from tokenloom.spec.normalizers import Normalizer

@@ -9,7 +9,7 @@ from tokenloom.formats import config_json, families
 from tokenloom.formats.fields import Object
 from tokenloom.formats.folders import File, Folder
 from tokenloom.formats.json_files import object_of, reading, text_of
-from tokenloom.formats.mistakes import name_by_start
+from tokenloom.formats.wrong_file import name_by_start
 from tokenloom.spec import AddedToken
 from tokenloom.spec.config import Config
 

@@ -3,7 +3,7 @@
 import re
 
 from tokenloom.errors import LoadError
-from tokenloom.formats import mistakes
+from tokenloom.formats import wrong_file
 from tokenloom.formats.folders import File, Folder
 
 TOKENIZER_FILE = "tokenizer.json"
@@ -70,7 +70,7 @@ def format_of(data: bytes, file_name: str) -> str:
     file_name = file_name.lower()
     if found := next((name for name, start in _BY_CONTENT if re.match(start, head)), None):
         return found
-    if mistakes.name_by_start(head):
+    if wrong_file.name_by_start(head):
         return TOKENIZER_FILE
     if found := next((name for name, end in _BY_NAME if re.search(rf"({end})\Z", file_name)), None):
         return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tokenloom.errors import LoadError
-from tokenloom.formats import mistakes
+from tokenloom.formats import wrong_file
 from tokenloom.formats.fields import FieldError, Object, convert
 
 
@@ -22,7 +22,7 @@ def text_of(data: bytes, origin: str) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeError as error:
-        raise LoadError(f"{origin}: {mistakes.name_syntax_error(data, error, 0)}") from None
+        raise LoadError(f"{origin}: {wrong_file.name_syntax_error(data, error, 0)}") from None
 
 
 def lines_of(text: str) -> list[str]:
@@ -32,7 +32,7 @@ def lines_of(text: str) -> list[str]:
 
 def object_of(data: bytes, origin: str) -> Object:
     """Python wrote these files, so Python's dialect reads them, with its `Infinity`."""
-    if mistake := mistakes.name_by_start(data):
+    if mistake := wrong_file.name_by_start(data):
         raise LoadError(f"{origin}: {mistake}")
     text = text_of(data, origin)
     try:

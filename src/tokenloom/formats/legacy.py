@@ -7,7 +7,7 @@ reading, is completed with a remark. The readers after this see only the modern 
 from typing import Any
 
 from tokenloom.formats.fields import FieldError, Object, quoted
-from tokenloom.formats.remarks import Remark
+from tokenloom.formats.load_warnings import Remark
 
 _FLAG_OR_NULL = (bool, type(None))
 

@@ -12,7 +12,7 @@ from tokenloom.formats import config_files, detection
 from tokenloom.formats.detection import TOKENIZER_FILE
 from tokenloom.formats.files import read_whole
 from tokenloom.formats.folders import LocalFolder
-from tokenloom.formats.source import Source, read_parts
+from tokenloom.formats.loader import Source, read_parts
 from tokenloom.spec import AddedToken, Spec
 
 ID_MAP = "id_map.json"

@@ -12,8 +12,8 @@ from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import config_json, families, outputs, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
 from tokenloom.formats.files import write_files
+from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
-from tokenloom.formats.source import TOKENIZER_FILE, Source
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
@@ -106,7 +106,7 @@ def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) ->
 
 
 def _for_tiktoken(spec: Spec, path: Path) -> Plan:
-    from tokenloom.formats.ranks import export
+    from tokenloom.formats.tiktoken import export
 
     table = export.table_of(spec, path.stem)
     lost = export.left_out(spec)

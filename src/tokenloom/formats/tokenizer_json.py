@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from tokenloom.errors import LoadError
-from tokenloom.formats import legacy, mistakes
+from tokenloom.formats import legacy, wrong_file
 from tokenloom.formats.components import (
     class_of,
     classes_by_type,
@@ -19,7 +19,7 @@ from tokenloom.formats.components import (
 )
 from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted
 from tokenloom.formats.lengths import read_padding, read_truncation, write_padding, write_truncation
-from tokenloom.formats.remarks import Remark, warn
+from tokenloom.formats.load_warnings import Remark, warn
 from tokenloom.spec import AddedToken, Spec, models
 from tokenloom.spec.models import Model
 
@@ -55,13 +55,13 @@ def parse_with_remarks(data: bytes, origin: str) -> tuple[Spec, list[Remark]]:
         if (encoding := json.detect_encoding(data)) != "utf-8":
             data = data.decode(encoding).encode()
         if not data.startswith(b"{"):
-            if mistake := mistakes.name_by_start(data):
+            if mistake := wrong_file.name_by_start(data):
                 raise LoadError(f"{origin}: {mistake}")
             title = _find_title(data, remarks)
             data = data[len(title) :]
         return _read_document(_decode(data, origin, remarks), remarks), remarks
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        mistake = mistakes.name_syntax_error(data, error, lines_above=title.count(b"\n"))
+        mistake = wrong_file.name_syntax_error(data, error, lines_above=title.count(b"\n"))
         raise LoadError(f"{origin}: {mistake}") from None
     except FieldError as error:
         raise LoadError(f"{origin}: {error}. Correct the file there, or get a fresh copy.") from None
@@ -103,7 +103,7 @@ def _decode(data: bytes, origin: str, remarks: list[Remark]) -> _Document:
         # Only a file that is out of the ordinary pays for more passes.
         parts = msgspec.json.decode(data, type=dict[str, Raw])
     if "model" not in parts:
-        raise mistakes.error_by_keys(parts, origin)
+        raise wrong_file.error_by_keys(parts, origin)
     if _opening(parts["model"]) != "{":
         raise FieldError("$.model", "expected `object`")
     known = {name: parts.pop(name) for name in _Document.__struct_fields__ if name in parts}

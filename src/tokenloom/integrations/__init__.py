@@ -32,7 +32,7 @@ def accelerate(tokenizer: T) -> T:
             f"{kind} tokenizes with code of its own, so it has no pipeline that tokenloom could run. "
             "Use it as it is, or read its files with tokenloom.load."
         )
-    from tokenloom.integrations.subclass import accelerated_copy
+    from tokenloom.integrations.transformers.subclass import accelerated_copy
 
     accelerated: T = accelerated_copy(tokenizer)
     return accelerated

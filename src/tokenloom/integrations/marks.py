@@ -14,7 +14,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tokenloom.errors import LoadError
-from tokenloom.integrations.backend import Backend, json_of
+from tokenloom.integrations.transformers.backend import Backend, json_of
 
 _MODEL_OPTIONS = (
     "dropout",

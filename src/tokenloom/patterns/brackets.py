@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tokenloom import limits
 from tokenloom.patterns import escapes
+from tokenloom.patterns.case_folding import cased_members, fold_class
 from tokenloom.patterns.cursor import Cursor
-from tokenloom.patterns.folding import cased_members, fold_class
 from tokenloom.patterns.tree import Chars, Node
 from tokenloom.unicode.charset import (
     CODE_POINTS,

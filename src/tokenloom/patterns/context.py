@@ -4,7 +4,7 @@ import math
 
 from tokenloom.patterns import tree
 from tokenloom.patterns.parser import parse
-from tokenloom.patterns.settle import settle
+from tokenloom.patterns.resolve import settle
 from tokenloom.spec.record import Pattern
 
 

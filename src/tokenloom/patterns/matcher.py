@@ -8,9 +8,9 @@ from tokenloom.patterns.alphabet import chars_of, partition
 from tokenloom.patterns.automaton import Automaton
 from tokenloom.patterns.budget import Budget, NoAutomatonError
 from tokenloom.patterns.cursor import too_large
+from tokenloom.patterns.dfa import build_tables
+from tokenloom.patterns.minimize import pack
 from tokenloom.patterns.nfa import build_nfa
-from tokenloom.patterns.packing import pack
-from tokenloom.patterns.sweeps import build_tables
 from tokenloom.patterns.tree import Chars, Choice, Node, Repeat, Text
 from tokenloom.spec.record import Pattern, Record
 from tokenloom.unicode.charset import EVERYTHING, CharSet
@@ -58,7 +58,7 @@ def for_kernel(matcher: Matcher) -> _kernel.Matcher:
 def _read(regex: str) -> Node:
     # Many files have no regular expression, and importing the parser takes longer than building their tables.
     from tokenloom.patterns.parser import parse
-    from tokenloom.patterns.settle import settle
+    from tokenloom.patterns.resolve import settle
 
     return settle(parse(regex))
 

@@ -1,1 +1,1 @@
-"""Makes a vocabulary from a corpus, and extends or prunes one. `tokenloom.trainer` is the way in."""
+"""Makes a vocabulary from a corpus, and extends or prunes one. `tokenloom.training.api` is the way in."""

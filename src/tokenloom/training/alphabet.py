@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tokenloom.training.pieces import Pieces
+from tokenloom.training.piece_counts import Pieces
 from tokenloom.unicode.byte_alphabet import SYMBOLS, mapped_bytes
 
 BYTE_SYMBOLS = sorted(SYMBOLS)

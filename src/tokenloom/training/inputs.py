@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
-from tokenloom import documents
+from tokenloom import data
 from tokenloom.errors import TokenloomError, warn
 
 _Path = os.PathLike[str]
@@ -14,10 +14,10 @@ def texts_of(corpus: Corpus) -> Iterator[str | bytes]:
     """A lone str is a path, since its characters would make no corpus. Among others, a str is a text."""
     if isinstance(corpus, str | os.PathLike):
         try:
-            inputs = documents.find_inputs([corpus])
+            inputs = data.find_inputs([corpus])
             for source in inputs:
                 source.size()
-        except (documents.DocumentError, ValueError) as error:
+        except (data.DocumentError, ValueError) as error:
             hint = " If this is the text itself, put it in a list." * isinstance(corpus, str)
             raise TokenloomError(f"{str(error)[-300:]}{hint}") from None
         return _read(inputs)
@@ -34,7 +34,7 @@ def _flattened(items: Iterable[object]) -> Iterator[str | bytes]:
         if isinstance(item, str | bytes):
             yield item
         elif isinstance(item, os.PathLike):
-            yield from _read(documents.find_inputs([item], seen=seen))
+            yield from _read(data.find_inputs([item], seen=seen))
         elif isinstance(item, list | tuple) and all(isinstance(one, str | bytes) for one in item):
             yield from item
         elif hasattr(item, "as_py") and isinstance(text := item.as_py(), str | bytes):  # Of an Arrow array.
@@ -45,9 +45,9 @@ def _flattened(items: Iterable[object]) -> Iterator[str | bytes]:
             )
 
 
-def _read(inputs: list[documents.Input]) -> Iterator[str]:
+def _read(inputs: list[data.Input]) -> Iterator[str]:
     for source in inputs:
-        yield from (document.text for document in documents.read_documents(source, in_parts=True))
+        yield from (document.text for document in data.read_documents(source, in_parts=True))
 
 
 def _names_a_file(text: object) -> bool:

@@ -78,7 +78,7 @@ def _edges(texts: Iterator[str]) -> list[str]:
 def _constants(template: str) -> Iterator[str]:
     from jinja2 import nodes
 
-    from tokenloom.chat import sandbox
+    from tokenloom.chat.jinja import sandbox
 
     try:
         sandbox.compiled(template)
@@ -106,7 +106,7 @@ def _dates(format: str) -> Iterator[str]:
 
 
 def _renderings(template: str, roles: Mapping[str, str]) -> Iterator[str]:
-    from tokenloom.chat.conversation import Conversation
+    from tokenloom.chat.inputs import Conversation
 
     for (messages, tools), switches, prompts in product(_chats(), _SWITCHES, (False, True)):
         settings = {**roles, "tools": tools, "documents": None, **switches}

@@ -8,15 +8,16 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
+from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
-from tokenloom.formats.building import raw
+from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import Spec, models
 from tokenloom.tokenizer import Tokenizer
-from tokenloom.training import learning, pipelines, prompt_format, renumbering, resizing
-from tokenloom.training.counting import count_pieces
-from tokenloom.training.merging import affixes_of, merges_of
+from tokenloom.training import presets, prompt_format, resized, vocabulary
+from tokenloom.training.bpe import affixes_of, merges_of
 from tokenloom.training.options import Options
-from tokenloom.training.resizing import Resized
+from tokenloom.training.piece_counter import count_pieces
+from tokenloom.training.resized import Resized
 
 _Parents = Callable[[str], tuple[str, ...]]
 
@@ -33,8 +34,8 @@ def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, option
             f"A vocabulary of {size:,} is too small: the alphabet{', the chat template' * bool(of_prompts)} "
             f"and the special or added tokens take {len(essential):,} entries. Ask for at least that many."
         )
-    pieces = count_pieces(pipelines.split_at_words(spec, known), texts, options)
-    counts = resizing.uses_by_id(pieces, spec.model, options.threads)
+    pieces = count_pieces(presets.split_at_words(spec, known), texts, options)
+    counts = resized.uses_by_id(pieces, spec.model, options.threads)
     uses = Counter({token: counts[id] for token, id in known.items() if id < len(counts) and counts[id]})
     kept = _with_ancestors({*essential, *uses}, parents_of)
     _drop_rarest(kept, essential, uses, parents_of, size or len(kept), options.min_frequency)
@@ -47,11 +48,11 @@ def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, option
     model = _pruned_model(spec.model, vocabulary, new_ids)
     pruned = renumbering.renumbered(replace(spec, model=model), lambda _, id: new_ids.get(id, id))
     return Resized(
-        resizing.successor(old, pruned),
-        [new_ids.get(id) for id in range(resizing.id_bound(old))],
+        resized.successor(old, pruned),
+        [new_ids.get(id) for id in range(resized.id_bound(old))],
         [[id] for id in old_ids],
-        resizing.tokens_per_byte(pieces, counts),
-        resizing.tokens_per_byte(pieces, resizing.uses_by_id(pieces, model, options.threads)),
+        resized.tokens_per_byte(pieces, counts),
+        resized.tokens_per_byte(pieces, resized.uses_by_id(pieces, model, options.threads)),
     )
 
 
@@ -67,9 +68,9 @@ def _essential(old: Tokenizer, spec: Spec, known: dict[str, int]) -> set[str]:
         tokens.update(known.keys() & {model.unk_token})
     if isinstance(model, models.WordLevel):
         return tokens
-    bare, alphabet = affixes_of(model).bare, learning.fixed_alphabet(spec)
+    bare, alphabet = affixes_of(model).bare, vocabulary.fixed_alphabet(spec)
     # Some files lack the byte tokens of the ASCII characters that they have.
-    has_bytes = learning.falls_back(model) and "<0x80>" in known
+    has_bytes = vocabulary.falls_back(model) and "<0x80>" in known
     symbols = (token for token in known if len(bare(token)) == 1 and (token.isascii() or not has_bytes))
     return {*tokens, *symbols, *(known.keys() & alphabet)}
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tokenloom import _kernel
 from tokenloom.training.options import Options
-from tokenloom.training.pieces import Pieces
+from tokenloom.training.piece_counts import Pieces
 
 LONGEST_TOKEN = 32
 _LEAST_CHANCE = 1e-9

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.checking import edits
+from tokenloom.checking.context import Loaded
 from tokenloom.checking.finding import Draft, Fault, Remedy, Shown
 from tokenloom.checking.probes import BYTE_SYMBOLS, CHARACTERS, UTF8_BYTES
-from tokenloom.checking.rules import damage
+from tokenloom.checking.rules import mangled_bytes
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.subject import Loaded
 from tokenloom.checking.wording import counted, listed
 from tokenloom.compiler import normalizers, steps
 from tokenloom.formats.fields import quoted
@@ -30,7 +30,7 @@ def check(subject: Loaded) -> Iterator[Fault]:
     lost = {
         char: text for char, tried in outcomes.items() for text, outcome in tried[::-1] if outcome.loses_text
     }
-    damages = damage.find(runner)
+    damages = mangled_bytes.find(runner)
     if damages:
         yield _damaged(subject, damages)
     explained = {damage.byte for damage in damages}
@@ -80,13 +80,13 @@ def _empty(subject: Loaded) -> Fault:
     )
 
 
-def _damaged(subject: Loaded, damages: list[damage.Damage]) -> Fault:
+def _damaged(subject: Loaded, damages: list[mangled_bytes.Damage]) -> Fault:
     runner = subject.runner
     bytes_lost = {one.byte for one in damages}
     holders = (char for char in CHARACTERS if not bytes_lost.isdisjoint(char.encode()))
     example = next((char for char in holders if runner.decode(runner.ids(char)) != char), None)
     found = listed(damages, lambda one: f"id {one.id} reads {quoted(one.found)} for {quoted(one.symbol)}")
-    model = damage.restored(subject.spec.model, damages)
+    model = mangled_bytes.restored(subject.spec.model, damages)
     description = f"restored {listed(damages, lambda one: f'{quoted(one.symbol)} at id {one.id}')}"
     first = damages[0]
     return Fault(

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from tokenloom import _kernel
 from tokenloom.checking import edits
+from tokenloom.checking.context import Loaded
 from tokenloom.checking.finding import Fault, Remedy, Shown
 from tokenloom.checking.probes import PHRASES
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.subject import Loaded
 from tokenloom.checking.wording import counted, id_list
 from tokenloom.compiler import pre_tokenizers as lowering
 from tokenloom.compiler import steps

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tokenloom.checking import edits
+from tokenloom.checking.context import Loaded, Subject
 from tokenloom.checking.finding import Draft, Fault, Remedy
 from tokenloom.checking.rules.roles import model_setting
-from tokenloom.checking.subject import Loaded, Subject
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.families import GENERIC_CLASS
 from tokenloom.formats.fields import quoted

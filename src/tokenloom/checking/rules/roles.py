@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from tokenloom.checking import edits
+from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
 from tokenloom.checking.finding import Fault, Remedy, Shown
-from tokenloom.checking.rules import framing
-from tokenloom.checking.subject import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
+from tokenloom.checking.rules import post_processor
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.fields import quoted
@@ -102,7 +102,7 @@ def embeddings(subject: Loaded) -> Iterator[Fault]:
     program = runner.program
     named = subject.config.special_tokens
     roles = (program.id_of(named[role]) for role in _ROLES_USED_UNASKED if role in named)
-    usual = (*framing.opening(runner), *framing.closing(runner), *roles)
+    usual = (*post_processor.opening(runner), *post_processor.closing(runner), *roles)
     beyond = sorted(id for id in (*runner.vocabulary.values(), *program.added.tokens) if id >= size)
     # A spare special token does no harm until somebody writes it.
     needed = [

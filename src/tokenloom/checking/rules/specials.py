@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from tokenloom.checking.context import Loaded
 from tokenloom.checking.finding import Draft, Fault, Remedy
-from tokenloom.checking.rules import framing
-from tokenloom.checking.subject import Loaded
+from tokenloom.checking.rules import post_processor
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
 from tokenloom.formats.fields import quoted
@@ -14,7 +14,7 @@ from tokenloom.formats.fields import quoted
 
 def unmatched(subject: Loaded) -> Iterator[Fault]:
     runner = subject.runner
-    if not framing.keeps_text(runner):
+    if not post_processor.keeps_text(runner):
         return
     added = runner.program.added
     letter = next((char for char in "xaA1" if not runner.run(char).loses_text), "x")

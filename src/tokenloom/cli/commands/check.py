@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from tokenloom.checking import codes
+from tokenloom.checking.api import examine
 from tokenloom.checking.corpus import Tally
-from tokenloom.checking.examination import examine
 from tokenloom.checking.finding import Finding
 from tokenloom.checking.wording import counted
 from tokenloom.cli import findings, options, terminal
-from tokenloom.documents import STDIN
+from tokenloom.data import STDIN
 from tokenloom.errors import TokenloomError
 from tokenloom.formats.config_files import TEMPLATE_FOLDER
 

@@ -5,11 +5,10 @@ from typing import Annotated
 from typer import Option
 
 import tokenloom
-from tokenloom import trainer
 from tokenloom.cli import options, training
 from tokenloom.cli.outputs import Force
 from tokenloom.formats import outputs
-from tokenloom.training import resizing
+from tokenloom.training import api, resized
 
 
 def run(
@@ -35,11 +34,11 @@ def run(
     if (new_tokens is None) == (vocab_size is None):
         raise tokenloom.TokenloomError("Give either --new-tokens or --vocab-size.")
     texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
-    folder = resizing.as_folder(output)
+    folder = resized.as_folder(output)
     old = tokenloom.load(source, config=config, revision=revision)
     outputs.check_free(folder, [*inputs, *old._source_files], force=force)
     with training.later_phases() as progress:
-        result = trainer.extend(
+        result = api.extend(
             old,
             texts,
             new_tokens=new_tokens,

@@ -7,9 +7,9 @@ from typer import Option
 
 import tokenloom
 from tokenloom.cli import options, terminal
-from tokenloom.describing.overview import Overview, overview_of
-from tokenloom.painting.marks import visible, visible_prose
-from tokenloom.painting.panels import counted
+from tokenloom.display.escapes import visible, visible_prose
+from tokenloom.display.panels import counted
+from tokenloom.inspection.overview import Overview, overview_of
 
 _MOST_ROWS = 12
 _BAR_WIDTH = 30

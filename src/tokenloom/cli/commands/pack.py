@@ -8,13 +8,13 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import tokenloom
-from tokenloom import documents
+from tokenloom import data
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.progress import Progress
-from tokenloom.corpus import Manifest, framing, pack, verify_pack
-from tokenloom.corpus.manifest import Options, ShardFormat, files_of
-from tokenloom.corpus.verifying import Differences
 from tokenloom.errors import PackError
+from tokenloom.packing import Manifest, framing, pack, verify_pack
+from tokenloom.packing.verification import Differences
+from tokenloom.shards.manifest import Options, ShardFormat, files_of
 from tokenloom.tokenizer import Tokenizer
 
 _POWERS = {"": 0, "%": -2, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
@@ -36,7 +36,7 @@ def run(
     ] = None,
     field: options.Field = None,
     input_format: Annotated[
-        documents.Format | None,
+        data.Format | None,
         Option("--input-format", case_sensitive=False, help="By default each file's name decides."),
     ] = None,
     separator: Annotated[

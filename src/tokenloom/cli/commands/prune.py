@@ -5,11 +5,10 @@ from typing import Annotated
 from typer import Option
 
 import tokenloom
-from tokenloom import trainer
 from tokenloom.cli import options, training
 from tokenloom.cli.outputs import Force
 from tokenloom.formats import outputs
-from tokenloom.training import resizing
+from tokenloom.training import api, resized
 
 
 def run(
@@ -31,11 +30,11 @@ def run(
 ) -> None:
     """Cut a tokenizer down to the tokens that a corpus uses."""
     texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
-    folder = resizing.as_folder(output)
+    folder = resized.as_folder(output)
     old = tokenloom.load(source, config=config, revision=revision)
     outputs.check_free(folder, [*inputs, *old._source_files], force=force)
     with training.later_phases() as progress:
-        result = trainer.prune(
+        result = api.prune(
             old,
             texts,
             vocab_size=vocab_size,

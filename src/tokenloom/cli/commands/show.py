@@ -16,15 +16,15 @@ from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.batches import about_document
 from tokenloom.cli.inputs import ARGUMENT, Texts
 from tokenloom.cli.outputs import Force
-from tokenloom.documents import Document
+from tokenloom.data import Document
+from tokenloom.display.escapes import visible
+from tokenloom.display.panels import Cell, Panel, Scene
 from tokenloom.encoding import Encoding
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats import outputs
 from tokenloom.formats.files import write_files
+from tokenloom.inspection.picture import Picture, side_by_side
 from tokenloom.limits import SHOWN_TOKENS
-from tokenloom.painting.marks import visible
-from tokenloom.painting.panels import Cell, Panel, Scene
-from tokenloom.showing import Picture, side_by_side
 from tokenloom.tokenizer import Tokenizer
 
 _Job = tuple[Document, Callable[[Tokenizer], Encoding]]

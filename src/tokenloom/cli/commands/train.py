@@ -4,13 +4,12 @@ from typing import Annotated
 
 from typer import Option
 
-from tokenloom import trainer
 from tokenloom.cli import options, terminal, training
 from tokenloom.cli.outputs import Force
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
-from tokenloom.formats.source import read_parts
-from tokenloom.training import pipelines
+from tokenloom.formats.loader import read_parts
+from tokenloom.training import api, presets
 
 _MOST_SHOWN = 16
 
@@ -65,13 +64,13 @@ def run(
     if like is not None:
         inputs += read_parts(like).real_paths
     outputs.check_free(path, inputs, force=force)
-    if outputs.is_for_tiktoken(path) and model and pipelines.kind_named(model) != "bpe":
+    if outputs.is_for_tiktoken(path) and model and presets.kind_named(model) != "bpe":
         raise TokenloomError(f"{path}: tiktoken's formats hold only byte-level BPE. Name a folder.")
     for role in roles or ():
         if "=" not in role:
             raise TokenloomError(f"--role takes ROLE=TOKEN, such as 'eos=</s>', not {role!r:.40}.")
     with training.later_phases() as progress:
-        tokenizer = trainer.train(
+        tokenizer = api.train(
             texts,
             vocab_size=vocab_size,
             like=like,

@@ -4,7 +4,7 @@ import mmap
 import struct
 from typing import Any
 
-from tokenloom.formats.building import Unreadable, damaged
+from tokenloom.formats.spec_builder import Unreadable, damaged
 from tokenloom.limits import MAX_FILE_BYTES, MAX_NESTING
 
 MAGIC = b"GGUF"

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tokenloom.formats import building, classes
-from tokenloom.formats.building import BYTE_MAP, Reading, Unreadable, damaged
+from tokenloom.formats import classes, spec_builder
 from tokenloom.formats.fields import FieldError, Object, convert, quoted
-from tokenloom.formats.gguf.splitters import SPLITTERS, Splitter
-from tokenloom.formats.lists.vocab_txt import word_piece
-from tokenloom.formats.pieces import model as pieces
-from tokenloom.formats.pieces.model import MARKER, Kind, Piece
-from tokenloom.formats.remarks import Remark
+from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
+from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.sentencepiece import model as pieces
+from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
+from tokenloom.formats.spec_builder import BYTE_MAP, Reading, Unreadable, damaged
+from tokenloom.formats.vocab_files.vocab_txt import word_piece
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers
 from tokenloom.spec.config import Config
 
@@ -135,9 +135,9 @@ def _byte_level(metadata: Object, entries: list[Piece], splitter: Splitter) -> S
     if len({entry.text for entry in entries}) < len(entries):
         raise damaged("GGUF file", "a token is repeated")
     return Spec(
-        models.BPE(building.raw(vocab), building.raw(merges), ignore_merges=splitter.ignore_merges),
+        models.BPE(spec_builder.raw(vocab), spec_builder.raw(merges), ignore_merges=splitter.ignore_merges),
         normalizers=(normalizers.NFC(),) if _get(metadata, "normalizer.nfc", bool, False) else (),
-        pre_tokenizers=(*map(building.isolating, splitter.patterns), BYTE_MAP),
+        pre_tokenizers=(*map(spec_builder.isolating, splitter.patterns), BYTE_MAP),
         decoders=(decoders.ByteLevel(),),
     )
 
@@ -178,7 +178,7 @@ def _scored(metadata: Object, entries: list[Piece], name: str, remarks: list[Rem
     )
     spec = pieces.spec_of(model)
     if name == "gemma4" and isinstance(spec.model, models.BPE):
-        return replace(spec, model=replace(spec.model, merges=building.raw(_merges(metadata))))
+        return replace(spec, model=replace(spec.model, merges=spec_builder.raw(_merges(metadata))))
     return spec
 
 

@@ -1,0 +1,13 @@
+// Unigram's search for the best path, for many words at once.
+#pragma once
+
+#include "engine/stage.hpp"
+#include "base/trie.hpp"
+
+namespace tokenloom {
+
+// The cells of each word hold its bytes, and each of its characters is a token. Leaves ids and kNoId there.
+void find_best_paths(const Trie& trie, const Vocabulary& vocabulary, uint32_t* ids,
+                     std::span<const Word> words, Scratch& scratch);
+
+}  // namespace tokenloom

@@ -1,0 +1,273 @@
+"""What the caller passed, copied into the plain data that a template may see."""
+
+import dataclasses
+import inspect
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tokenloom.chat.jinja import sandbox
+from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget
+from tokenloom.chat.jinja.sandbox import Rendering
+from tokenloom.chat.jinja.traced import TEMPLATE, Source, Traced, origin_of, trace
+from tokenloom.chat.jinja.turn_tracker import Cursor
+from tokenloom.chat.schemas import schema_of
+from tokenloom.errors import ChatError, warn
+
+REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+
+_USUAL_ROLES = ("system", "developer", "user", "assistant", "tool")
+_FIELDS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", *REASONING_FIELDS})
+# What a tool answered, where a format keeps that inside the assistant's message.
+_RESULT_FIELD = "tool_responses"
+_RESULT_PARTS = ("tool_outputs", "tool_result", "python_output")
+_OUTSIDE_TURNS = Source(None, "text")
+_SETTING = Source(None, "keyword")
+
+
+class Conversation:
+    """A turn is a message, or a tool's result inside one. The messages come first among the turns."""
+
+    def __init__(
+        self,
+        template: str,
+        messages: Iterable[Any],
+        settings: Mapping[str, Any],
+        *,
+        traced: bool,
+    ) -> None:
+        """`settings` has every other variable of the template."""
+        self.template = template
+        self._traced = traced
+        self._chars = 0
+        self._turn_of: dict[int, int] = {}
+        try:
+            records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
+            roles = [str(self._plain(record["role"], None)) for record in records]
+            self.roles = list(map(_tidied, roles))
+            self.spelled_roles = roles
+            self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
+            self.settings = {name: self._setting(name, value) for name, value in settings.items()}
+        except RecursionError:
+            raise ChatError("The chat nests too deeply, or holds itself.") from None
+
+    def budget(self) -> Budget:
+        return Budget(self._chars)
+
+    def render(
+        self, add_generation_prompt: bool, count: int | None = None, budget: Budget | None = None
+    ) -> Rendering:
+        """The text of the first `count` messages."""
+        variables = {
+            **self.settings,
+            "messages": self.messages[:count],
+            "add_generation_prompt": add_generation_prompt,
+        }
+        cursor = Cursor(self._turn_of, self.roles) if self._traced else None
+        return sandbox.render(self.template, variables, cursor, budget or self.budget())
+
+    def names(self, role: str) -> bool:
+        """Whether the template has the role as a string of its own."""
+        return f"'{role}'" in self.template or f'"{role}"' in self.template
+
+    def has_content(self, turn: int) -> bool:
+        content = self.messages[turn].get("content")
+        parts = content if isinstance(content, list | tuple) else [content]
+        texts = (
+            part.get("text") if isinstance(part, dict) and id(part) not in self._turn_of else part
+            for part in parts
+        )
+        return any(isinstance(text, str) and text.strip() for text in texts)
+
+    def check_misspelled_roles(self, has_prompt: bool) -> None:
+        """Most templates drop a message whose role they do not know, or print the role as it is."""
+        misses = [
+            (turn, role, usual)
+            for turn, (role, usual) in enumerate(zip(self.spelled_roles, self.roles, strict=False))
+            if role != usual and usual in _USUAL_ROLES and not self.names(role)
+        ]
+        if not misses:
+            return
+        runs = Conversation(self.template, self.messages, self.settings, traced=True).render(has_prompt).runs
+        written = {run.source.turn for run in runs if run.source and run.source.kind == "text"}
+        for turn, role, usual in misses:
+            if turn not in written and (self.has_content(turn) or self.messages[turn].get("tool_calls")):
+                raise ChatError(
+                    f"The chat template leaves out messages[{turn}], whose role is {role!r:.40}. "
+                    f"Spell it {usual!r}."
+                )
+        for role, usual in dict.fromkeys(miss[1:] for miss in misses):
+            warn(f"The role {role!r} goes to the chat template as it is, and most expect {usual!r}.")
+
+    def append_to_last(self, field: str, tag: str) -> str:
+        """Puts the tag after the text that the last message has in a field, and returns that text."""
+        message = self.messages[-1]
+        holder, names = message, [field]
+        if field in REASONING_FIELDS:
+            names = [name for name in REASONING_FIELDS if message.get(name) == message.get(field)]
+        if isinstance(parts := message.get(field), list | tuple):
+            holder = next((part for part in reversed(parts) if type(part) is dict and "text" in part), {})
+            names = ["text"]
+        text = holder.get(names[0]) if field in message else None
+        if not isinstance(text, str):
+            raise ChatError(f"The last message has no text in {field!r:.40} to continue.")
+        origin = origin_of(text)
+        for name in names:
+            holder[name] = text + tag if origin is None else trace(text + tag, origin)
+        return text
+
+    def _message(self, record: Mapping[Any, Any], turn: int) -> dict[Any, Any]:
+        text = Source(turn, "text")
+        message = {}
+        for key, value in record.items():
+            if value is None:
+                continue
+            if type(value) is not str and _is_numpy(value):
+                value = value.tolist()
+            if key == "role" and isinstance(value, str) and value.isidentifier():
+                copy = self._plain(value, Source(turn, "keyword"))
+            elif key == "name":
+                copy = self._plain(value, Source(turn, "name"))
+            elif key in (_RESULT_FIELD, "content") and type(value) is list:
+                copy = [self._part(part, text, key == _RESULT_FIELD) for part in value]
+            else:
+                copy = self._plain(value, text)
+            message[key if type(key) is str and key in _FIELDS else self._plain(key, text)] = copy
+        for field in REASONING_FIELDS:
+            if field in message:
+                message = {"thinking": message[field], **message, "reasoning_content": message[field]}
+                break
+        self._turn_of[id(message)] = turn
+        self._check_for_lost_text(record, message, turn)
+        return message
+
+    def _check_for_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any], turn: int) -> None:
+        for field in ("content", "tool_calls", *REASONING_FIELDS):
+            value = record.get(field)
+            if value is None or isinstance(value, str) or _is_numpy(value):
+                continue
+            if isinstance(message[field], str):
+                raise ChatError(
+                    f"The {field} of messages[{turn}] must be a str or a list, not {type(value).__name__}."
+                )
+        if "content" not in record and "tool_calls" not in message and "thinking" not in message:
+            for key, value in message.items():
+                is_text = value and isinstance(value, str | list)
+                if is_text and key not in _FIELDS and str(key) not in self.template:
+                    raise ChatError(
+                        f"messages[{turn}] has no 'content', and the chat template does not read its "
+                        f"{key!r:.40}. Put the text under 'content'."
+                    )
+
+    def _part(self, part: Any, source: Source, is_result: bool) -> Any:
+        if not isinstance(part, Mapping):
+            return self._plain(part, source)
+        kind = part.get("type")
+        if not is_result and kind not in _RESULT_PARTS:
+            copy = self._plain(part, source)
+            if isinstance(kind, str) and kind.isidentifier():
+                copy["type"] = self._plain(kind, Source(source.turn, "keyword"))
+            return copy
+        copy = self._plain(part, Source(len(self.roles), "text"))
+        self._turn_of[id(copy)] = len(self.roles)
+        self.roles.append("tool")
+        return copy
+
+    def _setting(self, name: str, value: Any) -> Any:
+        if name in ("tools", "documents") and value is not None:
+            value = _schemas(value) if name == "tools" else _documents(value)
+        if name.endswith(("_token", "special_tokens")):
+            return self._plain(value, TEMPLATE)
+        is_word = isinstance(value, str) and value.isidentifier()
+        return self._plain(value, _SETTING if is_word else _OUTSIDE_TURNS)
+
+    def _plain(self, value: Any, source: Source | None) -> Any:
+        """Only the types of JSON, because the methods of others could do anything."""
+        self._chars += ITEM_CHARS
+        if isinstance(value, str):
+            self._chars += len(value)
+            if source is None or not self._traced:
+                return str.__str__(value)
+            traced = Traced(str.__str__(value))
+            traced._origin = source
+            return traced
+        if type(value) is dict or isinstance(value, Mapping):
+            return {self._plain(key, source): self._plain(item, source) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            items = [self._plain(item, source) for item in value]
+            return items if isinstance(value, list) else tuple(items)
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float):
+            return int.__int__(value) if isinstance(value, int) else float.__float__(value)
+        if _is_numpy(value):
+            return self._plain(value.tolist(), source)
+        fields = _fields_of(value)
+        return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
+
+
+def _tidied(role: str) -> str:
+    return unicodedata.normalize("NFKC", role).strip().rstrip(".:").lower()
+
+
+def _is_numpy(value: Any) -> bool:
+    return any(
+        base.__module__ == "numpy" and base.__name__ in ("generic", "ndarray") for base in type(value).__mro__
+    )
+
+
+def _as_list(messages: Any) -> list[Any]:
+    messages = getattr(messages, "messages", messages)
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+        raise ChatError(
+            "messages must be a list such as [{'role': 'user', 'content': 'Hi'}], "
+            f"not {type(messages).__name__}."
+        )
+    if not (found := list(messages)):
+        raise ChatError("The chat has no messages. Pass at least one.")
+    return found
+
+
+def _record(message: Any, index: int) -> Mapping[Any, Any]:
+    record = message if type(message) is dict or isinstance(message, Mapping) else _fields_of(message)
+    if record is None:
+        advice = " Pass one chat at a time." if isinstance(message, list | tuple) else ""
+        raise ChatError(
+            f"messages[{index}] must be a dict with a role and content, not {type(message).__name__}.{advice}"
+        )
+    if record.get("role") is None:
+        raise ChatError(f"messages[{index}] has no 'role'. Its keys are {list(record)!r:.100}.")
+    return record
+
+
+def _fields_of(value: Any) -> Mapping[Any, Any] | None:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    dump = None if isinstance(value, type) else getattr(value, "model_dump", None)
+    return dump() if callable(dump) else None
+
+
+def _schemas(tools: Any) -> list[Any]:
+    schemas = [schema_of(tool) if inspect.isroutine(tool) else tool for tool in _items(tools, "tools")]
+    for index, schema in enumerate(schemas):
+        if not isinstance(schema, Mapping):
+            raise ChatError(
+                f"tools[{index}] must be a JSON schema or a function, not {type(schema).__name__}."
+            )
+    return schemas
+
+
+def _documents(documents: Any) -> list[Any]:
+    found = _items(documents, "documents")
+    for index, document in enumerate(found):
+        if not isinstance(document, Mapping):
+            raise ChatError(
+                f"documents[{index}] must be a dict with a title and a text, not {type(document).__name__}."
+            )
+    return found
+
+
+def _items(value: Any, name: str) -> list[Any]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise ChatError(f"{name} must be a list, not {type(value).__name__}.")
+    return list(value)

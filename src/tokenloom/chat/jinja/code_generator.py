@@ -1,0 +1,49 @@
+"""Keeps the compilation of a template within limits. Some of Jinja's steps are quadratic."""
+
+from typing import Any
+
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator
+
+from tokenloom.chat.jinja.resource_limits import Budget, OverBudget
+
+MAX_VARIABLES = 1000
+MAX_VARIABLES_TIMES_BRANCHES = 500_000
+MAX_CODE_CHARS = 1_000_000
+"""Python's compiler cannot be interrupted, and needs over 100 bytes for each character."""
+
+
+def check_scopes(template: nodes.Template) -> None:
+    """Jinja copies its table of variables for each branch, before any step that could be timed."""
+    named = template.find_all((nodes.Name, nodes.NSRef, nodes.Macro))
+    variables = len({vars(node)["name"] for node in named})
+    branches = len(list(template.find_all(nodes.If)))
+    if variables > MAX_VARIABLES:
+        raise OverBudget(f"it has {variables:,} variables, and the limit is {MAX_VARIABLES:,}")
+    if variables * branches > MAX_VARIABLES_TIMES_BRANCHES:
+        raise OverBudget(
+            f"it has {variables:,} variables and {branches:,} branches, "
+            f"and the limit for their product is {MAX_VARIABLES_TIMES_BRANCHES:,}"
+        )
+
+
+class BoundedGenerator(CodeGenerator):
+    """Has the time of one rendering."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._budget = Budget(0)
+        self._chars = 0
+
+    def _output_child_pre(self, *_: Any) -> None:
+        """All output is text once it is rewritten, and Jinja's call of `str` is slow on traced text."""
+
+    def _output_child_post(self, *_: Any) -> None:
+        pass
+
+    def write(self, x: str) -> None:
+        self._budget.tick()
+        self._chars += len(x)
+        if self._chars > MAX_CODE_CHARS:
+            raise OverBudget(f"its code is beyond the limit of {MAX_CODE_CHARS:,} characters")
+        super().write(x)

@@ -1,0 +1,261 @@
+"""Compiles and runs a chat template, in the environment that transformers gives it."""
+
+import contextvars
+import functools
+import re
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Set
+from types import BuiltinMethodType
+from typing import Any, NamedTuple
+
+from jinja2 import Template, TemplateSyntaxError, UndefinedError, ext
+from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
+from jinja2.utils import Cycler, Joiner
+from markupsafe import EscapeFormatter, Markup
+
+from tokenloom.chat.jinja import ast_rewrite, code_generator, filters, operations
+from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, Budget, OverBudget
+from tokenloom.chat.jinja.traced import TEMPLATE, Run, joined, runs_of, trace
+from tokenloom.chat.jinja.turn_tracker import CURSOR, Cursor
+from tokenloom.errors import ChatError
+from tokenloom.limits import MAX_TEMPLATE_CHARS
+
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+_READS_DICT = frozenset({"get", "items", "keys", "values"})
+_LOOP_ATTRIBUTES = frozenset({"first", "last", "index", "index0", "length", "previtem", "nextitem"})
+_TEXT_METHODS = frozenset({"split", "strip", "lstrip", "rstrip", "startswith", "endswith", "replace"})
+# Bytes would lose track of who wrote the text.
+_MAKES_BYTES = frozenset({"encode", "to_bytes"})
+_HOLDERS = (filters.Namespace, Cycler, Joiner)
+_FEW_ARGUMENTS = 16
+_SHORT_KEY = 100
+_ABSENT = object()
+_MOST_SHOWN = 500
+
+
+class Rendering(NamedTuple):
+    text: str
+    runs: list[Run]
+    """Empty unless the variables were traced."""
+    inline_turns: set[int]
+
+
+class Compiled(NamedTuple):
+    plain: Template
+    traced: Template
+
+
+class _Formatter(SandboxedFormatter):
+    """A field can reach a value inside an object, such as a namespace, whose size is not the object's."""
+
+    _chars = 0
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        budget = BUDGET.get()
+        self._chars += budget.size_of(value)
+        budget.allow(self._chars)
+        budget.tick()
+        return super().convert_field(value, conversion)
+
+
+class _MarkupFormatter(_Formatter, EscapeFormatter):
+    pass
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """The first branches of `getattr`, `getitem` and `call` answer as the base class would, only sooner."""
+
+    code_generator_class = code_generator.BoundedGenerator
+
+    @staticmethod
+    def concat(texts: Iterable[str]) -> str:
+        return joined(list(texts), None)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        kind = type(obj)
+        if kind is dict:
+            if attribute not in _DICT_ATTRIBUTES:
+                value = obj.get(attribute, _ABSENT)
+                return self.undefined(obj=obj, name=attribute) if value is _ABSENT else value
+            if attribute in _READS_DICT:
+                return getattr(obj, attribute)
+        elif kind is filters.Namespace:
+            if attribute[0] != "_" and (value := getattr(obj, attribute, _ABSENT)) is not _ABSENT:
+                return value
+        elif (kind is LoopContext and attribute in _LOOP_ATTRIBUTES) or (
+            kind in operations.TEXT_TYPES and attribute in _TEXT_METHODS
+        ):
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if type(obj) is dict and type(argument) is str and len(argument) < _SHORT_KEY and argument in obj:
+            return obj[argument]
+        BUDGET.get().tick()
+        return super().getitem(obj, argument)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        return attr not in _MAKES_BYTES and super().is_safe_attribute(obj, attr, value)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        budget = BUDGET.get()
+        budget.tick()
+        # Jinja adds these for functions that take the context, and a template can reach none.
+        kwargs.pop("_loop_vars", None)
+        kwargs.pop("_block_vars", None)
+        if len(args) + len(kwargs) > _FEW_ARGUMENTS:
+            budget.spend_on_items(len(args) + len(kwargs))
+        owner = getattr(function, "__self__", None) if callable(function) else None
+        if isinstance(owner, str):
+            if function.__name__ in ("startswith", "endswith"):
+                return function(*args, **kwargs)
+            return operations.call_method(owner, function.__name__, args, kwargs)
+        if type(function) is BuiltinMethodType and type(owner) is dict and function.__name__ == "get":
+            return function(*args)
+        if isinstance(function, Macro):
+            if function.catch_varargs or function.catch_kwargs:
+                budget.keep((*args, *kwargs.values()))
+            return super().call(context, function, *args, **kwargs)
+        if isinstance(owner, Set):
+            args = tuple(operations.hashed(owner, *args)[1:])
+        elif owner is dict and args:  # `fromkeys`, reached through any dict.
+            args = (*operations.hashed(*args[:1]), *args[1:])
+        elif function is str.maketrans:
+            operations.hashed(*args)
+        result = super().call(context, function, *args, **kwargs)
+        if isinstance(function, type) and issubclass(function, _HOLDERS):
+            return budget.keep_holder(result, budget.keep((*args, *kwargs.values())))
+        return budget.keep(result)
+
+    def call_test(self, *args: Any, **kwargs: Any) -> Any:
+        BUDGET.get().tick()
+        return super().call_test(*args, **kwargs)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        if super().wrap_str_format(value) is None:
+            return None
+
+        def render(text: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            if value.__name__ == "format_map":
+                if kwargs or len(args) != 1:
+                    raise TypeError("format_map() takes exactly one argument, by position")
+                kwargs, args = args[0], ()
+            if isinstance(text, Markup):
+                return Markup(_MarkupFormatter(self, escape=Markup.escape).vformat(text, args, kwargs))
+            return str.__str__(_Formatter(self).vformat(text, args, kwargs))
+
+        return lambda *args, **kwargs: operations.formatted(value.__self__, render, args, kwargs)
+
+
+@functools.cache
+def _environment() -> _Sandbox:
+    # Without the optimizer, no part of a template runs while it is compiled.
+    environment = _Sandbox(
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
+        extensions=[ast_rewrite.Generation, ext.loopcontrols],
+    )
+    filters.install(environment)
+    environment.filters.update(ast_rewrite.HOOKS)
+    return environment
+
+
+@functools.lru_cache(maxsize=64)
+def compiled(source: str) -> Compiled:
+    if len(source) > MAX_TEMPLATE_CHARS:
+        raise ChatError(
+            f"The chat template has {len(source):,} characters, and the limit is {MAX_TEMPLATE_CHARS:,}."
+        )
+    environment = _environment()
+    try:
+        tree = environment.parse(source)
+        code_generator.check_scopes(tree)
+        literals = ast_rewrite.rewrite(tree)
+        code = environment.compile(tree)
+    except OverBudget as error:
+        raise ChatError(f"The chat template cannot be compiled: {error}.") from None
+    except TemplateSyntaxError as error:
+        raise ChatError(f"The chat template is not valid at line {error.lineno}: {error.message}") from None
+    except (RecursionError, MemoryError):
+        raise ChatError("The chat template nests too deeply to be compiled.") from None
+    except SyntaxError as error:
+        line = _line_of(environment.compile(tree, raw=True), error.lineno or 0)
+        raise ChatError(f"The chat template is not valid at line {line}: {error.msg}") from None
+    except ValueError as error:
+        raise ChatError(f"The chat template cannot be compiled: {error.args[0]}.") from None
+    plain, traced = (Template.from_code(environment, code, environment.make_globals(None)) for _ in range(2))
+    plain.root_render_func.__globals__.update(literals)
+    traced.root_render_func.__globals__.update(
+        {name: trace(text, TEMPLATE) for name, text in literals.items()}
+    )
+    return Compiled(plain, traced)
+
+
+def _line_of(python: str, python_line: int) -> int:
+    """For faults that only Python's compiler finds. Jinja ends its code with `debug_info = '1=12&2=15'`."""
+    pairs = re.findall(r"(\d+)=(\d+)", python.rpartition("debug_info")[2])
+    return next((int(line) for line, start in reversed(pairs) if int(start) <= python_line), 1)
+
+
+def render(source: str, variables: Mapping[str, Any], cursor: Cursor | None, budget: Budget) -> Rendering:
+    """Pass a cursor with traced variables, and none with plain ones."""
+    template = compiled(source).traced if cursor else compiled(source).plain
+    return contextvars.copy_context().run(_render, template, variables, cursor, budget)
+
+
+def _render(
+    template: Template, variables: Mapping[str, Any], traced: Cursor | None, budget: Budget
+) -> Rendering:
+    cursor = traced or Cursor({}, ())
+    BUDGET.set(budget)
+    CURSOR.set(cursor)
+    pieces: list[tuple[str, int | None]] = []
+    room = budget.max_chars
+    stream: Any = template.root_render_func(template.new_context(dict(variables)))
+    try:
+        for piece in stream:
+            room -= len(piece) + ITEM_CHARS
+            if room < 0:
+                # Thrown into the template, so that the error has its line.
+                stream.throw(OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters"))
+            pieces.append((piece, cursor.turn))
+            if cursor.inline and piece:
+                cursor.wrote()
+        text = str.__str__("".join([piece for piece, _ in pieces]))
+        return Rendering(text, runs_of(pieces) if traced else [], cursor.inline)
+    except Exception as error:
+        advice = _advice(variables["messages"]) if isinstance(error, TypeError | UndefinedError) else ""
+        raise ChatError(_explain(template, error) + advice) from None
+
+
+def _advice(messages: list[dict[str, Any]]) -> str:
+    """For the two forms of a chat that APIs use and many templates fail on."""
+    if any(isinstance(message.get("content"), list) for message in messages):
+        return " (Some templates take only a string as content, not a list of parts.)"
+    for calls in (message.get("tool_calls") for message in messages):
+        for call in calls if isinstance(calls, list) else ():
+            function = call.get("function") if isinstance(call, dict) else None
+            if isinstance(function, dict) and isinstance(function.get("arguments"), str):
+                return " (Most templates take a tool call's arguments as a dict, not as JSON text.)"
+    return ""
+
+
+def _explain(template: Template, error: Exception) -> str:
+    lines = [
+        template.get_corresponding_lineno(line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__jinja_template__") is template
+    ]
+    place = f" at line {lines[-1]}" if lines else ""
+    cause = (
+        str(error)[:_MOST_SHOWN].replace("tokenloom.chat.jinja.traced.Traced", "str").replace("Traced", "str")
+    )
+    if isinstance(error, filters.Raised):
+        return f"The chat template refuses this chat{place}: {cause}"
+    if isinstance(error, RecursionError):
+        return f"The chat template was stopped{place}: it nests too deeply."
+    if isinstance(error, OverBudget):
+        return f"The chat template was stopped{place}: {cause}."
+    return f"The chat template failed{place}: {cause or type(error).__name__}"

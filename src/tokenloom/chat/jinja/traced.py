@@ -1,0 +1,299 @@
+"""Strings that know where their characters came from.
+
+A traced string equals the plain one, so a template that looks inside a message sees what it always does.
+The template's own text is traced too. A plain `str` is of unknown origin and is guarded like a message's
+text, so an operation that loses the trace cannot make a special token.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Sequence, ValuesView
+from typing import Any, Literal, NamedTuple, SupportsIndex
+
+from jinja2 import Undefined, UndefinedError
+from jinja2.utils import Namespace
+from markupsafe import Markup
+
+from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS
+
+
+class Source(NamedTuple):
+    """A part of what the caller passed, or the template."""
+
+    turn: int | None
+    """None for tools, documents, variables and the template."""
+    kind: Literal["text", "name", "keyword", "template"]
+    """A keyword is a single word, such as a role, from which a template may build a special token."""
+
+
+TEMPLATE = Source(None, "template")
+
+
+class Blend(NamedTuple):
+    """Holds lengths and no text, so that a string which grows does not keep its earlier values alive."""
+
+    parts: list[tuple[int, "Source | Blend | None"]]
+    turn: int | None
+    """The turn that the template was at when it put the parts together."""
+    is_generation: bool
+
+
+class Run(NamedTuple):
+    start: int
+    end: int
+    source: Source | None
+    """None if that is not known."""
+    turn: int | None
+    is_generation: bool
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether a special token may be spelled with it."""
+        return self.source is not None and self.source.kind in ("template", "keyword")
+
+
+class Traced(str):
+    __slots__ = ("_origin",)
+    _origin: Source | Blend
+
+    def __str__(self) -> str:
+        return self
+
+    def __iter__(self) -> Iterator[str]:
+        return cut(self, ((at, at + 1) for at in range(len(self))))
+
+    def __getitem__(self, key: SupportsIndex | slice) -> str:
+        text = str.__getitem__(self, key)
+        if type(self._origin) is Source:
+            return trace(text, self._origin)
+        if not isinstance(key, slice):
+            return next(cut(self, [(at := range(len(self))[key], at + 1)]))
+        places = range(len(self))[key]
+        if places.step == 1:
+            return next(cut(self, [(places.start, places.start + len(places))]))
+        return carry(text, lambda value: value[key], self)
+
+
+class TracedMarkup(Markup):
+    """What `safe` and `escape` give. It stays markup, which escapes whatever is added to it."""
+
+    _origin: Source | Blend | None = None
+
+    __iter__ = Traced.__iter__
+
+
+class _Opaque(Exception):
+    """A value may hold text that cannot be seen."""
+
+
+_PLAIN = str.__str__
+_FIRST_STAND_IN = 0x20000
+# Escaping, quoting and trimming treat these apart, so that a stand-in would change the length.
+_KEPT = frozenset(" <>&'\"\\")
+_WITHOUT_TEXT = (int, float, range, type(None), Undefined)
+_COLLECTIONS = (list, tuple, set, ItemsView, KeysView, ValuesView)
+
+
+def trace(text: str, origin: Source | Blend) -> str:
+    traced = TracedMarkup(text) if isinstance(text, Markup) else Traced(text)
+    traced._origin = origin
+    return traced
+
+
+def origin_of(text: str) -> Source | Blend | None:
+    return None if type(text) is str else getattr(text, "_origin", None)
+
+
+def joined(texts: Sequence[str], turn: int | None, is_generation: bool = False) -> str:
+    budget = BUDGET.get()
+    size = sum(map(len, texts))
+    budget.allow(size)
+    parts = [(len(text), getattr(text, "_origin", None)) for text in texts if text]
+    if turn is None and not is_generation and not any(origin for _, origin in parts):
+        return budget.keep("".join(texts), size)
+    traced = Traced("".join(texts))
+    traced._origin = Blend(parts, turn, is_generation)
+    budget.spend(64 * len(parts))
+    return budget.keep(traced, size)
+
+
+def runs_of(pieces: Iterable[tuple[str, int | None]]) -> list[Run]:
+    """The runs of texts laid end to end. A text's own turn, if it has one, counts for all of it."""
+    budget = BUDGET.get()
+    runs: list[Run] = []
+    at = 0
+    for text, fixed_turn in pieces:
+        origin = getattr(text, "_origin", None)
+        if type(origin) is not Blend:
+            if text:
+                runs.append(Run(at, at := at + len(text), origin, fixed_turn, False))
+            continue
+        pending: list[tuple[int, Source | Blend | None, int | None, bool]]
+        pending = [(len(text), origin, fixed_turn, False)]
+        while pending:
+            length, origin, turn, is_generation = pending.pop()
+            if isinstance(origin, Blend):
+                budget.tick()
+                budget.allow(ITEM_CHARS * len(runs))
+                if fixed_turn is None and origin.turn is not None:
+                    turn = origin.turn
+                is_generation |= origin.is_generation
+                pending += [(size, inner, turn, is_generation) for size, inner in reversed(origin.parts)]
+            elif length:
+                runs.append(Run(at, at := at + length, origin, turn, is_generation))
+    return runs
+
+
+def cut(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
+    plain, origin, budget = _PLAIN(text), origin_of(text), BUDGET.get()
+    if not isinstance(origin, Blend):
+        for start, end in spans:
+            budget.spend(0)
+            yield plain[start:end] if origin is None else trace(plain[start:end], origin)
+        return
+    runs = runs_of([(text, None)])
+    ends = [run.end for run in runs]
+    for start, end in spans:
+        inside = runs[bisect_right(ends, start) : bisect_right(ends, end - 1) + 1] if start < end else []
+        yield trace(plain[start:end], _blend(inside, start, end))
+
+
+def carry(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
+    """Traces `result`, which is what any `operation(*inputs)` gave.
+
+    If the inputs mix other text with the template's, the operation runs again with stand-ins for the other
+    characters, and only what stays the same is the template's. Where that shows nothing, none of it is.
+    The operation must take all of its text from `inputs`.
+    """
+    sources: dict[Source | None, int] = {}
+    try:
+        _collect(inputs, sources, set())
+    except _Opaque:
+        return _traced_to(result, None)
+    given = [source for source in sources if source is not TEMPLATE]
+    if not given:
+        return trace(result, TEMPLATE)
+    known = [source for source in given if source and source.kind != "keyword"]
+    first = known[0] if known else None if None in given else given[0]
+    turns = {source.turn for source in given if source}
+    if TEMPLATE not in sources and len(turns) <= 1:
+        return _traced_to(result, first)
+
+    def shadow_of(keeps_syntax: bool) -> str:
+        try:
+            return _PLAIN(operation(*_with_stand_ins(inputs, sources, keeps_syntax, {})))
+        except (LookupError, TypeError, ValueError, UndefinedError):
+            return ""
+
+    shadow = shadow_of(False)
+    if len(shadow) != len(result) and len(closer := shadow_of(True)) == len(result):
+        if closer == result:
+            return _traced_to(result, first)
+        shadow = closer
+    if len(shadow) != len(result):
+        # Nothing lines up between the first difference and the last.
+        head = common_length(_PLAIN(result), shadow)
+        tail = common_length(_PLAIN(result)[head:][::-1], shadow[head:][::-1])
+        sizes = [(head, TEMPLATE), (len(result) - head - tail, first), (tail, TEMPLATE)]
+        return trace(result, Blend(list(sizes), None, False))
+    by_stand_in = {chr(_FIRST_STAND_IN + number): source for source, number in sources.items()}
+    parts: list[tuple[int, Source | Blend | None]] = []
+    for real, seen in zip(_PLAIN(result), shadow, strict=True):
+        source = TEMPLATE if real == seen else by_stand_in.get(seen, first)
+        if parts and parts[-1][1] is source:
+            parts[-1] = parts[-1][0] + 1, source
+        else:
+            BUDGET.get().spend(0)
+            parts.append((1, source))
+    return trace(result, Blend(parts, None, False))
+
+
+def common_length(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
+
+
+def _blend(runs: list[Run], start: int, end: int) -> Blend:
+    BUDGET.get().spend(256 * len(runs))
+    parts: list[tuple[int, Source | Blend | None]] = []
+    for run in runs:
+        length = min(run.end, end) - max(run.start, start)
+        parts.append((length, Blend([(length, run.source)], run.turn, run.is_generation)))
+    return Blend(parts, None, False)
+
+
+def _traced_to(text: str, source: Source | None) -> str:
+    if source is not None:
+        return trace(text, source)
+    return Markup(_PLAIN(text)) if isinstance(text, Markup) else _PLAIN(text)
+
+
+def _is_field_name(key: object) -> bool:
+    """Such keys name arguments and format fields, so they get no stand-ins."""
+    return isinstance(key, str) and origin_of(key) in (None, TEMPLATE) and key.isidentifier()
+
+
+def _attributes(namespace: Namespace) -> dict[str, Any]:
+    return namespace._Namespace__attrs  # type: ignore[no-any-return]
+
+
+def _collect(value: Any, sources: dict[Source | None, int], seen: set[int]) -> None:
+    """Numbers the sources in a value. `seen` has the namespaces, which may hold themselves."""
+    if isinstance(value, str):
+        origin = origin_of(value)
+        if isinstance(origin, Blend):
+            for run in runs_of([(value, None)]):
+                sources.setdefault(run.source, len(sources))
+        elif value:
+            sources.setdefault(origin, len(sources))
+    elif isinstance(value, dict):
+        BUDGET.get().tick()
+        for key, item in value.items():
+            if not _is_field_name(key):
+                _collect(key, sources, seen)
+            _collect(item, sources, seen)
+    elif isinstance(value, _WITHOUT_TEXT):
+        pass
+    elif isinstance(value, _COLLECTIONS):
+        BUDGET.get().tick()
+        for item in value:
+            _collect(item, sources, seen)
+    elif not isinstance(value, Namespace):
+        raise _Opaque
+    elif id(value) not in seen:
+        seen.add(id(value))
+        _collect(_attributes(value), sources, seen)
+
+
+def _with_stand_ins(
+    value: Any, sources: dict[Source | None, int], keeps_syntax: bool, copies: dict[int, Namespace]
+) -> Any:
+    """For a value that `_collect` has seen through."""
+
+    def changed(item: Any) -> Any:
+        return _with_stand_ins(item, sources, keeps_syntax, copies)
+
+    BUDGET.get().spend(0)
+    if isinstance(value, _WITHOUT_TEXT):
+        return value
+    if isinstance(value, dict):
+        return {key if _is_field_name(key) else changed(key): changed(item) for key, item in value.items()}
+    if isinstance(value, _COLLECTIONS):
+        return (tuple if isinstance(value, tuple) else list)(map(changed, value))
+    if isinstance(value, Namespace):
+        if id(value) not in copies:
+            copies[id(value)] = type(value)()
+            _attributes(copies[id(value)]).update(changed(_attributes(value)))
+        return copies[id(value)]
+    plain, pieces = _PLAIN(value), []
+    for run in runs_of([(value, None)]):
+        piece = plain[run.start : run.end]
+        if run.source is not TEMPLATE:
+            stand_in = chr(_FIRST_STAND_IN + sources[run.source])
+            if keeps_syntax:
+                chars = (char for char in set(piece) - _KEPT if char.isprintable())
+                piece = piece.translate(dict.fromkeys(map(ord, chars), stand_in))
+            else:
+                piece = stand_in * len(piece)
+        pieces.append(piece)
+    text = "".join(pieces)
+    return BUDGET.get().keep(Markup(text) if isinstance(value, Markup) else text)

@@ -1,0 +1,172 @@
+"""Learns what a template puts around the assistant's turn, from a few tiny chats."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tokenloom.chat.inputs import Conversation
+from tokenloom.chat.jinja.sandbox import Rendering
+from tokenloom.chat.jinja.traced import common_length
+from tokenloom.errors import ChatError
+
+MARKER = re.compile(r"<[^<>\s]{1,64}>|\[/?[A-Z][A-Z_]{1,32}\]|\[\|\w{1,32}\|\]")
+"""How control tokens are spelled. It goes by looks, so a template gets one mask with any vocabulary."""
+
+_UNIT = re.compile(rf"{MARKER.pattern}|\d+|[^\W\d]+|.", re.DOTALL)
+_MOST_KEPT = 256
+_CALL_ID = "a1b2c3d4e"
+
+
+class Header(NamedTuple):
+    prompt: str
+    """What the generation prompt has of the turn. It may go on into the answer, as with `<think>`."""
+    core: str
+    """The part of it that finished turns have too."""
+
+
+class Framing(NamedTuple):
+    header: Header
+    is_closed: bool
+    """Whether a turn ends itself. If not, the model ends it by opening the next one."""
+    opens_next: bool
+    """Whether the user's header is written at the end of the assistant's turn."""
+    before_answer: str
+    after_answer: str
+    """All that is between the answer and the text of the user's messages."""
+
+
+_learned: dict[tuple[object, ...], Any] = {}
+
+
+def framing_of(chat: Conversation) -> Framing | None:
+    """None if the template renders no ordinary chat, or not turn by turn."""
+    key = ("turn", *_key(chat))
+    found = _learned.get(key, key)
+    return _remember(key, _learn(chat)) if found is key else found  # type: ignore[no-any-return]
+
+
+def header_after_tool(chat: Conversation) -> Header | None:
+    key = ("tool", *_key(chat))
+    found = _learned.get(key, key)
+    return _remember(key, _learn_after_tool(chat)) if found is key else found  # type: ignore[no-any-return]
+
+
+def shared_length(text: str, prompt: str) -> int:
+    """How much of `text` agrees with the prompt, in whole words and markers. Any two numbers agree."""
+    if text.startswith(prompt) and not (prompt[-1:].isalnum() and text[len(prompt) :][:1].isalnum()):
+        return len(prompt)
+    end = 0
+    for unit, expected in zip(_UNIT.finditer(text), _UNIT.findall(prompt), strict=False):
+        if unit[0] != expected and not (unit[0].isdigit() and expected.isdigit()):
+            break
+        end = unit.end()
+    return end
+
+
+def _key(chat: Conversation) -> tuple[object, ...]:
+    settings = chat.settings
+    others = repr([item for item in settings.items() if item[0] not in ("tools", "documents")])
+    return chat.template, bool(settings.get("tools")), bool(settings.get("documents")), others
+
+
+def _remember(key: tuple[object, ...], value: Any) -> Any:
+    if len(_learned) >= _MOST_KEPT:
+        _learned.clear()
+    _learned[key] = value
+    return value
+
+
+def _probes(chat: Conversation, turns: list[dict[str, Any]]) -> Iterator[Conversation]:
+    """The turns in each form that a template may insist on."""
+    for system in ([], [{"role": "system", "content": "Be brief."}]):
+        for wrap in (str, lambda text: [{"type": "text", "text": text}]):
+            messages = [{**turn, "content": wrap(turn["content"])} for turn in system + turns]
+            yield Conversation(chat.template, messages, chat.settings, traced=True)
+
+
+def _said(role: str, content: str) -> dict[str, Any]:
+    return {"role": role, "content": content}
+
+
+def _learn(chat: Conversation) -> Framing | None:
+    budget = chat.budget()
+    turns = [_said("user", "One?"), _said("assistant", "Two."), _said("user", "Three?")]
+    for probe in _probes(chat, [*turns, _said("assistant", "Four.")]):
+        turn = len(probe.messages) - 3
+        try:
+            whole = probe.render(False, None, budget)
+            prompted, bare = probe.render(True, turn, budget), probe.render(False, turn, budget)
+        except ChatError:
+            continue
+        question, answer, reply = (_body(whole, at) for at in (turn - 1, turn, turn + 1))
+        extent, header = _extent(whole, turn), _header(whole, prompted, bare, turn)
+        if question and answer and reply and extent and header:
+            text = whole.text
+            is_closed = bool(text[answer[1] : extent[1]].strip())
+            opens_next = not text[extent[1] : reply[0]].strip()
+            return Framing(
+                header, is_closed, opens_next, text[question[1] : answer[0]], text[answer[1] : reply[0]]
+            )
+    return None
+
+
+def _learn_after_tool(chat: Conversation) -> Header | None:
+    budget = chat.budget()
+    for arguments in ({"x": "y"}, '{"x": "y"}'):
+        call: Mapping[str, Any] = {"name": "look", "arguments": arguments}
+        calls = [{"id": _CALL_ID, "type": "function", "function": call}]
+        turns = [
+            _said("user", "One?"),
+            _said("assistant", "") | {"tool_calls": calls},
+            _said("tool", "Two.") | {"name": "look", "tool_call_id": _CALL_ID},
+            _said("assistant", "Three."),
+        ]
+        for probe in _probes(chat, turns):
+            turn = len(probe.messages) - 1
+            try:
+                whole, prompted = probe.render(False, None, budget), probe.render(True, turn, budget)
+            except ChatError:
+                continue
+            if header := _header(whole, prompted, None, turn):
+                return header
+    return None
+
+
+def _body(rendering: Rendering, turn: int) -> tuple[int, int] | None:
+    """Where the last text of a message lies."""
+    runs = [run for run in rendering.runs if run.source == (turn, "text")]
+    return (runs[-1].start, runs[-1].end) if runs else None
+
+
+def _extent(rendering: Rendering, turn: int) -> tuple[int, int] | None:
+    """What the template wrote in one go at a turn, around its text."""
+    runs = rendering.runs
+    own = [index for index, run in enumerate(runs) if run.source == (turn, "text") and run.turn == turn]
+    if not own:
+        return None
+    first = last = own[-1]
+    while first and runs[first - 1].turn == turn:
+        first -= 1
+    while last + 1 < len(runs) and runs[last + 1].turn == turn:
+        last += 1
+    return runs[first].start, runs[last].end
+
+
+def _header(whole: Rendering, prompted: Rendering, bare: Rendering | None, turn: int) -> Header | None:
+    """The texts are lined up at the message before, since a template may have rewritten anything earlier."""
+    asked, asked_alone = _body(whole, turn - 1), _body(prompted, turn - 1)
+    answer, extent = _body(whole, turn), _extent(whole, turn)
+    if not (asked and asked_alone and answer and extent) or extent[0] < asked[1]:
+        return None
+    between, lead = whole.text[asked[1] : extent[0]], whole.text[extent[0] : answer[0]]
+    prompt = prompted.text[asked_alone[1] :]
+    prompt = prompt[common_length(between, prompt) :]
+    if bare is not None and prompted.text.startswith(bare.text):
+        # A template may end every chat with something that the prompt follows.
+        added = prompted.text[len(bare.text) :]
+        prompt = max(prompt, added, key=lambda text: shared_length(lead, text))
+    core = lead[: shared_length(lead, prompt)]
+    if bare is not None and bare.text == prompted.text and not core.strip() and lead.strip():
+        # The template has no generation prompt, so all that it puts before an answer is the header.
+        return Header(lead, lead.rstrip(" "))
+    return Header(prompt, core)

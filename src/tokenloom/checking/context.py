@@ -1,0 +1,99 @@
+"""What the rules look at: a tokenizer's files, read as far as they can be."""
+
+from dataclasses import dataclass
+
+from tokenloom.checking.finding import Place
+from tokenloom.checking.runner import Runner
+from tokenloom.checking.wording import key
+from tokenloom.formats.config_files import CONFIG, TEMPLATE, TEMPLATE_FOLDER, TOKEN_MAP
+from tokenloom.formats.fields import Object
+from tokenloom.formats.loader import Parts
+from tokenloom.lazy import lazy
+from tokenloom.spec import Spec
+from tokenloom.spec.config import Config
+
+MODEL_CONFIG = "config.json"
+GENERATION_CONFIG = "generation_config.json"
+
+_MEMBERS = {"pre_tokenizer": "pretokenizers", "post_processor": "processors"}
+
+
+@dataclass
+class Subject:
+    parts: Parts
+    config: Config
+    """With the defaults of its class, where there is a vocabulary to confirm them."""
+    documents: dict[str, Object]
+    """The JSON files beside the vocabulary, by their usual names."""
+    origins: dict[str, str]
+    """What messages call them, and the template files."""
+
+    @property
+    def has_config(self) -> bool:
+        return CONFIG in self.documents
+
+    @lazy
+    def added_ids(self) -> dict[str, int]:
+        """Without a vocabulary, as the config declares them."""
+        if isinstance(self, Loaded):
+            return self.runner.program.added.ids
+        return {token.content: token.id for token in self.config.added_tokens if token.content}
+
+    @lazy
+    def special_ids(self) -> dict[str, int]:
+        special = {token.content for token in self.config.added_tokens if token.special}
+        if isinstance(self, Loaded):
+            special |= self.runner.program.added.special
+        return {token: id for token, id in self.added_ids.items() if token in special}
+
+    def added_in(self, text: str) -> list[str]:
+        """The added tokens that the text spells, other than white space, by where each first stands."""
+        found = [token for token in self.added_ids if token in text and not token.isspace()]
+        return sorted(found, key=lambda token: (text.index(token), -len(token)))
+
+    def at(self, path: str) -> Place:
+        """In the vocabulary's own file."""
+        return Place(self.parts.origin, path)
+
+    def in_file(self, name: str, path: str) -> Place:
+        return Place(self.origins.get(name, self.parts.name), path)
+
+    def at_role(self, role: str) -> Place:
+        in_map = TOKEN_MAP in self.parts.said and role in self.documents[TOKEN_MAP]
+        return self.in_file(TOKEN_MAP if in_map else CONFIG, f"${key(role)}")
+
+    def at_template(self, name: str) -> Place:
+        file_name = TEMPLATE if name == "default" else f"{TEMPLATE_FOLDER}/{name}.jinja"
+        if file_name in self.origins:
+            return self.in_file(file_name, "$")
+        return self.in_file(
+            "chat_template.json" if "chat_template.json" in self.origins else CONFIG, "$.chat_template"
+        )
+
+
+@dataclass
+class Loaded(Subject):
+    """A subject whose vocabulary can be run."""
+
+    spec: Spec
+    """The vocabulary's own file, without what the config adds."""
+    runner: Runner
+    """The whole tokenizer."""
+
+    @lazy
+    def alone(self) -> Runner:
+        """What a program gets that reads only the vocabulary's file."""
+        return self.runner.with_spec(self.spec)
+
+    def at_component(self, section: str, index: int) -> Place:
+        chain = self.spec.pre_tokenizers if section == "pre_tokenizer" else self.spec.post_processors or ()
+        return self.at(f"$.{section}" if len(chain) == 1 else f"$.{section}.{_MEMBERS[section]}[{index}]")
+
+    def at_added_token(self, content: str, field: str | None = None) -> Place:
+        """Where its flags come from."""
+        tail = f".{field}" if field else ""
+        indices = [index for index, token in enumerate(self.spec.added_tokens) if token.content == content]
+        declared = next((token for token in self.config.added_tokens if token.content == content), None)
+        if declared and "added_tokens_decoder" in self.documents.get(CONFIG, {}) and (field or not indices):
+            return self.in_file(CONFIG, f"$.added_tokens_decoder{key(str(declared.id))}{tail}")
+        return self.at(f"$.added_tokens[{indices[-1]}]{tail}") if indices else self.in_file(CONFIG, "$")

@@ -1,0 +1,240 @@
+"""What a chat template loses or garbles, found by rendering chats of marker words."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from tokenloom.checking import trial_chats as trial
+from tokenloom.checking.context import Loaded, Subject
+from tokenloom.checking.finding import Fault, Severity, Shown
+from tokenloom.checking.rules import eos, post_processor
+from tokenloom.checking.trial_chats import Chat
+from tokenloom.checking.wording import and_others, id_list, listed
+from tokenloom.errors import ChatError
+from tokenloom.formats.fields import quoted
+
+_CONTROL_TOKEN = re.compile(r"<[|｜][^<>\s]{1,64}[|｜]>|<(?:start|end)_of_\w{1,32}>")
+_NAMES_THE_ASSISTANT = re.compile(r"assistant|model|chatbot|\bbot\b", re.IGNORECASE)
+_LONGEST_RENDERING = 200
+
+
+@dataclass
+class _Trial:
+    subject: Subject
+    parts: bool
+    """The template takes content only as a list of parts."""
+
+    def render(self, chat: Chat) -> str | None:
+        return trial.attempt(self.subject.config, self._fitted(chat))
+
+    def fault(self, code: str, severity: Severity, chat: Chat, message: str, fix: str) -> Fault:
+        text = self.render(chat) or ""
+        cut = len(text) > _LONGEST_RENDERING
+        shown = Shown(self._fitted(chat).as_json(), f"renders {'...' * cut}{text[-_LONGEST_RENDERING:]!r}")
+        place = self.subject.at_template(trial.template_name(self.subject.config, chat))
+        return Fault(code, severity, place, message, fix, shown)
+
+    def _fitted(self, chat: Chat) -> Chat:
+        return chat.with_parts() if self.parts else chat
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    config = subject.config
+    if not config.chat_templates:
+        return
+    invalid = list(_invalid(subject))
+    yield from invalid
+    if invalid:
+        return
+    try:
+        parts = trial.QUESTION not in trial.render(config, trial.PROMPT)
+        failure = None
+    except ChatError as error:
+        parts, failure = True, error
+    parts = parts and trial.QUESTION in (trial.attempt(config, trial.PROMPT.with_parts()) or "")
+    if failure and not parts:
+        # A template may well insist on tools, or on a system message.
+        if all(trial.attempt(config, chat) is None for chat in (trial.WITH_SYSTEM, trial.WITH_TOOLS)):
+            yield _fails(subject, failure)
+        return
+    rules: tuple[Callable[[_Trial], Iterator[Fault]], ...]
+    rules = (_messages, _parts, _tools, _generation_prompt, _tokens, _newlines, _opening)
+    yield from (fault for rule in rules for fault in rule(_Trial(subject, parts)))
+    yield from eos.of_template(subject, parts)
+
+
+def _invalid(subject: Subject) -> Iterator[Fault]:
+    from tokenloom.chat.jinja import sandbox
+
+    for name, template in subject.config.chat_templates.items():
+        try:
+            sandbox.compiled(template)
+        except ChatError as error:
+            place = subject.at_template(name)
+            yield Fault(
+                "chat-template-fails", "error", place, _sentence(error), "Correct the template there."
+            )
+
+
+def _fails(subject: Subject, error: ChatError) -> Fault:
+    return Fault(
+        "chat-template-fails",
+        "warning",
+        subject.at_template(trial.template_name(subject.config, trial.PROMPT)),
+        _sentence(error),
+        "Make the template render a chat of one user message.",
+        Shown(trial.PROMPT.as_json(), "cannot be rendered"),
+    )
+
+
+def _messages(run: _Trial) -> Iterator[Fault]:
+    cases = (
+        (trial.PROMPT, trial.QUESTION, "the user's message"),
+        (trial.EXCHANGE, trial.ANSWER, "the assistant's message"),
+        (trial.SECOND_PROMPT, trial.QUESTION, "the user's earlier messages"),
+        (trial.SECOND_PROMPT, trial.ANSWER, "the assistant's earlier messages"),
+        (trial.SECOND_PROMPT, trial.FOLLOW_UP, "the user's later messages"),
+        (trial.WITH_SYSTEM, trial.SYSTEM, "the system message"),
+    )
+    lost: dict[str, tuple[Chat, str]] = {}
+    for chat, words, what in cases:
+        if (text := run.render(chat)) is not None and words not in text:
+            lost.setdefault(words, (chat, what))
+    if lost:
+        chats, whats = zip(*lost.values(), strict=True)
+        message = f"The template leaves out {listed(whats, str, most=4)} without a word."
+        fix = "Write every message, or call `raise_exception` for a role that the model does not know."
+        yield run.fault("chat-drops-message", "warning", chats[0], message, fix)
+
+
+def _parts(run: _Trial) -> Iterator[Fault]:
+    """Notes only: a template for text was never promised lists, though clients do send them."""
+    chat = trial.PROMPT.with_parts()
+    text = None if run.parts else run.render(chat)
+    fix = "Pass content as a string, or make the template join the parts' texts."
+    if text is not None and "'type': 'text'" in text:
+        message = "Content that is a list of parts is printed as Python, with its brackets and keys."
+        yield run.fault("chat-prints-python", "note", chat, message, fix)
+    elif (
+        text is not None and trial.QUESTION not in text and trial.QUESTION in (run.render(trial.PROMPT) or "")
+    ):
+        message = "Content that is a list of parts is left out without a word."
+        yield run.fault("chat-drops-message", "note", chat, message, fix)
+
+
+def _tools(run: _Trial) -> Iterator[Fault]:
+    cases = (
+        (trial.WITH_TOOLS, trial.TOOL, "the list of tools"),
+        (trial.WITH_CALL, trial.ARGUMENT, "the assistant's tool calls"),
+        (trial.WITH_RESULT, trial.RESULT, "the tools' results"),
+    )
+    texts = [run.render(chat) for chat, _, _ in cases]
+    lost = [case for case, text in zip(cases, texts, strict=True) if text is not None and case[1] not in text]
+    if lost:
+        config = run.subject.config
+        knows_tools = "tool" in config.chat_templates[trial.template_name(config, trial.WITH_TOOLS)].lower()
+        yield run.fault(
+            "chat-drops-tools",
+            # Half of tool use is a mistake. None at all is a model that was not trained for it.
+            "warning" if knows_tools else "note",
+            lost[0][0],
+            f"The template leaves out {listed([what for _, _, what in lost], str)} without a word.",
+            "Write them as the model was trained to read them." if knows_tools else "Pass it no tools.",
+        )
+    as_python = "printed as Python, with single quotes, where JSON is usual."
+    fix = "Pass it through `tojson`, unless the model was trained to read Python."
+    if repr({"heat": trial.ARGUMENT}) in (texts[1] or ""):
+        yield run.fault("chat-prints-python", "warning", trial.WITH_CALL, f"A tool call is {as_python}", fix)
+    elif "'type': 'object'" in (texts[0] or ""):
+        # Only the model reads a schema, whereas a program must parse the calls that the model imitates.
+        yield run.fault("chat-prints-python", "note", trial.WITH_TOOLS, f"A schema is {as_python}", fix)
+
+
+def _generation_prompt(run: _Trial) -> Iterator[Fault]:
+    prompt, whole = run.render(trial.PROMPT), run.render(trial.EXCHANGE) or ""
+    before, found, after = whole.partition(trial.ANSWER)
+    if not prompt or not found or prompt != run.render(trial.PROMPT._replace(prompts=False)):
+        return
+    header, given = (text.partition(trial.QUESTION)[2].strip() for text in (before, prompt))
+    names = _assistant_names(header)
+    fix = "End the template with the assistant's header, inside `{% if add_generation_prompt %}`."
+    # Some formats have no header: the user's closing token is the model's cue.
+    if not given.startswith(header) and names.isdisjoint(_assistant_names(given)):
+        message = "`add_generation_prompt` adds nothing, so the model is not told that it is its turn."
+        yield run.fault("chat-ignores-generation-prompt", "warning", trial.PROMPT, message, fix)
+    elif names & _assistant_names(after):
+        message = "A new turn is opened even without `add_generation_prompt`, so training text ends in one."
+        yield run.fault("chat-ignores-generation-prompt", "warning", trial.EXCHANGE, message, fix)
+
+
+def _assistant_names(text: str) -> set[str]:
+    """Whole words, so that a closing `</assistant>` is not taken for the header."""
+    return {word for word in re.split(r"[\s<>]+", text) if _NAMES_THE_ASSISTANT.search(word)}
+
+
+def _tokens(run: _Trial) -> Iterator[Fault]:
+    if not isinstance(subject := run.subject, Loaded):
+        return
+    runner = subject.runner
+    markers = dict.fromkeys(_CONTROL_TOKEN.findall(run.render(trial.SECOND_PROMPT) or ""))
+    missing = [marker for marker in markers if runner.program.id_of(marker) not in runner.ids(marker)]
+    if missing := [marker for marker in missing if marker not in subject.added_ids]:
+        yield Fault(
+            "chat-token-missing",
+            "warning",
+            subject.at_template(trial.template_name(subject.config, trial.SECOND_PROMPT)),
+            f"The template marks turns with {listed(missing)}, which the tokenizer spells as ordinary text, "
+            "so it may be another model's template.",
+            "Use the model's own template, or add the tokens and grow the model's embeddings.",
+            runner.show(missing[0]),
+        )
+
+
+def _newlines(run: _Trial) -> Iterator[Fault]:
+    if not isinstance(subject := run.subject, Loaded):
+        return
+    runner, text = subject.runner, run.render(trial.SECOND_PROMPT) or ""
+    eaten = [
+        (token, flag, example)
+        for token in dict.fromkeys(subject.added_in(text))
+        for flag, example in (("rstrip", f"{token}\n"), ("lstrip", f"\n{token}"))
+        if example in text and runner.ids(example) == runner.ids(token) and runner.ids("\n")
+    ]
+    if eaten:
+        token, flag, example = eaten[0]
+        yield Fault(
+            "chat-loses-newline",
+            "warning",
+            subject.at_added_token(token, flag),
+            f"The template writes a newline beside {quoted(token)}, whose `{flag}` swallows it, so the model "
+            f"never sees it{and_others(len({token for token, _, _ in eaten}), 'token')}.",
+            f"Follow the model's training: set `{flag}` to false, or take the newline out of the template.",
+            runner.show(example),
+        )
+
+
+def _opening(run: _Trial) -> Iterator[Fault]:
+    subject, text = run.subject, run.render(trial.PROMPT) or ""
+    bos = subject.config.special_tokens.get("bos_token")
+    if bos and text.startswith(bos * 2):
+        message = f"The template opens every chat with {quoted(bos)} twice."
+        fix = "Keep one, unless the model was trained with both."
+        yield run.fault("doubled-bos", "warning", trial.PROMPT, message, fix)
+    elif isinstance(subject, Loaded) and (frame := post_processor.opening(subject.runner)):
+        ids = subject.runner.ids(text, framed=True)
+        if ids[len(frame) : len(frame) + 1] == frame[-1:]:
+            token = subject.runner.program.token_of(frame[-1])
+            yield Fault(
+                "chat-doubles-bos",
+                # The files are right, and most chat models are like this. The harm is in how they are used.
+                "note",
+                subject.at_template(trial.template_name(subject.config, trial.PROMPT)),
+                f"The template and the post-processor both write {quoted(token)}, "
+                "so a chat that is rendered and then encoded has it twice.",
+                "Use `encode_chat`, or encode the rendered text with `add_special_tokens=False`.",
+                Shown(trial.PROMPT.as_json(), f"is rendered and then encoded to {id_list(ids)}"),
+            )
+
+
+def _sentence(error: ChatError) -> str:
+    return str(error).removesuffix(".") + "."

@@ -1,0 +1,187 @@
+"""The tokens that the post-processor and padding put around a text."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tokenloom.checking import edits
+from tokenloom.checking.context import Loaded
+from tokenloom.checking.finding import Fault, Remedy, Shown
+from tokenloom.checking.runner import Runner
+from tokenloom.checking.wording import key
+from tokenloom.compiler.post_processors import Run, process
+from tokenloom.errors import EncodeError
+from tokenloom.formats.fields import quoted
+from tokenloom.spec import post_processors
+from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
+
+
+def template_ids(subject: Loaded) -> Iterator[Fault]:
+    runner = subject.runner
+    processors = runner.spec.post_processors or ()
+    for index, processor in enumerate(processors):
+        place = subject.at_component("post_processor", index)
+        mended = _with_true_ids(processor, runner)
+        edit = edits.set_fields(post_processors=(*processors[:index], mended, *processors[index + 1 :]))
+        for path, token, id in _written(processor):
+            true_id = runner.program.id_of(token)
+            if id is not None and (id == true_id or (true_id is None and _is_an_alias(runner, token, id))):
+                continue
+            yield Fault(
+                "wrong-template-id",
+                "error",
+                replace(place, path=place.path + path),
+                _about_wrong_id(runner, "The post-processor", token, id),
+                "Add the token, or name one that exists." if true_id is None else f"Write the id {true_id}.",
+                _framed(runner, id),
+                ()
+                if true_id is None
+                else (Remedy(f"gave {quoted(token)} its id, {true_id}", edit, is_safe=True),),
+            )
+        if isinstance(processor, Template):
+            for name, slots, wanted in (("single", processor.single, "A"), ("pair", processor.pair, "AB")):
+                texts = {slot.id for slot in slots if isinstance(slot, SequenceSlot)}
+                if texts != set(wanted):
+                    yield _misplaced_text(subject, f"{place.path}.{name}", wanted)
+
+
+def padding_id(subject: Loaded) -> Iterator[Fault]:
+    runner, padding = subject.runner, subject.spec.padding
+    if padding is None or (true_id := runner.program.id_of(padding.token)) == padding.id:
+        return
+    if true_id is None and padding.id in runner.program.added.tokens:
+        return
+    edit = edits.set_fields(padding=replace(padding, id=true_id or 0))
+    yield Fault(
+        "wrong-template-id",
+        # The attention mask hides padding, so only an id that the model has no row for must do harm.
+        "error" if padding.id >= runner.id_bound else "warning",
+        subject.at("$.padding.pad_id"),
+        _about_wrong_id(runner, "Padding", padding.token, padding.id),
+        "Name a token that exists." if true_id is None else f"Write the id {true_id}.",
+        runner.show(padding.token),
+        () if true_id is None else (Remedy(f"set `pad_id` to {true_id}", edit, is_safe=True),),
+    )
+
+
+def doubled_opening(subject: Loaded) -> Iterator[Fault]:
+    runner = subject.runner
+    ids = opening(runner)
+    if len(ids) > 1 and ids[0] == ids[1]:
+        yield Fault(
+            "doubled-bos",
+            "warning",
+            subject.at("$.post_processor"),
+            f"The post-processor opens every text with {quoted(runner.program.token_of(ids[0]))} twice.",
+            "Keep one, unless the model was trained with both.",
+            runner.show(sample_text(runner), framed=True),
+        )
+
+
+def sample_text(runner: Runner) -> str:
+    known = (text for text in ("a", "A", "1") if runner.ids(text) not in ([], [runner.unknown_id]))
+    return next(known, "a" if runner.run("a").ids is not None else "")
+
+
+def opening(runner: Runner) -> list[int]:
+    """What the post-processor puts before one text."""
+    return _frame(runner)[0]
+
+
+def closing(runner: Runner) -> list[int]:
+    return _frame(runner)[1]
+
+
+def keeps_text(runner: Runner) -> bool:
+    return any(run.text is not None for run in _runs(runner))
+
+
+def _runs(runner: Runner) -> tuple[Run, ...]:
+    try:
+        return process(runner.spec.post_processors, [[(0, 1)]], add_special_tokens=True).runs
+    except EncodeError:
+        return ()
+
+
+def _frame(runner: Runner) -> tuple[list[int], list[int]]:
+    runs = _runs(runner)
+    place = next((index for index, run in enumerate(runs) if run.text is not None), len(runs))
+    return [id for run in runs[:place] for id in run.ids], [id for run in runs[place:] for id in run.ids]
+
+
+def _written(processor: PostProcessor) -> list[tuple[str, str, int | None]]:
+    """Each token that it writes, with its path and the id that it gives it."""
+    match processor:
+        case post_processors.Bert(sep, cls) | post_processors.Roberta(sep, cls):
+            return [(".cls", *cls), (".sep", *sep)]
+        case Template(special_tokens=table):
+            found: list[tuple[str, str, int | None]] = []
+            for name in _names(processor):
+                entry = table.get(name)
+                pairs = zip(entry.tokens, entry.ids, strict=False) if entry else [(name, None)]
+                found += [(f".special_tokens{key(name)}", token, id) for token, id in pairs]
+            return found
+    return []
+
+
+def _names(template: Template) -> list[str]:
+    slots = (*template.single, *template.pair)
+    return list(dict.fromkeys(slot.id for slot in slots if isinstance(slot, SpecialSlot)))
+
+
+def _is_an_alias(runner: Runner, token: str, id: int) -> bool:
+    """A name that is no token, for the id of a special one, gives the ids that were meant."""
+    return runner.program.added.contents.get(id) in runner.program.added.special
+
+
+def _with_true_ids(processor: PostProcessor, runner: Runner) -> PostProcessor:
+    def true(token: str, id: int) -> int:
+        found = runner.program.id_of(token)
+        return id if found is None else found
+
+    match processor:
+        case post_processors.Bert(sep, cls) | post_processors.Roberta(sep, cls):
+            return replace(processor, sep=(sep[0], true(*sep)), cls=(cls[0], true(*cls)))
+        case Template(special_tokens=table):
+            known = [name for name in _names(processor) if runner.program.id_of(name) is not None]
+            entries = {name: TemplateToken(name, (0,), (name,)) for name in known} | table
+            mended = {
+                name: replace(e, ids=(*map(true, e.tokens, e.ids), *e.ids[len(e.tokens) :]))
+                for name, e in entries.items()
+            }
+            return replace(processor, special_tokens=mended)
+    return processor
+
+
+def _about_wrong_id(runner: Runner, writer: str, token: str, id: int | None) -> str:
+    if id is None:
+        return f"{writer} names {quoted(token)} but gives it no id, so encoding fails."
+    owner, true_id = runner.program.token_of(id), runner.program.id_of(token)
+    meaning = "which no token has" if owner is None else f"which is {quoted(owner)}"
+    truth = "is not in the vocabulary" if true_id is None else f"has id {true_id}"
+    return f"{writer} writes {quoted(token)} as id {id}, {meaning}, while that token {truth}."
+
+
+def _framed(runner: Runner, id: int | None) -> Shown:
+    text = sample_text(runner)
+    single = runner.run(text, framed=True).ids
+    return runner.show(text, framed=True) if single is None or id in single else _as_pair(runner, text)
+
+
+def _as_pair(runner: Runner, text: str) -> Shown:
+    ids = runner.run(text, text, framed=True).ids
+    return Shown(text, f"paired with itself, {'cannot be encoded' if ids is None else f'encodes to {ids}'}")
+
+
+def _misplaced_text(subject: Loaded, path: str, wanted: str) -> Fault:
+    runner, is_single = subject.runner, wanted == "A"
+    text = sample_text(runner)
+    return Fault(
+        "template-omits-text",
+        "error" if is_single else "warning",
+        subject.at(path),
+        f"The template for {'one text' if is_single else 'a pair'} does not hold exactly "
+        f"{' and '.join(f'${name}' for name in wanted)}, so a text is lost or encoding fails.",
+        "Give each text its place in the template.",
+        runner.show(text, framed=True) if is_single else _as_pair(runner, text),
+    )

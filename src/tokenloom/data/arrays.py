@@ -1,0 +1,57 @@
+"""JSON whose rows are not one on each line: an array of them, or objects over several lines."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tokenloom import _kernel, limits
+from tokenloom.data import blocks
+from tokenloom.data.streams import DocumentError, too_long
+
+# No JSON has `]{`, so that is JSONL whose first line is a bad row.
+_ARRAY = re.compile(rb"\[(?![^\n]*\]\s*\n\s*\{)")
+# A row of JSONL that is cut off has the next row below it, not a key or an indented line.
+_OPEN_OBJECT = re.compile(rb'\{([^\n]*[{\[,:])?[ \t\r]*\n(\s*"|\s*[ \t]\S)')
+
+
+class Rows(NamedTuple):
+    lines: bytes
+    """The rows as JSONL."""
+    numbers: Sequence[int]
+    """The line on which each starts, from 1."""
+    line_breaks: int
+    """How far the next ones' first line is from this first line."""
+
+
+def opening(head: bytes) -> bytes:
+    """The start of a file from its first value on."""
+    return head.removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def needs_flattening(head: bytes) -> bool:
+    """Whether a file of JSON that starts so is something other than JSONL."""
+    return bool(_ARRAY.match(head := opening(head)) or _OPEN_OBJECT.match(head))
+
+
+def flattened(stream: io.BufferedReader, name: str) -> Iterator[Rows]:
+    """About a block at a time. A fault that blurs where rows end is no bad row: it raises."""
+    if stream.peek(3).startswith(codecs.BOM_UTF8):
+        stream.read(3)
+    rest, line, place = b"", 1, 0
+    # A long row is scanned again with each read, so the reads grow with it.
+    while data := stream.read(max(blocks.BLOCK_BYTES, len(rest))):
+        data = rest + data
+        lines, numbers, used, line_breaks, place, problem = _kernel.flatten_rows(data, place)
+        yield Rows(lines, numbers, line_breaks)
+        rest, line = data[used:], line + line_breaks
+        if problem:
+            near = data[max(used - 30, 0) : used + 30].decode(errors="replace")
+            raise DocumentError(f"{name}, line {line}: not JSON ({problem}, near {near!r}). Mend the file.")
+        if len(rest) > limits.MAX_DOCUMENT_BYTES:
+            raise too_long(f"{name}, line {line}", "Split it.")
+    if rest or place:
+        raise DocumentError(
+            f"{name}, line {line}: the JSON is cut off: a bracket is still open at the end. Get a fresh copy."
+        )

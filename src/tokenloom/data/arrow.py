@@ -1,0 +1,169 @@
+"""Parquet and Arrow files. Their texts stay in Arrow's buffers."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from tokenloom.data import blocks
+from tokenloom.data.blocks import BadRow, Block, Parse, Reading, Span
+from tokenloom.data.streams import DocumentError, Input
+from tokenloom.errors import TokenloomError
+
+try:
+    import pyarrow as pa
+except ModuleNotFoundError:
+    raise TokenloomError("Parquet and Arrow need pyarrow: pip install pyarrow") from None
+except ImportError as error:
+    raise TokenloomError(f"pyarrow cannot be loaded ({error}).") from None
+
+_ARROW_FILE = b"ARROW1"
+_TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "null")
+# A Parquet file states its size after dictionary coding, so its rows may be far longer than they seem.
+_MOST_ROWS = 1024
+# Pages that are larger than this are read without a copy.
+_BUFFER_BYTES = 1 << 16
+
+
+def read_table(source: Input, reading: Reading, span: Span | None) -> Iterator[Parse]:
+    read = _parquet_batches if reading.format == "parquet" else _arrow_batches
+    with _opened(source, reading) as file:
+        for batch in read(source, file, reading, span.groups if span else None):
+            step = _rows_in_a_block(batch.num_rows, batch.nbytes)
+            for start in range(0, batch.num_rows, step):
+                yield functools.partial(_parse, batch.slice(start, step), reading)
+
+
+def group_weights(source: Input, reading: Reading) -> list[int]:
+    """The relative size on disk of each row group or batch. Empty if they can only be read in turn."""
+    with _opened(source, reading) as file:
+        if reading.format == "arrow":
+            return [1] * pa.ipc.open_file(file).num_record_batches if _is_indexed(file) else []
+        return [
+            sum(group.column(index).total_compressed_size for index in range(group.num_columns))
+            for group in _row_groups(_footer(file))
+        ]
+
+
+def rows_before(source: Input, reading: Reading, group: int) -> int:
+    with _opened(source, reading) as file:
+        if reading.format == "arrow":
+            reader = pa.ipc.open_file(file)
+            return sum(reader.get_batch(index).num_rows for index in range(group))
+        return sum(earlier.num_rows for earlier in _row_groups(_footer(file))[:group])
+
+
+@contextlib.contextmanager
+def _opened(source: Input, reading: Reading) -> Iterator[BinaryIO]:
+    kind = reading.format.capitalize()
+    with source.raw() as file:
+        if reading.format == "parquet" and not file.seekable():
+            raise DocumentError(f"{source.name}: Parquet cannot be read from a pipe. Save it to a file.")
+        try:
+            yield file
+        except MemoryError:  # Arrow has one of its own, which says nothing about the file.
+            raise
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise DocumentError(
+                f"{source.name}: cannot be read as {kind} ({cause}). Check its format, or get a fresh copy."
+            ) from None
+
+
+def _footer(file: BinaryIO) -> Any:
+    from pyarrow import parquet
+
+    return parquet.read_metadata(file)
+
+
+def _row_groups(footer: Any) -> list[Any]:
+    return [footer.row_group(index) for index in range(footer.num_row_groups)]
+
+
+def _parquet_batches(
+    source: Input, file: BinaryIO, reading: Reading, groups: tuple[int, int] | None
+) -> Iterator[Any]:
+    from pyarrow import parquet
+
+    with source.unwatched():
+        footer = _footer(file)
+    # With a buffer, a row group is read page by page and may be of any size.
+    table = parquet.ParquetFile(
+        file,
+        metadata=footer,
+        buffer_size=_BUFFER_BYTES,
+        pre_buffer=False,
+        page_checksum_verification=True,
+    )
+    columns = _wanted_columns(source, table.schema_arrow, reading)
+    for index in range(*groups or (footer.num_row_groups,)):
+        group = footer.row_group(index)
+        rows = min(_rows_in_a_block(group.num_rows, group.total_byte_size), _MOST_ROWS)
+        yield from table.iter_batches(rows, [index], columns, use_threads=False)
+
+
+def _arrow_batches(
+    source: Input, file: BinaryIO, reading: Reading, groups: tuple[int, int] | None
+) -> Iterator[Any]:
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    if _is_indexed(file):
+        with source.unwatched():
+            reader = pa.ipc.open_file(file, options=options)
+        batches = map(reader.get_batch, range(*groups or (reader.num_record_batches,)))
+    else:
+        batches = reader = pa.ipc.open_stream(file, options=options)
+    columns = _wanted_columns(source, reader.schema, reading)
+    for batch in batches:
+        wanted = batch.select(columns)
+        wanted.validate()
+        yield wanted
+
+
+def _is_indexed(file: BinaryIO) -> bool:
+    """Arrow has a file format with an index, and a stream format, which `datasets` saves."""
+    if not file.seekable():
+        return False
+    start = file.read(len(_ARROW_FILE))
+    file.seek(0)
+    return start == _ARROW_FILE
+
+
+def _wanted_columns(source: Input, schema: Any, reading: Reading) -> list[str]:
+    field = reading.field
+    if field not in schema.names:
+        raise DocumentError(f"{source.name}: {blocks.no_field(field, schema.names)}")
+    if problem := blocks.repeated_column(schema.names, reading):
+        raise DocumentError(f"{source.name}: {problem}")
+    if reading.records_with is not None:
+        return [field, *(name for name in reading.records_with if name in schema.names and name != field)]
+    kind = schema.field(field).type
+    if str(kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
+        raise DocumentError(f"{source.name}: the field {field!r} holds {kind}, not text. Name another.")
+    return [field]
+
+
+def _rows_in_a_block(rows: int, size: int) -> int:
+    """Blocks are alike, because a small remainder would cost as many steps as a whole one."""
+    return max(1, -(-rows // max(1, round(size / blocks.BLOCK_BYTES))))
+
+
+def _parse(batch: Any, reading: Reading) -> Block:
+    numbers = range(1, batch.num_rows + 1)
+    if reading.records_with is not None:
+        return Block(range(batch.num_rows), numbers, batch.num_rows).mapped(functools.partial(_record, batch))
+    texts = batch.column(0)
+    if str(texts.type) not in ("string", "large_string"):
+        texts = texts.cast(pa.large_binary()).view(pa.large_string())
+    if not texts.null_count:
+        return Block(texts, numbers, batch.num_rows, is_raw=True)
+    present = dict(zip(numbers, texts.is_valid().to_pylist(), strict=True))
+    problem = f"expected a string in the field {reading.field!r}, got null."
+    bad = [BadRow(number, problem) for number in numbers if not present[number]]
+    return Block(texts.drop_null(), list(filter(present.get, numbers)), batch.num_rows, bad, is_raw=True)
+
+
+def _record(batch: Any, index: int) -> Any:
+    try:
+        return batch.slice(index, 1).to_pylist()[0]
+    except UnicodeDecodeError as error:
+        raise blocks.Unreadable(blocks.not_utf8(error.object[error.start])) from None

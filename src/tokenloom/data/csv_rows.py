@@ -1,0 +1,138 @@
+"""CSV and its relatives, read by the `csv` module, which knows a row's line and takes cells of any size."""
+
+import csv
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+
+from tokenloom import limits
+from tokenloom.data import blocks
+from tokenloom.data.blocks import Parse, Reading, Unreadable
+from tokenloom.data.streams import DocumentError, Input
+
+_DELIMITERS = ",\t;|"
+_MOST_TITLES = 10
+_IF_UNQUOTED = "If quotes are ordinary characters in this file, use --format csv-unquoted"
+
+_Row = list[str] | csv.Error
+
+
+def read_delimited(source: Input, reading: Reading) -> Iterator[Parse]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
+    with source.text() as text:
+        lines = (line for line in enumerate(text, 1) if line[1].strip(_DELIMITERS + " \r\n"))
+        # A header of one column shows no delimiter, and then the first counts.
+        is_tsv = blocks.name_of(source.path).endswith(blocks.endings(".tsv"))
+        delimiters = "\t,;|" if is_tsv or reading.format == "csv-unquoted" else _DELIMITERS
+        if not (found := _header(lines, delimiters, reading.field, source.name)):
+            return
+        above, header, delimiter = found
+        names = _names(header, delimiter, reading.field)
+        if problem := blocks.repeated_column(names, reading):
+            raise DocumentError(f"{source.name}, line {above}: {problem}")
+        # Whoever types a space after each comma of the header does so in the rows, and before quotes too.
+        is_spaced = header.count(delimiter + " ") == header.count(delimiter) > 0
+        convert = functools.partial(_value, names=names, column=names.index(reading.field), reading=reading)
+        taken: list[str] = []
+        table = csv.reader(
+            _noting(text, taken),
+            delimiter=delimiter,
+            skipinitialspace=is_spaced,
+            strict=True,
+            quoting=csv.QUOTE_NONE if reading.format == "csv-unquoted" else csv.QUOTE_MINIMAL,
+        )
+        rows: list[tuple[int, _Row]] = []
+        given, size = 0, 0
+        while True:
+            first = above + table.line_num + 1
+            row: _Row | None
+            try:
+                row = next(table, None)
+            except csv.Error as error:
+                row = csv.Error(f"{error}; the row reaches line {above + table.line_num}")
+            if len(taken) > 1 and reading.format == "csv" and _may_be_rows(row, taken, delimiter, len(names)):
+                raise DocumentError(
+                    f"{source.name}, line {first}: a cell opens with a quote and takes in the lines up to "
+                    f"{first + len(taken) - 1}, which may be rows of their own. {_IF_UNQUOTED}; if they "
+                    "enclose cells, --format csv-quoted. In `pack` the option is --input-format."
+                )
+            taken.clear()
+            if row is not None and not _is_blank(row, len(names)):
+                rows.append((first - given, row))
+                size += 100 + (sum(map(len, row)) if isinstance(row, list) else 0)
+            if row is None or size >= blocks.BLOCK_BYTES:
+                yield functools.partial(blocks.block_of, rows, convert, above + table.line_num - given)
+                rows, given, size = [], above + table.line_num, 0
+            if row is None:
+                return
+
+
+def _noting(lines: Iterable[str], taken: list[str]) -> Iterator[str]:
+    for line in lines:
+        taken.append(line)
+        yield line
+
+
+def _may_be_rows(row: _Row | None, lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether the lines of one row could as well be several, written by a program that does not quote."""
+    if isinstance(row, csv.Error):
+        return True
+    first, *others = (line.count(delimiter) == width - 1 for line in lines if line.strip())
+    if delimiter == "\t":  # Texts seldom have tabs, so a few ragged rows do not remove the doubt.
+        return first and 2 * sum(others) >= len(others)
+    return width > 1 and first and all(others)
+
+
+def _header(
+    lines: Iterator[tuple[int, str]], delimiters: str, field: str, name: str
+) -> tuple[int, str, str] | None:
+    """Its number, its text, and the delimiter that makes `field` a column.
+
+    A line with one cell cannot be the header of several columns, so above such a header it is a title.
+    """
+    error = None
+    for number, line in itertools.islice(lines, _MOST_TITLES + 1):
+        readings = {delimiter: _names(line, delimiter, field) for delimiter in delimiters}
+        for delimiter, names in readings.items():
+            if field in names and (error is None or len(names) > 1):
+                return number, line, delimiter
+        if error is None:
+            likeliest = max(readings.values(), key=len)
+            error = DocumentError(
+                f"{name}, line {number}: {blocks.no_field(field, likeliest)} "
+                "The first row must be the header; only titles of one cell may stand above it."
+            )
+        if any(sum(map(bool, names)) > 1 for names in readings.values()):
+            break
+    if error:
+        raise error
+    return None
+
+
+def _names(line: str, delimiter: str, field: str) -> list[str]:
+    """Letter case counts only where it tells columns apart."""
+    names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    return names if field in names else [field if name.lower() == field.lower() else name for name in names]
+
+
+def _is_blank(row: _Row, width: int) -> bool:
+    """In a file of one column, a lone `""` is how an empty text is written."""
+    return isinstance(row, list) and not any(map(str.strip, row)) and not len(row) == width == 1
+
+
+def _value(row: _Row, names: list[str], column: int, reading: Reading) -> str | dict[str, str]:
+    if isinstance(row, csv.Error):
+        raise Unreadable(
+            f"not CSV ({row}). A quote inside a quoted cell is written twice. {_IF_UNQUOTED} "
+            "(in `pack`, --input-format)."
+        )
+    if len(row) < len(names) or any(row[len(names) :]):
+        raise Unreadable(
+            f"the row has {len(row)} cells and the header {len(names)}. "
+            "A cell that holds the delimiter or a line break needs quotes."
+        )
+    try:
+        (row[column] if reading.records_with is None else "".join(row)).encode()
+    except UnicodeEncodeError as error:
+        raise Unreadable(blocks.not_utf8(ord(error.object[error.start]) & 0xFF)) from None
+    return row[column] if reading.records_with is None else dict(zip(names, row, strict=False))

@@ -1,0 +1,142 @@
+"""Formats with a row on each line: plain lines, JSONL, and other JSON once it is flattened."""
+
+import collections
+import functools
+import io
+import json
+import reprlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from tokenloom import _kernel
+from tokenloom.data import arrays, blocks
+from tokenloom.data.blocks import BadRow, Block, Parse, Reading, Span, Unreadable, utf8
+from tokenloom.data.streams import Input, bare
+
+# ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
+_REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
+_ONE_ON_EACH_LINE = " JSONL has one object on each line."
+
+
+def read_lines(source: Input, reading: Reading, span: Span | None) -> Iterator[Parse]:
+    with source.open(span) as stream:
+        if reading.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
+            for data in source.runs_of_lines(stream, span):
+                yield functools.partial(_parse, data, reading)
+            return
+        before = 0
+        for rows in arrays.flattened(stream, source.name):
+            yield functools.partial(_parse_flattened, rows, before, reading)
+            before += len(rows.numbers)
+
+
+def _parse_flattened(rows: arrays.Rows, before: int, reading: Reading) -> Block:
+    """A line may hold any number of rows, so a problem names its row too."""
+    block, lines = _parse(rows.lines, reading), rows.numbers
+    bad = [
+        BadRow(lines[number - 1], f"row {before + number}: {problem.removesuffix(_ONE_ON_EACH_LINE)}")
+        for number, problem in block.bad
+    ]
+    numbers = [lines[number - 1] for number in block.numbers] if bad else lines
+    return Block(block.values, numbers, rows.line_breaks, bad, block.is_raw)
+
+
+def _parse(data: bytes, reading: Reading) -> Block:
+    convert: Callable[[bytes], Any]
+    if reading.format == "lines":
+        convert = utf8
+    elif reading.records_with is not None:
+        convert = functools.partial(_record, field=reading.field, is_all_used=True)
+    elif block := _all_at_once(data, reading.field):
+        return block
+    else:
+        convert = functools.partial(_text, field=reading.field)
+    lines = io.BytesIO(data).readlines()
+    keeps_blank = reading.format == "lines" and not reading.tidy
+    rows = (row for row in enumerate(map(bare, lines), 1) if keeps_blank or row[1].strip())
+    return blocks.block_of(rows, convert, len(lines))
+
+
+def _all_at_once(data: bytes, field: str) -> Block | None:
+    """None unless each line is blank or a good row. The kernel takes out the strings, so no str is made,
+    and msgspec judges the rest."""
+    try:
+        if not (lifted := _kernel.lift_texts(data, field.encode())):
+            return None
+        packed, bounds, numbers, length, skeleton = lifted
+        msgspec.json.decode(skeleton, type=msgspec.Raw)
+    except _REFUSALS:
+        return None
+    texts = _kernel.Texts()
+    texts.add_packed_64(packed, bounds, 0, len(numbers))
+    return Block(texts, numbers, length, is_raw=True)
+
+
+@functools.cache
+def _row_decoder(field: str) -> Callable[[bytes], Any]:
+    row_type = msgspec.defstruct("Row", [("text", str)], rename={"text": field}, gc=False)
+    return msgspec.json.Decoder(row_type).decode
+
+
+def _text(line: bytes, field: str) -> str:
+    try:
+        text: str = _row_decoder(field)(line).text
+    except _REFUSALS:
+        return _unusual_row(line, field)
+    # msgspec takes the last of several fields of one name, and the kernel none.
+    return text if _kernel.lift_texts(line, field.encode()) else _unusual_row(line, field)
+
+
+def _record(line: bytes, field: str, is_all_used: bool = False) -> dict[str, Any]:
+    """Reads Python's own dialect of JSON, which has NaN."""
+    repeats: list[tuple[object, str]] = []
+
+    def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        repeats.extend((found, key) for key in repeated_keys(pairs, found))
+        return found
+
+    try:
+        row = json.loads(utf8(line), object_pairs_hook=as_dict)
+    except (ValueError, RecursionError) as error:
+        cause = (
+            f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
+        )
+        raise Unreadable(f"not JSON ({cause}).{_ONE_ON_EACH_LINE}") from None
+    if not isinstance(row, dict):
+        raise Unreadable(f"expected an object with the field {field!r}, got {reprlib.repr(row)}.")
+    if field not in row:
+        raise Unreadable(blocks.no_field(field, row))
+    for owner, key in repeats:
+        if is_all_used or (owner is row and key == field):
+            raise Unreadable(repeated_field(key))
+    return row
+
+
+def _unusual_row(line: bytes, field: str) -> str:
+    """Says what is wrong with a row that msgspec refused, if anything is."""
+    text = _record(line, field)[field]
+    if not isinstance(text, str):
+        shown = "null" if text is None else reprlib.repr(text)
+        raise Unreadable(f"expected a string in the field {field!r}, got {shown}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        half = f"U+{ord(text[error.start]):04X}"
+        raise Unreadable(
+            f"character {error.start} of the text is half of a surrogate pair, {half}."
+        ) from None
+    return text
+
+
+def repeated_keys(pairs: list[tuple[str, Any]], merged: dict[str, Any]) -> list[str]:
+    """Those of a JSON object of which a dict keeps only the last value."""
+    if len(merged) == len(pairs):
+        return []
+    return [key for key, count in collections.Counter(key for key, _ in pairs).items() if count > 1]
+
+
+def repeated_field(key: str) -> str:
+    return f"several fields are named {reprlib.repr(key)}. Rename all but one."

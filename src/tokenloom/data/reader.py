@@ -1,0 +1,115 @@
+"""An input of any format to blocks, and to documents that know where they came from."""
+
+import functools
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from tokenloom.data import blocks
+from tokenloom.data.blocks import BadRow, Block, Format, Parse, Reading, Span
+from tokenloom.data.lines import read_lines
+from tokenloom.data.streams import DocumentError, Input
+
+_BATCH_CHARS = 1 << 23
+_BATCH_DOCUMENTS = 1 << 15
+_PART_CHARS = 1 << 22
+
+
+class Document(msgspec.Struct, frozen=True, gc=False):
+    text: str
+    origin: str
+    line: int | None = None
+    """None for a file that is one document."""
+    unit: str = "line"
+    """What `line` counts: tables have rows."""
+
+    @property
+    def place(self) -> str:
+        return self.origin if self.line is None else f"{self.origin}, {self.unit} {self.line}"
+
+
+def read_documents(
+    source: Input,
+    *,
+    format: Format | None = None,
+    field: str = "text",
+    on_bad_row: Callable[[DocumentError], None] | None = None,
+    in_parts: bool = False,
+) -> Iterator[Document]:
+    """The whole text with its line endings as they are; each line; or `field` of each row.
+
+    `format` defaults to what the file's name says. A bad row raises, unless `on_bad_row` takes its error.
+    `in_parts` gives a whole text of any size as runs of lines, with CRLF as LF.
+    """
+    format = blocks.format_of(source.path, format)
+    if in_parts and format == "text":
+        yield from _parts_of_text(source)
+        return
+    unit, before = blocks.row_word(format), 0
+    for parse in read_blocks(source, Reading(format, field)):
+        block = parse().as_objects()
+        rows = zip(block.numbers, block.values, strict=True)
+        for row in heapq.merge(rows, block.bad, key=lambda row: row[0]) if block.bad else rows:
+            if isinstance(row, BadRow):
+                error = DocumentError(f"{source.name}, {unit} {before + row.number}: {row.problem}")
+                if on_bad_row is None:
+                    raise error
+                on_bad_row(error)
+            else:
+                yield Document(row[1], source.name, None if format == "text" else before + row[0], unit)
+        before += block.length
+
+
+def read_blocks(source: Input, reading: Reading, span: Span | None = None) -> Iterator[Parse]:
+    """All of the input, or one of the spans that `spans.split` gave."""
+    match reading.format:
+        case "text":
+            yield functools.partial(_whole_text, source.whole(), reading.tidy)
+        case "lines" | "jsonl" | "json":
+            yield from read_lines(source, reading, span)
+        case "csv" | "csv-quoted" | "csv-unquoted":
+            from tokenloom.data.csv_rows import read_delimited
+
+            yield from read_delimited(source, reading)
+        case "parquet" | "arrow":
+            from tokenloom.data.arrow import read_table
+
+            yield from read_table(source, reading, span)
+
+
+def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
+    """Lists that are long enough to keep threads busy and short enough to keep memory flat."""
+    batch, chars = [], 0
+    for document in documents:
+        batch.append(document)
+        chars += len(document.text)
+        if chars >= _BATCH_CHARS or len(batch) == _BATCH_DOCUMENTS:
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
+
+
+def _parts_of_text(source: Input) -> Iterator[Document]:
+    """Where they end depends on the text alone, not on how a pipe delivers it."""
+    line = 1
+    with source.text() as stream:
+        while part := stream.read(_PART_CHARS):
+            part = (part + stream.readline(_PART_CHARS)).replace("\r\n", "\n")
+            try:
+                part.encode()
+            except UnicodeEncodeError as error:
+                line += part.count("\n", 0, error.start)
+                problem = blocks.not_utf8(ord(part[error.start]) & 0xFF)
+                raise DocumentError(f"{source.name}, line {line}: {problem}") from None
+            yield Document(part, source.name, line)
+            line += part.count("\n")
+
+
+def _whole_text(data: bytes, tidy: bool) -> Block:
+    try:
+        return Block([(data.replace(b"\r\n", b"\n") if tidy else data).decode()], [1], 1)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        return Block([], [], 1, [BadRow(line, blocks.not_utf8(error.object[error.start]))])

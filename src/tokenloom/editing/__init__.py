@@ -1,0 +1,1 @@
+"""Changes to a tokenizer as data: each takes a Spec and gives another."""

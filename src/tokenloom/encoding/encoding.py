@@ -1,0 +1,344 @@
+"""One encoded text or pair. Only the ids are computed at once; the rest comes from encoding it again."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tokenloom import _kernel
+from tokenloom.compiler import tables
+from tokenloom.compiler.post_processors import Run, Span, Window
+from tokenloom.encoding import error_messages, inputs, windows
+from tokenloom.encoding.inputs import Inputs
+from tokenloom.encoding.settings import Settings
+from tokenloom.lazy import lazy
+from tokenloom.pickling import check_version
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+T = TypeVar("T")
+
+_PICKLE_VERSION = 1
+_PICKLED = ("ids", "tokens", "offsets", "byte_offsets", "word_ids", "type_ids", "attention_mask")
+
+
+class Encoding:
+    """The tokens of a text or a pair. Fields are named as in `tokenizers`, and computed on first use."""
+
+    _settings: Settings
+    _given: Inputs | str | bytes
+    _row = 0
+    _flat: memoryview | None = None
+
+    @lazy
+    def ids(self) -> list[int]:
+        if self._flat is not None:
+            return _kernel.to_list(self._flat)
+        return self._column(
+            lambda run, text: text.ids(run.start, run.stop),
+            lambda run: run.ids * run.length if run.is_padding else run.ids,
+        )
+
+    @lazy
+    def tokens(self) -> list[str]:
+        vocabulary = self._settings.program.model.vocabulary
+        return self._column(
+            lambda run, text: text.tokens(run.start, run.stop, vocabulary),
+            lambda run: run.tokens * run.length if run.is_padding else run.tokens,
+        )
+
+    @lazy
+    def offsets(self) -> list[Span]:
+        """Each token's start and end in its own text or word, in characters. Template tokens have (0, 0)."""
+        return self._column(*_offset_readers(self._settings))
+
+    @lazy
+    def byte_offsets(self) -> list[Span]:
+        """`offsets` in bytes of UTF-8."""
+        spans = iter(self.offsets)
+        found: list[Span] = []
+        for run in self._window.runs:
+            if run.text is None:
+                found += itertools.islice(spans, run.length)
+                continue
+            sequence = self._first_sequence + run.text
+            is_split = sequence in self._inputs.split
+            words = self._texts[run.text].words(run.start, run.stop) if is_split else [0] * run.length
+            for word, group in itertools.groupby(words):
+                index = self._inputs.place_of(sequence)[word]
+                if index not in self._char_starts:
+                    self._char_starts[index] = _char_starts_of(self._inputs.texts[index])
+                found += _in_bytes(self._char_starts[index], list(itertools.islice(spans, len(list(group)))))
+        return found
+
+    @lazy
+    def word_ids(self) -> list[int | None]:
+        return self._column(
+            lambda run, text: text.words(run.start, run.stop), lambda run: (None,) * run.length
+        )
+
+    @lazy
+    def sequence_ids(self) -> list[int | None]:
+        found: list[int | None] = [None] * len(self)
+        for sequence in range(self.n_sequences):
+            start, stop = self._span_of(sequence)
+            found[start:stop] = [sequence] * (stop - start)
+        return found
+
+    @lazy
+    def type_ids(self) -> list[int]:
+        return self._by_run(lambda run: run.type_id)
+
+    @lazy
+    def attention_mask(self) -> list[int]:
+        if self._settings.padding is None:
+            return [1] * len(self)
+        return self._by_run(lambda run: int(not run.is_padding))
+
+    @lazy
+    def special_tokens_mask(self) -> list[int]:
+        """Marks what the template and padding added, not special tokens that the text spells."""
+        return self._by_run(lambda run: int(run.is_special))
+
+    @lazy
+    def overflowing(self) -> list["Encoding"]:
+        """The windows that truncation cut off, each with its template and padding."""
+        if self._settings.truncation is None:
+            return []
+        return list(map(self._other_window, self._overflow))
+
+    @property
+    def n_sequences(self) -> int:
+        return len(self._sequences) or 1
+
+    def token_to_sequence(self, token_index: int) -> int | None:
+        # With no post-processor, the reference counts the index after the last token as the text's too.
+        spans = self._sequences or {0: (0, len(self) + 1)}
+        return next(
+            (sequence for sequence, (start, stop) in spans.items() if start <= token_index < stop), None
+        )
+
+    def token_to_chars(self, token_index: int) -> Span | None:
+        return self.offsets[token_index] if self._is_of_text(token_index) else None
+
+    def token_to_word(self, token_index: int) -> int | None:
+        return self.word_ids[token_index] if self._is_of_text(token_index) else None
+
+    def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
+        """The first token of the word, and the one after its last."""
+        start, stop = self._span_of(sequence_index)
+        found = []
+        for index, word in enumerate(self.word_ids[start:stop], start):
+            if word == word_index:
+                found.append(index)
+            elif word is not None and word > word_index:
+                break
+        return (found[0], found[-1] + 1) if found else None
+
+    def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
+        tokens = self.word_to_tokens(word_index, sequence_index)
+        return tokens and (self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1])
+
+    def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
+        """The first token that covers the character."""
+        offsets = self.offsets
+        indices = range(*self._span_of(sequence_index))
+        return next((index for index in indices if offsets[index][0] <= char_pos < offsets[index][1]), None)
+
+    def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
+        token = self.char_to_token(char_pos, sequence_index)
+        return None if token is None else self.token_to_word(token)
+
+    def __len__(self) -> int:
+        return len(self.ids if self._flat is None else self._flat)
+
+    def __array__(self, dtype: "DTypeLike | None" = None, copy: bool | None = None) -> "NDArray[Any]":
+        import numpy as np
+
+        if self._flat is None:
+            return np.array(self.ids, dtype=dtype or np.uint32, copy=copy is not False)
+        return np.array(self._flat, dtype=dtype) if copy else np.asarray(self._flat, dtype=dtype)
+
+    def __repr__(self) -> str:
+        shown = self.ids[:12] if self._flat is None else self._flat[:12].tolist()
+        return f"Encoding({len(self)} tokens: {', '.join(map(str, shown))}{', ...' * (len(self) > 12)})"
+
+    def _repr_html_(self) -> str | None:
+        from tokenloom.encoding.token_view import for_notebook
+
+        return for_notebook([self])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Every field, so that a pickle needs neither the tokenizer nor the text."""
+        names = (*_PICKLED, "special_tokens_mask", "overflowing")
+        fields = {name: getattr(self, name) for name in names}
+        return {"version": _PICKLE_VERSION, "fields": fields, "sequences": self._sequences}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state, _PICKLE_VERSION, "Encoding")
+        vars(self).update(state["fields"], _sequences=state["sequences"])
+
+    @lazy
+    def _inputs(self) -> Inputs:
+        return self._given if isinstance(self._given, Inputs) else inputs.of_one(self._given)
+
+    @lazy
+    def _char_starts(self) -> "dict[int, NDArray[Any] | None]":
+        """By the index of a text. All windows share it, or each would read the whole text again."""
+        return {}
+
+    @property
+    def _first_sequence(self) -> int:
+        return self._row * (1 + self._settings.is_pair)
+
+    @lazy
+    def _texts(self) -> list[_kernel.Aligned]:
+        first = self._first_sequence
+        return [
+            align(self._settings, self._inputs, first + side) for side in range(1 + self._settings.is_pair)
+        ]
+
+    @lazy
+    def _window(self) -> Window:
+        return windows.lay_out(self._settings, list(map(len, self._texts)), len(self), with_overflow=False)
+
+    @lazy
+    def _overflow(self) -> tuple[Window, ...]:
+        return windows.lay_out(
+            self._settings, list(map(len, self._texts)), len(self), with_overflow=True
+        ).overflow
+
+    @lazy
+    def _sequences(self) -> dict[int, Span]:
+        return self._window.sequences
+
+    def _is_of_text(self, token_index: int) -> bool:
+        return token_index < len(self) and self.token_to_sequence(token_index) is not None
+
+    def _span_of(self, sequence: int) -> Span:
+        return self._sequences.get(sequence, (0, len(self)))
+
+    def _other_window(self, window: Window) -> "Encoding":
+        other = type(self)()
+        other._settings, other._given, other._row = self._settings, self._inputs, self._row
+        vars(other).update(
+            _texts=self._texts, _char_starts=self._char_starts, _window=window, _overflow=window.overflow
+        )
+        return other
+
+    def _column(
+        self, of_text: Callable[[Run, _kernel.Aligned], Any], of_fixed: Callable[[Run], tuple[T, ...]]
+    ) -> list[T]:
+        return _column_of(self._window, self._texts, of_text, of_fixed)
+
+    def _by_run(self, value_of: Callable[[Run], int]) -> list[int]:
+        column: list[int] = []
+        frame = self._settings.frame
+        if frame and self._settings.padding is None and "_window" not in vars(self):
+            # The text has all the tokens that the template does not, so it need not be encoded again.
+            of_text = len(self) - len(frame.before) - len(frame.after)
+            for run in self._settings.runs:
+                column += [value_of(run)] * (run.length if run.text is None else of_text)
+            return column
+        for run in self._window.runs:
+            column += [value_of(run)] * run.length
+        return column
+
+
+def align(settings: Settings, given: Inputs, sequence: int) -> _kernel.Aligned:
+    place = given.place_of(sequence)
+    options = settings.split_special_tokens, settings.replace_invalid, settings.seed, settings.plain
+    try:
+        return settings.program.engine.align(
+            given.texts, place.start, len(place), sequence in given.split, *options
+        )
+    except _kernel.Refusal as refusal:
+        raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
+
+
+def offsets_of_rows(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
+    """`Encoding.offsets` for each row of a batch. For a short text, making the Encoding costs the most."""
+    if settings.frame and given.starts is None:
+        return _offsets_of_texts(settings, given, lengths)
+    of_text, of_fixed = _offset_readers(settings)
+    sides, rows = 1 + settings.is_pair, []
+    for row, length in enumerate(lengths):
+        texts = [align(settings, given, sides * row + side) for side in range(sides)]
+        window = windows.lay_out(settings, list(map(len, texts)), length, with_overflow=False)
+        rows.append(_column_of(window, texts, of_text, of_fixed))
+    return rows
+
+
+def _offsets_of_texts(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
+    """The same for rows of one text, with all that does not depend on the text taken out of the loop."""
+    vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
+    align_text, texts = settings.program.engine.align, given.texts
+    options = settings.split_special_tokens, settings.replace_invalid, settings.seed, settings.plain
+
+    @functools.cache
+    def parts_of(count: int, length: int) -> tuple[list[Span], Run, list[Span]]:
+        runs = windows.lay_out(settings, [count], length, with_overflow=False).runs
+        (place,) = (place for place, run in enumerate(runs) if run.text is not None)
+        before, after = (sum(run.length for run in side) for side in (runs[:place], runs[place + 1 :]))
+        return [(0, 0)] * before, runs[place], [(0, 0)] * after
+
+    rows = []
+    for index, length in enumerate(lengths):
+        try:
+            text = align_text(texts, index, 1, False, *options)
+        except _kernel.Refusal as refusal:
+            raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
+        before, run, after = parts_of(len(text), length)
+        row = text.offsets(run.start, run.stop, run.trims, vocabulary, white_space)
+        row[:0] = before
+        row += after
+        rows.append(row)
+    return rows
+
+
+def _offset_readers(
+    settings: Settings,
+) -> tuple[Callable[[Run, _kernel.Aligned], Any], Callable[[Run], tuple[Span, ...]]]:
+    vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
+    return (
+        lambda run, text: text.offsets(run.start, run.stop, run.trims, vocabulary, white_space),
+        lambda run: ((0, 0),) * run.length,
+    )
+
+
+def _column_of(
+    window: Window,
+    texts: list[_kernel.Aligned],
+    of_text: Callable[[Run, _kernel.Aligned], Any],
+    of_fixed: Callable[[Run], tuple[T, ...]],
+) -> list[T]:
+    column: list[T] = []
+    for run in window.runs:
+        if run.text is None:
+            column += of_fixed(run)
+        elif len(column) < run.length:
+            # The long list stays where it is, so that its items are not touched again.
+            earlier, column = column, of_text(run, texts[run.text])
+            column[:0] = earlier
+        else:
+            column += of_text(run, texts[run.text])
+    return column
+
+
+def _char_starts_of(text: str | bytes) -> "NDArray[Any] | None":
+    """The byte offset of each character and of the end, or None if each character is one byte."""
+    if text.isascii():
+        return None
+    import numpy as np
+
+    # Half of a surrogate pair has three bytes, as does the character that replaces it.
+    data = np.frombuffer(text if isinstance(text, bytes) else text.encode(errors="surrogatepass"), np.uint8)
+    return np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data)).astype(np.uint32)
+
+
+def _in_bytes(char_starts: "NDArray[Any] | None", spans: list[Span]) -> list[Span]:
+    if char_starts is None:
+        return spans
+    starts, ends = char_starts.take(spans).T.tolist()
+    return list(zip(starts, ends, strict=True))

@@ -1,0 +1,176 @@
+"""An encoding as the panel of a picture: its tokens, and between them the text that no token holds."""
+
+import itertools
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tokenloom import _kernel
+from tokenloom.compiler import Program, tables
+from tokenloom.compiler.post_processors import Run
+from tokenloom.display.html import fragment
+from tokenloom.display.panels import Cell, Kind, Panel, Stage, counted
+from tokenloom.encoding.token_text import Spelling
+from tokenloom.errors import TokenloomError
+from tokenloom.limits import MAX_STAGED_CHARS, SHOWN_TOKENS
+
+if TYPE_CHECKING:
+    from tokenloom.encoding.encoding import Encoding
+
+_LONGEST_EXCERPT = 200
+_NOTEBOOK_ROWS = 10
+
+
+def for_notebook(rows: Sequence["Encoding"]) -> str | None:
+    """None leaves it to `repr`: an encoding that came out of a pickle has no text to show."""
+    shown = rows[:_NOTEBOOK_ROWS]
+    if not shown or not hasattr(shown[0], "_settings"):
+        return None
+    titles = [f"row {index} of {len(rows):,}" * (len(rows) > 1) for index in range(len(shown))]
+    limit = SHOWN_TOKENS // len(shown)
+    return fragment(
+        [[panel_of(row, title=title, limit=limit)] for row, title in zip(shown, titles, strict=True)]
+    )
+
+
+def panel_of(encoding: "Encoding", *, title: str = "", stages: bool = False, limit: int) -> Panel:
+    """`limit` is the most cells that it shows."""
+    texts = [_Text(encoding, side) for side in range(len(encoding._texts))]
+    mask, notes = _mask_of(encoding)
+    cells = list(itertools.islice(_cells(encoding, texts, mask), limit))
+    facts = [counted(len(encoding), "token"), counted(sum(text.length for text in texts), "character")]
+    if dropped := sum(len(text.dropped) for text in texts):
+        facts.append(f"{dropped:,} dropped")
+    if mask is not None:
+        facts.append(f"{sum(mask):,} in the assistant mask (underlined)")
+    if hidden := len(encoding) - sum(cell.id is not None for cell in cells):
+        notes.append(f"… and {counted(hidden, 'more token')}")
+    staged = tuple(_stages(encoding, texts[0].words[0], limit)) if stages else ()
+    return Panel(title, ", ".join(facts), cells, staged, tuple(notes))
+
+
+class _Text:
+    """One side of a row, which may be a list of words."""
+
+    def __init__(self, encoding: "Encoding", side: int) -> None:
+        given, sequence = encoding._inputs, encoding._first_sequence + side
+        self.aligned = encoding._texts[side]
+        self.words = [_as_valid_text(given.texts[index]) for index in given.place_of(sequence)]
+        self.length = sum(map(len, self.words))
+        self.is_split = sequence in given.split
+        self.dropped = self.aligned.dropped if self.is_split else sorted(set(self.aligned.dropped))
+
+
+def _as_valid_text(text: str | bytes) -> str:
+    if isinstance(text, bytes):
+        return text.decode(errors="replace")
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def _mask_of(encoding: "Encoding") -> tuple[list[int] | None, list[str]]:
+    try:
+        return getattr(encoding, "assistant_mask", None), []
+    except TokenloomError as error:
+        return None, [str(error)]
+
+
+def _cells(encoding: "Encoding", texts: list[_Text], mask: list[int] | None) -> Iterator[Cell]:
+    program, flags = encoding._settings.program, iter(mask or ())
+    for run in encoding._window.runs:
+        if run.text is None:
+            fixed = zip(run.ids, run.tokens, strict=False)
+            cells: Iterator[Cell] = (
+                Cell("special", token, None, id, token)
+                for id, token in itertools.islice(itertools.cycle(fixed), run.length)
+            )
+        else:
+            cells = _with_gaps(program, run, texts[run.text])
+        for cell in cells:
+            yield cell if mask is None or cell.id is None else replace(cell, is_trained=bool(next(flags)))
+
+
+def _with_gaps(program: Program, run: Run, text: _Text) -> Iterator[Cell]:
+    if text.is_split:
+        # Offsets start again in each word, and the kernel does not say in which a character was dropped.
+        yield from _tokens(program, run, text)
+        return
+    # What truncation cut off is not a gap.
+    covered, told = (None if run.start else 0), 0
+    for cell in _tokens(program, run, text):
+        assert cell.span is not None
+        start, end = cell.span
+        covered = start if covered is None else covered
+        if start > covered:
+            yield from _lost(text, max(told, covered), start, only_dropped=False)
+        yield cell
+        # A merge can join the neighbours of a dropped character, and a character can lose only some bytes.
+        yield from _lost(text, max(told, start), end, only_dropped=True)
+        covered = told = max(covered, end)
+    if run.stop == len(text.aligned) and covered is not None:
+        yield from _lost(text, covered, text.length, only_dropped=False)
+
+
+def _lost(text: _Text, start: int, end: int, *, only_dropped: bool) -> Iterator[Cell]:
+    dropped = text.dropped[bisect_left(text.dropped, start) : bisect_left(text.dropped, end)]
+    # Positions that follow each other are equally far from their places in the list.
+    runs = ([at for _, at in run] for _, run in itertools.groupby(enumerate(dropped), lambda x: x[1] - x[0]))
+    for first, stop in itertools.chain(((run[0], run[-1] + 1) for run in runs), [(end, end)]):
+        if start < first and not only_dropped:
+            yield Cell("removed", _excerpt(text.words[0], start, first), (start, first))
+        if first < stop:
+            yield Cell("dropped", _excerpt(text.words[0], first, stop), (first, stop))
+        start = stop
+
+
+def _tokens(program: Program, run: Run, text: _Text) -> Iterator[Cell]:
+    spelling, unknown_id = Spelling(program), program.unknown_id
+    vocabulary, white_space = program.model.vocabulary, tables.marked("white_space")
+    for index in range(run.start, run.stop):
+        (id,), (word,) = text.aligned.ids(index, index + 1), text.aligned.words(index, index + 1)
+        # Untrimmed, or a token's own space would seem to be removed.
+        (span,) = text.aligned.offsets(index, index + 1, (), vocabulary, white_space)
+        token = program.token_of(id) or ""
+        kind, shown = _kind_of(program, id), spelling.text_of(id, token)
+        if (
+            id == unknown_id
+            and (source := _excerpt(text.words[word * text.is_split], *span)).strip() != token
+        ):
+            kind, shown = "unknown", f"{token}={source}"
+        yield Cell(kind, shown, span, id, token)
+
+
+def _kind_of(program: Program, id: int) -> Kind:
+    return "special" if program.added.contents.get(id) in program.added.special else "token"
+
+
+def _excerpt(text: str, start: int, end: int) -> str:
+    if end - start <= _LONGEST_EXCERPT:
+        return text[start:end]
+    return f"{text[start : start + _LONGEST_EXCERPT // 2]}…{text[end - _LONGEST_EXCERPT // 2 : end]}"
+
+
+def _stages(encoding: "Encoding", text: str, limit: int) -> Iterator[Stage]:
+    if len(text) > MAX_STAGED_CHARS:
+        raise TokenloomError(
+            f"Stages are shown for up to {MAX_STAGED_CHARS:,} characters, and this text has {len(text):,}. "
+            "Show a part of it."
+        )
+    settings = encoding._settings
+    program, stages = settings.program, []
+    before = [Cell("piece", text, (0, len(text)))] * bool(text)
+    yield Stage("the text", before)
+    for step in program.steps:
+        stages.append(step.stage)
+        pieces, added = _kernel.pieces_and_added(stages, text, settings.split_special_tokens, settings.plain)
+        cells = [Cell("piece", piece, (start, end)) for piece, start, end in pieces]
+        for id, start, end in added:
+            token = program.added.contents[id]
+            cells.append(Cell(_kind_of(program, id), token, (start, end), id, token))
+        cells.sort(key=lambda cell: cell.span or (0, 0))
+        is_same = [(c.kind, c.text) for c in cells] == [(c.kind, c.text) for c in before]
+        more = f" (the first {limit:,} pieces)" if len(cells) > limit and not is_same else ""
+        yield Stage(step.description + more, None if is_same else cells[:limit])
+        before = cells

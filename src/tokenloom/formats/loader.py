@@ -1,0 +1,171 @@
+"""What a user names, a file, a folder or a model on the Hub, to its parts. Nothing here warns or compiles."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tokenloom.errors import LoadError
+from tokenloom.formats import config_files, config_json, detection, tokenizer_json
+from tokenloom.formats.config_files import Statement
+from tokenloom.formats.detection import TOKENIZER_FILE as TOKENIZER_FILE
+from tokenloom.formats.folders import File, Folder, LocalFolder
+from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.tiktoken.options import NOTHING, Given
+from tokenloom.formats.wrong_file import NoVocabulary
+from tokenloom.spec import Spec
+from tokenloom.spec.config import Config
+from tokenloom.spec.record import Record
+
+Source = str | os.PathLike[str]
+
+_EXAMPLE = "example"
+"""The name of the small tokenizer that comes in the package."""
+_HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
+_FILE_SUFFIXES = (".json", ".txt", ".model", ".gguf", ".tiktoken", ".pkl")
+
+
+class Parts(Record, frozen=True):
+    name: str
+    """The source, as the user gave it."""
+    spec: Spec | None
+    """The vocabulary's own files, before `pairing.apply_config`. None if there is only a config."""
+    config: Config
+    """All that the files say, with the winner of each conflict."""
+    files: tuple[File, ...]
+    """Those of the vocabulary, the main one first."""
+    said: dict[str, Statement]
+    """By their usual names, the files that the config was put together from."""
+    format: str | None = None
+    """`tokenizer.json`, or the name of another format."""
+    remarks: tuple[Remark, ...] = ()
+    """On the main file."""
+    folder: Folder | None = None
+    """Where to look for more, such as generation_config.json. None if the source is a single file."""
+
+    @property
+    def origin(self) -> str:
+        """What messages call the vocabulary."""
+        return self.files[0].origin if self.files else self.name
+
+    @property
+    def real_paths(self) -> frozenset[str]:
+        """Of every file that was read."""
+        files = (*self.files, *(statement.file for statement in self.said.values()))
+        return frozenset(os.path.realpath(file.path) for file in files)
+
+
+def read_parts(
+    source: Source, *, config: Source | None = None, revision: str | None = None, given: Given = NOTHING
+) -> Parts:
+    """`config` is a file or a folder, and takes the place of the source's own config files."""
+    return read_located(locate(source, revision), os.fspath(source), config, given)
+
+
+def read_located(place: File | Folder, name: str, config: Source | None, given: Given = NOTHING) -> Parts:
+    folder = None if isinstance(place, File) else place
+    file = place if isinstance(place, File) else detection.find_vocabulary(place, name)
+    if config is not None:
+        settings, said = _read_paired(config)
+    else:
+        settings, said = (Config(), {}) if folder is None else config_files.read_folder(folder)
+    parts = Parts(name, None, settings, (), said, folder=folder)
+    if file is None:
+        if config_files.CONFIG not in said:
+            raise LoadError(missing_vocabulary(parts))
+        return parts
+    data = file.read(unless_it_starts=b"GGUF")
+    kind = detection.format_of(data, file.path.name)
+    if kind != "tiktoken" and given != NOTHING:
+        raise LoadError(
+            f"{file.origin}: a pattern and special tokens are only given for a .tiktoken file, and this one "
+            "has its own. Leave them out."
+        )
+    if kind != TOKENIZER_FILE:
+        return _read_other(parts, kind, file, data, given)
+    try:
+        spec, remarks = tokenizer_json.parse_with_remarks(data, file.origin)
+    except NoVocabulary:
+        if folder is not None or config is not None:
+            raise
+        statement = config_files.read_paired(file)
+        return replace(parts, config=statement.config, said={config_files.CONFIG: statement})
+    if config_files.ADDED_TOKENS in said:
+        parts = replace(parts, config=config_files.yielding_to(spec.added_tokens, settings))
+    return replace(parts, spec=spec, files=(file,), format=TOKENIZER_FILE, remarks=tuple(remarks))
+
+
+def _read_other(parts: Parts, kind: str, file: File, data: bytes, given: Given) -> Parts:
+    from tokenloom.formats import registry
+
+    beside = parts.folder or LocalFolder(file.path.parent, str(Path(file.origin).parent))
+    found, files = registry.read(kind, file, data, beside, parts.config, given)
+    config = config_json.overlaid(found.config, parts.config)
+    remarks = found.remarks + (registry.about_size(kind, found.spec, parts.folder) if parts.folder else ())
+    return replace(parts, spec=found.spec, config=config, files=files, format=kind, remarks=remarks)
+
+
+def missing_vocabulary(parts: Parts) -> str:
+    found = "this is a tokenizer's config, which has no vocabulary"
+    if parts.folder is not None:
+        found = f"there is no {TOKENIZER_FILE} in it, nor a vocabulary in another format"
+    code = ""
+    if "auto_map" in parts.config.raw:
+        code = " The Python code that `auto_map` names is never run."
+    return (
+        f"{parts.name}: the vocabulary is missing: {found}. Any of these would do, in one folder with the "
+        f"config or paired with it by `config`: {TOKENIZER_FILE}, tokenizer.pkl, tokenizer.model, vocab.json "
+        f"with merges.txt, vocab.txt, tekken.json, a .tiktoken or a .gguf file.{code}"
+    )
+
+
+def _read_paired(config: Source) -> tuple[Config, dict[str, Statement]]:
+    if not isinstance(config, str | os.PathLike) or config == "":
+        raise LoadError(f"config must be the path of a {config_files.CONFIG}, not {config!r:.60}.")
+    place = _local(os.fspath(config))
+    if place is None:
+        raise LoadError(f"{os.fspath(config)[:300]}: no such file. Give the path of a {config_files.CONFIG}.")
+    if isinstance(place, File):
+        statement = config_files.read_paired(place)
+        return statement.config, {config_files.CONFIG: statement}
+    settings, said = config_files.read_folder(place)
+    if not said:
+        raise LoadError(f"{place.origin}: there is no {config_files.CONFIG} in it.")
+    return settings, said
+
+
+def locate(source: Source, revision: str | None) -> File | Folder:
+    if not isinstance(source, str | os.PathLike) or source == "":
+        raise LoadError(f"Expected a tokenizer's file, its folder or a Hub name, got {source!r:.60}.")
+    name = os.fspath(source)
+    place = _local(name)
+    if place is None and source == _EXAMPLE:
+        place = LocalFolder(Path(__file__).parents[1] / _EXAMPLE, name)
+    if place is not None:
+        if revision is not None:
+            raise LoadError(
+                f"{name}: this is a local path, and only a Hub name has revisions. Drop `revision`."
+            )
+        return place
+    if isinstance(source, str) and _could_be_hub_name(name):
+        from tokenloom.formats.hub import HubFolder
+
+        return HubFolder(name, revision)
+    raise LoadError(
+        f"{name[:300]}: no such file or folder. Give the path of a {TOKENIZER_FILE} or of its folder, "
+        "or a Hub name such as openai-community/gpt2."
+    )
+
+
+def _local(name: str) -> File | LocalFolder | None:
+    # Unlike pathlib, os.path answers False for a name that is too long or cannot be a path.
+    path = os.path.expanduser(name)  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110
+        return None
+    return LocalFolder(Path(path), name) if Path(path).is_dir() else File(Path(path), name)
+
+
+def _could_be_hub_name(name: str) -> bool:
+    """A mistyped path should fail at once, and should not be sent to a server."""
+    return bool(re.fullmatch(_HUB_NAME, name, re.ASCII)) and not name.lower().endswith(_FILE_SUFFIXES)

@@ -1,0 +1,89 @@
+"""What the readers of the other formats put a Spec together from."""
+
+from array import array
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from tokenloom import _kernel
+from tokenloom.errors import LoadError
+from tokenloom.formats.fields import quoted
+from tokenloom.formats.load_warnings import Remark
+from tokenloom.limits import MAX_UNLISTED_TOKENS
+from tokenloom.spec import AddedToken, Spec, pre_tokenizers
+from tokenloom.spec.config import Config
+from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
+from tokenloom.spec.record import Pattern, Record
+
+BYTE_MAP = pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
+
+
+class Reading(Record, frozen=True):
+    spec: Spec
+    config: Config = msgspec.field(default_factory=Config)
+    """What the vocabulary's own file says of roles and templates. Config files beat it."""
+    remarks: tuple[Remark, ...] = ()
+
+
+class Unreadable(LoadError):
+    """Its message lacks the name of the file, which the caller adds."""
+
+
+def damaged(kind: str, problem: str) -> Unreadable:
+    return Unreadable(f"this {kind} is damaged or cut off ({problem}). Get a fresh copy.")
+
+
+def too_many_unlisted(key: str) -> Unreadable:
+    return Unreadable(f"`{key}` asks for more than the limit of {MAX_UNLISTED_TOKENS:,} tokens. Correct it.")
+
+
+def raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value))
+
+
+def regex(text: str) -> Pattern:
+    return Pattern(text, is_regex=True)
+
+
+def literal(text: str) -> Pattern:
+    return Pattern(text, is_regex=False)
+
+
+def isolating(pattern: str) -> pre_tokenizers.Split:
+    return pre_tokenizers.Split(regex(pattern), "Isolated", invert=False)
+
+
+def check_ids(ids: Mapping[str, int]) -> None:
+    if ids and not 0 <= min(ids.values()) <= max(ids.values()) < _kernel.ID_BOUND:
+        token = next(token for token, id in ids.items() if not 0 <= id < _kernel.ID_BOUND)
+        raise Unreadable(
+            f"{quoted(token)} has an id outside the limit of 0 to {_kernel.ID_BOUND - 1:,}. Correct it."
+        )
+
+
+def merges_of_ranks(vocab: msgspec.Raw, ranks: Iterable[float]) -> list[tuple[str, str]]:
+    """For a format in which any two neighbours that spell a token merge, the lowest rank first."""
+    try:
+        return _kernel.Vocabulary.from_object(vocab).merges_of_ranks(array("d", ranks))
+    except _kernel.Malformed as error:
+        raise Unreadable(f"the vocabulary cannot be used: {quoted(error.args[-1])}.") from None
+
+
+def special(tokens: Mapping[str, int]) -> tuple[AddedToken, ...]:
+    return tuple(
+        AddedToken(tokens[content], content, special=True)
+        for content in sorted(tokens, key=tokens.__getitem__)
+    )
+
+
+def template(single: str, pair: str, tokens: Mapping[str, tuple[str, int]]) -> Template:
+    """`cls A sep B:1`: each word is a text or a key of `tokens`, and may end in a type id."""
+
+    def slot(word: str) -> SequenceSlot | SpecialSlot:
+        name, _, type_id = word.partition(":")
+        if name in tokens:
+            return SpecialSlot(tokens[name][0], int(type_id or 0))
+        return SequenceSlot("A" if name == "A" else "B", int(type_id or 0))
+
+    table = {token: TemplateToken(token, (id,), (token,)) for token, id in tokens.values()}
+    return Template(tuple(map(slot, single.split())), tuple(map(slot, pair.split())), table)

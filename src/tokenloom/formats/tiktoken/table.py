@@ -1,0 +1,64 @@
+"""A table of ranks to a Spec."""
+
+from collections import Counter
+
+from tokenloom.formats import spec_builder
+from tokenloom.formats.fields import quoted
+from tokenloom.formats.spec_builder import Reading, Unreadable
+from tokenloom.formats.tiktoken import dialect
+from tokenloom.spec import Spec, decoders, models, pre_tokenizers
+from tokenloom.spec.config import Config
+from tokenloom.spec.record import Record
+from tokenloom.unicode.byte_alphabet import spelled
+
+_USUAL_ROLES = {"<|bos|>": "bos_token", "<|endoftext|>": "eos_token"}
+
+
+class Table(Record, frozen=True):
+    """The arguments of `tiktoken.Encoding`."""
+
+    name: str
+    pat_str: str
+    mergeable_ranks: dict[bytes, int]
+    special_tokens: dict[str, int]
+
+
+def read(table: Table) -> Reading:
+    vocab = {spelled(token): rank for token, rank in table.mergeable_ranks.items()}
+    specials = table.special_tokens
+    _check(vocab, specials)
+    ordinary = spec_builder.raw(vocab)
+    merges = spec_builder.merges_of_ranks(ordinary, range(max(vocab.values()) + 1))
+    # An added token takes the next id after the vocabulary's count, so any other must be in the vocabulary.
+    follow = sorted(specials.values()) == list(range(len(vocab), len(vocab) + len(specials)))
+    model = models.BPE(
+        ordinary if follow else spec_builder.raw(vocab | specials),
+        spec_builder.raw(merges),
+        ignore_merges=True,
+    )
+    # tiktoken skips what its pattern does not match.
+    split = pre_tokenizers.Split(
+        spec_builder.regex(dialect.to_oniguruma(table.pat_str)), "Removed", invert=True
+    )
+    spec = Spec(
+        model,
+        spec_builder.special(specials),
+        pre_tokenizers=(split, spec_builder.BYTE_MAP),
+        decoders=(decoders.ByteLevel(),),
+    )
+    return Reading(spec, Config({role: token for token, role in _USUAL_ROLES.items() if token in specials}))
+
+
+def _check(vocab: dict[str, int], specials: dict[str, int]) -> None:
+    if not vocab:
+        raise Unreadable("the table of ranks is empty. Get a fresh copy.")
+    spec_builder.check_ids(vocab)
+    spec_builder.check_ids(specials)
+    ranks = set(vocab.values())
+    if len(ranks) < len(vocab):
+        [(rank, count)] = Counter(vocab.values()).most_common(1)
+        raise Unreadable(f"{count} tokens have rank {rank}, and ranks are ids. Get a fresh copy.")
+    for token, id in specials.items():
+        if not token or token in vocab or id in ranks:
+            problem = f"id {id} is also a rank" if id in ranks else "it is empty or also an ordinary token"
+            raise Unreadable(f"the special token {quoted(token)} cannot be used: {problem}. Correct it.")

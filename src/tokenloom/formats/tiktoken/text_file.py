@@ -1,0 +1,103 @@
+"""A .tiktoken file, whose lines are a token in base64 and its rank, and the small JSON file beside it."""
+
+import binascii
+import re
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from tokenloom.formats.classes import guessed
+from tokenloom.formats.fields import convert, quoted
+from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.spec_builder import Unreadable
+from tokenloom.formats.tiktoken import named_encodings
+from tokenloom.formats.tiktoken.options import Given
+from tokenloom.formats.tiktoken.table import Table
+from tokenloom.spec.record import Record
+
+COMPANION_SUFFIX = ".json"
+"""Appended to the file's whole name."""
+
+
+class _Companion(Record, frozen=True):
+    version: Literal[1]
+    pat_str: str
+    special_tokens: dict[str, int]
+
+
+def dump(table: Table) -> tuple[bytes, bytes]:
+    """The ranks and their companion."""
+    lines = (
+        b"%s %d\n" % (binascii.b2a_base64(token, newline=False) or b"=", rank)
+        for token, rank in table.mergeable_ranks.items()
+    )
+    companion = msgspec.json.encode(_Companion(1, table.pat_str, table.special_tokens))
+    return b"".join(lines), msgspec.json.format(companion, indent=2) + b"\n"
+
+
+def with_companion(given: Given, node: object) -> Given:
+    stored: _Companion = convert(node, _Companion, "$")
+    specials = stored.special_tokens if given.special_tokens is None else given.special_tokens
+    return Given(given.pattern or stored.pat_str, specials)
+
+
+def parse(text: str, file_name: str, given: Given) -> Table:
+    ranks = _ranks(text.encode())
+    name = Path(file_name).stem
+    by_name = named_encodings.ENCODINGS.get(name.lower())
+    if given.pattern is None and (by_name is None or by_name.rank_count != len(ranks)):
+        cut = ""
+        if by_name and by_name.rank_count:
+            cut = f" It has {len(ranks):,} ranks where {name} has {by_name.rank_count:,}: is it cut off?"
+        raise Unreadable(
+            f"this is a table of tiktoken ranks, which does not say how text is split.{cut} Pass "
+            "`pattern` to tokenloom.load, or make a tokenizer.json with `tokenloom convert --pattern`. It "
+            f"takes a regular expression or one of {', '.join(named_encodings.ENCODINGS)}."
+        )
+    pattern = given.pattern or name
+    encoding = named_encodings.ENCODINGS.get(pattern.lower())
+    if encoding is None and re.fullmatch(r"[\w -]+", pattern):
+        raise Unreadable(
+            f"the pattern {quoted(pattern)} is not a known encoding. Give a regular expression or one of "
+            f"{', '.join(named_encodings.ENCODINGS)}."
+        )
+    encoding = encoding or named_encodings.Encoding(pattern)
+    specials = given.special_tokens
+    if specials is None:
+        specials = encoding.special_tokens() if encoding.rank_count == len(ranks) else {}
+    return Table(name, encoding.pattern, ranks, dict(specials))
+
+
+def about_count(table: Table) -> tuple[Remark, ...]:
+    """With a pattern given, a file that has an encoding's name may still be that encoding, cut off."""
+    count, named = len(table.mergeable_ranks), named_encodings.ENCODINGS.get(table.name.lower())
+    if named is None or count >= (named.rank_count or 0):
+        return ()
+    return (
+        guessed(f"it has {count:,} ranks where {table.name} has {named.rank_count:,}, and may be cut off."),
+    )
+
+
+def _ranks(data: bytes) -> dict[bytes, int]:
+    ranks: dict[bytes, int] = {}
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            token, rank = line.split()
+            # Whisper's table spells an empty token as a lone `=`.
+            token = b"" if token == b"=" else binascii.a2b_base64(token, strict_mode=True)
+            is_repeated = ranks.setdefault(token, int(rank)) != int(rank)
+        except ValueError:
+            if line.strip():
+                raise _bad_line(number, line, "is not a token in base64 and a rank") from None
+            continue
+        if is_repeated:
+            raise _bad_line(number, line, "repeats a token")
+    return ranks
+
+
+def _bad_line(number: int, line: bytes, problem: str) -> Unreadable:
+    return Unreadable(
+        f"line {number}, {quoted(line[:80].decode(errors='replace'))}, {problem}. The file is damaged or cut "
+        "off: get a fresh copy."
+    )

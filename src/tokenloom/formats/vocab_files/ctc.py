@@ -1,0 +1,64 @@
+"""The vocab.json of a speech model with CTC: a token for each character, and a blank that parts repeats."""
+
+from msgspec.structs import replace
+
+from tokenloom.formats import classes, families, spec_builder
+from tokenloom.formats.classes import setting
+from tokenloom.formats.fields import Object, quoted
+from tokenloom.formats.spec_builder import Reading, Unreadable, literal
+from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
+from tokenloom.spec.config import Config
+
+_BRACKETED = {"unk_token": "[UNK]", "pad_token": "[PAD]"}
+
+
+def of_language(node: Object, config: Config) -> object:
+    """A multilingual model has a vocabulary for each language."""
+    if not node or not all(isinstance(value, dict) for value in node.values()):
+        return node
+    language = setting(config, "target_lang", None, str)
+    if language not in node:
+        raise Unreadable(
+            f"this file has a vocabulary for each of {quoted(list(node))}. Name one as `target_lang` in its "
+            "tokenizer_config.json."
+        )
+    return node[language]
+
+
+def is_one(vocab: dict[str, int], config: Config) -> bool:
+    is_spelling = sum(len(token) == 1 for token in vocab) * 2 > len(vocab)
+    has_blank = "<pad>" in vocab or "[PAD]" in vocab or "pad_token" in config.special_tokens
+    return bool(classes.family_among(config, "ctc")) or (is_spelling and has_blank)
+
+
+def read(vocab: dict[str, int], config: Config) -> Reading:
+    remarks = classes.about_class(config, classes.family_among(config, "ctc"), "as Wav2Vec2's")
+    defaults = families.FAMILIES["ctc"].roles | {
+        role: token for role, token in _BRACKETED.items() if token in vocab
+    }
+    roles = defaults | config.special_tokens
+    blank, delimiter = roles["pad_token"], roles.get("word_delimiter_token", "|")
+    # `do_lower_case` means that the vocabulary is in capitals and the text is not.
+    capitals = [token for token in vocab if len(token) == 1 and token != token.lower()]
+    cases = [(token.lower(), token) for token in capitals] if setting(config, "do_lower_case", False) else []
+    spec = Spec(
+        models.WordLevel(spec_builder.raw(vocab), roles["unk_token"]),
+        tuple(
+            AddedToken(
+                id, token, lstrip=True, rstrip=True, special=token != blank and token in roles.values()
+            )
+            for token, id in vocab.items()
+            if len(token) > 1
+        ),
+        tuple(normalizers.Replace(literal(old), new) for old, new in ((" ", delimiter), *cases)),
+        (pre_tokenizers.FixedLength(1),),
+        decoders=(
+            decoders.CTC(blank, delimiter, cleanup=False),
+            *(decoders.Replace(literal(old), new) for new, old in ((" ", delimiter), *cases)),
+            decoders.Fuse(),
+            decoders.Replace(spec_builder.regex(r"\A +| +\z"), ""),
+        ),
+    )
+    whole = classes.completed(spec, vocab, config, defaults)
+    replace(whole, ids=vocab).token(roles["unk_token"])
+    return Reading(whole.spec, Config(whole.roles), remarks)

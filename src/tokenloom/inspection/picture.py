@@ -1,0 +1,107 @@
+"""`show`: a text or a chat through one or more tokenizers, as a picture."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from tokenloom.display.console import draw
+from tokenloom.display.html import fragment, whole_page
+from tokenloom.display.panels import Panel, Scene
+from tokenloom.encoding import Encoding
+from tokenloom.encoding.token_view import panel_of
+from tokenloom.errors import ChatError, EncodeError, TokenloomError
+from tokenloom.formats.loader import Source
+from tokenloom.limits import SHOWN_TOKENS
+from tokenloom.tokenizer import Tokenizer, load
+
+Tokenizers = Tokenizer | Source | Iterable[Tokenizer | Source] | Mapping[str, Tokenizer | Source]
+
+
+class Picture:
+    """Made by `tokenloom.show`. A notebook draws it, and `print` gives plain text."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+
+    def html(self) -> str:
+        """A whole page that needs no other file."""
+        return whole_page(self._scene)
+
+    def text(self, *, width: int | None = None, color: bool = False) -> str:
+        """Lines for a terminal, by default as wide as the one in use."""
+        return draw(self._scene, width or shutil.get_terminal_size().columns, color=color)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return fragment(self._scene)
+
+
+def show(
+    tokenizers: Tokenizers,
+    text: str | bytes | Iterable[Mapping[str, Any]],
+    *,
+    stages: bool = False,
+    limit: int | None = SHOWN_TOKENS,
+    **options: Any,
+) -> Picture:
+    """Paint the tokens of a text, or of a chat's messages with their assistant mask.
+
+    tokenizers: a Tokenizer or what `load` takes. A list of them, or a dict by title, stands side by side.
+    stages: also show the text after each stage of the pipeline.
+    limit: the most tokens to paint for each tokenizer. None is all of them.
+    options: those of `encode`, or of `encode_chat`.
+    """
+    if limit is not None and (not isinstance(limit, int) or limit < 1):
+        raise TokenloomError(f"limit must be a number of tokens above 0, or None, not {limit!r:.40}.")
+    is_text = isinstance(text, str | bytes) or not isinstance(text, Iterable)
+    given: Any = text if is_text else list(text)
+    if not is_text and any(isinstance(item, str) for item in given):
+        raise TokenloomError(
+            "show takes one text, or a chat's messages. For a list of texts, use encode_batch."
+        )
+    encode = Tokenizer.encode if is_text else Tokenizer.encode_chat
+    row = side_by_side(_titled(tokenizers), lambda each: encode(each, given, **options), stages, limit)
+    return Picture([row])
+
+
+def side_by_side(
+    titled: list[tuple[str, Tokenizer]],
+    encode: Callable[[Tokenizer], Encoding],
+    stages: bool,
+    limit: int | None,
+) -> list[Panel]:
+    """That one of several cannot encode the text is part of the comparison, so it is no error."""
+    panels, errors = [], []
+    for title, tokenizer in titled:
+        try:
+            encoding = encode(tokenizer)
+        except (EncodeError, ChatError) as error:
+            errors.append(error)
+            panels.append(Panel(title, "no tokens", [], notes=(str(error),)))
+        else:
+            panels.append(panel_of(encoding, title=title, stages=stages, limit=limit or sys.maxsize))
+    if len(errors) == len(titled):
+        raise errors[0]
+    return panels
+
+
+def _titled(tokenizers: Tokenizers) -> list[tuple[str, Tokenizer]]:
+    if isinstance(tokenizers, Mapping):
+        named = [(str(title), each) for title, each in tokenizers.items()]
+    else:
+        listed: Iterable[Any] = [tokenizers]
+        if isinstance(tokenizers, Iterable) and not isinstance(tokenizers, str | bytes):
+            listed = tokenizers
+        named = [(_title_of(each), each) for each in listed]
+    if not named:
+        raise TokenloomError("show needs at least one tokenizer.")
+    return [(title, each if isinstance(each, Tokenizer) else load(each)) for title, each in named]
+
+
+def _title_of(source: Tokenizer | Source) -> str:
+    if isinstance(source, Tokenizer):
+        return f"{type(source._program.spec.model).__name__} of {source.vocab_size:,}"
+    return str(source)

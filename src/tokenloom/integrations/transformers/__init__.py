@@ -1,0 +1,1 @@
+"""A transformers tokenizer that encodes and decodes with tokenloom."""

@@ -1,0 +1,159 @@
+"""Keeps a Tokenizer equal to a backend, which stays the one place that holds the pipeline and takes edits."""
+
+import weakref
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from tokenloom.compiler import Program, Tuning, compile_spec
+from tokenloom.errors import DecodeError
+from tokenloom.integrations.marks import Marks, count_edits, marks_of
+from tokenloom.integrations.transformers import backend as backends
+from tokenloom.integrations.transformers.backend import Backend, chain_of
+from tokenloom.pickling import check_version
+from tokenloom.spec import Spec
+from tokenloom.spec.config import Config
+from tokenloom.tokenizer import Tokenizer, _from_program
+
+_PICKLE_VERSION = 1
+# Some classes swap components on every call: the template for a target language, the normalizer to infill.
+_MOST_PIPELINES_KEPT = 16
+_MOST_ENGINES_KEPT = 4
+
+
+class _Built(NamedTuple):
+    tokenizer: Tokenizer
+    decoder: Tokenizer
+    handles: tuple[object, ...]
+
+
+class _IdOverflow(DecodeError, OverflowError):
+    """Callers of transformers catch the second."""
+
+
+class _NotIds(DecodeError, TypeError):
+    """Callers of transformers catch the second."""
+
+
+class Mirror:
+    """Lives among the backend's instance attributes, where it also stands in front of some of its methods."""
+
+    def __init__(self, backend: Backend) -> None:
+        count_edits()
+        self.backend = backend
+        self._built: dict[Marks, _Built] = {}
+        self._owners: set[int] = set()
+        self._hooks: dict[str, Any] = {}
+        self.hook(
+            _tokenloom=self, decode=self.decode, decode_batch=self.decode_batch, __reduce_ex__=self._reduce
+        )
+
+    def hook(self, **hooks: Any) -> None:
+        self._hooks |= hooks
+        for name, hook in hooks.items():
+            self.backend.__dict__.setdefault(name, hook)
+
+    def serve(self, owner: object) -> None:
+        """Stays on the backend until its last owner is gone.
+
+        The two refer to each other, and in tokenizers 0.22 a backend takes no weak reference and is not seen
+        by the garbage collector.
+        """
+        if id(owner) not in self._owners:
+            self._owners.add(id(owner))
+            weakref.finalize(owner, self._release, id(owner))
+
+    def tokenizer(self) -> Tokenizer:
+        """For the pipeline as it is now, with no truncation or padding of its own."""
+        return self._current().tokenizer
+
+    def _current(self) -> _Built:
+        marks, handles = marks_of(self.backend)
+        if (built := self._built.get(marks)) is None:
+            tokenizer = _from_program(self._program(marks), Config())
+            built = _Built(tokenizer, self._decoder_for(tokenizer), handles)
+            self._built = self._still_useful(marks) | {marks: built}
+        return built
+
+    def _decoder_for(self, tokenizer: Tokenizer) -> Tokenizer:
+        program = tokenizer._program
+        spec = program.spec
+        if backends.decodes_normalized() or not (
+            spec.normalizers and any(token.normalized for token in spec.added_tokens)
+        ):
+            return tokenizer
+        as_written = tuple(replace(token, normalized=False) for token in spec.added_tokens)
+        spec = replace(spec, added_tokens=as_written)
+        return _from_program(compile_spec(spec, Tuning(), program.model), Config())
+
+    def decode(self, ids: Any, skip_special_tokens: bool = True) -> str:
+        return self.decode_batch([ids], skip_special_tokens)[0]
+
+    def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> list[str]:
+        decode = self._current().decoder.decode
+        try:
+            return [decode(ids, skip_special_tokens=skip_special_tokens) for ids in sequences]
+        except DecodeError as error:
+            problem, is_out_of_range, _ = str(error).partition(" Pass skip_invalid")
+            if is_out_of_range:
+                raise _IdOverflow(f"{problem} Replace it with the padding token's id first.") from None
+            raise _NotIds(problem) from None
+
+    def _program(self, marks: Marks) -> Program:
+        backend = self.backend
+        earlier = {
+            old: built.tokenizer._program for old, built in self._built.items() if old.model == marks.model
+        }
+        alike = {
+            old.added_tokens: program for old, program in earlier.items() if old.splitting == marks.splitting
+        }
+        finishing = {
+            "post_processors": chain_of(backend, "post_processor"),
+            "decoders": chain_of(backend, "decoder"),
+        }
+        if program := alike.get(marks.added_tokens):
+            return replace(program, spec=replace(program.spec, **finishing))
+        spec = Spec(
+            next(iter(earlier.values())).spec.model if earlier else backends.model_of(backend.model),
+            backends.added_tokens_of(backend),
+            chain_of(backend, "normalizer") or (),
+            chain_of(backend, "pre_tokenizer") or (),
+            **finishing,  # type: ignore[arg-type]
+            is_verbatim=True,
+        )
+        return compile_spec(spec, Tuning(), next((program.model for program in alike.values()), None))
+
+    def _still_useful(self, marks: Marks) -> dict[Marks, _Built]:
+        kept = {
+            old: built
+            for old, built in self._built.items()
+            if (old.model, old.added_tokens) == (marks.model, marks.added_tokens)
+        }
+        if len({old.splitting for old in kept} | {marks.splitting}) > _MOST_ENGINES_KEPT:
+            return {}
+        return dict(list(kept.items())[1 - _MOST_PIPELINES_KEPT :])
+
+    def _release(self, owner: int) -> None:
+        self._owners.discard(owner)
+        if not self._owners:
+            # A function that wraps a hook, as CLIP's does, can keep this object and still use it.
+            self._built = {}
+            for name, hook in self._hooks.items():
+                if self.backend.__dict__.get(name) is hook:
+                    del self.backend.__dict__[name]
+            self._hooks = {}
+
+    def _reduce(self, protocol: int) -> tuple[Any, ...]:
+        backend = self.backend
+        return _unpickle, (
+            {"version": _PICKLE_VERSION, "type": type(backend), "json": backends.dump(backend)},
+        )
+
+
+def mirror_of(backend: Backend) -> Mirror:
+    return vars(backend).get("_tokenloom") or Mirror(backend)
+
+
+def _unpickle(state: dict[str, Any]) -> Backend:
+    check_version(state, _PICKLE_VERSION, "accelerated tokenizer")
+    return backends.restore(state["type"], state["json"])

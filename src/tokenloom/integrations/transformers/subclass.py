@@ -1,0 +1,231 @@
+"""The class of an accelerated tokenizer: the original's, with ours slipped in above transformers' base."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+from transformers import BatchEncoding, TokenizersBackend
+from transformers.tokenization_utils_base import TruncationStrategy
+from transformers.utils import PaddingStrategy
+
+from tokenloom.encoding import Encoding
+from tokenloom.integrations.transformers import backend as backends
+from tokenloom.integrations.transformers import calls, columns
+from tokenloom.integrations.transformers.backend_sync import Mirror, mirror_of
+from tokenloom.integrations.transformers.encoding_adapter import Rows
+from tokenloom.spec.lengths import StoredPadding, Truncation
+
+# A class that overrides one of these may call the backend itself.
+_ENCODING_METHODS = ("__call__", "_encode_plus", "_convert_encoding")
+
+
+class Accelerated(TokenizersBackend):  # type: ignore[misc]
+    _original_class: Any
+
+    def _encode_plus(
+        self,
+        text: Any,
+        text_pair: Any = None,
+        add_special_tokens: bool = True,
+        padding_strategy: Any = PaddingStrategy.DO_NOT_PAD,
+        truncation_strategy: Any = TruncationStrategy.DO_NOT_TRUNCATE,
+        max_length: Any = None,
+        stride: int = 0,
+        is_split_into_words: bool = False,
+        pad_to_multiple_of: int | None = None,
+        padding_side: Any = None,
+        return_tensors: Any = None,
+        **options: Any,
+    ) -> Any:
+        mirror = self._mirror()
+        lengths = {
+            "padding_strategy": padding_strategy,
+            "truncation_strategy": truncation_strategy,
+            "max_length": max_length,
+            "stride": stride,
+            "pad_to_multiple_of": pad_to_multiple_of,
+            "padding_side": padding_side,
+        }
+        is_batch = isinstance(text, list | tuple) and (
+            not is_split_into_words or (bool(text) and isinstance(text[0], list | tuple))
+        )
+        items = _items_of(text, text_pair, is_batch)
+        if items is None or options.get("sanitize_control_tokens") or self._overrides("_convert_encoding"):
+            # transformers words its own refusals, and encodes the parts of a sanitized chat through us.
+            return super()._encode_plus(
+                text,
+                text_pair,
+                add_special_tokens,
+                is_split_into_words=is_split_into_words,
+                return_tensors=return_tensors,
+                **lengths,
+                **options,
+            )
+        if (split := options.get("split_special_tokens")) is None:
+            split = self.split_special_tokens
+        # The call does not read these, but the original leaves them set and save_pretrained writes them.
+        self.set_truncation_and_padding(**lengths)
+        if self._tokenizer.encode_special_tokens != split:
+            self._tokenizer.encode_special_tokens = split
+
+        truncation = padding = None
+        if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE:
+            truncation = Truncation(max_length, stride, truncation_strategy.value, self.truncation_side)
+        if padding_strategy != PaddingStrategy.DO_NOT_PAD:
+            length = max_length if padding_strategy == PaddingStrategy.MAX_LENGTH else None
+            filler = self.pad_token_id, self.pad_token_type_id, self.pad_token
+            padding = StoredPadding(length, pad_to_multiple_of, padding_side or self.padding_side, *filler)
+        settings = calls.Options(add_special_tokens, split, truncation, padding)
+        encodings = calls.encode_items(mirror.tokenizer(), items, is_split_into_words, settings)
+        return self._batch_encoding(encodings, is_batch, max_length, return_tensors, options)
+
+    def _decode(self, *arguments: Any, **options: Any) -> Any:
+        self._mirror()
+        return super()._decode(*arguments, **options)
+
+    @classmethod
+    def from_pretrained(cls, *arguments: Any, **options: Any) -> Any:
+        # transformers reads a folder differently for a class that only inherits its constructor.
+        return accelerated_copy(cls._original_class.from_pretrained(*arguments, **options))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        self._mirror()  # It pickles the backend without loss.
+        if "_original_class" not in vars(type(self)):  # The caller's own subclass, which has a name to go by.
+            return super().__reduce_ex__(protocol)
+        return _blank, (self._original_class,), self.__getstate__()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._mirror()
+        self._wrap_decode()
+
+    def _batch_encoding(
+        self,
+        encodings: Sequence[Encoding],
+        is_batch: bool,
+        max_length: Any,
+        tensor_type: Any,
+        options: dict[str, Any],
+    ) -> Any:
+        sources = None
+        if options.get("return_overflowing_tokens"):
+            windows = [[encoding, *encoding.overflowing] for encoding in encodings]
+            sources = [source for source, group in enumerate(windows) for _ in group]
+            encodings = [window for group in windows for window in group]
+        lengths = columns.lengths_of(encodings)
+        self._eventual_warn_about_too_long_sequence(
+            range(max(lengths)), max_length, options.get("verbose", True)
+        )
+
+        keys = self._keys_to_return(options)
+        data: dict[str, Any]
+        if tensor_type in ("np", "pt") and 0 < min(lengths) == max(lengths):
+            data = {key: _as_tensor(columns.as_array(encodings, lengths, key), tensor_type) for key in keys}
+        else:
+            data = {key: columns.as_lists(encodings, lengths, key) for key in keys}
+        if not is_batch and tensor_type is None and sources is None:
+            data = {key: rows[0] for key, rows in data.items()}
+        if options.get("return_length"):
+            data["length"] = lengths
+        if sources is not None:
+            data["overflow_to_sample_mapping"] = sources
+        # Asking an encoding for its count of sequences would work out its offsets.
+        n_sequences = encodings[0].n_sequences if encodings[0]._settings.is_pair else 1
+        return BatchEncoding(data, Rows(encodings), tensor_type=tensor_type, n_sequences=n_sequences)
+
+    def _keys_to_return(self, options: dict[str, Any]) -> list[str]:
+        keys = ["input_ids"]
+        for key in ("token_type_ids", "attention_mask"):
+            is_wanted = options.get(f"return_{key}")
+            if key in self.model_input_names if is_wanted is None else is_wanted:
+                keys.append(key)
+        if options.get("return_special_tokens_mask"):
+            keys.append("special_tokens_mask")
+        if options.get("return_offsets_mapping"):
+            keys.append("offset_mapping")
+        return keys
+
+    def _mirror(self) -> Mirror:
+        """Attached on first use, since transformers may make an instance, or give one another backend."""
+        mirror = mirror_of(self._tokenizer)
+        mirror.serve(self)
+        if self._calls_backend and "encode" not in vars(self._tokenizer):
+            mirror.hook(
+                encode=partial(calls.backend_encode, mirror),
+                encode_batch=partial(calls.backend_encode_batch, mirror),
+            )
+        return mirror
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(self._original_class, method) is not getattr(TokenizersBackend, method)
+
+    def _wrap_decode(self) -> None:
+        """CLIP's class finishes decoding in a function that it sets on the backend, which a copy loses."""
+        is_bare = vars(self._tokenizer)["decode"] == self._mirror().decode
+        if is_bare and hasattr(self, "_wrap_decode_method_backend_tokenizer"):
+            self._wrap_decode_method_backend_tokenizer()
+
+
+def accelerated_copy(original: Any) -> Any:
+    backend = original._tokenizer
+    copied = backends.restore(type(backend), backends.dump(backend))
+    copied.encode_special_tokens = backend.encode_special_tokens
+    kind = type(original)
+    tokenizer: Any = object.__new__(kind) if issubclass(kind, Accelerated) else _blank(kind)
+    vars(tokenizer).update(copy.deepcopy(vars(original), {id(backend): copied, id(original): tokenizer}))
+    # What cannot be run is refused here, and a fork finds the engine ready.
+    tokenizer._mirror().tokenizer()
+    if "decode" in vars(backend):
+        tokenizer._wrap_decode()
+    return tokenizer
+
+
+def _blank(original_class: type) -> Any:
+    return object.__new__(_subclass_of(original_class))
+
+
+@cache
+def _subclass_of(original: type) -> type:
+    """It has the original's name and module, which save_pretrained writes. Overrides still come first."""
+    bases = (Accelerated,) if original is TokenizersBackend else (original, Accelerated)
+    calls_backend = any(
+        getattr(original, name) is not getattr(TokenizersBackend, name) for name in _ENCODING_METHODS
+    )
+    fields: dict[str, Any] = {
+        "__module__": original.__module__,
+        "__qualname__": original.__qualname__,
+        "__doc__": original.__doc__,
+        # The first pickling would add this, and `datasets` hashes the class by its content.
+        "__slotnames__": [],
+    }
+    return type(
+        original.__name__, bases, fields | {"_original_class": original, "_calls_backend": calls_backend}
+    )
+
+
+def _items_of(text: Any, pair: Any, is_batch: bool) -> Sequence[Any] | None:
+    """None for what transformers refuses before it encodes."""
+    if not (_looks_like_text(text) and (pair is None or _looks_like_text(pair))):
+        return None
+    if not is_batch:
+        return [(text, pair) if pair else text]
+    if not text or (pair is not None and (isinstance(pair, str) or len(pair) != len(text))):
+        return None
+    return text if pair is None else list(zip(text, pair, strict=True))
+
+
+def _looks_like_text(value: Any) -> bool:
+    for _ in range(3):
+        if not isinstance(value, list | tuple):
+            break
+        value = value[0] if value else ""
+    return isinstance(value, str)
+
+
+def _as_tensor(array: Any, tensor_type: Any) -> Any:
+    if tensor_type == "np":
+        return array
+    import torch
+
+    return torch.from_numpy(array)

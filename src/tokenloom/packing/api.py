@@ -1,0 +1,257 @@
+"""`tokenloom.pack`"""
+
+import contextlib
+import errno
+import functools
+import os
+import typing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tokenloom import data
+from tokenloom.encoding.threads import thread_count
+from tokenloom.errors import PackError
+from tokenloom.packing import options, pouring, summary, units, verification, workers
+from tokenloom.packing.locks import LEASE_SECONDS
+from tokenloom.packing.output_dir import Folder
+from tokenloom.packing.row_encoder import RowEncoder
+from tokenloom.packing.scheduler import Progress, Run
+from tokenloom.packing.spill import BadInput, Job
+from tokenloom.packing.workers import Workers
+from tokenloom.shards import manifest
+from tokenloom.shards.manifest import Manifest, Plan, Shard, ShardFormat
+from tokenloom.tokenizer import Tokenizer, load
+
+_Name = str | os.PathLike[str]
+_Hire = Callable[[Job, int], contextlib.AbstractContextManager[Workers]]
+
+
+def pack(
+    tokenizer: Tokenizer | _Name,
+    inputs: _Name | Iterable[_Name],
+    *,
+    format: ShardFormat,
+    output: _Name,
+    field: str | None = None,
+    input_format: data.Format | None = None,
+    separator: str | int | bool | None = None,
+    add_special_tokens: bool | None = None,
+    allow_special_tokens: bool = False,
+    shard_size: int | None = None,
+    validation: float = 0,
+    row_length: int | None = None,
+    chat: bool = False,
+    template: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+    name: str = "corpus",
+    tokenizer_name: str | None = None,
+    strict: bool = False,
+    skip_bad: bool = False,
+    threads: int | None = None,
+    ray: str | None = None,
+    part: tuple[int, int] | None = None,
+    verify: bool = False,
+    progress: Progress | None = None,
+) -> Manifest | None:
+    """Encode files, folders, globs or URLs into a trainer's shards. The same call resumes a broken run.
+
+    field: holds the text, or the messages. By default `text`, or `messages` with `chat`.
+    input_format: what one document is. By default each file's name decides.
+    separator: a token or its id; False for none. By default the end-of-text token, and none for chats.
+    add_special_tokens: put the template's tokens, such as BOS, around each document. The default for texts.
+    allow_special_tokens: special tokens that a document spells become their ids. For trusted text.
+    shard_size: the most tokens in a shard. By default 100 million.
+    validation: below 1, that share of the documents, chosen by a hash. From 1, the first so many tokens.
+    row_length: cut the documents, laid end to end, into rows of this many tokens.
+    chat, template, variables: rows are lists of messages, encoded as by `encode_chat`, with a loss mask.
+    name: starts the shards' names.
+    tokenizer_name: is recorded in the manifest and in datatrove's metadata. By default the source as given.
+    strict: a row in which the vocabulary drops a character is a bad row.
+    skip_bad: leave bad rows out, and list them in skipped.jsonl.
+    ray: the address of a Ray cluster to work on, or `local` to start one.
+    part: (index from 0, count). Do that share, and return None unless it was the last one missing.
+    verify: write nothing. Raise unless the output is finished, intact and what this call would give.
+    progress: is called now and then with the bytes of input that are done, and their total.
+    """
+    _check_arguments(output, input_format, ray, part, threads)
+    folder = Folder(Path(output).expanduser().absolute())
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    sources = units.find_sources(names, input_format, field or ("messages" if chat else None), folder.path)
+    _check_sources(sources, input_format, field, chat)
+    if not isinstance(tokenizer, Tokenizer):
+        tokenizer_name = tokenizer_name or os.fspath(tokenizer)
+        tokenizer = load(tokenizer)
+    settle = functools.partial(
+        options.settle,
+        format=format,
+        name=name,
+        field=field,
+        separator=separator,
+        add_special_tokens=add_special_tokens,
+        allow_special_tokens=allow_special_tokens,
+        shard_size=shard_size,
+        validation=validation,
+        row_length=row_length,
+        chat=chat,
+        template=template,
+        variables=variables,
+        strict=strict,
+        skip_bad=skip_bad,
+    )
+    identity = options.identity(tokenizer, tokenizer_name or "tokenizer", chat)
+    with _explained(folder):
+        stored = folder.stored_plan()
+        settled = settle(tokenizer, stored.options if stored else None)
+        plan = Plan(manifest.VERSION, identity, settled, sources)
+        if stored and folder.gives_way_to(plan):
+            plan = Plan(manifest.VERSION, identity, settle(tokenizer, None), sources)
+
+    @functools.cache
+    def encoder() -> RowEncoder:
+        """For the plan that was adopted, which has the date of the run's start."""
+        return RowEncoder(tokenizer, plan.options)
+
+    def hire(job: Job, unit_count: int) -> contextlib.AbstractContextManager[Workers]:
+        if ray is None:
+            return workers.threads(job, encoder(), thread_count(threads), unit_count)
+        from tokenloom.packing import ray_workers
+
+        return ray_workers.workers(job, tokenizer, ray, threads)
+
+    def write_all(run: Run) -> list[Shard]:
+        if not run.job.is_shared and pouring.suits(run, thread_count(threads)):
+            return pouring.pour(run, encoder(), thread_count(threads))
+        with hire(run.job, len(run.units) - len(run.spools)) as hired:
+            return run.write_all(hired)
+
+    with _explained(folder):
+        try:
+            if not verify and not folder.is_finished:
+                work = units.plan_units(sources, plan.options)
+                folder.open()
+                with _claimed(folder, part):
+                    plan = folder.adopt(plan, is_alone=part is None)
+                    padding_id = options.padding_id(tokenizer, plan.options)
+                    is_shared = (ray, part) != (None, None) or folder.locks.uses_leases
+                    run = Run(
+                        Job(folder, plan.tokenizer, plan.options, padding_id, is_shared), work, progress
+                    )
+                    return _do_part(run, plan, hire, *part) if part else _do_all(run, plan, write_all)
+        except (OSError, PackError):
+            # Another run that finishes meanwhile takes the working files away.
+            if not folder.is_finished:
+                raise
+        return _as_finished(folder, plan, threads, verify, reads=verify or part is None)
+
+
+def _do_all(run: Run, plan: Plan, write_all: Callable[[Run], list[Shard]]) -> Manifest:
+    numbers = range(len(run.units))
+    run.find_spools()
+    run.check_inputs(numbers, trusts_unstamped=False)
+    try:
+        shards = write_all(run)
+        run.check_inputs(numbers, trusts_unstamped=True)
+        return summary.close(run, plan, shards)
+    except (BadInput, data.DocumentError):
+        run.job.folder.allow_mending()
+        raise
+
+
+def _do_part(run: Run, plan: Plan, hire: _Hire, index: int, count: int) -> Manifest | None:
+    """No part waits for the units of another. Whichever leaves last finds them all, and finishes."""
+    folder, numbers = run.job.folder, range(index, len(run.units), count)
+    with folder.lock("working", shared=True, wait=True):
+        folder.check_unfinished()
+        run.find_spools()
+        run.check_inputs(numbers, trusts_unstamped=False)
+        with hire(run.job, len(numbers)) as hired:
+            for _ in run.encode(hired, numbers):
+                pass
+            if run.find_spools():
+                run.write_unclaimed(hired)
+    with folder.lock("working") as is_last:
+        if not is_last or not run.find_spools():
+            return None
+        folder.check_unfinished()
+        with hire(run.job, 0) as hired:
+            shards = run.write_all(hired)
+        run.check_inputs(range(len(run.units)), trusts_unstamped=True)
+        return summary.close(run, plan, shards)
+
+
+def _as_finished(folder: Folder, plan: Plan, threads: int | None, verify: bool, reads: bool) -> Manifest:
+    result = manifest.read_manifest(folder.path)
+    change = manifest.difference(manifest.plan_of(result), plan)
+    if change:
+        problems = [f"It was made with {change}."]
+    else:
+        problems = verification.problems(folder, result, threads, reads=reads)
+    if problems and verify:
+        raise verification.Differences(problems)
+    if change:
+        raise folder.refusal(f"a finished run with {change}")
+    if problems:
+        raise PackError(
+            f"{folder.path} holds a finished run. {problems[0]} Choose another output, or delete it."
+        )
+    if not verify:
+        folder.clear_work()
+    return result
+
+
+@contextlib.contextmanager
+def _claimed(folder: Folder, part: tuple[int, int] | None) -> Iterator[None]:
+    with contextlib.ExitStack() as locks:
+        is_free = locks.enter_context(folder.lock("run", shared=part is not None))
+        if is_free and part:
+            is_free = locks.enter_context(folder.lock("part-{}-of-{}".format(*part)))
+        if not is_free:
+            raise PackError(
+                f"{folder.path}: another run is writing there. Wait for it, or choose another output."
+                + f" If it was killed on another machine, that takes {LEASE_SECONDS} s."
+                * folder.locks.uses_leases
+            )
+        folder.check_unfinished()
+        yield
+
+
+@contextlib.contextmanager
+def _explained(folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        way_on = "Make room, and the same command resumes." if is_full else "Check the output's path."
+        where = error.filename if error.errno == errno.ENOENT and error.filename else folder.path
+        raise PackError(
+            f"{where}: cannot be used for the output ({error.strerror or error}). {way_on}"
+        ) from None
+
+
+def _check_arguments(output: _Name, format: Any, ray: str | None, part: Any, threads: int | None) -> None:
+    thread_count(threads)
+    if not os.fspath(output) or data.Input(output).is_url:
+        raise PackError(
+            f"The output must be a folder on a local or mounted file system, not {os.fspath(output)!r}."
+        )
+    if format not in (None, *(known := typing.get_args(data.Format))):
+        raise PackError(f"There is no input format {format!r:.40}. Choose one of {', '.join(known)}.")
+    match part:
+        case None:
+            pass
+        case (int(index), int(count)) if 0 <= index < count:
+            if ray is not None:
+                raise PackError("Parts and Ray are two ways to share the work. Choose one.")
+        case _:
+            raise PackError(f"A part is an index from 0 and a count, as 0/8 to 7/8 are, not {part!r:.40}.")
+
+
+def _check_sources(sources: list[manifest.Source], format: str | None, field: str | None, chat: bool) -> None:
+    if not sources:
+        raise PackError("There are no inputs. Name files, folders, globs or URLs.")
+    if field is not None and format in ("text", "lines"):
+        raise PackError(f"The input format {format} has no fields. Drop one of the two options.")
+    for source in sources:
+        if chat and source.format in ("text", "lines"):
+            raise PackError(f"{source.path}: plain text holds no chats. Give JSONL, Parquet, Arrow or CSV.")

@@ -1,0 +1,135 @@
+"""Where shards begin and end in the spools. Only counts and lengths are read, never ids."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenloom.packing.row_encoder import Columns
+from tokenloom.packing.spill import Job, Spool, column_path
+from tokenloom.shards.layouts import LAYOUTS
+from tokenloom.shards.manifest import Split
+from tokenloom.spec.record import Record
+
+_LENGTHS_AT_ONCE = 1 << 18
+
+
+class Stretch(Record, frozen=True):
+    unit: int
+    tokens: range
+    rows: range
+    """Empty where documents may run across shards."""
+    is_poured: bool
+
+
+class Cut(Record, frozen=True):
+    split: Split
+    number: int
+    spooled_as: Split
+    stretches: list[Stretch]
+    last_use_of: list[int]
+    """The units that no later shard reads from."""
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(stretch.tokens) for stretch in self.stretches)
+
+    @property
+    def poured_tokens(self) -> int:
+        """They come first."""
+        return sum(len(stretch.tokens) for stretch in self.stretches if stretch.is_poured)
+
+
+class Cutter:
+    """Takes one split of each spool in turn, and gives the shards that are then complete."""
+
+    def __init__(self, job: Job, split: Split) -> None:
+        options = job.options
+        self._job, self._split = job, split
+        self._keeps_documents = LAYOUTS[options.format].has_rows and not options.row_length
+        self._shard_size = options.shard_size or sys.maxsize
+        head = int(options.validation) if split == "train" else 0
+        self._validation_left = head + -head % (options.row_length or 1)
+        self._stretches: list[Stretch] = []
+        self._last: Stretch | None = None
+        self._used_up: list[int] = []
+        self.filled = self._number = 0
+
+    def add(self, unit: int, spool: Spool) -> Iterator[Cut]:
+        tokens, rows = spool.tokens.get(self._split, 0), spool.rows.get(self._split, 0)
+        if not self._keeps_documents:
+            yield from self._add_tokens(unit, tokens, spool.is_poured)
+        elif rows and tokens <= self._room:
+            self._take(unit, tokens, rows, spool.is_poured)
+        else:
+            path = column_path(self._job.folder, unit, self._split, "lengths")
+            for base in range(0, rows, _LENGTHS_AT_ONCE):
+                lengths = np.fromfile(path, "<u4", _LENGTHS_AT_ONCE, offset=4 * base)
+                yield from self._add_documents(unit, lengths, spool.is_poured)
+        self._used_up.append(unit)
+
+    def add_poured(self, unit: int, columns: Columns) -> Iterator[Cut]:
+        """The next block of a unit that is under way."""
+        if self._keeps_documents:
+            return self._add_documents(unit, columns["lengths"], True)
+        return self._add_tokens(unit, len(columns["ids"]), True)
+
+    def finish(self) -> Iterator[Cut]:
+        if self._stretches:
+            yield self._close()
+
+    @property
+    def open_cut(self) -> Cut:
+        split = "val" if self._validation_left else self._split
+        return Cut(split, self._number, self._split, self._stretches, self._used_up)
+
+    @property
+    def capacity(self) -> int:
+        return min(self._shard_size, self._validation_left or sys.maxsize)
+
+    @property
+    def _room(self) -> int:
+        return self.capacity - self.filled
+
+    def _add_tokens(self, unit: int, count: int, is_poured: bool) -> Iterator[Cut]:
+        while count:
+            if not self._room:
+                yield self._close()
+            taken = min(count, self._room)
+            self._take(unit, taken, 0, is_poured)
+            count -= taken
+
+    def _add_documents(self, unit: int, lengths: NDArray[Any], is_poured: bool) -> Iterator[Cut]:
+        ends, start, row = np.cumsum(lengths, dtype=np.int64), 0, 0
+        while row < len(ends):
+            fitting = int(np.searchsorted(ends, start + min(self._room, int(ends[-1])), "right"))
+            if fitting <= row and self.filled:
+                yield self._close()
+                continue
+            fitting = max(fitting, row + 1)  # A document longer than a shard has one to itself.
+            stop = int(ends[fitting - 1])
+            self._take(unit, stop - start, fitting - row, is_poured)
+            start, row = stop, fitting
+
+    def _take(self, unit: int, tokens: int, rows: int, is_poured: bool) -> None:
+        """The next so many of the unit."""
+        last = self._last
+        token, row = (last.tokens.stop, last.rows.stop) if last and last.unit == unit else (0, 0)
+        first_token, first_row = token, row
+        if self._stretches and self._stretches[-1].unit == unit:
+            extended = self._stretches.pop()
+            first_token, first_row = extended.tokens.start, extended.rows.start
+        self._last = Stretch(
+            unit, range(first_token, token + tokens), range(first_row, row + rows), is_poured
+        )
+        self._stretches.append(self._last)
+        self.filled += tokens
+
+    def _close(self) -> Cut:
+        cut = self.open_cut
+        self._validation_left = max(self._validation_left - self.capacity, 0)
+        self._stretches, self._used_up, self.filled = [], [], 0
+        self._number += 1
+        return cut

@@ -1,0 +1,184 @@
+"""A caller's options, checked against each other, the format and the tokenizer before any work starts."""
+
+import hashlib
+import importlib.util
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from numbers import Integral, Real
+from typing import Any
+
+import msgspec
+
+from tokenloom import limits
+from tokenloom.errors import PackError
+from tokenloom.formats import config_json, tokenizer_json
+from tokenloom.packing import framing
+from tokenloom.shards.layouts import LAYOUTS
+from tokenloom.shards.manifest import Frame, Identity, Options
+from tokenloom.tokenizer import Tokenizer
+
+_SHARD_TOKENS = 100_000_000
+_TOKENS_SHOWN = 8
+
+
+def identity(tokenizer: Tokenizer, name: str, chat: bool) -> Identity:
+    digest = hashlib.sha256(tokenizer_json.dump(tokenizer._spec_in_use()))
+    if chat:
+        digest.update(config_json.dump(tokenizer._config))
+    return Identity(name.encode(errors="replace").decode(), digest.hexdigest())
+
+
+def settle(
+    tokenizer: Tokenizer,
+    stored: Options | None,
+    *,
+    format: Any,
+    name: str,
+    field: str | None,
+    separator: str | int | bool | None,
+    add_special_tokens: bool | None,
+    allow_special_tokens: bool,
+    shard_size: int | None,
+    validation: float,
+    row_length: int | None,
+    chat: bool,
+    template: str | None,
+    variables: Mapping[str, Any] | None,
+    strict: bool,
+    skip_bad: bool,
+) -> Options:
+    """`stored` are those of the run that is in the output already, whose defaults still hold."""
+    if format not in LAYOUTS:
+        raise PackError(f"There is no format {format!r:.40}. Choose one of {', '.join(LAYOUTS)}.")
+    if format == "parquet" and not importlib.util.find_spec("pyarrow"):
+        raise PackError("Parquet needs pyarrow: pip install pyarrow.")
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
+        raise PackError(f"The name {name!r:.60} goes into file names. Use letters, digits, '_', '-' and '.'.")
+    if row_length is not None:
+        if not LAYOUTS[format].has_rows:
+            raise PackError(f"{format} has no rows: its trainer cuts them itself. Drop the row length.")
+        row_length = _count("The row length", row_length, limits.MAX_PADDING)
+    if chat:
+        _check_chat(tokenizer, format, template, bool(add_special_tokens))
+    elif template is not None or variables:
+        raise PackError("A template and its variables are for chats. Add --chat, or drop them.")
+    try:
+        variables = msgspec.json.decode(msgspec.json.encode(dict(variables or {})))
+    except (TypeError, ValueError) as error:
+        raise PackError(f"The template's variables must fit in the manifest's JSON: {error}.") from None
+    is_unrecorded = stored is not None and stored.frame is None
+    if add_special_tokens is None:
+        add_special_tokens = not chat and not is_unrecorded
+    separator_id = _separator(tokenizer, not chat if separator is None else separator, is_unrecorded)
+    frame = None
+    if not is_unrecorded:
+        own = framing.of_template(tokenizer) if add_special_tokens else Frame()
+        goes_first = LAYOUTS[format].separator_first
+        frame = framing.with_separator(own, separator_id, goes_first, tokenizer.eos_token_id)
+        if row_length and (tokenizer.pad_token_id, separator_id, tokenizer.eos_token_id) == (None,) * 3:
+            raise PackError("This tokenizer has no token to fill the last row with. Name a --separator.")
+    return Options(
+        format=format,
+        dtype=_dtype(tokenizer, format),
+        name=name,
+        field=("messages" if chat else "text") if field is None else field,
+        separator=separator_id,
+        add_special_tokens=bool(add_special_tokens),
+        allow_special_tokens=bool(allow_special_tokens),
+        shard_size=_shard_size(format, shard_size, row_length),
+        validation=_validation(validation),
+        row_length=row_length,
+        chat=bool(chat),
+        template=template,
+        variables=dict(variables or {}),
+        strict=bool(strict),
+        skip_bad=bool(skip_bad),
+        frame=frame,
+        date=datetime.now().isoformat() if chat and _reads_the_clock(tokenizer, template) else None,
+    )
+
+
+def padding_id(tokenizer: Tokenizer, options: Options) -> int:
+    choices = tokenizer.pad_token_id, options.separator, tokenizer.eos_token_id
+    return next((id for id in choices if id is not None), 0)
+
+
+def _count(what: str, value: Any, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or not 1 <= float(value) <= most:
+        raise PackError(f"{what} must be a whole number of tokens from 1 to {most:,}, not {value!r:.40}.")
+    return int(float(value))
+
+
+def _shard_size(format: Any, asked: int | None, row_length: int | None) -> int | None:
+    most = LAYOUTS[format].most_tokens
+    if most is None:
+        if asked is not None:
+            raise PackError(f"{format} has one file for each split. Drop the shard size, or use llmc.")
+        return None
+    size = _SHARD_TOKENS if asked is None else _count(f"A shard's size in {format}", asked, most)
+    if row_length and size < row_length:
+        raise PackError(f"A row of {row_length:,} tokens does not fit in a shard of {size:,}.")
+    return size - size % (row_length or 1)
+
+
+def _validation(asked: Any) -> int | float:
+    if isinstance(asked, Real) and 0 <= float(asked) < 1:
+        return float(asked) or 0
+    return _count("Validation, unless it is a fraction below 1,", asked, 10**15)
+
+
+def _dtype(tokenizer: Tokenizer, format: Any) -> str:
+    """Ids can have gaps, and a template or padding can use one that no token has, so no count will do."""
+    program, layout = tokenizer._program, LAYOUTS[format]
+    framing = tokenizer.encode_batch([""], truncation=False, padding=False).ids.tolist()
+    ids = program.model.vocabulary.id_bound - 1, tokenizer.pad_token_id or 0, *program.added.ids.values()
+    highest = max(*ids, *framing)
+    if highest < layout.narrow_below:
+        return "uint16"
+    if layout.wide is None:
+        raise PackError(
+            f"{format} stores ids in 16 bits, up to 65,535, and this tokenizer's go up to {highest:,}. "
+            "Choose another format, such as llmc."
+        )
+    return layout.wide
+
+
+def _separator(tokenizer: Tokenizer, asked: str | int | bool, takes_eos: bool) -> int | None:
+    if asked is False:
+        return None
+    if asked is True:
+        id = tokenizer.eos_token_id if takes_eos else framing.end_of_text(tokenizer)
+        problem = "This tokenizer names no EOS token to separate the documents"
+        if tokenizer.eos_token_id is not None:
+            problem = (
+                "This tokenizer's EOS closes a turn of a chat, and its files do not tell what ends a text"
+            )
+    elif isinstance(asked, Integral):
+        id = None if tokenizer.id_to_token(asked) is None else int(asked)
+        problem = f"The separator's id {asked} belongs to no token"
+    else:
+        id, problem = tokenizer.token_to_id(str(asked)), f"The separator {asked!r:.60} is not a token"
+    if id is not None:
+        return id
+    added = tokenizer._program.added
+    special = [token for token in added.ids if token in added.special]
+    shown = ", ".join(special[:_TOKENS_SHOWN]) + ", ..." * (len(special) > _TOKENS_SHOWN)
+    raise PackError(
+        f"{problem}. Name one with --separator, or pass --no-separator."
+        + f" Its special tokens are {shown}" * bool(special)
+    )
+
+
+def _check_chat(tokenizer: Tokenizer, format: Any, template: str | None, add_special_tokens: bool) -> None:
+    if not LAYOUTS[format].has_mask:
+        raise PackError(f"{format} has no place for a chat's loss mask. Choose parquet or datatrove.")
+    if add_special_tokens:
+        raise PackError("In a chat, the template alone adds tokens such as BOS. Drop --add-special-tokens.")
+    if tokenizer._program.model.is_random:
+        raise PackError("Chats cannot be packed with BPE dropout, which would differ from run to run.")
+    tokenizer._chats.check_template(template, False)
+
+
+def _reads_the_clock(tokenizer: Tokenizer, template: str | None) -> bool:
+    return any("strftime_now" in text for text in (template or "", *tokenizer._chats.templates.values()))

@@ -1,0 +1,141 @@
+"""The output folder: whose it is, who may work in it, and the records from which a run resumes."""
+
+import contextlib
+import re
+import shutil
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from tokenloom.errors import PackError
+from tokenloom.packing.locks import Locks
+from tokenloom.shards.layouts import name_pattern
+from tokenloom.shards.manifest import MANIFEST, SKIPPED, Plan, difference, plan_of, read_manifest
+from tokenloom.shards.temp_files import drafting
+
+T = TypeVar("T")
+
+_WORK = ".packing"
+_NOBODYS = (_WORK, "lost+found", ".DS_Store", ".gitkeep")
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.work = path / _WORK
+        self.scratch = self.work / "scratch"
+        self.locks = Locks(self.work)
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.path / MANIFEST).exists()
+
+    def check_unfinished(self) -> None:
+        if self.is_finished:
+            raise PackError(f"{self.path}: another run has just finished there.")
+
+    def names(self, within: str = "") -> list[str]:
+        """Of all files, and of folders other than those of the splits."""
+        found: list[str] = []
+        for entry in sorted((self.path / within).iterdir()):
+            if not within and entry.name in ("train", "val") and entry.is_dir():
+                found += self.names(f"{entry.name}/")
+            elif entry.name not in _NOBODYS:
+                found.append(within + entry.name)
+        return found
+
+    def open(self) -> None:
+        """Makes it. Nothing is put in a folder that is someone else's."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        # In this order, because another part may be starting or finishing meanwhile.
+        names = self.names()
+        if not self.work.is_dir() and not self.is_finished:
+            self._refuse_strangers(names)
+        if not self.is_finished:
+            self.work.mkdir(exist_ok=True)
+
+    def stored_plan(self) -> Plan | None:
+        """Of the run that is finished or under way."""
+        if self.is_finished:
+            return plan_of(read_manifest(self.path))
+        return self.read("plan", Plan) if self.work.is_dir() else None
+
+    def gives_way_to(self, plan: Plan) -> bool:
+        """Whether the run under way would be forgotten, for this plan to start over."""
+        old = None if self.is_finished else self._plan_under_way(plan)
+        return bool(old and difference(old, plan) and not self.names() and self.read("bad-input", bool))
+
+    def adopt(self, plan: Plan, is_alone: bool) -> Plan:
+        """Records the plan, or checks it against the one that is under way and returns that."""
+        with self.lock("plan", wait=True):
+            if is_alone:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch.mkdir(exist_ok=True)
+            names, old = self.names(), self._plan_under_way(plan)
+            if old and (change := difference(old, plan)):
+                if not is_alone or not self.gives_way_to(plan):
+                    raise self.refusal(f"an unfinished run with {change}")
+                self._forget()
+                old = None
+            ours = name_pattern(plan.options) + f"|{SKIPPED}|{MANIFEST}"
+            self._refuse_strangers([name for name in names if not (old and re.fullmatch(ours, name))])
+            self.write("plan", plan := old or plan)
+            (self.work / "bad-input.json").unlink(missing_ok=True)
+        return plan
+
+    def allow_mending(self) -> None:
+        """Until a shard is there, a run that bad input has stopped gives way to a changed one."""
+        with contextlib.suppress(OSError):
+            self.write("bad-input", True)
+
+    def refusal(self, holds: str) -> PackError:
+        return PackError(
+            f"{self.path} holds {holds}. Run it as it was, choose another output, or delete this one."
+        )
+
+    def read(self, name: str, kind: type[T]) -> T | None:
+        try:
+            return msgspec.json.decode((self.work / f"{name}.json").read_bytes(), type=kind)
+        except FileNotFoundError:
+            return None
+        except (msgspec.DecodeError, UnicodeError):
+            raise PackError(
+                f"{self.work}: {name}.json is damaged or from another version. Delete the output."
+            ) from None
+
+    def write(self, name: str, record: object) -> None:
+        self.locks.check_held()
+        with drafting(self.work, self.scratch) as drafts:
+            drafts[f"{name}.json"].write(msgspec.json.encode(record))
+
+    def lock(
+        self, name: str, *, shared: bool = False, wait: bool = False
+    ) -> contextlib.AbstractContextManager[bool]:
+        """Gives whether it was free. None outlasts its holder for long."""
+        return self.locks.lock(name, shared, wait)
+
+    def clear_work(self) -> None:
+        shutil.rmtree(self.work, ignore_errors=True)
+
+    def _plan_under_way(self, asked: Plan) -> Plan | None:
+        old = self.read("plan", Plan)
+        # What was done without skipping had nothing to skip, so skipping can be switched on.
+        if old and asked.options.skip_bad:
+            return msgspec.structs.replace(old, options=msgspec.structs.replace(old.options, skip_bad=True))
+        return old
+
+    def _forget(self) -> None:
+        """The plan goes last, so that no record can outlive it."""
+        for entry in sorted(self.work.glob("unit-*"), key=lambda entry: entry.suffix != ".json"):
+            entry.unlink()
+        for entry in (*self.work.glob("shard-*"), self.work / "plan.json"):
+            entry.unlink()
+
+    def _refuse_strangers(self, names: list[str]) -> None:
+        if names:
+            others = f" and {len(names) - 1:,} more" * (len(names) > 1)
+            raise PackError(
+                f"{self.path} holds {names[0]}{others}, which this run did not write. "
+                "Choose a new or empty folder."
+            )

@@ -1,0 +1,158 @@
+"""Writes ids straight into their shards, which can be done where the corpus is read in order.
+
+    this thread reads ──▶ a pool encodes ──▶ a writer fills the bodies ──▶ a clerk syncs and records
+
+A body is the file of a shard that holds its ids, under a working name. A unit is recorded only once its ids
+are on disk, and a shard appears only once its units are recorded. So whatever way the next attempt works, the
+records tell it how much of each body is good.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from msgspec.structs import replace
+
+from tokenloom.data import blocks, remote
+from tokenloom.encoding.threads import ThreadPool
+from tokenloom.packing import units, writer
+from tokenloom.packing.bodies import Filler
+from tokenloom.packing.boundaries import Cut
+from tokenloom.packing.row_encoder import Encoded, RowEncoder
+from tokenloom.packing.scheduler import TICK_SECONDS, Run
+from tokenloom.packing.spill import Crew, Spooler, count_records, start_blocks, width_of
+from tokenloom.packing.turns import in_turn
+from tokenloom.shards.layouts import LAYOUTS
+from tokenloom.shards.manifest import Shard, Source, Split
+from tokenloom.shards.temp_files import Body, Drafts
+
+# How many threads one reader and one writer keep busy, by their shares of a profile. Decompressing costs a
+# quarter to a half of what encoding does.
+_THREADS_ON_PLAIN_LINES = 12
+_THREADS_ON_OTHER_FILES = 4
+_CLERKS_BACKLOG = 8
+
+
+def suits(run: Run, threads: int) -> bool:
+    """Otherwise units are encoded side by side, each into its spool."""
+    options = run.job.options
+    if options.chat or not LAYOUTS[options.format].body_ending:
+        return False
+    # A damaged spool counts too, since shards may have been cut from it.
+    if sum(spool.is_poured for spool in run.spools.values()) < count_records(run.job.folder):
+        return False
+    return len(run.units) == 1 or all(
+        threads <= _threads_fed_from(piece.source) for unit in run.units for piece in unit
+    )
+
+
+def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
+    job, first = run.job, len(run.spools)
+    total, done = (sum(map(units.size_of, some)) for some in (run.units, run.units[:first]))
+    next_report = 0.0
+
+    def check_in(size: int) -> None:
+        nonlocal done, next_report
+        done += size
+        if run.progress and (time.monotonic() >= next_report or (size and done == total)):
+            run.progress(done, total)
+            next_report = time.monotonic() + TICK_SECONDS
+
+    check_in(0)
+    with contextlib.ExitStack() as stack:
+        pool = ThreadPool(threads)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        crew = Crew(encoder, pool, width_of(threads, len(run.units) - first), check_in)
+        # Files are closed only after the threads that use them have ended.
+        files = stack.enter_context(contextlib.ExitStack())
+        clerk = stack.enter_context(in_turn(_CLERKS_BACKLOG))
+        pourer = _Pourer(run, replace(crew, check_in=lambda _: None), clerk)
+        files.callback(pourer.close)
+        write = stack.enter_context(in_turn(2 * threads + 4))
+        for number in range(first):
+            pourer.retrace(number)
+        for number in range(first, len(run.units)):
+            spooler = pourer.start_unit(number)
+            for index, block in start_blocks(job, crew, spooler):
+                write(pourer.add, spooler, index, block)
+            write(pourer.end_unit, spooler)
+        write(pourer.finish)
+    return pourer.shards
+
+
+def _threads_fed_from(source: Source) -> int:
+    if remote.is_url(source.path):
+        return 0  # Its reader mostly waits.
+    is_plain = source.format in ("jsonl", "lines") and not source.path.lower().endswith(blocks.COMPRESSED)
+    return _THREADS_ON_PLAIN_LINES if is_plain else _THREADS_ON_OTHER_FILES
+
+
+class _Pourer:
+    """It leaves each `fsync` to the clerk, so that writing goes on meanwhile."""
+
+    def __init__(self, run: Run, crew: Crew, clerk: Callable[..., None]) -> None:
+        self.shards: list[Shard] = []
+        self._run, self._job, self._crew, self._clerk = run, run.job, crew, clerk
+        self._fillers: dict[Split, Filler] = {
+            "train": Filler(run.job, "train"),
+            "val": Filler(run.job, "val"),
+        }
+        self._full: list[tuple[Cut, Body]] = []
+        self._unrecorded: dict[int, Drafts] = {}
+
+    def retrace(self, number: int) -> None:
+        """A unit that an earlier run has poured."""
+        for filler in self._fillers.values():
+            for cut in filler.cutter.add(number, self._run.spools[number]):
+                self._complete(filler, cut)
+
+    def start_unit(self, number: int) -> Spooler:
+        drafts = self._unrecorded[number] = Drafts(self._job.folder.scratch)
+        return Spooler(self._job, number, self._run.units[number], drafts, is_poured=True)
+
+    def add(self, spooler: Spooler, index: int, block: Future[Encoded]) -> None:
+        encoded = block.result()
+        spooler.add(index, encoded)
+        for split, columns in encoded.splits.items():
+            for cut, body in self._fillers[split].add(spooler.number, columns):
+                # At once, because a unit may fill more shards than there can be open files.
+                self._clerk(body.seal)
+                self._full.append((cut, body))
+
+    def end_unit(self, spooler: Spooler) -> None:
+        open_bodies = [filler.body for filler in self._fillers.values() if filler.body]
+        for body in open_bodies:
+            body.hand_over()
+        self._clerk(self._record, spooler, open_bodies)
+        full, self._full = self._full, []
+        for cut, body in full:
+            self._clerk(self._write_shard, cut, body)
+
+    def finish(self) -> None:
+        for filler in self._fillers.values():
+            for cut in filler.cutter.finish():
+                self._complete(filler, cut)
+
+    def close(self) -> None:
+        for drafts in self._unrecorded.values():
+            drafts.discard()
+        for filler in self._fillers.values():
+            filler.close()
+
+    def _complete(self, filler: Filler, cut: Cut) -> None:
+        if shard := self._run.written(cut):
+            self._clerk(self.shards.append, shard)
+        else:
+            self._clerk(self._write_shard, cut, filler.complete(cut))
+
+    def _record(self, spooler: Spooler, open_bodies: list[Body]) -> None:
+        for body in open_bodies:
+            body.sync()
+        spool = spooler.finish()
+        spooler.drafts.move_into(self._job.folder.work)
+        self._run.spools[spooler.number] = spool
+        del self._unrecorded[spooler.number]
+
+    def _write_shard(self, cut: Cut, body: Body) -> None:
+        self.shards.append(writer.write_shard(self._job, self._crew, cut, body))

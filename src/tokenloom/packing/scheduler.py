@@ -1,0 +1,156 @@
+"""Hands out the units and shards that are not done yet, and takes in their results."""
+
+import collections
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from typing import Any
+
+from tokenloom.encoding.threads import ThreadPool
+from tokenloom.packing import units
+from tokenloom.packing.boundaries import Cut, Cutter
+from tokenloom.packing.spill import (
+    PASSING_COLUMNS,
+    Job,
+    PieceAccount,
+    Spool,
+    column_path,
+    encode_unit,
+    find_spool,
+)
+from tokenloom.packing.units import Piece, Unit
+from tokenloom.packing.workers import Workers
+from tokenloom.packing.writer import body_path, shard_name, write_shard
+from tokenloom.shards.manifest import Shard, Source
+
+TICK_SECONDS = 0.2
+
+Progress = Callable[[int, int], None]
+"""Hears how many bytes of input are done, and of how many."""
+
+
+class Run:
+    def __init__(self, job: Job, work: list[Unit], progress: Progress | None) -> None:
+        self.job, self.units, self.progress = job, work, progress
+        self.spools: dict[int, Spool] = {}
+        self._tick: Callable[[], None] = lambda: None
+
+    def find_spools(self) -> bool:
+        """Takes in what other runs have done, and tells whether that was all."""
+        for number in range(len(self.units)):
+            if number not in self.spools and (spool := find_spool(self.job.folder, number)):
+                self.spools[number] = spool
+        return len(self.spools) == len(self.units)
+
+    def check_inputs(self, numbers: Sequence[int], *, trusts_unstamped: bool) -> None:
+        """What was read is read again only if its file's stamp has changed, so a touch costs time at most."""
+        stamps: dict[Source, tuple[int, str | None]] = {}
+        for number in filter(self.spools.__contains__, numbers):
+            for piece, account in zip(self.units[number], self.spools[number].pieces, strict=True):
+                source = piece.source
+                if source not in stamps:
+                    stamps[source] = units.stamp_of(source.path)
+                size, stamp = stamps[source]
+                is_known = stamp == account.stamp and (stamp is not None or trusts_unstamped)
+                if size != source.size or not (is_known or _is_as_read(piece, account)):
+                    raise self.job.folder.refusal(f"a run with an input that has changed: {source.path}")
+                account.stamp = stamp
+
+    def encode(self, workers: Workers, numbers: Sequence[int]) -> Iterator[int]:
+        """Gives the units in order as they are done. So the error that is raised is the corpus's first."""
+        to_do = collections.deque(number for number in numbers if number not in self.spools)
+        total = sum(units.size_of(self.units[number]) for number in numbers)
+        before = total - sum(units.size_of(self.units[number]) for number in to_do)
+        running: dict[futures.Future[Any], int] = {}
+        errors: dict[int, BaseException] = {}
+        finished = 0
+
+        def tick() -> None:
+            nonlocal finished
+            for future in [future for future in running if future.done()]:
+                number = running.pop(future)
+                if error := future.exception():
+                    errors[number] = error
+                else:
+                    self.spools[number] = future.result()
+                    finished += units.size_of(self.units[number])
+            for _ in range(0 if errors else min(len(to_do), workers.slots() - len(running))):
+                number = to_do.popleft()
+                running[workers.submit(encode_unit, number, self.units[number])] = number
+            if self.progress:
+                self.progress(before + (workers.bytes_read() if workers.bytes_read else finished), total)
+
+        self._tick = tick
+        tick()
+        for number in numbers:
+            while number not in self.spools:
+                if number in errors:
+                    raise errors[number]
+                futures.wait(running, TICK_SECONDS, futures.FIRST_COMPLETED)
+                tick()
+            yield number
+
+    def cuts(self, numbers: Iterator[int]) -> Iterator[Cut | None]:
+        """None marks the end of each unit, when there is time for other things."""
+        cutters = Cutter(self.job, "train"), Cutter(self.job, "val")
+        for number in numbers:
+            for cutter in cutters:
+                yield from cutter.add(number, self.spools[number])
+            yield None
+        for cutter in cutters:
+            yield from cutter.finish()
+
+    def write_all(self, workers: Workers) -> list[Shard]:
+        """Shards are written while later units are encoded, and the spools behind them are deleted."""
+        waiting = collections.deque[tuple[Cut, Shard | futures.Future[Shard]]]()
+        shards = []
+
+        def take_in(most_waiting: int) -> None:
+            while waiting:
+                cut, shard = waiting[0]
+                if not isinstance(shard, Shard):
+                    if len(waiting) <= most_waiting and not shard.done():
+                        return
+                    while not futures.wait([shard], TICK_SECONDS).done:
+                        self._tick()
+                    shard = shard.result()
+                waiting.popleft()
+                shards.append(shard)
+                body_path(self.job, cut).unlink(missing_ok=True)
+                for unit in cut.last_use_of:
+                    for column in PASSING_COLUMNS:
+                        column_path(self.job.folder, unit, cut.spooled_as, column).unlink(missing_ok=True)
+
+        for cut in self.cuts(self.encode(workers, range(len(self.units)))):
+            if cut:
+                waiting.append((cut, self.written(cut) or workers.submit(write_shard, cut)))
+            take_in(workers.slots())
+        take_in(0)
+        return shards
+
+    def write_unclaimed(self, workers: Workers) -> None:
+        """For parts, of which any number may be at it."""
+
+        def write(cut: Cut) -> None:
+            with self.job.folder.lock(shard_name(cut)) as is_free:
+                if is_free and not self.written(cut):
+                    workers.submit(write_shard, cut).result()
+
+        with ThreadPool(workers.slots()) as claimants:
+            list(claimants.map(write, filter(None, self.cuts(iter(range(len(self.units)))))))
+
+    def written(self, cut: Cut) -> Shard | None:
+        folder = self.job.folder
+        shard = folder.read(shard_name(cut), Shard)
+        for file in shard.files if shard else ():
+            if not (path := folder.path / file.name).is_file() or path.stat().st_size != file.size:
+                raise folder.refusal(f"a run whose {file.name} has been removed or changed")
+        return shard
+
+
+def _is_as_read(piece: Piece, account: PieceAccount) -> bool:
+    """A table's spans follow from its footer, so they can move though its size stays."""
+    own = account.checksum
+    assert own is not None
+    return (own.start, own.stop) == (piece.span.start, piece.span.stop) and all(
+        units.still_holds(piece.source.path, each) for each in (own, *account.borrowed)
+    )

@@ -1,0 +1,103 @@
+"""The records of a finished run to its manifest, the list of skipped rows and the warnings."""
+
+import collections
+from collections.abc import Iterator
+
+import msgspec
+
+from tokenloom.data.blocks import row_word
+from tokenloom.errors import warn
+from tokenloom.packing import spill
+from tokenloom.packing.scheduler import Run
+from tokenloom.packing.spill import BadInput, PieceAccount
+from tokenloom.packing.units import Piece
+from tokenloom.shards import manifest
+from tokenloom.shards.manifest import MANIFEST, SKIPPED, InputAccount, Manifest, Plan, Shard
+from tokenloom.shards.temp_files import drafting
+
+_Placed = tuple[Piece, PieceAccount, int]
+"""With how many lines or rows of its file come before it."""
+
+
+def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
+    """The manifest appears last, and says that the folder is complete."""
+    folder, placed = run.job.folder, _placed(run)
+    by_input: list[list[PieceAccount]] = [[] for _ in plan.inputs]
+    for unit in placed:
+        for piece, account, _ in unit:
+            by_input[piece.index].append(account)
+    inputs = [
+        InputAccount(
+            source.path,
+            source.format,
+            source.size,
+            manifest.total(account.counts for account in accounts),
+            [account.checksum for account in accounts if account.checksum],
+        )
+        for source, accounts in zip(plan.inputs, by_input, strict=True)
+    ]
+    counts = manifest.total(each.counts for each in inputs)
+    if not counts.documents:
+        first = next(_skipped(run, placed), None)
+        cause = f"Every row is bad. The first, in {first['file']}: {first['problem']}" if first else ""
+        raise BadInput(cause or "The inputs hold no documents. Check the paths.")
+    with drafting(folder.path, folder.scratch) as skipped:
+        for row in _skipped(run, placed):
+            skipped[SKIPPED].write(msgspec.json.encode(row) + b"\n")
+    folder.locks.check_held()
+    shards = sorted(shards, key=lambda shard: shard.split)
+    result = Manifest(
+        plan.version, plan.tokenizer, plan.options, counts, inputs, shards, next(iter(skipped.files), None)
+    )
+    with drafting(folder.path, folder.scratch) as drafts:
+        drafts[MANIFEST].write(msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
+    folder.clear_work()
+    for message in _warnings(run, result, placed):
+        warn(message)
+    return result
+
+
+def _placed(run: Run) -> list[list[_Placed]]:
+    before = collections.Counter[int]()
+    placed: list[list[_Placed]] = [[] for _ in run.units]
+    for number, unit in enumerate(run.units):
+        for piece, account in zip(unit, run.spools[number].pieces, strict=True):
+            placed[number].append((piece, account, before[piece.index]))
+            before[piece.index] += account.length
+    return placed
+
+
+def _skipped(run: Run, placed: list[list[_Placed]]) -> Iterator[dict[str, object]]:
+    for number, unit in enumerate(placed):
+        if any(account.counts.skipped_rows for _, account, _ in unit):
+            for index, row in spill.bad_rows(run.job.folder, number):
+                piece, _, before = unit[index]
+                source = piece.source
+                yield {
+                    "file": source.path,
+                    row_word(source.format): before + row.number,
+                    "problem": row.problem,
+                }
+
+
+def _warnings(run: Run, result: Manifest, placed: list[list[_Placed]]) -> Iterator[str]:
+    counts, options = result.counts, result.options
+    if counts.skipped_rows:
+        yield f"Bad rows left out: {counts.skipped_rows:,}. {run.job.folder.path / SKIPPED} names each."
+    if counts.dropped_characters:
+        examples = (
+            f" The first is in {piece.source.path}, {row_word(piece.source.format)} "
+            f"{before + account.first_drop.number}: {account.first_drop.problem}"
+            for unit in placed
+            for piece, account, before in unit
+            if account.first_drop
+        )
+        yield f"Characters dropped for want of a token: {counts.dropped_characters:,}.{next(examples, '')}"
+    if counts.separators_in_text and not options.allow_special_tokens:
+        yield (
+            f"Separators inside documents: {counts.separators_in_text:,}. Ordinary text gave id "
+            f"{options.separator}, and a trainer will take it for a boundary."
+        )
+    for split in ("train", "val") if options.validation else ():
+        if not any(shard.split == split for shard in result.shards):
+            yield f"The split {split!r} is empty: the corpus is too small for this amount of validation."

@@ -1,0 +1,154 @@
+"""Inputs to units of work, and whether an input still is what was read."""
+
+import math
+import os
+import stat
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import xxhash
+
+from tokenloom.data import STDIN, Format, Input, arrays, blocks, find_inputs, remote, spans, streams
+from tokenloom.data.blocks import Reading, Span
+from tokenloom.data.discovery import identity, is_note, listed
+from tokenloom.encoding.threads import ThreadPool
+from tokenloom.errors import PackError, warn
+from tokenloom.packing.output_dir import Folder
+from tokenloom.shards.manifest import Checksum, Options, Source
+from tokenloom.spec.record import Record
+
+_CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
+_ONCE_LEFT_OUT = (".json", ".xz", ".bz2")
+_SMALLEST_UNIT = 1 << 18
+# Opening a file costs about as much as encoding this many bytes.
+_FILE_WEIGHT = 1 << 12
+_LOOKS_AT_ONCE = 16
+_VERSION_KEYS = ("etag", "mtime", "lastmodified", "last_modified", "updated", "created", "blob_id", "crc")
+
+
+class Piece(Record, frozen=True):
+    index: int
+    """Of the source among the inputs."""
+    source: Source
+    span: Span
+
+
+Unit = list[Piece]
+"""Part of a large file, or several small ones."""
+
+
+def find_sources(
+    names: Iterable[str | os.PathLike[str]], format: Format | None, field: str | None, output: Path
+) -> list[Source]:
+    """With `field`, a file whose name says nothing is JSON."""
+
+    def source_of(found: Input) -> Source:
+        path = _absolute(found.path)
+        if path != path.encode(errors="replace").decode():
+            raise PackError(f"{found.name}: the name is not UTF-8, which the manifest needs. Rename it.")
+        size = _size(found)
+        return Source(path, _format_of(path, format, field), size)
+
+    names = list(names)
+    found = find_inputs(names, format=format, field=field or "text", outside=output)
+    found = _as_begun(found, names, Folder(output))
+    with ThreadPool(_LOOKS_AT_ONCE) as pool:
+        return list((pool.map if any(each.is_url for each in found) else map)(source_of, found))
+
+
+def reading_of(source: Source, options: Options) -> Reading:
+    return Reading(source.format, options.field, _CHAT_FIELDS if options.chat else None, tidy=True)
+
+
+def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:
+    """They follow from the inputs alone. Their size and their number both grow as the root of the total."""
+    wanted = max(_SMALLEST_UNIT, math.isqrt(_SMALLEST_UNIT * sum(source.size for source in sources)))
+
+    def split(source: Source) -> list[Span]:
+        return spans.split(Input(source.path), reading_of(source, options), source.size, wanted)
+
+    large = [source for source in sources if source.size > wanted]
+    with ThreadPool(_LOOKS_AT_ONCE) as pool:
+        spans_of = dict(zip(large, pool.map(split, large), strict=True))
+    units: list[Unit] = []
+    room = 0
+    for index, source in enumerate(sources):
+        for span in spans_of.get(source) or [Span(0, source.size)]:
+            if span.stop - span.start > room or not units:
+                units.append([])
+                room = wanted
+            units[-1].append(Piece(index, source, span))
+            room -= span.stop - span.start + _FILE_WEIGHT
+    return units
+
+
+def size_of(unit: Unit) -> int:
+    return sum(piece.span.stop - piece.span.start for piece in unit)
+
+
+def stamp_of(path: str) -> tuple[int, str | None]:
+    """The size, and a text that changes whenever the content may have. None if the store gives no such."""
+    with streams.explained(path):
+        if remote.is_url(path):
+            details = remote.details(path)
+            marks = [str(details[key]) for key in sorted(details) if key.lower() in _VERSION_KEYS]
+            return details["size"], " ".join(marks) or None
+        status = Path(path).stat()
+    return status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def still_holds(path: str, checksum: Checksum) -> bool:
+    digest = xxhash.xxh3_128()
+    with Input(path, watch=streams.Watch(Span(checksum.start, checksum.stop), digest.update)).raw():
+        pass  # The watch reads whatever its reader has not.
+    return digest.hexdigest() == checksum.xxh128
+
+
+def _as_begun(found: list[Input], names: Sequence[str | os.PathLike[str]], folder: Folder) -> list[Input]:
+    """A run of 0.1.0 read a file as often as it was named, and chose other files in a folder.
+
+    Its units are numbered by that list, so it goes on with it. Any other difference is left to be refused.
+    """
+    begun = folder.stored_plan()
+    paths = [source.path for source in begun.inputs] if begun else []
+    if not paths or paths == [_absolute(each.path) for each in found]:
+        return found
+    had, has = set(map(identity, paths)), {identity(each.path): _absolute(each.path) for each in found}
+    added = [path for key, path in has.items() if key not in had]
+    folders = tuple(_absolute(os.fspath(name)).rstrip("/") + "/" for name in names)
+    were_left_out = all(path.startswith(folders) and path.lower().endswith(_ONCE_LEFT_OUT) for path in added)
+    notes = [path for path in paths if identity(path) not in has]
+    were_taken = all(path.startswith(folders) and is_note(path) and Path(path).exists() for path in notes)
+    if not were_taken or (added and (folder.is_finished or not were_left_out)):
+        return found
+    if notes:
+        warn(f"{folder.path} was begun with {listed(notes)} among its inputs, and keeps them.")
+    if repeats := len(paths) - len(had):
+        warn(f"{folder.path} was begun with files that are read more than once, and keeps them: {repeats:,}.")
+    if added:
+        warn(f"{folder.path} was begun without {listed(added)}, and goes on so. A new output would have all.")
+    return list(map(Input, paths)) if repeats or added or notes else found
+
+
+def _absolute(path: str) -> str:
+    return path if remote.is_url(path) else os.path.abspath(path)  # noqa: PTH100  (keeps links)
+
+
+def _format_of(path: str, asked: Format | None, field: str | None) -> Format:
+    format = blocks.format_of(path, asked, None if path.lower().endswith(blocks.endings(".txt")) else field)
+    # The plan tells them apart, since an array is one unit and JSONL of that size several.
+    if format == "jsonl" and path.lower().endswith(".json") and arrays.needs_flattening(Input(path).head()):
+        return "json"
+    return format
+
+
+def _size(found: Input) -> int:
+    with streams.explained(found.name):
+        is_file = found.path != STDIN and (found.is_url or stat.S_ISREG(Path(found.path).stat().st_mode))
+    size = stamp_of(found.path)[0] if is_file else None
+    if size is None:
+        raise PackError(
+            f"{found.name}: is a stream of unknown size, which can be neither resumed nor verified. "
+            "Save it to a file."
+        )
+    return size

@@ -1,0 +1,73 @@
+"""Checks a finished folder against its manifest."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tokenloom.data import DocumentError
+from tokenloom.encoding.threads import ThreadPool, thread_count
+from tokenloom.errors import PackError, warn
+from tokenloom.packing import units
+from tokenloom.packing.output_dir import Folder
+from tokenloom.shards import manifest
+from tokenloom.shards.manifest import MANIFEST, Checksum, Manifest
+
+
+class Differences(PackError):
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return " ".join(self.problems)
+
+
+def verify_pack(output: str | os.PathLike[str], *, threads: int | None = None) -> list[str]:
+    """What differs between the manifest that `pack` wrote in a folder, its shards and its inputs.
+
+    Every byte is read. Inputs that are no longer there get a warning, since shards outlive them.
+    """
+    folder = Folder(Path(output).expanduser().absolute())
+    return problems(folder, manifest.read_manifest(folder.path), threads)
+
+
+def problems(folder: Folder, account: Manifest, threads: int | None, *, reads: bool = True) -> list[str]:
+    """Unless it `reads`, only names and sizes are compared."""
+    found, absent = list(_in_the_counts(account)), list[str]()
+    to_read: list[tuple[str, Checksum]] = []
+
+    def compare(path: str, size: int, checksums: list[Checksum], if_absent: Callable[[str], None]) -> None:
+        try:
+            now = units.stamp_of(path)[0]
+        except DocumentError as error:
+            return if_absent(str(error).removesuffix(" Check the path."))
+        if now != size:
+            return found.append(f"{path}: has changed, from {size:,} bytes to {now:,}.")
+        return to_read.extend((path, checksum) for checksum in checksums if reads)
+
+    files = manifest.files_of(account)
+    for file in files:
+        compare(str(folder.path / file.name), file.size, [Checksum(0, file.size, file.xxh128)], found.append)
+    for source in account.inputs:
+        compare(source.path, source.size, source.checksums, absent.append)
+    with ThreadPool(thread_count(threads)) as pool:
+        holds = pool.map(lambda each: units.still_holds(*each), to_read)
+        changed = {path: None for (path, _), is_same in zip(to_read, holds, strict=True) if not is_same}
+    found += [f"{path}: has changed. Its checksum differs from the manifest's." for path in changed]
+    known = {MANIFEST, *(file.name for file in files)}
+    found += [
+        f"{folder.path / name}: is not in the manifest." for name in folder.names() if name not in known
+    ]
+    if absent:
+        warn(f"Inputs that were not checked: {len(absent):,} of {len(account.inputs):,}. {absent[0]}")
+    return found
+
+
+def _in_the_counts(account: Manifest) -> Iterator[str]:
+    if manifest.total(source.counts for source in account.inputs) != account.counts:
+        yield f"{MANIFEST}: the counts of the inputs do not add up to its totals."
+    if sum(shard.tokens - shard.padding for shard in account.shards) != account.counts.tokens:
+        yield f"{MANIFEST}: the shards do not hold as many tokens as the inputs gave."
+    rows = [shard.rows for shard in account.shards if shard.rows is not None]
+    if rows and not account.options.row_length and sum(rows) != account.counts.documents:
+        yield f"{MANIFEST}: the shards do not hold as many documents as the inputs gave."

@@ -1,0 +1,53 @@
+"""Who runs the tasks. Here it is this process's threads; `cluster` has Ray."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from typing import Any, NamedTuple
+
+from tokenloom.encoding.threads import ThreadPool
+from tokenloom.packing.row_encoder import RowEncoder
+from tokenloom.packing.spill import Crew, Job, encode_unit, width_of
+
+Task = Callable[..., Any]
+"""Takes the job, a crew and its own arguments. Running it twice does no harm."""
+
+
+class Workers(NamedTuple):
+    submit: Callable[..., Future[Any]]
+    """Takes a task and its own arguments."""
+    slots: Callable[[], int]
+    """How many tasks of a kind are worth having under way."""
+    bytes_read: Callable[[], int] | None = None
+    """By all tasks so far, if that is known before they end."""
+
+
+@contextlib.contextmanager
+def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Iterator[Workers]:
+    stopped, counting, bytes_read = threading.Event(), threading.Lock(), 0
+
+    def check_in(size: int) -> None:
+        nonlocal bytes_read
+        if stopped.is_set():
+            raise CancelledError
+        with counting:
+            bytes_read += size
+
+    # Tasks mostly wait, for the disk or for the pool. Units keep to their own threads, because an allocator
+    # holds on to a reader's buffers for each thread that has ever read.
+    slots = count + 1
+    with (
+        ThreadPool(count) as pool,
+        ThreadPool(slots) as readers,
+        ThreadPool(slots) as writers,
+    ):
+        crew = Crew(encoder, pool, width_of(count, unit_count), check_in)
+
+        def submit(task: Task, *own: Any) -> Future[Any]:
+            return (readers if task is encode_unit else writers).submit(task, job, crew, *own)
+
+        try:
+            yield Workers(submit, lambda: slots, lambda: bytes_read)
+        finally:
+            stopped.set()

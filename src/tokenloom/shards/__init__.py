@@ -1,0 +1,1 @@
+"""The files that `pack` writes: their layouts and their manifest."""

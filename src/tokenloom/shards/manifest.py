@@ -1,0 +1,174 @@
+"""What a run was asked to do, and the account that it leaves of what it did."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from tokenloom import data
+from tokenloom.errors import PackError
+from tokenloom.spec.record import Record
+
+MANIFEST = "manifest.json"
+SKIPPED = "skipped.jsonl"
+VERSION = 1
+
+ShardFormat = Literal["megatron", "llmc", "nanogpt", "datatrove", "parquet"]
+Split = Literal["train", "val"]
+
+
+class Frame(Record, frozen=True):
+    """The ids around each document, the separator among them."""
+
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
+
+
+class Options(Record, frozen=True, omit_defaults=True):
+    """All that decides the bytes of the shards, beside the tokenizer and the inputs."""
+
+    format: ShardFormat
+    dtype: str
+    name: str
+    field: str
+    separator: int | None
+    add_special_tokens: bool
+    allow_special_tokens: bool
+    shard_size: int | None
+    validation: int | float
+    row_length: int | None
+    chat: bool
+    template: str | None
+    variables: dict[str, Any]
+    strict: bool
+    skip_bad: bool
+    frame: Frame | None = None
+    """None in a run that tokenloom 0.1 began. Such a run keeps that release's defaults and counts."""
+    date: str | None = None
+    """When the run began, if its chat template can ask for the time."""
+
+
+class Identity(Record, frozen=True):
+    name: str
+    sha256: str
+
+
+class Source(Record, frozen=True):
+    path: str
+    format: data.Format
+    size: int
+
+
+class Plan(Record, frozen=True):
+    version: int
+    tokenizer: Identity
+    options: Options
+    inputs: list[Source]
+
+
+class Counts(Record, frozen=True, omit_defaults=True):
+    documents: int
+    tokens: int
+    skipped_rows: int
+    dropped_characters: int
+    separators_in_text: int
+    unknown_tokens: int | None = None
+    """None if they were not counted in all of the text."""
+
+
+class Checksum(Record, frozen=True):
+    start: int
+    stop: int
+    xxh128: str
+
+
+class InputAccount(Record, frozen=True):
+    path: str
+    format: data.Format
+    size: int
+    counts: Counts
+    checksums: list[Checksum]
+
+
+class File(Record, frozen=True):
+    name: str
+    size: int
+    xxh128: str
+
+
+class Shard(Record, frozen=True):
+    split: Split
+    tokens: int
+    """Padding included."""
+    padding: int
+    rows: int | None
+    """None in a format that marks no boundaries."""
+    files: list[File]
+
+
+class Manifest(Record, frozen=True):
+    """The content of manifest.json."""
+
+    version: int
+    tokenizer: Identity
+    options: Options
+    counts: Counts
+    inputs: list[InputAccount]
+    shards: list[Shard]
+    skipped: File | None
+
+
+def total(counts: Iterable[Counts]) -> Counts:
+    columns = zip(*map(msgspec.structs.astuple, [Counts(0, 0, 0, 0, 0, 0), *counts]), strict=True)
+    sums: list[Any] = [None if None in column else sum(column) for column in columns]
+    return Counts(*sums)
+
+
+def files_of(manifest: Manifest) -> list[File]:
+    files = [file for shard in manifest.shards for file in shard.files]
+    return [*files, manifest.skipped] if manifest.skipped else files
+
+
+def plan_of(manifest: Manifest) -> Plan:
+    sources = [Source(each.path, each.format, each.size) for each in manifest.inputs]
+    return Plan(manifest.version, manifest.tokenizer, manifest.options, sources)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        content = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+        if "shards" in content and content.get("version") != VERSION:
+            raise PackError(f"{path}: its version is not {VERSION}, the one that this tokenloom reads.")
+        manifest = msgspec.convert(content, Manifest)
+    except OSError as error:
+        raise PackError(f"{path}: cannot be read ({error.strerror}). Only a finished run has one.") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise PackError(f"{path}: is damaged, or was not written by `tokenloom pack` ({error}).") from None
+    if any(Path(file.name).is_absolute() or ".." in Path(file.name).parts for file in files_of(manifest)):
+        raise PackError(f"{path}: is damaged. It names a file outside its folder.")
+    return manifest
+
+
+def difference(old: Plan, new: Plan) -> str | None:
+    """The first thing that keeps the two from giving the same shards."""
+    if old.version != new.version:
+        return "another version of tokenloom"
+    # What follows from the tokenizer comes second to it, but a chat's settings count towards its hash.
+    if old.tokenizer.sha256 != new.tokenizer.sha256 and old.options.chat == new.options.chat:
+        return f"another tokenizer ({old.tokenizer.name}, sha256 {old.tokenizer.sha256[:12]})"
+    for name, value in msgspec.structs.asdict(old.options).items():
+        if name != "date" and value != (now := getattr(new.options, name)):
+            return f"another option: {name} was {value!r:.80} and is now {now!r:.80}"
+    for was, source in zip(old.inputs, new.inputs, strict=False):
+        if was.path != source.path:
+            return f"other inputs: {was.path} stood where {source.path} is now"
+        # What was read as csv held no cell in doubt, so csv-quoted reads it alike.
+        if was.format != source.format and (was.format, source.format) != ("csv", "csv-quoted"):
+            return f"another option: {was.path} was read as {was.format}"
+        if was.size != source.size:
+            return f"an input that has changed: {was.path} had {was.size:,} bytes and has {source.size:,}"
+    if len(old.inputs) != len(new.inputs):
+        return f"other inputs: there were {len(old.inputs):,} files and are now {len(new.inputs):,}"
+    return None

@@ -1,0 +1,112 @@
+"""A blueprint and a corpus to a tokenizer: settles the ids and writes the model."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from tokenloom.editing import renumbering
+from tokenloom.errors import TokenloomError, warn
+from tokenloom.formats.spec_builder import raw
+from tokenloom.spec import models
+from tokenloom.tokenizer import Tokenizer, _from_spec
+from tokenloom.training import presets, prompt_format, vocabulary
+from tokenloom.training.alphabet import reads_as_other_bytes
+from tokenloom.training.options import Options
+from tokenloom.training.piece_counter import count_pieces
+from tokenloom.training.recipe import Blueprint
+from tokenloom.training.vocabulary import Learned
+
+_MOVE = "or allow move_ids, which puts such tokens last"
+_SCORE_PER_CHAR = -25.0
+"""Below the score of any learned token, so that a reserved token never beats its own characters."""
+
+
+def build(plan: Blueprint, texts: Iterable[str | bytes], size: int, options: Options) -> Tokenizer:
+    reserved = dict.fromkeys(plan.reserved())
+    # Both of these fail before the corpus is read.
+    vocabulary.free_entries(size, reserved, vocabulary.fixed_alphabet(plan.spec, reserved))
+    _check_declared_ids(plan, size, f"the vocabulary is to have {size:,} entries", "Ask for at least {end:,}")
+
+    pieces = count_pieces(presets.split_at_words(plan.spec), _with_prompts(plan, texts), options)
+    learned = vocabulary.learn(plan.spec, pieces, size, reserved, options)
+    ordinary = [token for token in learned.tokens if token not in reserved]
+    if (reached := len(ordinary) + len(reserved)) < size:
+        cause = f"the corpus, {pieces.describe()}, gives only {reached:,} of the {size:,} entries"
+        way_on = "Give it more text" + ", or lower min_frequency" * (options.min_frequency > 1)
+        _check_declared_ids(plan, reached, cause, way_on)
+        warn(f"The vocabulary is smaller than was asked: {cause}. {way_on}.")
+
+    tokens = _in_order(plan, reserved, ordinary)
+    ids = {token: id for id, token in enumerate(tokens)}
+    inside = tokens[: _model_size(plan, tokens, learned)]
+    spec = replace(plan.spec, model=_model(plan, inside, learned))
+    spec = presets.decoding_whole(spec, sorted((reserved.keys() & inside) - {*learned.tokens}))
+    tokenizer = _from_spec(renumbering.renumbered(spec, lambda token, _: ids[token]), config=plan.config)
+    tokenizer._source_files = plan.source_files
+    for token, declared in plan.wanted_ids.items():
+        if plan.binding and ids[token] != declared:
+            warn(
+                f"{token!r} has id {ids[token]:,}, not {declared:,}: the vocabulary has {len(ids):,} entries."
+            )
+    return tokenizer
+
+
+def _with_prompts(plan: Blueprint, texts: Iterable[str | bytes]) -> Iterator[str | bytes]:
+    """Without bytes to fall back on, a vocabulary can spell the prompt format only if it has seen it."""
+    has_text = False
+    for text in texts:
+        has_text = has_text or bool(text.strip())
+        yield text
+    if has_text and not presets.is_byte_level(plan.spec) and not vocabulary.falls_back(plan.spec.model):
+        yield from prompt_format.words_of(plan.config.chat_templates, plan.config.special_tokens)
+
+
+def _check_declared_ids(plan: Blueprint, size: int, cause: str, way_on: str) -> None:
+    declared = sorted((plan.wanted_ids[token], token) for token in plan.binding)
+    for (id, token), (next_id, next_token) in zip(declared, declared[1:], strict=False):  # noqa: RUF007
+        if id == next_id:
+            raise TokenloomError(
+                f"{token!r} and {next_token!r} are both declared at id {id:,}. Correct one of them, {_MOVE}."
+            )
+    if declared and declared[-1][0] >= size:
+        id, token = declared[-1]
+        raise TokenloomError(
+            f"The declared ids cannot be kept: {token!r} is declared at id {id:,}, but {cause}. "
+            f"{way_on.format(end=id + 1)}, {_MOVE}."
+        )
+
+
+def _in_order(plan: Blueprint, reserved: Collection[str], ordinary: list[str]) -> list[str]:
+    """A reserved token has the id that is wanted for it if that exists, and otherwise comes last."""
+    size, is_byte_level = len(reserved) + len(ordinary), presets.is_byte_level(plan.spec)
+    placed: dict[int, str] = {}
+    for token, id in plan.wanted_ids.items():
+        # Only outside the model's vocabulary does such a token decode to itself.
+        is_better_last = is_byte_level and token not in plan.binding and reads_as_other_bytes(token)
+        if id < size and not is_better_last:
+            placed.setdefault(id, token)
+    settled = set(placed.values())
+    others = iter([*ordinary, *(token for token in reserved if token not in settled)])
+    return [placed[id] if id in placed else next(others) for id in range(size)]
+
+
+def _model_size(plan: Blueprint, tokens: list[str], learned: Learned) -> int:
+    # An added token outside the model takes the next free id, so only the last ones can be left out of it.
+    outside = {token.content for token in plan.spec.added_tokens} - {plan.unknown, *learned.tokens}
+    end = len(tokens)
+    while end and tokens[end - 1] in outside:
+        end -= 1
+    return end
+
+
+def _model(plan: Blueprint, tokens: list[str], learned: Learned) -> models.Model:
+    ids = {token: id for id, token in enumerate(tokens)}
+    match model := plan.spec.model:
+        case models.Unigram():
+            scores = learned.scores or {}
+            vocab = [(token, scores.get(token, _SCORE_PER_CHAR * len(token))) for token in ids]
+            return replace(model, vocab=raw(vocab), unk_id=ids[plan.unknown] if plan.unknown else None)
+        case models.BPE():
+            return replace(model, vocab=raw(ids), merges=raw(learned.merges), unk_token=plan.unknown)
+        case _:
+            return replace(model, vocab=raw(ids), unk_token=plan.unknown)

@@ -1,0 +1,240 @@
+"""All of a new tokenizer but its vocabulary, from the caller's options and the tokenizer it is to be like."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from tokenloom.chat import nanochat
+from tokenloom.compiler.added import checked_content
+from tokenloom.editing import renumbering
+from tokenloom.errors import TokenloomError
+from tokenloom.formats import apply_config, families, load_warnings
+from tokenloom.formats.loader import Source, read_parts
+from tokenloom.spec import AddedToken, Spec, models, pre_tokenizers
+from tokenloom.spec.config import ROLES, Config
+from tokenloom.spec.record import Record
+from tokenloom.tokenizer import Tokenizer, _from_parts
+from tokenloom.training import presets
+from tokenloom.training.presets import Kind
+
+_DEFAULT_SIZE = 32_768
+_LEAST_INHERITED_SIZE = 1_000
+"""A smaller vocabulary is an alphabet or a stub, and says nothing of the size that is wanted."""
+
+_DEFAULT_SPECIALS: dict[Kind, tuple[str, ...]] = {
+    "bpe": ("<|endoftext|>", "<|pad|>"),
+    "sentencepiece-bpe": ("<unk>", "<s>", "</s>", "<pad>"),
+    "unigram": ("<unk>", "<s>", "</s>", "<pad>"),
+    "wordpiece": ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"),
+    "wordlevel": ("[PAD]", "[UNK]"),
+}
+# Without brackets, bars or underscores, in lower case.
+_USUAL_NAMES = {
+    "bos_token": ("bos", "s", "startoftext", "beginoftext"),
+    "eos_token": ("eos", "/s", "endoftext"),
+    "unk_token": ("unk",),
+    "sep_token": ("sep",),
+    "pad_token": ("pad", "padding"),
+    "cls_token": ("cls",),
+    "mask_token": ("mask",),
+}
+_KIND_OF_FAMILY: dict[str, Kind] = {
+    "bert": "wordpiece",
+    "mpnet": "wordpiece",
+    "llama": "sentencepiece-bpe",
+    "gemma": "sentencepiece-bpe",
+    "t5": "unigram",
+    "xlm_roberta": "unigram",
+}
+_GPT2_SPLITTERS = ("gpt2", "gpt_neox", "roberta", "whisper")
+_STALE_KEYS = ("auto_map", "name_or_path", "vocab_size", "backend")
+# The Config's own field and the post-processor say these, and may say otherwise.
+_RESTATED_KEYS = ("model_max_length", "max_len", "add_bos_token", "add_eos_token")
+
+
+class Blueprint(Record, frozen=True):
+    spec: Spec
+    """Its model gives only the kind and the options."""
+    config: Config
+    unknown: str | None = None
+    wanted_ids: dict[str, int] = {}  # noqa: RUF012  (msgspec copies it)
+    binding: frozenset[str] = frozenset()
+    """The tokens whose ids were declared for a vocabulary that was still to be made."""
+    size: int = _DEFAULT_SIZE
+    """For a caller who names none."""
+    source_files: frozenset[str] = frozenset()
+
+    def reserved(self) -> list[str]:
+        """The tokens that the result has whatever the corpus."""
+        added = (token.content for token in self.spec.added_tokens)
+        framing = (token for token, _ in renumbering.template_tokens(self.spec))
+        return list(filter(None, dict.fromkeys((*added, *framing, self.unknown))))
+
+
+def draw_up(
+    like: Source | Tokenizer | None,
+    kind: Kind | None,
+    special_tokens: Iterable[str] | None,
+    roles: Mapping[str, str] | None,
+    pattern: str | None,
+) -> Blueprint:
+    named = _checked_roles(roles or {})
+    given = None if special_tokens is None else _checked_tokens(special_tokens)
+    if like is None:
+        plan = _from_nothing(kind or "bpe", given, named)
+    else:
+        plan = _of_tokenizer(like) if isinstance(like, Tokenizer) else _of_source(like, kind)
+        plan = replace(plan, spec=presets.with_kind(plan.spec, kind) if kind else plan.spec)
+        plan = _with_specials(
+            plan, given or [], _usual_roles(given or []) | plan.config.special_tokens | named
+        )
+    if pattern is not None:
+        plan = replace(plan, spec=presets.with_pattern(plan.spec, pattern))
+    return _tidied(_with_unknown(plan))
+
+
+def _from_nothing(kind: Kind, given: list[str] | None, named: dict[str, str]) -> Blueprint:
+    if given is None:
+        replaced = {token for role, token in _usual_roles(_DEFAULT_SPECIALS[kind]).items() if role in named}
+        given = [token for token in _DEFAULT_SPECIALS[kind] if token not in replaced]
+    roles = _usual_roles(given) | named
+    spec = presets.new(kind)
+    if {"cls_token", "sep_token"} <= roles.keys():
+        spec = replace(spec, post_processors=presets.template(roles["cls_token"], roles["sep_token"]))
+    plan = _with_unknown(_with_specials(Blueprint(spec, Config()), given, roles))
+    return replace(plan, wanted_ids={token: id for id, token in enumerate(plan.reserved())})
+
+
+def _of_source(source: Source, kind: Kind | None) -> Blueprint:
+    parts = read_parts(source)
+    load_warnings.warn(parts.remarks, parts.origin)
+    if parts.spec is None:
+        return replace(_of_config(parts.config, kind), source_files=parts.real_paths)
+    tokenizer = _from_parts(parts)
+    plan = _of_tokenizer(tokenizer)
+    if len(tokenizer._program.model.vocabulary):
+        return plan
+    return _bound_to(plan, (*parts.spec.added_tokens, *parts.config.added_tokens))
+
+
+def _of_tokenizer(tokenizer: Tokenizer) -> Blueprint:
+    program, config = tokenizer._program, tokenizer._config
+    spec, model = program.spec, program.spec.model
+    if isinstance(model, models.Unigram):
+        unknown = None if model.unk_id is None else program.token_of(model.unk_id)
+    else:
+        unknown = model.unk_token
+    if spec.padding and spec.padding.token in program.added.ids:
+        config = replace(config, special_tokens={"pad_token": spec.padding.token} | config.special_tokens)
+    size = tokenizer.vocab_size if tokenizer.vocab_size >= _LEAST_INHERITED_SIZE else _DEFAULT_SIZE
+    plan = Blueprint(spec, config, unknown, size=size, source_files=tokenizer._source_files)
+    declared = {token.content: token.id for token in config.added_tokens}
+    in_use = {token: id for token in plan.reserved() if (id := program.id_of(token)) is not None}
+    return replace(plan, wanted_ids=declared | {t: id for t, id in in_use.items() if t not in declared})
+
+
+def _of_config(config: Config, kind: Kind | None) -> Blueprint:
+    """A config has no pipeline, so the class that it names or the tokens that it has must tell one."""
+    family = families.family_of(config)
+    name, defaults = (family.name, family.roles) if family else ("", {})
+    spec = presets.new(kind or _KIND_OF_FAMILY.get(name, "bpe"))
+    roles = {
+        role: token for role, token in defaults.items() if role not in config.raw
+    } | config.special_tokens
+    config = replace(config, special_tokens=roles)
+    before = roles.get("bos_token") if config.raw.get("add_bos_token", name in ("llama", "gemma")) else None
+    after = roles.get("eos_token") if config.raw.get("add_eos_token", name == "t5") else None
+    if {"cls_token", "sep_token"} <= roles.keys():
+        before, after = roles["cls_token"], roles["sep_token"]
+    spec, config = apply_config.apply_config(spec, config)
+    if {token.content for token in spec.added_tokens} >= {*nanochat.SPECIAL_TOKENS}:
+        spec = presets.with_pattern(spec, presets.NANOCHAT_PATTERN)
+        config = replace(config, chat_templates=config.chat_templates or {"default": nanochat.TEMPLATE})
+    elif name in _GPT2_SPLITTERS and presets.is_byte_level(spec):
+        splitter = pre_tokenizers.ByteLevel(bool(config.raw.get("add_prefix_space")), trim_offsets=True)
+        spec = replace(spec, pre_tokenizers=(splitter,))
+    elif isinstance(spec.model, models.WordPiece) and config.raw.get("do_lower_case", name == "bert"):
+        spec = replace(spec, normalizers=(replace(spec.normalizers[0], lowercase=True),))
+    plan = _bound_to(
+        Blueprint(replace(spec, post_processors=presets.template(before, after)), config),
+        config.added_tokens,
+    )
+    # What the class supplies came with the class's own vocabulary, and so did its id.
+    return replace(plan, binding=plan.binding - {*defaults.values()})
+
+
+def _bound_to(plan: Blueprint, declared: Iterable[AddedToken]) -> Blueprint:
+    ids = {token.content: token.id for token in declared if token.content}
+    end = max(ids.values(), default=0) + 1
+    size = end if end >= _LEAST_INHERITED_SIZE else _DEFAULT_SIZE
+    return replace(plan, wanted_ids=ids, binding=frozenset(ids), size=size)
+
+
+def _with_specials(plan: Blueprint, tokens: list[str], roles: dict[str, str]) -> Blueprint:
+    present = {token.content for token in plan.spec.added_tokens}
+    special = dict.fromkeys((*tokens, *roles.values()))
+    added = [
+        replace(token, special=True) if token.content in special else token
+        for token in plan.spec.added_tokens
+    ]
+    added += (AddedToken(0, token, special=True) for token in special if token not in present)
+    extra = (*plan.config.extra_special_tokens, *(token for token in tokens if token not in roles.values()))
+    config = replace(plan.config, special_tokens=roles, extra_special_tokens=tuple(dict.fromkeys(extra)))
+    return replace(plan, spec=replace(plan.spec, added_tokens=tuple(added)), config=config)
+
+
+def _with_unknown(plan: Blueprint) -> Blueprint:
+    """Only BPE, and Unigram on bytes, can run without an unknown token."""
+    model, roles = plan.spec.model, plan.config.special_tokens
+    if plan.unknown or (isinstance(model, models.BPE | models.Unigram) and presets.is_byte_level(plan.spec)):
+        return plan
+    if isinstance(model, models.BPE):
+        usual = _usual_roles(token.content for token in plan.spec.added_tokens)
+        return replace(plan, unknown=(usual | roles).get("unk_token"))
+    unknown = roles.get("unk_token", "<unk>" if isinstance(model, models.Unigram) else "[UNK]")
+    return replace(_with_specials(plan, [], roles | {"unk_token": unknown}), unknown=unknown)
+
+
+def _tidied(plan: Blueprint) -> Blueprint:
+    """Without the settings that belong to a call, or to the old vocabulary."""
+    model = replace(plan.spec.model, dropout=None) if isinstance(plan.spec.model, models.BPE) else None
+    spec = replace(plan.spec, model=model or plan.spec.model, truncation=None, padding=None)
+    return replace(plan, spec=spec, config=without_vocabulary(plan.config))
+
+
+def without_vocabulary(config: Config) -> Config:
+    """Without what names the old vocabulary's ids and files, or the code that ran it."""
+    raw = {
+        key: value
+        for key, value in config.raw.items()
+        if key not in _STALE_KEYS + _RESTATED_KEYS and not key.endswith(("_file", "_token_id"))
+    }
+    return replace(config, added_tokens=(), tokenizer_class=families.GENERIC_CLASS, raw=raw)
+
+
+def _usual_roles(tokens: Iterable[str]) -> dict[str, str]:
+    by_name: dict[str, str] = {}
+    for token in tokens:
+        by_name.setdefault(token.strip("<|[]>").replace("_", "").lower(), token)
+    found = {role: [by_name[n] for n in names if n in by_name] for role, names in _USUAL_NAMES.items()}
+    return {role: tokens[0] for role, tokens in found.items() if tokens}
+
+
+def _checked_tokens(tokens: Iterable[str]) -> list[str]:
+    if isinstance(tokens, str | Mapping) or not isinstance(tokens, Iterable):
+        raise TokenloomError(
+            f"special_tokens must be a list of strings, such as ['<s>'], not {tokens!r:.60}. "
+            "To say what each is for, use roles."
+        )
+    listed = sorted(tokens, key=str) if isinstance(tokens, set | frozenset) else tokens
+    return list(dict.fromkeys(map(checked_content, listed)))
+
+
+def _checked_roles(roles: Mapping[str, str]) -> dict[str, str]:
+    if not isinstance(roles, Mapping):
+        raise TokenloomError(f"roles must be a dict, such as {{'eos': '</s>'}}, not {roles!r:.60}.")
+    named = {str(role).lower().removesuffix("_token") + "_token": token for role, token in roles.items()}
+    for role in named.keys() - {*ROLES}:
+        known = ", ".join(name.removesuffix("_token") for name in ROLES)
+        raise TokenloomError(f"{role.removesuffix('_token')!r:.40} is not a role. The roles are {known}.")
+    return {role: checked_content(token) for role, token in named.items()}

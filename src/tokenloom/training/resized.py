@@ -1,0 +1,78 @@
+"""What extending and pruning share: the result, its id map, and the measure of a model on counted pieces."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from tokenloom.errors import TokenloomError
+from tokenloom.formats import outputs, saving
+from tokenloom.formats.outputs import ID_MAP
+from tokenloom.spec import Spec, models
+from tokenloom.tokenizer import Tokenizer, _from_spec
+from tokenloom.training.piece_counts import Pieces, encode_pieces
+from tokenloom.training.recipe import without_vocabulary
+
+_ID_MAP_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Resized:
+    """A tokenizer that was extended or pruned, with what is needed to resize a model's embeddings."""
+
+    tokenizer: Tokenizer
+    old_to_new: list[int | None] = field(repr=False)
+    """By old id. None where the token is gone."""
+    new_to_old: list[list[int]] = field(repr=False)
+    """By new id: the old id of a token that was kept, or the old ids that spelled a new one."""
+    tokens_per_byte_before: float
+    tokens_per_byte_after: float
+    """Both are measured on the corpus that was given, without the template's tokens."""
+
+    def save(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
+    ) -> None:
+        """Write the tokenizer's folder, with id_map.json in it. The options are those of `Tokenizer.save`."""
+        tokenizer = self.tokenizer
+        document = {"version": _ID_MAP_VERSION, "old_to_new": self.old_to_new, "new_to_old": self.new_to_old}
+        saving.save(
+            tokenizer._spec_in_use(),
+            tokenizer._config,
+            as_folder(path),
+            tokenizer._source_files,
+            overwrite=overwrite,
+            overwrite_source=overwrite_source,
+            beside={ID_MAP: msgspec.json.encode(document) + b"\n"},
+        )
+
+
+def as_folder(path: str | os.PathLike[str]) -> Path:
+    folder = outputs.path_of(path)
+    if outputs.is_one_file(folder):
+        raise TokenloomError(f"{folder}: {ID_MAP} goes beside the tokenizer. Name a folder.")
+    return folder
+
+
+def id_bound(tokenizer: Tokenizer) -> int:
+    program = tokenizer._program
+    return max(program.model.vocabulary.id_bound, max(program.added.ids.values(), default=-1) + 1)
+
+
+def successor(old: Tokenizer, spec: Spec) -> Tokenizer:
+    tokenizer = _from_spec(spec, config=without_vocabulary(old._config))
+    tokenizer._source_files = old._source_files
+    return tokenizer
+
+
+def uses_by_id(pieces: Pieces, model: models.Model, threads: int) -> list[int]:
+    import numpy as np
+
+    ids, bounds = encode_pieces(pieces, model, threads)
+    weights = np.repeat(np.asarray(pieces.counts, float), np.diff(bounds))
+    uses: list[int] = np.bincount(np.asarray(ids), weights).astype(np.int64).tolist()
+    return uses
+
+
+def tokens_per_byte(pieces: Pieces, uses: list[int]) -> float:
+    return (sum(uses) / pieces.kept_share + pieces.added_tokens) / pieces.corpus_bytes
