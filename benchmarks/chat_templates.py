@@ -127,11 +127,11 @@ def beside_trl():
             rows.append(
                 [name, has_blocks, str(len(others)), *(text and code(text[:50]) for text in shortest)]
             )
-    header = ["Template", "Own blocks", "Chats", "Only ours, such as", "Only trl's, such as"]
+    header = ["Template", "Own blocks", "ChatRenderer", "Only ours, such as", "Only trl's, such as"]
     verdicts = [[verdict, f"{counts[verdict]:,}"] for verdict in (SAME, BLANK, OTHER, REFUSED)]
     return {
         "pairs": len(names),
-        "counts": pages.table(["Result", "Chats"], verdicts),
+        "counts": pages.table(["Result", "ChatRenderer"], verdicts),
         "differences": pages.table(header, rows),
     }
 

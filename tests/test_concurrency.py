@@ -14,7 +14,7 @@ import tokenizers
 import tokenloom
 from tests.loading import document_of, fresh, oracle, path_of, written
 from tokenloom import Padding, Truncation
-from tokenloom.compiler import Tuning
+from tokenloom.compiler import Optimizations
 from tokenloom.tokenizer import _from_spec
 
 LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
@@ -55,10 +55,11 @@ def backtracking(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cache_bytes"), [("example", 1 << 12), ("bert-uncased", 1 << 20), ("t5", Tuning().cache_bytes)]
+    ("name", "cache_bytes"),
+    [("example", 1 << 12), ("bert-uncased", 1 << 20), ("t5", Optimizations().cache_bytes)],
 )
 def test_threads_share_a_tokenizer_while_its_cache_grows_and_starts_over(name, cache_bytes):
-    tok = _from_spec(fresh(name)._program.spec, Tuning(cache_bytes=cache_bytes))
+    tok = _from_spec(fresh(name)._program.spec, Optimizations(cache_bytes=cache_bytes))
     batches = [random_texts(seed, 160) for seed in range(4)]
 
     def work(texts, threads):
@@ -80,7 +81,7 @@ def test_threads_share_a_tokenizer_while_its_cache_grows_and_starts_over(name, c
 def test_a_full_cache_makes_room_while_threads_read_it(cache_bytes, words):
     """The smaller one goes through all its windows, and the larger one's index is freed as it is copied."""
     tok, chance = (
-        _from_spec(fresh("example")._program.spec, Tuning(cache_bytes=cache_bytes)),
+        _from_spec(fresh("example")._program.spec, Optimizations(cache_bytes=cache_bytes)),
         random.Random(0),
     )
     known = [

@@ -126,14 +126,14 @@ def test_more_threads_than_the_limit():
 def test_the_cache_keeps_to_its_bound():
     program = """
 import random, resource, sys, tokenloom
-from tokenloom.compiler import Tuning
+from tokenloom.compiler import Optimizations
 
 def resident():
     return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
 
 letters = bytes(b"abcdefghijklmn  "[byte % 16] for byte in range(256))
 spec = tokenloom.load(sys.argv[1])._program.spec
-tok, before = tokenloom.tokenizer._from_spec(spec, Tuning(cache_bytes=int(sys.argv[2]))), resident()
+tok, before = tokenloom.tokenizer._from_spec(spec, Optimizations(cache_bytes=int(sys.argv[2]))), resident()
 for _ in range(500):
     tok.encode(random.randbytes(10_000).translate(letters))
 print(resident() - before)

@@ -16,7 +16,7 @@ struct Malformed {
 inline constexpr size_t kUnknownPosition = SIZE_MAX;
 
 // A text cannot be encoded.
-struct Refusal {
+struct EncodeFailure {
   enum Cause { kSurrogate, kNotUtf8, kUnknownCharacter, kTooLong, kNoSecondText, kTooShort, kStride };
   Cause cause;
   size_t position = kUnknownPosition;

@@ -31,7 +31,7 @@ void transcode(const Unit* units, size_t start, size_t end, Text::Faults faults,
     for (const size_t stop = std::min(at + kGroup, end); at < stop; ++at) {
       char32_t code = units[at];
       if (utf8::is_surrogate(code)) [[unlikely]] {
-        if (faults == Text::kRefuse) throw Refusal{Refusal::kSurrogate, at};
+        if (faults == Text::kRefuse) throw EncodeFailure{EncodeFailure::kSurrogate, at};
         code = 0xFFFD;
       }
       out = utf8::encode(code, out);
@@ -59,7 +59,7 @@ void Text::to_utf8(size_t start, size_t end, Faults faults, const simd::Backend&
   out.append(bytes + start, end - start);
   if (const size_t valid = form == kUtf8 ? utf8::first_invalid(out.data(), out.size()) : out.size();
       valid < out.size()) {
-    throw Refusal{Refusal::kNotUtf8, start + valid};
+    throw EncodeFailure{EncodeFailure::kNotUtf8, start + valid};
   }
 }
 

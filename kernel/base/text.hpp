@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/errors.hpp"
-#include "simd/backend.hpp"
 #include "base/utf8.hpp"
+#include "simd/backend.hpp"
 
 namespace tokenloom {
 

@@ -4,10 +4,10 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings/arrays.hpp"
 #include "base/byte_alphabet.hpp"
 #include "base/char_table.hpp"
 #include "base/vocabulary.hpp"
+#include "bindings/arrays.hpp"
 
 namespace tokenloom {
 namespace {

@@ -1,8 +1,8 @@
 // Results as Python objects.
 #pragma once
 
-#include "bindings/bindings.hpp"
 #include "base/buffer.hpp"
+#include "bindings/bindings.hpp"
 
 namespace tokenloom {
 

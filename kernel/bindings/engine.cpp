@@ -6,11 +6,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "engine/post_process.hpp"
 #include "bindings/aligned.hpp"
 #include "bindings/arrays.hpp"
-#include "bindings/texts.hpp"
 #include "bindings/gil.hpp"
+#include "bindings/texts.hpp"
+#include "engine/post_process.hpp"
 
 namespace tokenloom {
 namespace {
@@ -50,7 +50,7 @@ struct ShortEncoder {
     run.split_special_tokens = split_special_tokens;
     try {
       engine->encode(*text, 0, text->length, Text::kRefuse, run);
-    } catch (const Refusal&) {
+    } catch (const EncodeFailure&) {
       return nb::none();
     }
     if ((run.dropped && !allow_drops) || ids.size() - before.size() > most_tokens) return nb::none();
@@ -99,7 +99,7 @@ Aligned align(const Engine& engine, const Texts& all_texts, size_t first, size_t
     run.random_state = mix(options.seed, first + index);
     try {
       engine.align(texts[index], options.faults, run);
-    } catch (Refusal& refusal) {
+    } catch (EncodeFailure& refusal) {
       refusal.item = first + index;
       throw;
     }

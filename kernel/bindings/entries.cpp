@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "bindings/bindings.hpp"
 #include "base/thread_pool.hpp"
+#include "bindings/bindings.hpp"
 
 namespace tokenloom {
 namespace {

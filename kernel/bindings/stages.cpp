@@ -42,7 +42,7 @@ void run_through(Stages stages, Last last, std::string_view text, Aligned* added
   input.bytes.append(utf8::bytes(text), text.size());
   const auto size = static_cast<uint32_t>(text.size());
   if (size != text.size() || utf8::first_invalid(input.bytes.data(), size) != size)
-    throw Refusal{Refusal::kNotUtf8};
+    throw EncodeFailure{EncodeFailure::kNotUtf8};
   fill_origins(input.bytes.data(), size, input.words);
   run.start({input.bytes.data(), size, Place::kTextStart, input.words.data()});
 }

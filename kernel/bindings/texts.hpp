@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
-#include "bindings/bindings.hpp"
 #include "base/text.hpp"
+#include "bindings/bindings.hpp"
 
 namespace tokenloom {
 

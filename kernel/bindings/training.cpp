@@ -6,9 +6,9 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings/arrays.hpp"
+#include "training/bpe_trainer.hpp"
 #include "training/counter.hpp"
 #include "training/forward_backward.hpp"
-#include "training/bpe_trainer.hpp"
 
 namespace tokenloom {
 namespace {

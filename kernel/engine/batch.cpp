@@ -121,7 +121,7 @@ class Batch {
     run.random_state = mix(options_.seed, index);
     try {
       stops_early() ? encode_enough(text, run) : engine_.encode(text, start, end, options_.faults, run);
-    } catch (Refusal& refusal) {
+    } catch (EncodeFailure& refusal) {
       if (is_orphaned()) throw Stopped{};  // The next try finds the batch's first fault.
       refusal.item = index;
       throw;

@@ -5,9 +5,9 @@ namespace {
 
 Piece read(const Text& text, size_t start, size_t end, Text::Faults faults, Run& run) {
   Buffer<uint8_t>& input = run.input().bytes;
-  if (end - start > kLongestPiece) throw Refusal{Refusal::kTooLong};
+  if (end - start > kLongestPiece) throw EncodeFailure{EncodeFailure::kTooLong};
   text.to_utf8(start, end, faults, run.simd, input);
-  if (input.size() > kLongestPiece) throw Refusal{Refusal::kTooLong};
+  if (input.size() > kLongestPiece) throw EncodeFailure{EncodeFailure::kTooLong};
   return {input.data(), static_cast<uint32_t>(input.size()), start ? Place::kContinued : Place::kTextStart,
           nullptr};
 }
@@ -26,7 +26,7 @@ size_t Engine::next_cut(const Text& text, size_t at, Run& run) const {
     Piece near;
     try {
       near = read(text, start, end, Text::kReplace, run);
-    } catch (const Refusal&) {
+    } catch (const EncodeFailure&) {
       break;  // Encoding meets the first fault of the text, which this one need not be.
     }
     run.tick(near.size);

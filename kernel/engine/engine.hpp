@@ -1,9 +1,9 @@
 // A compiled pipeline with its cache. It does not change, so any number of threads can run it.
 #pragma once
 
+#include "base/text.hpp"
 #include "stages/added_tokens.hpp"
 #include "stages/cuts.hpp"
-#include "base/text.hpp"
 
 namespace tokenloom {
 

@@ -24,13 +24,13 @@ Lengths kept_lengths(Lengths lengths, bool is_pair, const Budget& budget) {
     kept[!shorter] = budget.tokens - kept[shorter];
   } else {
     const bool target = budget.strategy == Budget::kOnlySecond;
-    if (target && !is_pair) throw Refusal{Refusal::kNoSecondText};
-    if (lengths[!target] >= budget.tokens) throw Refusal{Refusal::kTooShort};
+    if (target && !is_pair) throw EncodeFailure{EncodeFailure::kNoSecondText};
+    if (lengths[!target] >= budget.tokens) throw EncodeFailure{EncodeFailure::kTooShort};
     kept[target] = budget.tokens - lengths[!target];
   }
   for (const int text : {0, 1}) {
     if (kept[text] && kept[text] < lengths[text] && budget.stride >= kept[text]) {
-      throw Refusal{Refusal::kStride, kept[text]};
+      throw EncodeFailure{EncodeFailure::kStride, kept[text]};
     }
   }
   return kept;
@@ -44,7 +44,7 @@ Buffer<int64_t> measure(std::span<const int64_t> text_bounds, const Layout& layo
     try {
       const Lengths lengths{length(text), layout.is_pair ? length(text + 1) : 0};
       for (const size_t count : kept_lengths(lengths, layout.is_pair, layout.budget)) kept.push(count);
-    } catch (Refusal& refusal) {
+    } catch (EncodeFailure& refusal) {
       refusal.item = kept.size() / 2;
       throw;
     }

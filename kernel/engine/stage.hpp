@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "engine/word_queue.hpp"
 #include "base/errors.hpp"
-#include "simd/backend.hpp"
 #include "base/utf8.hpp"
+#include "engine/word_queue.hpp"
+#include "simd/backend.hpp"
 
 namespace tokenloom {
 

@@ -6,8 +6,8 @@
 //   settled            464 8887 82 290 6508 13
 #pragma once
 
-#include "engine/cache.hpp"
 #include "base/ids.hpp"
+#include "engine/cache.hpp"
 
 namespace tokenloom {
 

@@ -9,8 +9,8 @@
 #include <tuple>
 
 #include "base/errors.hpp"
-#include "simd/lanes.hpp"
 #include "base/utf8.hpp"
+#include "simd/lanes.hpp"
 
 namespace tokenloom {
 namespace {

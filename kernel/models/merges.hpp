@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "engine/stage.hpp"
 #include "base/vocabulary.hpp"
+#include "engine/stage.hpp"
 
 namespace tokenloom {
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "engine/cache_lookup.hpp"
 #include "base/trie.hpp"
 #include "base/vocabulary.hpp"
+#include "engine/cache_lookup.hpp"
 
 namespace tokenloom {
 
@@ -25,7 +25,7 @@ struct Job {
     if (spans) run.alignment->dropped.push_back(position(at));
   }
   [[noreturn]] void refuse(uint32_t at) const {
-    throw Refusal{Refusal::kUnknownCharacter, spans ? position(at) : kUnknownPosition};
+    throw EncodeFailure{EncodeFailure::kUnknownCharacter, spans ? position(at) : kUnknownPosition};
   }
   uint32_t position(uint32_t at) const { return start_of(piece.origins[at]); }
 

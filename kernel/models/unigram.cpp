@@ -1,8 +1,8 @@
 #include <bitset>
 #include <cmath>
 
-#include "models/viterbi.hpp"
 #include "models/model.hpp"
+#include "models/viterbi.hpp"
 
 namespace tokenloom {
 namespace {

@@ -1,8 +1,8 @@
 // Unigram's search for the best path, for many words at once.
 #pragma once
 
-#include "engine/stage.hpp"
 #include "base/trie.hpp"
+#include "engine/stage.hpp"
 
 namespace tokenloom {
 

@@ -1,6 +1,6 @@
 // WordPiece and WordLevel.
-#include "models/model.hpp"
 #include "base/trie.hpp"
+#include "models/model.hpp"
 
 namespace tokenloom {
 namespace {

@@ -1,8 +1,8 @@
 // Cuts added tokens out of a text, and passes on the segments between them.
 #pragma once
 
-#include "stages/stages.hpp"
 #include "base/trie.hpp"
+#include "stages/stages.hpp"
 
 namespace tokenloom {
 

@@ -45,7 +45,7 @@ class Rewriter {
   bool empty() const { return text_.empty(); }
 
   void finish() {
-    if (text_.size() > kLongestPiece) throw Refusal{Refusal::kTooLong};
+    if (text_.size() > kLongestPiece) throw EncodeFailure{EncodeFailure::kTooLong};
     step_.next({text_.data(), static_cast<uint32_t>(text_.size()), source_.place,
                 source_.origins ? origins_.data() : nullptr});
   }
@@ -55,7 +55,7 @@ class Rewriter {
   Origin origin_before(uint32_t at) const { return at ? origin(at - 1) : step_.run.segment_start; }
 
   void put_from(std::string_view text, Origin from) {
-    if (text_.size() > kLongestPiece) throw Refusal{Refusal::kTooLong};
+    if (text_.size() > kLongestPiece) throw EncodeFailure{EncodeFailure::kTooLong};
     text_.append(utf8::bytes(text), text.size());
     if (source_.origins) origins_.fill(text.size(), from);
     step_.run.tick(text.size());

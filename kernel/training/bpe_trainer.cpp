@@ -32,7 +32,7 @@ Merger::Merger(std::span<const uint32_t> symbols, std::span<const int64_t> bound
     }
   }
   // Each merge at a place makes at most two pairs, and those are numbered in 32 bits too.
-  if (cells_.size() > UINT32_MAX / 3) throw Refusal{Refusal::kTooLong};
+  if (cells_.size() > UINT32_MAX / 3) throw EncodeFailure{EncodeFailure::kTooLong};
   make_lists(2, 0, 0);
   for (uint32_t at = 0; at < cells_.size(); ++at) {
     Pair& pair = pairs_[cells_[at].pair];

@@ -12,7 +12,7 @@ UNLIMITED: int
 class Malformed(Exception):
     """Its arguments are the rest of a JSON path and the problem there."""
 
-class Refusal(Exception):
+class EncodeFailure(Exception):
     """Its arguments are a cause, the index of the text or row, and a position in the text or None."""
 
 class SpellingAction(enum.Enum):

@@ -23,7 +23,7 @@ _VERSION = 1
 # A label never changes. When its class moves or is renamed, the right side follows.
 _HOMES = {
     "BadInput": "packing.spill.BadInput",
-    "Cell": "display.panels.Cell",
+    "Cell": "display.panels.TokenBox",
     "Change": "checking.repairs.Change",
     "Checksum": "shards.manifest.Checksum",
     "Counts": "shards.manifest.Counts",
@@ -34,10 +34,10 @@ _HOMES = {
     "File": "shards.manifest.File",
     "Frame": "shards.manifest.Frame",
     "Identity": "shards.manifest.Identity",
-    "InputAccount": "shards.manifest.InputAccount",
+    "InputAccount": "shards.manifest.InputStats",
     "Options": "shards.manifest.Options",
     "Panel": "display.panels.Panel",
-    "Row": "integrations.transformers.encoding_adapter.Row",
+    "Row": "integrations.transformers.encoding_adapter.EncodingAdapter",
     "Shard": "shards.manifest.Shard",
     "Stage": "display.panels.Stage",
     "Tally": "checking.corpus.Tally",

@@ -14,28 +14,28 @@ class Roles(Record, frozen=True):
     bos_id: int | None = None
     eos_id: int | None = None
     unk_id: int | None = None
-    filler: StoredPadding | None = None
+    pad_token: StoredPadding | None = None
     """The padding token, and the side that it goes on."""
     max_length: int | None = None
 
 
-def settle(program: Program, config: Config) -> Roles:
+def roles_of(program: Program, config: Config) -> Roles:
     """What the config says, or else what the pipeline alone tells."""
     ids = {role: program.id_of(token) for role, token in config.special_tokens.items()}
     return Roles(
         ids.get("bos_token"),
         ids.get("eos_token"),
         ids.get("unk_token", program.unknown_id),
-        _filler(program, config),
+        _pad_token(program, config),
         config.max_length,
     )
 
 
-def _filler(program: Program, config: Config) -> StoredPadding | None:
-    filler = program.spec.padding
+def _pad_token(program: Program, config: Config) -> StoredPadding | None:
+    pad_token = program.spec.padding
     token = config.special_tokens.get("pad_token")
-    if token is None and filler is None:
+    if token is None and pad_token is None:
         token = next((usual for usual in _USUAL_PADDING_TOKENS if usual in program.added.special), None)
     if token is not None and (id := program.id_of(token)) is not None:
-        filler = replace(filler or StoredPadding(None, None, "right", 0, 0, ""), id=id, token=token)
-    return filler and replace(filler, direction=config.padding_side or filler.direction)
+        pad_token = replace(pad_token or StoredPadding(None, None, "right", 0, 0, ""), id=id, token=token)
+    return pad_token and replace(pad_token, direction=config.padding_side or pad_token.direction)

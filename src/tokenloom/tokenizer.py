@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from tokenloom import chunking, roles
 from tokenloom.chat.chat_encoding import ChatEncoding
-from tokenloom.compiler import Program, Tuning, added, compile_spec
+from tokenloom.compiler import Optimizations, Program, added, compile_spec
 from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
 from tokenloom.formats import apply_config, config_json, json_files, load_warnings, saving, tokenizer_json
 from tokenloom.formats.folders import Folder
-from tokenloom.formats.loader import Parts, Source, missing_vocabulary, read_parts
+from tokenloom.formats.loader import LoadedFiles, Source, missing_vocabulary, read_files
 from tokenloom.formats.tiktoken import options
 from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version
@@ -24,7 +24,7 @@ from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
 if TYPE_CHECKING:
-    from tokenloom.chat.renderer import Chats
+    from tokenloom.chat.renderer import ChatRenderer
 
 _PICKLE_VERSION = 1
 
@@ -261,7 +261,7 @@ class Tokenizer:
 
     @property
     def pad_token_id(self) -> int | None:
-        return None if self._roles.filler is None else self._roles.filler.id
+        return None if self._roles.pad_token is None else self._roles.pad_token.id
 
     @property
     def unk_token_id(self) -> int | None:
@@ -288,7 +288,7 @@ class Tokenizer:
                     "the token a free id there."
                 )
         extended = _from_program(
-            compile_spec(spec, program.tuning, program.model), self._config, self._source_files
+            compile_spec(spec, program.optimizations, program.model), self._config, self._source_files
         )
         extended._folder = self._folder
         return extended
@@ -331,7 +331,7 @@ class Tokenizer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, _PICKLE_VERSION, "Tokenizer")
-        program = compile_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"), Tuning())
+        program = compile_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"), Optimizations())
         config = config_json.read_config(json_files.object_of(state["tokenizer_config.json"], "the pickle"))
         vars(self).update(vars(_from_program(program, config)))
 
@@ -343,10 +343,10 @@ class Tokenizer:
         )
 
     @lazy
-    def _chats(self) -> "Chats":
-        from tokenloom.chat.renderer import Chats
+    def _chats(self) -> "ChatRenderer":
+        from tokenloom.chat.renderer import ChatRenderer
 
-        return Chats(self._program, self._encoder, self._config)
+        return ChatRenderer(self._program, self._encoder, self._config)
 
     @lazy
     def _decoder(self) -> Decoder:
@@ -373,7 +373,7 @@ def load(
     pattern, special_tokens: for a .tiktoken file, which has neither. `pattern` is a regular expression in
         tiktoken's dialect, or the name of an encoding such as "cl100k_base".
     """
-    parts = read_parts(
+    parts = read_files(
         source, config=config, revision=revision, given=options.checked(pattern, special_tokens)
     )
     load_warnings.warn(parts.remarks, parts.origin)
@@ -395,7 +395,7 @@ def load(
     return tokenizer
 
 
-def _from_parts(parts: Parts) -> Tokenizer:
+def _from_parts(parts: LoadedFiles) -> Tokenizer:
     """Gives no warnings."""
     if parts.spec is None:
         raise LoadError(missing_vocabulary(parts))
@@ -408,16 +408,18 @@ def _from_parts(parts: Parts) -> Tokenizer:
     return tokenizer
 
 
-def _from_spec(spec: Spec, tuning: Tuning | None = None, *, config: Config | None = None) -> Tokenizer:
+def _from_spec(
+    spec: Spec, optimizations: Optimizations | None = None, *, config: Config | None = None
+) -> Tokenizer:
     """Tokens that the config names and the Spec lacks are added. Gives no warnings."""
     spec, config = apply_config.apply_config(spec, config or Config())
-    return _from_program(compile_spec(spec, tuning or Tuning()), config)
+    return _from_program(compile_spec(spec, optimizations or Optimizations()), config)
 
 
 def _from_program(program: Program, config: Config, source_files: frozenset[str] = frozenset()) -> Tokenizer:
     tokenizer = object.__new__(Tokenizer)
     tokenizer._program, tokenizer._config, tokenizer._source_files = program, config, source_files
-    tokenizer._roles = roles.settle(program, config)
+    tokenizer._roles = roles.roles_of(program, config)
     cut_side = config.truncation_side or "right"
-    tokenizer._encoder = Encoder(program, tokenizer._roles.filler, config.max_length, cut_side)
+    tokenizer._encoder = Encoder(program, tokenizer._roles.pad_token, config.max_length, cut_side)
     return tokenizer

@@ -12,7 +12,7 @@ from pyarrow import feather, parquet
 
 from tokenloom import TokenloomWarning
 from tokenloom.data import DocumentError, Input, blocks, find_inputs, read_documents, spans
-from tokenloom.data.blocks import Reading, Span
+from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.reader import read_blocks
 from tokenloom.data.streams import Watch
 
@@ -168,7 +168,7 @@ def test_spans_give_each_row_and_show_each_byte_once(tmp_path, format, wanted):
         parquet.write_table(pa.table({"other": texts, "text": texts}), path, row_group_size=3)
     else:
         feather.write_feather(pa.table({"text": texts}), path, chunksize=3)
-    reading, seen, found = Reading(format), bytearray(), []
+    reading, seen, found = ReadOptions(format), bytearray(), []
     parts = spans.split(Input(path), reading, path.stat().st_size, wanted)
     for span in parts:
         values = [
@@ -184,7 +184,7 @@ def test_spans_give_each_row_and_show_each_byte_once(tmp_path, format, wanted):
 
 def test_compressed_lines_are_not_split(tmp_path):
     (tmp_path / "a").write_bytes(data := gzip.compress(b"a\n" * 100))
-    assert spans.split(Input(tmp_path / "a"), Reading("lines"), len(data), 5) == [Span(0, len(data))]
+    assert spans.split(Input(tmp_path / "a"), ReadOptions("lines"), len(data), 5) == [Span(0, len(data))]
 
 
 ODD_ROWS = [
@@ -225,7 +225,7 @@ def by_the_standard_library(line):
 def is_read_at_once(path, lines, ending):
     """Whichever way they are read, the lines must give what the standard library finds."""
     path.write_bytes(b"\n".join(lines) + ending)
-    [parse] = read_blocks(Input(path), Reading("jsonl"))
+    [parse] = read_blocks(Input(path), ReadOptions("jsonl"))
     block = parse().as_objects()
     found = dict(zip(block.numbers, block.values, strict=True)) | {row.number: None for row in block.bad}
     assert found == {n: by_the_standard_library(line) for n, line in enumerate(lines, 1) if line.strip()}

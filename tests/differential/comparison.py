@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tests.differential.cases import Bulk, Call
-from tests.differential.optimizations import TUNINGS
+from tests.differential.optimizations import OPTIMIZATIONS
 from tests.differential.reference import (
     FIELDS,
     Outcome,
@@ -29,7 +29,7 @@ _MOST_TOKENS_LOOKED_UP = 40
 @dataclass(frozen=True)
 class Difference:
     aspect: str
-    tuning: str
+    optimizations: str
     given: object
     ours: object
     expected: object
@@ -40,7 +40,7 @@ class Difference:
             first = next(i for i, (a, b) in enumerate(itertools.zip_longest(ours, expected)) if a != b)
             window = slice(max(first - 3, 0), first + 6)
             ours, expected, place = ours[window], expected[window], f" near {first}"
-        head = f"{self.aspect}{place} ({self.tuning} tuning) on {self.given!r:.300}"
+        head = f"{self.aspect}{place} ({self.optimizations} tuning) on {self.given!r:.300}"
         return f"{head}\n  ours:     {ours!r:.600}\n  expected: {expected!r:.600}"
 
 
@@ -175,7 +175,7 @@ def _questions(reference, calls, rows, bulks):
     ]
 
 
-def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(TUNINGS)):
+def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(OPTIMIZATIONS)):
     reference = attempt(lambda: Reference(source))
     questions = [] if isinstance(reference, Outcome) else _questions(reference, calls, rows, bulks)
     for name in tunings:
@@ -198,11 +198,11 @@ def _shows_tokens(expected):
     return isinstance(expected, dict) and any(word is not None for word in expected.get("word_ids", ()))
 
 
-def build(source, tuning="default"):
-    return _from_spec(parse(source.encode(), "case.json"), TUNINGS[tuning])
+def build(source, optimizations="default"):
+    return _from_spec(parse(source.encode(), "case.json"), OPTIMIZATIONS[optimizations])
 
 
-def differences(case, tunings=tuple(TUNINGS)):
+def differences(case, tunings=tuple(OPTIMIZATIONS)):
     return source_differences(json.dumps(case.document), case.calls, case.rows, case.bulks, tunings)
 
 

@@ -3,23 +3,23 @@
 from msgspec.structs import asdict
 
 from tokenloom import _kernel
-from tokenloom.compiler import Tuning
+from tokenloom.compiler import Optimizations
 
-_SWITCHES = [name for name, value in asdict(Tuning()).items() if value is True]
+_SWITCHES = [name for name, value in asdict(Optimizations()).items() if value is True]
 
-TUNINGS = {
-    "default": Tuning(),
-    "plain": Tuning(**dict.fromkeys(_SWITCHES, False), cache_bytes=0),
+OPTIMIZATIONS = {
+    "default": Optimizations(),
+    "plain": Optimizations(**dict.fromkeys(_SWITCHES, False), cache_bytes=0),
     # A cache that is full after some dozens of entries, and a thread's share of a few characters.
     **{
-        f"cramped {simd}": Tuning(cache_bytes=4096, span_bytes=8, simd=simd)
+        f"cramped {simd}": Optimizations(cache_bytes=4096, span_bytes=8, simd=simd)
         for simd in _kernel.simd_backends()
     },
-    **{f"no {switch}": Tuning(**{switch: False}) for switch in _SWITCHES},
+    **{f"no {switch}": Optimizations(**{switch: False}) for switch in _SWITCHES},
 }
 
 
 def some_tunings(seed):
     """The default and two more, so that consecutive seeds take all in turn."""
-    default, *others = TUNINGS
+    default, *others = OPTIMIZATIONS
     return [default, *(others[(seed + step) % len(others)] for step in (0, 2))]

@@ -77,7 +77,9 @@ def _shortest_bulk(bulk, still_fails):
 def shrink(case, difference):
     def fails(case):
         with contextlib.suppress(LookupError, TypeError):
-            return any(other.aspect == difference.aspect for other in differences(case, [difference.tuning]))
+            return any(
+                other.aspect == difference.aspect for other in differences(case, [difference.optimizations])
+            )
         return False
 
     def shortened(case, name, shorten):
@@ -111,6 +113,6 @@ def shrink(case, difference):
 def assert_exact(case, tunings):
     if difference := next(differences(case, tunings), None):
         small = shrink(case, difference)
-        shown = next(differences(small, [difference.tuning]), difference)
+        shown = next(differences(small, [difference.optimizations]), difference)
         without_charsmaps = re.sub(r"([\w+/]{12})[\w+/=]{200,}", r"\1...", repr(small))
         raise AssertionError(f"{shown}\n{without_charsmaps:.3000}")

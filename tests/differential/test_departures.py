@@ -10,7 +10,7 @@ from tests.differential import documents as write
 from tests.differential.comparison import build
 from tests.differential.documents import added, bpe, part
 from tests.differential.examples import AB, BERT, BYTES, LOWER, PIECES, T5_MAP, WORDS
-from tests.differential.optimizations import TUNINGS
+from tests.differential.optimizations import OPTIMIZATIONS
 from tests.differential.reference import Outcome, attempt
 from tokenloom import EncodeError, LoadError, TokenloomWarning
 
@@ -48,7 +48,7 @@ def test_valid_bytes_survive_invalid_neighbours(data):
     assert ours.decode(list(data)) == streamed == data.decode(errors="replace")
 
 
-@pytest.mark.parametrize("tuning", TUNINGS)
+@pytest.mark.parametrize("optimizations", OPTIMIZATIONS)
 @pytest.mark.parametrize(
     ("text", "sliding", "true"),
     [
@@ -57,11 +57,11 @@ def test_valid_bytes_survive_invalid_neighbours(data):
         ("xxab ab", [(0, 2), (5, 7)], [(2, 4), (5, 7)]),
     ],
 )
-def test_offsets_stay_true_after_a_dropped_character(text, sliding, true, tuning):
+def test_offsets_stay_true_after_a_dropped_character(text, sliding, true, optimizations):
     source = source_of(bpe("a b ab", "a+b"), pre_tokenizer=part("WhitespaceSplit"))
     expected = Tokenizer.from_str(source).encode(text)
     with pytest.warns(TokenloomWarning, match="'x'"):
-        encoding = build(source, tuning).encode(text)
+        encoding = build(source, optimizations).encode(text)
     assert encoding.ids == expected.ids
     assert (expected.offsets, encoding.offsets) == (sliding, true)
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests import shared_data
 from tests.differential.cases import Call
-from tests.differential.comparison import TUNINGS, assert_none, source_differences
+from tests.differential.comparison import OPTIMIZATIONS, assert_none, source_differences
 
 EXHAUSTIVE = bool(os.environ.get("TOKENLOOM_EXHAUSTIVE"))
 
@@ -27,4 +27,4 @@ def zoo_calls():
 @pytest.mark.parametrize("name", shared_data.zoo_names())
 def test_zoo_file(name):
     source = (shared_data.zoo(name) / "tokenizer.json").read_text(encoding="utf-8")
-    assert_none(source_differences(source, zoo_calls(), tunings=TUNINGS if EXHAUSTIVE else ["default"]))
+    assert_none(source_differences(source, zoo_calls(), tunings=OPTIMIZATIONS if EXHAUSTIVE else ["default"]))

@@ -64,8 +64,8 @@ def test_a_full_disk(either_way, pack, corpus, out, tmp_path, monkeypatch, forma
             raise OSError(28, "No space left on device")
         return real(draft, data)
 
-    real, writes, room = temp_files.Draft.write, itertools.count(), 10**9
-    monkeypatch.setattr(temp_files.Draft, "write", write)
+    real, writes, room = temp_files.TempFile.write, itertools.count(), 10**9
+    monkeypatch.setattr(temp_files.TempFile, "write", write)
     pack(corpus, format=format, output=tmp_path / "unbroken")
     needed = next(writes)
     for room in (0, needed // 3, needed * 2 // 3, needed - 3, needed - 1):  # noqa: B007
@@ -154,8 +154,8 @@ def test_poured_and_spooled_ids_give_the_same_files(pack, corpus, tmp_path, monk
         written.append(memoryview(data).nbytes)
         return real(draft, data)
 
-    real, chance = temp_files.Draft.write, random.Random(format)
-    monkeypatch.setattr(temp_files.Draft, "write", write)
+    real, chance = temp_files.TempFile.write, random.Random(format)
+    monkeypatch.setattr(temp_files.TempFile, "write", write)
     for case in range(6):
         options = {"format": format, "validation": [0, 0.3, 777][case % 3], "separator": case != 1}
         options |= {} if format == "nanogpt" else {"shard_size": chance.choice([400, 3000, 10**6])}

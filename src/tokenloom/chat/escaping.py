@@ -32,4 +32,4 @@ def with_special(program: Program, promoted: frozenset[str]) -> Program:
         return program
     spec = program.spec
     tokens = (replace(t, special=True) if t.content in promoted else t for t in spec.added_tokens)
-    return compile_spec(replace(spec, added_tokens=tuple(tokens)), program.tuning, program.model)
+    return compile_spec(replace(spec, added_tokens=tuple(tokens)), program.optimizations, program.model)

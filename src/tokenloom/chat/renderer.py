@@ -41,7 +41,7 @@ class Written(NamedTuple):
     """That of the rendering, or its start if the last message is to be continued."""
 
 
-class Chats:
+class ChatRenderer:
     def __init__(self, program: Program, encoder: Encoder, config: Config) -> None:
         self._program, self._encoder, self._config = program, encoder, config
         self._turn_tokens: dict[str, frozenset[str]] = {}

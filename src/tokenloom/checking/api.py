@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tokenloom.checking import codes, corpus, lenient_load
 from tokenloom.checking.context import Loaded, Subject
 from tokenloom.checking.corpus import Corpus, Measurement, Tally
-from tokenloom.checking.finding import SEVERITIES, Fault, Finding
+from tokenloom.checking.finding import SEVERITIES, Diagnostic, Finding
 from tokenloom.checking.rules import (
     chat_template,
     config_conflicts,
@@ -26,7 +26,7 @@ from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.loader import Source
 from tokenloom.tokenizer import Tokenizer
 
-_RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Fault]], ...] = (
+_RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Diagnostic]], ...] = (
     coverage.check,
     ids.declared_ids,
     ids.shared_ids,
@@ -45,7 +45,7 @@ _RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Fault]], ...] = (
     roles.model_ids,
     roles.embeddings,
 )
-_RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Fault]], ...] = (
+_RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Diagnostic]], ...] = (
     ids.ids_among_bytes,
     roles.mistyped_numbers,
     roles.padding,
@@ -60,7 +60,7 @@ _RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Fault]], ...] = (
 @dataclass
 class Examination:
     subject: Subject | None
-    faults: list[Fault]
+    faults: list[Diagnostic]
     """In the order in which they should be mended."""
     is_whole: bool
     tally: Tally | None = None

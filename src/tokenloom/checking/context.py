@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from tokenloom.checking.finding import Place
+from tokenloom.checking.finding import Location
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import key
 from tokenloom.formats.config_files import CONFIG, TEMPLATE, TEMPLATE_FOLDER, TOKEN_MAP
 from tokenloom.formats.fields import Object
-from tokenloom.formats.loader import Parts
+from tokenloom.formats.loader import LoadedFiles
 from tokenloom.lazy import lazy
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -20,7 +20,7 @@ _MEMBERS = {"pre_tokenizer": "pretokenizers", "post_processor": "processors"}
 
 @dataclass
 class Subject:
-    parts: Parts
+    parts: LoadedFiles
     config: Config
     """With the defaults of its class, where there is a vocabulary to confirm them."""
     documents: dict[str, Object]
@@ -51,18 +51,18 @@ class Subject:
         found = [token for token in self.added_ids if token in text and not token.isspace()]
         return sorted(found, key=lambda token: (text.index(token), -len(token)))
 
-    def at(self, path: str) -> Place:
+    def at(self, path: str) -> Location:
         """In the vocabulary's own file."""
-        return Place(self.parts.origin, path)
+        return Location(self.parts.origin, path)
 
-    def in_file(self, name: str, path: str) -> Place:
-        return Place(self.origins.get(name, self.parts.name), path)
+    def in_file(self, name: str, path: str) -> Location:
+        return Location(self.origins.get(name, self.parts.name), path)
 
-    def at_role(self, role: str) -> Place:
+    def at_role(self, role: str) -> Location:
         in_map = TOKEN_MAP in self.parts.said and role in self.documents[TOKEN_MAP]
         return self.in_file(TOKEN_MAP if in_map else CONFIG, f"${key(role)}")
 
-    def at_template(self, name: str) -> Place:
+    def at_template(self, name: str) -> Location:
         file_name = TEMPLATE if name == "default" else f"{TEMPLATE_FOLDER}/{name}.jinja"
         if file_name in self.origins:
             return self.in_file(file_name, "$")
@@ -85,11 +85,11 @@ class Loaded(Subject):
         """What a program gets that reads only the vocabulary's file."""
         return self.runner.with_spec(self.spec)
 
-    def at_component(self, section: str, index: int) -> Place:
+    def at_component(self, section: str, index: int) -> Location:
         chain = self.spec.pre_tokenizers if section == "pre_tokenizer" else self.spec.post_processors or ()
         return self.at(f"$.{section}" if len(chain) == 1 else f"$.{section}.{_MEMBERS[section]}[{index}]")
 
-    def at_added_token(self, content: str, field: str | None = None) -> Place:
+    def at_added_token(self, content: str, field: str | None = None) -> Location:
         """Where its flags come from."""
         tail = f".{field}" if field else ""
         indices = [index for index, token in enumerate(self.spec.added_tokens) if token.content == content]

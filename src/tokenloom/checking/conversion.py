@@ -13,7 +13,7 @@ from tokenloom.checking.runner import Runner
 from tokenloom.errors import warn
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.files import write_files
-from tokenloom.formats.loader import read_parts
+from tokenloom.formats.loader import read_files
 from tokenloom.tokenizer import Tokenizer, _from_parts
 
 
@@ -45,7 +45,7 @@ def _read_back(plan: saving.Plan, target: Path) -> Tokenizer:
         is_file = outputs.is_one_file(target)
         folder = target.parent if is_file else target
         write_files({trial / path.relative_to(folder): data for path, data in plan.files.items()})
-        return _from_parts(read_parts(trial / target.name if is_file else trial))
+        return _from_parts(read_files(trial / target.name if is_file else trial))
 
 
 def _difference(

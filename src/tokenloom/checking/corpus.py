@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Fault, Severity
+from tokenloom.checking.finding import Diagnostic, Severity
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import counted
 from tokenloom.data import Document, in_batches
@@ -85,13 +85,13 @@ def batches(corpus: Corpus) -> Iterator[list[Document]]:
     return in_batches(_document(index, item) for index, item in enumerate(corpus))
 
 
-def faults(subject: Loaded, measurement: Measurement) -> Iterator[Fault]:
+def faults(subject: Loaded, measurement: Measurement) -> Iterator[Diagnostic]:
     runner, tally, firsts = subject.runner, measurement.tally, measurement.firsts
 
     def fault(
         kind: str, severity: Severity, share: _Share, claim: str, fix: str, shows: Callable[[str], bool]
-    ) -> Fault:
-        return Fault(
+    ) -> Diagnostic:
+        return Diagnostic(
             f"corpus-{kind}",
             severity,
             subject.at("$" if kind == "changed" else "$.model.vocab"),

@@ -46,7 +46,7 @@ class Draft:
     """The JSON files beside the vocabulary, by name."""
 
 
-class Remedy(Record, frozen=True):
+class Fix(Record, frozen=True):
     description: str
     edit: Callable[[Draft], None]
     is_safe: bool
@@ -55,7 +55,7 @@ class Remedy(Record, frozen=True):
     """Its name, where the user has to say which of several readings is meant."""
 
 
-class Place(Record, frozen=True):
+class Location(Record, frozen=True):
     file: str
     path: str
 
@@ -67,14 +67,14 @@ class Shown(Record, frozen=True):
     observed: str
 
 
-class Fault(Record, frozen=True):
+class Diagnostic(Record, frozen=True):
     code: str
     severity: Severity
-    place: Place
+    place: Location
     message: str
     fix: str
     shown: Shown | None = None
-    remedies: tuple[Remedy, ...] = ()
+    remedies: tuple[Fix, ...] = ()
     amount: tuple[int, int] | None = None
 
     def finding(self) -> Finding:

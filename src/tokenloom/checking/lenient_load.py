@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
-from tokenloom.checking.finding import Fault, Place, Remedy
+from tokenloom.checking.finding import Diagnostic, Fix, Location
 from tokenloom.checking.rules import merges
 from tokenloom.checking.runner import Runner
 from tokenloom.errors import LoadError
@@ -20,7 +20,7 @@ from tokenloom.formats import config_json
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TEMPLATE, TOKEN_MAP
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.json_files import object_of
-from tokenloom.formats.loader import TOKENIZER_FILE, Parts, Source, locate, read_located
+from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, read_located
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.tokenizer import Tokenizer, _from_spec
@@ -38,7 +38,7 @@ _SECTIONS = (*_DISPENSABLE, "normalizer", "pre_tokenizer", "added_tokens")
 @dataclass
 class Reading:
     subject: Subject | None
-    faults: list[Fault]
+    faults: list[Diagnostic]
     is_whole: bool = True
     """Nothing was left out, so writing the Spec of the subject's parts would lose nothing."""
 
@@ -71,7 +71,7 @@ def _of_tokenizer(tokenizer: Tokenizer) -> Loaded:
     """It is checked as the folder that `save` would write."""
     spec, config = tokenizer._spec_in_use(), tokenizer._config
     config = replace(config, added_tokens=())
-    parts = Parts(_IN_MEMORY, spec, config, (), {})
+    parts = LoadedFiles(_IN_MEMORY, spec, config, (), {})
     documents = {} if config == Config() else {CONFIG: json.loads(config_json.dump(config))}
     documents.get(CONFIG, {}).pop("added_tokens_decoder", None)
     return Loaded(parts, config, documents, {}, spec, Runner(tokenizer))
@@ -89,7 +89,7 @@ class _Salvage:
     """It stands in for the folder, so that it can hide a file that failed or serve a patched one."""
 
     place: File | Folder
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[Diagnostic] = field(default_factory=list)
     is_whole: bool = True
     is_faithful: bool = True
     """What is left gives the ids that the whole would."""
@@ -111,7 +111,7 @@ class _Salvage:
         assert not isinstance(self.place, File)
         return [name for name in self.place.names(subfolder) if subfolder or self._has_vocabulary]
 
-    def read(self, name: str, config: Source | None) -> Parts | None:
+    def read(self, name: str, config: Source | None) -> LoadedFiles | None:
         """Each failure hides a file or a section for good, so this ends."""
         while self._has_vocabulary or not isinstance(self.place, File):
             file = (self._patched or self.place) if isinstance(self.place, File) else None
@@ -137,7 +137,7 @@ class _Salvage:
                 self._asked.clear()
         return None
 
-    def with_documents(self, parts: Parts) -> Subject:
+    def with_documents(self, parts: LoadedFiles) -> Subject:
         files = {name: statement.file for name, statement in parts.said.items()}
         if parts.folder is not None:
             files |= {name: file for name in (MODEL_CONFIG, GENERATION_CONFIG) if (file := self.find(name))}
@@ -179,7 +179,7 @@ class _Salvage:
         self.is_faithful &= is_mended or _section(fault.place.path) in _DISPENSABLE
         self.is_whole &= is_mended
         if fault.place.path == "$.model.merges":
-            remedy = Remedy("wrote the empty `merges` as a list", edits.set_fields(), is_safe=True)
+            remedy = Fix("wrote the empty `merges` as a list", edits.set_fields(), is_safe=True)
             fault = replace(fault, code="bad-merge", remedies=(remedy,) if is_mended else ())
             fault = replace(fault, fix="Write the merges as a list of pairs.")
         elif origin.endswith(("merges.txt", ".bpe")) and re.search(r"\bline \d", fault.message):
@@ -234,17 +234,19 @@ def _patch(file: File, path: str) -> tuple[_Patched, bool] | None:
     return None if patched.data == data else (patched, is_empty)
 
 
-def _of_error(error: LoadError, origin: str, code: str) -> Fault:
+def _of_error(error: LoadError, origin: str, code: str) -> Diagnostic:
     """A LoadError reads `file: cause. Way on.`, with a JSON path before or after the cause."""
     text, path = str(error).removeprefix(f"{origin}: "), "$"
     if found := re.match(r"(\$\S+): ", text) or re.search(r" at `(\$[^`]+)`(?=\. )", text):
         text, path, code = text.replace(found[0], "", 1), found[1], "invalid-field"
     cause, *rest = re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)
     message = f"The file cannot be loaded: {cause}"
-    return Fault(code, "error", Place(origin, path), message, rest[0] if rest else "Get a fresh copy.")
+    return Diagnostic(
+        code, "error", Location(origin, path), message, rest[0] if rest else "Get a fresh copy."
+    )
 
 
-def _of_remarks(parts: Parts) -> list[Fault]:
+def _of_remarks(parts: LoadedFiles) -> list[Diagnostic]:
     fixes = {
         "title-line": ("Delete the text above the JSON.", "deleted the text above the JSON"),
         "extra-key": ("Delete these keys.", "deleted the top-level keys that are not part of the format"),
@@ -252,7 +254,7 @@ def _of_remarks(parts: Parts) -> list[Fault]:
     }
     faults = []
     for remark in parts.remarks:
-        place = Place(parts.origin, remark.path)
+        place = Location(parts.origin, remark.path)
         cause, *rest = re.split(
             r"(?<=\.) (?=[A-Z])", remark.message[0].upper() + remark.message[1:], maxsplit=1
         )
@@ -261,24 +263,24 @@ def _of_remarks(parts: Parts) -> list[Fault]:
             if remark.code == "missing-field" and rest:
                 fix = f"Write the flags out. {rest[0]}"
             message = f"{cause.removesuffix('.')}; `tokenizers` refuses the file."
-            remedy = Remedy(description, edits.set_fields(), is_safe=True)
-            faults.append(Fault("malformed-file", "warning", place, message, fix, remedies=(remedy,)))
+            remedy = Fix(description, edits.set_fields(), is_safe=True)
+            faults.append(Diagnostic("malformed-file", "warning", place, message, fix, remedies=(remedy,)))
         else:
             code = "custom-splitter" if remark.code == "custom-code" else "inexact-format"
-            faults.append(Fault(code, "warning", place, cause, rest[0] if rest else "Compare the ids."))
+            faults.append(Diagnostic(code, "warning", place, cause, rest[0] if rest else "Compare the ids."))
     return faults
 
 
-def _no_vocabulary(parts: Parts, place: File | Folder) -> Fault:
+def _no_vocabulary(parts: LoadedFiles, place: File | Folder) -> Diagnostic:
     fix = f"Put the model's {TOKENIZER_FILE} beside it, or check that file with this one as `--config`."
     if isinstance(place, File) and "config" not in place.path.name.lower():
         message = "The file cannot be loaded: this is a tokenizer's config, which has no vocabulary."
-        return Fault("not-a-tokenizer", "error", Place(parts.name, "$"), message, fix)
-    return Fault(
+        return Diagnostic("not-a-tokenizer", "error", Location(parts.name, "$"), message, fix)
+    return Diagnostic(
         "no-vocabulary",
         # Whoever names a config knows that it has none.
         "note" if isinstance(place, File) else "warning",
-        Place(parts.name, "$"),
+        Location(parts.name, "$"),
         "There is a config but no vocabulary, so nothing can be encoded and only the config was checked.",
         fix,
     )

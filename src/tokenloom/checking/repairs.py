@@ -12,7 +12,7 @@ import msgspec
 from tokenloom.checking import codes, lenient_load
 from tokenloom.checking.api import Examination, examine
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
-from tokenloom.checking.finding import Draft, Fault, Finding, Remedy
+from tokenloom.checking.finding import Diagnostic, Draft, Finding, Fix
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import outputs, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
@@ -25,7 +25,7 @@ from tokenloom.tokenizer import Tokenizer
 _INHERITED = ("custom-splitter", "inexact-format")
 
 Choices = dict[str, str | None]
-Step = list[tuple[Fault, Remedy]]
+Step = list[tuple[Diagnostic, Fix]]
 
 
 class Change(msgspec.Struct, frozen=True, kw_only=True):
@@ -141,7 +141,7 @@ def _mend(folder: LocalFolder, choices: Choices, ignored: list[str]) -> tuple[Ex
         changes += dict.fromkeys(_change(fault, remedy) for fault, remedy in step)
 
 
-def _chosen(fault: Fault, choices: Choices) -> Remedy | None:
+def _chosen(fault: Diagnostic, choices: Choices) -> Fix | None:
     choice = choices.get(fault.code)
     if choice is None and (safe := next((remedy for remedy in fault.remedies if remedy.is_safe), None)):
         return safe
@@ -154,7 +154,7 @@ def _chosen(fault: Fault, choices: Choices) -> Remedy | None:
     raise TokenloomError(f"{fault.place.file}: {fault.message} Say what is meant, with the fix {ways}.")
 
 
-def _change(fault: Fault, remedy: Remedy) -> Change:
+def _change(fault: Diagnostic, remedy: Fix) -> Change:
     return Change(code=fault.code, description=remedy.description, safe=remedy.is_safe)
 
 

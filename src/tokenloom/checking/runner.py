@@ -48,7 +48,7 @@ class Runner:
             not self.program.model.reads_bytes
             or (spec.normalizers, spec.pre_tokenizers) == (own.normalizers, own.pre_tokenizers)
         )
-        program = compile_spec(spec, self.program.tuning, self.program.model if suits else None)
+        program = compile_spec(spec, self.program.optimizations, self.program.model if suits else None)
         return Runner(_from_program(program, Config()))
 
     def run(

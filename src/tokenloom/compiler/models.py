@@ -8,7 +8,7 @@ from typing import assert_never
 import msgspec
 
 from tokenloom import _kernel
-from tokenloom.compiler.optimizations import Tuning
+from tokenloom.compiler.optimizations import Optimizations
 from tokenloom.errors import LoadError
 from tokenloom.spec import models
 from tokenloom.spec.record import Record
@@ -28,7 +28,7 @@ class CompiledModel(Record, frozen=True):
 def compile_model(
     model: models.Model,
     follows_byte_map: bool,
-    tuning: Tuning,
+    optimizations: Optimizations,
     is_verbatim: bool = False,
     hidden: frozenset[int] = frozenset(),
 ) -> CompiledModel:
@@ -38,7 +38,7 @@ def compile_model(
         vocabulary = read(model.vocab)
     match model:
         case models.BPE():
-            return _bpe(model, vocabulary, follows_byte_map, tuning, hidden)
+            return _bpe(model, vocabulary, follows_byte_map, optimizations, hidden)
         case models.Unigram(_, unk_id, byte_fallback):
             if unk_id is not None and unk_id >= vocabulary.id_bound:
                 raise LoadError(
@@ -63,14 +63,14 @@ def _bpe(
     bpe: models.BPE,
     vocabulary: _kernel.Vocabulary,
     follows_byte_map: bool,
-    tuning: Tuning,
+    optimizations: Optimizations,
     hidden: frozenset[int],
 ) -> CompiledModel:
     prefix, suffix = bpe.continuing_subword_prefix or "", bpe.end_of_word_suffix or ""
     is_random = bool(bpe.dropout)
     reads_bytes = follows_byte_map and not (prefix or suffix or bpe.byte_fallback)
     obstacles = {
-        "it is switched off": not tuning.merge_cuts,
+        "it is switched off": not optimizations.merge_cuts,
         "a symbol's spelling depends on its place in the piece": bool(prefix or suffix),
         "dropout makes merges random": is_random,
         "some tokens share an id": vocabulary.shares_ids,

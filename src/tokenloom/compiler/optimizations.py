@@ -4,7 +4,7 @@ from tokenloom.limits import CACHE_BYTES
 from tokenloom.spec.record import Record
 
 
-class Tuning(Record, frozen=True):
+class Optimizations(Record, frozen=True):
     text_cuts: bool = True
     """Cut the text into fragments, which are looked up in the cache before any stage sees them."""
     merge_cuts: bool = True

@@ -82,12 +82,12 @@ def process(
     return merged
 
 
-def pad(window: Window, length: int, filler: Run, at_start: bool) -> Window:
-    overflow = tuple(pad(other, length, filler, at_start) for other in window.overflow)
+def pad(window: Window, length: int, pad_token: Run, at_start: bool) -> Window:
+    overflow = tuple(pad(other, length, pad_token, at_start) for other in window.overflow)
     runs, sequences = window.runs, window.sequences
     if (missing := length - window.length) > 0:
-        filler = filler._replace(stop=missing)
-        runs = (filler, *runs) if at_start else (*runs, filler)
+        pad_token = pad_token._replace(stop=missing)
+        runs = (pad_token, *runs) if at_start else (*runs, pad_token)
         sequences = _shifted(sequences, missing if at_start else 0)
     return Window(runs, sequences, overflow)
 

@@ -8,7 +8,7 @@ from tokenloom.compiler import added, bitsets, cut_rules, cuts, normalizers, pre
 from tokenloom.compiler.added import AddedVocabulary
 from tokenloom.compiler.matchers import may_match_nothing
 from tokenloom.compiler.models import CompiledModel, compile_model
-from tokenloom.compiler.optimizations import Tuning
+from tokenloom.compiler.optimizations import Optimizations
 from tokenloom.compiler.steps import Step
 from tokenloom.errors import LoadError
 from tokenloom.limits import MAX_COMPONENTS
@@ -24,7 +24,7 @@ class Shortcut(NamedTuple):
 
 class Program(Record, frozen=True):
     spec: Spec
-    tuning: Tuning
+    optimizations: Optimizations
     model: CompiledModel
     added: AddedVocabulary
     steps: tuple[Step, ...]
@@ -57,7 +57,11 @@ class _Cutting(NamedTuple):
 
 
 def compile_spec(
-    spec: Spec, tuning: Tuning, model: CompiledModel | None = None, *, hidden: frozenset[int] = frozenset()
+    spec: Spec,
+    optimizations: Optimizations,
+    model: CompiledModel | None = None,
+    *,
+    hidden: frozenset[int] = frozenset(),
 ) -> Program:
     """`model` is that of a Program whose Spec differs in nothing but added tokens.
 
@@ -70,7 +74,7 @@ def compile_spec(
     tracks_all = _maps_inserted_bytes([*normalizing, *splitting])
     ends_in_bytes = bool(splitting) and isinstance(splitting[-1], steps.ByteMap)
     model = model or compile_model(
-        spec.model, ends_in_bytes and not tracks_all, tuning, spec.is_verbatim, hidden
+        spec.model, ends_in_bytes and not tracks_all, optimizations, spec.is_verbatim, hidden
     )
 
     vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing, spec.is_verbatim)
@@ -83,7 +87,7 @@ def compile_spec(
     middle: list[Step] = [*tracker, *normalizing, *normalized] if normalizing else tracker
     last = splitting[:-1] if model.reads_bytes else splitting
 
-    cutting = _prove_cuts(spec, model, middle, last, tuning)
+    cutting = _prove_cuts(spec, model, middle, last, optimizations)
     stages = [step.stage for step in (*first, *middle, *last)]
     if cutting.stage:
         stages.insert(len(first) + cutting.position, cutting.stage)
@@ -95,13 +99,19 @@ def compile_spec(
         [*stages, model.stage],
         added_tokens=guards[0].stage if guards else None,
         cuts=cutting.stage if cuts_raw_text else None,
-        stretch_length=tuning.span_bytes,
-        cache_bytes=0 if model.is_random else tuning.cache_bytes,
-        simd=tuning.simd or _kernel.simd_backends()[0],
+        stretch_length=optimizations.span_bytes,
+        cache_bytes=0 if model.is_random else optimizations.cache_bytes,
+        simd=optimizations.simd or _kernel.simd_backends()[0],
     )
     described = (*raw, *normalizing, *normalized, *splitting)
     return Program(
-        spec, tuning, model, vocabulary, described, engine, _shortcuts(model, described, cutting, tuning)
+        spec,
+        optimizations,
+        model,
+        vocabulary,
+        described,
+        engine,
+        _shortcuts(model, described, cutting, optimizations),
     )
 
 
@@ -128,9 +138,9 @@ def _tracker(splitting: Sequence[Step], tracks_all: bool) -> list[Step]:
 
 
 def _prove_cuts(
-    spec: Spec, model: CompiledModel, middle: list[Step], last: list[Step], tuning: Tuning
+    spec: Spec, model: CompiledModel, middle: list[Step], last: list[Step], optimizations: Optimizations
 ) -> _Cutting:
-    if not tuning.text_cuts:
+    if not optimizations.text_cuts:
         return _Cutting(0, None, "it is switched off")
     if model.is_random:
         return _Cutting(0, None, "dropout makes merges random")
@@ -157,12 +167,12 @@ def _cuts_stage(chosen: list[cut_rules.Rule], later: list[Step]) -> _kernel.Cuts
 
 
 def _shortcuts(
-    model: CompiledModel, pipeline: Sequence[Step], cutting: _Cutting, tuning: Tuning
+    model: CompiledModel, pipeline: Sequence[Step], cutting: _Cutting, optimizations: Optimizations
 ) -> tuple[Shortcut, ...]:
     no_cache = "dropout makes merges random" if model.is_random else None
     no_raw_cuts = cutting.why_not or ("no cut is proved across the normalizers" if cutting.position else None)
     found = [
-        Shortcut("cache of ids", no_cache if tuning.cache_bytes else "it is switched off"),
+        Shortcut("cache of ids", no_cache if optimizations.cache_bytes else "it is switched off"),
         Shortcut("fragments looked up before splitting", cutting.why_not),
         Shortcut("long texts cut for threads and early stops; normalizing only on a miss", no_raw_cuts),
         Shortcut("pieces cut where no merge joins two characters", model.why_no_merge_cuts),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from tokenloom.data import blocks
-from tokenloom.data.blocks import BadRow, Block, Parse, Reading, Span
+from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span
 from tokenloom.data.streams import DocumentError, Input
 from tokenloom.errors import TokenloomError
 
@@ -25,7 +25,7 @@ _MOST_ROWS = 1024
 _BUFFER_BYTES = 1 << 16
 
 
-def read_table(source: Input, reading: Reading, span: Span | None) -> Iterator[Parse]:
+def read_table(source: Input, reading: ReadOptions, span: Span | None) -> Iterator[Parse]:
     read = _parquet_batches if reading.format == "parquet" else _arrow_batches
     with _opened(source, reading) as file:
         for batch in read(source, file, reading, span.groups if span else None):
@@ -34,7 +34,7 @@ def read_table(source: Input, reading: Reading, span: Span | None) -> Iterator[P
                 yield functools.partial(_parse, batch.slice(start, step), reading)
 
 
-def group_weights(source: Input, reading: Reading) -> list[int]:
+def group_weights(source: Input, reading: ReadOptions) -> list[int]:
     """The relative size on disk of each row group or batch. Empty if they can only be read in turn."""
     with _opened(source, reading) as file:
         if reading.format == "arrow":
@@ -45,7 +45,7 @@ def group_weights(source: Input, reading: Reading) -> list[int]:
         ]
 
 
-def rows_before(source: Input, reading: Reading, group: int) -> int:
+def rows_before(source: Input, reading: ReadOptions, group: int) -> int:
     with _opened(source, reading) as file:
         if reading.format == "arrow":
             reader = pa.ipc.open_file(file)
@@ -54,7 +54,7 @@ def rows_before(source: Input, reading: Reading, group: int) -> int:
 
 
 @contextlib.contextmanager
-def _opened(source: Input, reading: Reading) -> Iterator[BinaryIO]:
+def _opened(source: Input, reading: ReadOptions) -> Iterator[BinaryIO]:
     kind = reading.format.capitalize()
     with source.raw() as file:
         if reading.format == "parquet" and not file.seekable():
@@ -81,7 +81,7 @@ def _row_groups(footer: Any) -> list[Any]:
 
 
 def _parquet_batches(
-    source: Input, file: BinaryIO, reading: Reading, groups: tuple[int, int] | None
+    source: Input, file: BinaryIO, reading: ReadOptions, groups: tuple[int, int] | None
 ) -> Iterator[Any]:
     from pyarrow import parquet
 
@@ -103,7 +103,7 @@ def _parquet_batches(
 
 
 def _arrow_batches(
-    source: Input, file: BinaryIO, reading: Reading, groups: tuple[int, int] | None
+    source: Input, file: BinaryIO, reading: ReadOptions, groups: tuple[int, int] | None
 ) -> Iterator[Any]:
     options = pa.ipc.IpcReadOptions(use_threads=False)
     if _is_indexed(file):
@@ -128,7 +128,7 @@ def _is_indexed(file: BinaryIO) -> bool:
     return start == _ARROW_FILE
 
 
-def _wanted_columns(source: Input, schema: Any, reading: Reading) -> list[str]:
+def _wanted_columns(source: Input, schema: Any, reading: ReadOptions) -> list[str]:
     field = reading.field
     if field not in schema.names:
         raise DocumentError(f"{source.name}: {blocks.no_field(field, schema.names)}")
@@ -147,7 +147,7 @@ def _rows_in_a_block(rows: int, size: int) -> int:
     return max(1, -(-rows // max(1, round(size / blocks.BLOCK_BYTES))))
 
 
-def _parse(batch: Any, reading: Reading) -> Block:
+def _parse(batch: Any, reading: ReadOptions) -> Block:
     numbers = range(1, batch.num_rows + 1)
     if reading.records_with is not None:
         return Block(range(batch.num_rows), numbers, batch.num_rows).mapped(functools.partial(_record, batch))

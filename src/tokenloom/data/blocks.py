@@ -52,7 +52,7 @@ def row_word(format: Format) -> str:
     return "row" if format in ("parquet", "arrow") else "line"
 
 
-class Reading(msgspec.Struct, frozen=True):
+class ReadOptions(msgspec.Struct, frozen=True):
     format: Format
     field: str = "text"
     records_with: tuple[str, ...] | None = None
@@ -140,7 +140,7 @@ def no_field(field: str, present: Iterable[str]) -> str:
     return f"no field {field!r}. Name the one that holds the text: {names.repr(list(present))}."
 
 
-def repeated_column(names: Sequence[str], reading: Reading) -> str | None:
+def repeated_column(names: Sequence[str], reading: ReadOptions) -> str | None:
     """The problem, if a column that is read has no name of its own."""
     for name in (reading.field, *(reading.records_with or ())):
         if names.count(name) > 1:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from tokenloom import limits
 from tokenloom.data import blocks
-from tokenloom.data.blocks import Parse, Reading, Unreadable
+from tokenloom.data.blocks import Parse, ReadOptions, Unreadable
 from tokenloom.data.streams import DocumentError, Input
 
 _DELIMITERS = ",\t;|"
@@ -17,7 +17,7 @@ _IF_UNQUOTED = "If quotes are ordinary characters in this file, use --format csv
 _Row = list[str] | csv.Error
 
 
-def read_delimited(source: Input, reading: Reading) -> Iterator[Parse]:
+def read_delimited(source: Input, reading: ReadOptions) -> Iterator[Parse]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
     with source.text() as text:
         lines = (line for line in enumerate(text, 1) if line[1].strip(_DELIMITERS + " \r\n"))
@@ -120,7 +120,7 @@ def _is_blank(row: _Row, width: int) -> bool:
     return isinstance(row, list) and not any(map(str.strip, row)) and not len(row) == width == 1
 
 
-def _value(row: _Row, names: list[str], column: int, reading: Reading) -> str | dict[str, str]:
+def _value(row: _Row, names: list[str], column: int, reading: ReadOptions) -> str | dict[str, str]:
     if isinstance(row, csv.Error):
         raise Unreadable(
             f"not CSV ({row}). A quote inside a quoted cell is written twice. {_IF_UNQUOTED} "

@@ -12,7 +12,7 @@ import msgspec
 
 from tokenloom import _kernel
 from tokenloom.data import arrays, blocks
-from tokenloom.data.blocks import BadRow, Block, Parse, Reading, Span, Unreadable, utf8
+from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span, Unreadable, utf8
 from tokenloom.data.streams import Input, bare
 
 # ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
@@ -20,7 +20,7 @@ _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
 _ONE_ON_EACH_LINE = " JSONL has one object on each line."
 
 
-def read_lines(source: Input, reading: Reading, span: Span | None) -> Iterator[Parse]:
+def read_lines(source: Input, reading: ReadOptions, span: Span | None) -> Iterator[Parse]:
     with source.open(span) as stream:
         if reading.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
             for data in source.runs_of_lines(stream, span):
@@ -32,7 +32,7 @@ def read_lines(source: Input, reading: Reading, span: Span | None) -> Iterator[P
             before += len(rows.numbers)
 
 
-def _parse_flattened(rows: arrays.Rows, before: int, reading: Reading) -> Block:
+def _parse_flattened(rows: arrays.Rows, before: int, reading: ReadOptions) -> Block:
     """A line may hold any number of rows, so a problem names its row too."""
     block, lines = _parse(rows.lines, reading), rows.numbers
     bad = [
@@ -43,7 +43,7 @@ def _parse_flattened(rows: arrays.Rows, before: int, reading: Reading) -> Block:
     return Block(block.values, numbers, rows.line_breaks, bad, block.is_raw)
 
 
-def _parse(data: bytes, reading: Reading) -> Block:
+def _parse(data: bytes, reading: ReadOptions) -> Block:
     convert: Callable[[bytes], Any]
     if reading.format == "lines":
         convert = utf8

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 
 from tokenloom.data import blocks
-from tokenloom.data.blocks import BadRow, Block, Format, Parse, Reading, Span
+from tokenloom.data.blocks import BadRow, Block, Format, Parse, ReadOptions, Span
 from tokenloom.data.lines import read_lines
 from tokenloom.data.streams import DocumentError, Input
 
@@ -47,7 +47,7 @@ def read_documents(
         yield from _parts_of_text(source)
         return
     unit, before = blocks.row_word(format), 0
-    for parse in read_blocks(source, Reading(format, field)):
+    for parse in read_blocks(source, ReadOptions(format, field)):
         block = parse().as_objects()
         rows = zip(block.numbers, block.values, strict=True)
         for row in heapq.merge(rows, block.bad, key=lambda row: row[0]) if block.bad else rows:
@@ -61,7 +61,7 @@ def read_documents(
         before += block.length
 
 
-def read_blocks(source: Input, reading: Reading, span: Span | None = None) -> Iterator[Parse]:
+def read_blocks(source: Input, reading: ReadOptions, span: Span | None = None) -> Iterator[Parse]:
     """All of the input, or one of the spans that `spans.split` gave."""
     match reading.format:
         case "text":

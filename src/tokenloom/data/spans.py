@@ -3,11 +3,11 @@
 import itertools
 
 from tokenloom.data import arrays
-from tokenloom.data.blocks import Reading, Span
+from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.streams import Input
 
 
-def split(source: Input, reading: Reading, size: int, wanted: int) -> list[Span]:
+def split(source: Input, reading: ReadOptions, size: int, wanted: int) -> list[Span]:
     """Spans of about `wanted` bytes that cover the file. One, where the format allows no more."""
     if size > wanted and reading.format in ("parquet", "arrow"):
         from tokenloom.data.arrow import group_weights
@@ -19,7 +19,7 @@ def split(source: Input, reading: Reading, size: int, wanted: int) -> list[Span]
     return [Span(0, size)]
 
 
-def rows_before(source: Input, reading: Reading, span: Span) -> int:
+def rows_before(source: Input, reading: ReadOptions, span: Span) -> int:
     """The lines or rows that earlier spans hold. It may have to read them all."""
     if span.groups:
         from tokenloom.data import arrow
@@ -31,7 +31,7 @@ def rows_before(source: Input, reading: Reading, span: Span) -> int:
         return sum(data.count(b"\n") for data in source.runs_of_lines(stream, Span(0, span.start)))
 
 
-def _has_plain_lines(source: Input, reading: Reading) -> bool:
+def _has_plain_lines(source: Input, reading: ReadOptions) -> bool:
     if reading.format not in ("lines", "jsonl", "json") or not source.is_plain():
         return False
     return reading.format == "lines" or not arrays.needs_flattening(source.head())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, chop_cells
 
 from tokenloom.display.escapes import starts_right_to_left, visible, visible_prose
-from tokenloom.display.panels import Cell, Panel, Scene, caption_of, lines_of
+from tokenloom.display.panels import Panel, Scene, TokenBox, caption_of, lines_of
 
 _NARROWEST_COLUMN = 40
 _NARROWEST_LINE = 12
@@ -76,7 +76,7 @@ def _prose(text: str, width: int, style: str) -> Iterator[_Line]:
     yield [_Styled(line, style)]
 
 
-def _cells(cells: list[Cell], width: int) -> Iterator[_Line]:
+def _cells(cells: list[TokenBox], width: int) -> Iterator[_Line]:
     for line in lines_of(cells):
         stacks: list[list[_Styled]] = []
         room = width
@@ -89,7 +89,7 @@ def _cells(cells: list[Cell], width: int) -> Iterator[_Line]:
         yield from _laid_out(stacks)
 
 
-def _stacks(cell: Cell, index: int, width: int) -> Iterator[list[_Styled]]:
+def _stacks(cell: TokenBox, index: int, width: int) -> Iterator[list[_Styled]]:
     """The text, the id and the mask, equally wide. A cell that is wider than the line gives several."""
     style = _FAINT if cell.is_trained is False and cell.kind in ("token", "special") else None
     style = style or _STYLES.get(cell.kind, _PASTELS[index % len(_PASTELS)])

@@ -3,7 +3,7 @@
 from html import escape
 
 from tokenloom.display.escapes import parts_of, starts_right_to_left, visible, visible_prose
-from tokenloom.display.panels import Cell, Panel, Scene, caption_of, lines_of
+from tokenloom.display.panels import Panel, Scene, TokenBox, caption_of, lines_of
 
 _HUES = (210, 140, 45, 280, 180)
 
@@ -73,7 +73,7 @@ def _note(text: str) -> str:
     return f'<div class="tl-note">{_prose(text)}</div>'
 
 
-def _lines(cells: list[Cell]) -> list[str]:
+def _lines(cells: list[TokenBox]) -> list[str]:
     """All cells of a line run one way, in the order of the ids, so mixed scripts cannot shuffle them."""
     lines = []
     for line in lines_of(cells):
@@ -84,7 +84,7 @@ def _lines(cells: list[Cell]) -> list[str]:
     return lines
 
 
-def _cell(cell: Cell, index: int) -> str:
+def _cell(cell: TokenBox, index: int) -> str:
     mask = {None: "", True: " tl-trained", False: " tl-masked"}[cell.is_trained]
     text = "".join(
         f'<span class="tl-mark" dir="ltr">{escape(part.text)}</span>' if part.is_mark else escape(part.text)
@@ -100,7 +100,7 @@ def _cell(cell: Cell, index: int) -> str:
     )
 
 
-def _hint(cell: Cell) -> str:
+def _hint(cell: TokenBox) -> str:
     name = cell.kind if cell.token is None else f"{cell.kind} {visible(cell.token)}"
     place = "not from the text" if cell.span is None else "characters {} to {}".format(*cell.span)
     return escape(f"{name}, {place}")

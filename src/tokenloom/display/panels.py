@@ -8,7 +8,7 @@ Kind = Literal["token", "special", "unknown", "piece", "dropped", "removed"]
 """A piece has not reached the model yet. The vocabulary drops characters; earlier stages remove them."""
 
 
-class Cell(Record, frozen=True):
+class TokenBox(Record, frozen=True):
     kind: Kind
     text: str
     """Bytes that make no whole character are the surrogates of `surrogateescape`."""
@@ -23,7 +23,7 @@ class Cell(Record, frozen=True):
 
 class Stage(Record, frozen=True):
     description: str
-    cells: list[Cell] | None
+    cells: list[TokenBox] | None
     """None if it left the text as it was."""
 
 
@@ -32,7 +32,7 @@ class Panel(Record, frozen=True):
 
     title: str
     summary: str
-    cells: list[Cell]
+    cells: list[TokenBox]
     stages: tuple[Stage, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -41,9 +41,9 @@ Scene = list[list[Panel]]
 """A row for each text, with a panel for each tokenizer."""
 
 
-def lines_of(cells: list[Cell]) -> list[list[Cell]]:
+def lines_of(cells: list[TokenBox]) -> list[list[TokenBox]]:
     """Breaks where the text does, but keeps a run of empty lines together."""
-    lines: list[list[Cell]] = []
+    lines: list[list[TokenBox]] = []
     is_ended = True
     for cell in cells:
         if is_ended and (not lines or cell.text.strip("\r\n")):
@@ -53,7 +53,7 @@ def lines_of(cells: list[Cell]) -> list[list[Cell]]:
     return lines
 
 
-def caption_of(cell: Cell) -> str:
+def caption_of(cell: TokenBox) -> str:
     """What stands under the cell."""
     if cell.id is not None:
         return str(cell.id)

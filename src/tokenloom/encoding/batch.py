@@ -31,7 +31,7 @@ class Batch(Sequence[Encoding]):
     _bounds: memoryview
     _settings: Settings
     _inputs: Inputs
-    _filler: tuple[int, int, Direction]
+    _pad_token: tuple[int, int, Direction]
     """The id, type id and side of the padding that makes the rows of `arrays` equally long."""
     _columns: Columns
     _restored_rows: list[Encoding] | None = None
@@ -56,11 +56,11 @@ class Batch(Sequence[Encoding]):
 
         lengths = np.diff(self.bounds)
         width = int(lengths.max(initial=0))
-        pad_id, pad_type_id, direction = self._filler
+        pad_id, pad_type_id, direction = self._pad_token
         is_filled = (np.arange(width)[::-1] if direction == "left" else np.arange(width)) < lengths[:, None]
 
-        def table(flat: Any, filler: int) -> "NDArray[np.int64]":
-            rows = np.full(is_filled.shape, filler, np.int64)
+        def table(flat: Any, pad_token: int) -> "NDArray[np.int64]":
+            rows = np.full(is_filled.shape, pad_token, np.int64)
             rows[is_filled] = np.frombuffer(flat, np.uint32)
             return rows
 
@@ -100,13 +100,13 @@ class Batch(Sequence[Encoding]):
             "version": _PICKLE_VERSION,
             "rows": list(self),
             "dropped": self.dropped,
-            "filler": self._filler,
+            "filler": self._pad_token,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, _PICKLE_VERSION, "Batch")
         rows = self._restored_rows = state["rows"]
-        self.dropped, self._filler = state["dropped"], state["filler"]
+        self.dropped, self._pad_token = state["dropped"], state["filler"]
 
         def flat(name: str) -> memoryview:
             return _read_only(array("I", itertools.chain.from_iterable(getattr(row, name) for row in rows)))

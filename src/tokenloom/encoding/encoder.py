@@ -49,13 +49,13 @@ class Encoder:
     def __init__(
         self,
         program: Program,
-        filler: StoredPadding | None,
+        pad_token: StoredPadding | None,
         max_length: int | None,
         cut_side: Direction = "right",
     ) -> None:
-        """`filler` has the tokenizer's padding token and side. A plain length cuts at `cut_side`."""
+        """`pad_token` has the tokenizer's padding token and side. A plain length cuts at `cut_side`."""
         self._program = program
-        self._filler = filler
+        self._pad_token = pad_token
         self._max_length = max_length
         self._cut_side = cut_side
         self._prepared: dict[tuple[object, ...], Prepared] = {}
@@ -74,7 +74,7 @@ class Encoder:
         program = self.guarded_program if program is self._program else guarded(program)
         if program is self._program:
             return self
-        other = Encoder(program, self._filler, self._max_length, self._cut_side)
+        other = Encoder(program, self._pad_token, self._max_length, self._cut_side)
         other.warned_of_drops = self.warned_of_drops
         return other
 
@@ -129,14 +129,16 @@ class Encoder:
                 from_end,
                 thread_count(threads),
             )
-        except _kernel.Refusal as refusal:
+        except _kernel.EncodeFailure as refusal:
             raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
         if dropped:
             self._report_dropped(dropped, first_dropping, settings, given, strict)
         batch = Batch()
         batch.dropped, batch._settings, batch._inputs = dropped, settings, given
-        filler = settings.padding or self._filler
-        batch._filler = (filler.id, filler.type_id, filler.direction) if filler else (0, 0, "right")
+        pad_token = settings.padding or self._pad_token
+        batch._pad_token = (
+            (pad_token.id, pad_token.type_id, pad_token.direction) if pad_token else (0, 0, "right")
+        )
         if frame:
             batch._ids, batch._bounds, batch._columns = ids, bounds, _columns_of_framed(settings, ids, bounds)
         else:
@@ -157,7 +159,7 @@ class Encoder:
             aligned = typing.cast("_kernel.Aligned", Joined(settings, text, plain, cuts))
         try:
             length = windows.lay_out(settings, [len(aligned)], 0, with_overflow=False).length
-        except _kernel.Refusal as refusal:
+        except _kernel.EncodeFailure as refusal:
             raise error_messages.about_lengths(refusal, settings, given) from None
         window = windows.lay_out(settings, [len(aligned)], length, with_overflow=False)
         encoding = Encoding()
@@ -187,17 +189,17 @@ class Encoder:
         if isinstance(option, StoredPadding):
             return option
         asked = check_padding(option)
-        filler = self._filler or StoredPadding(None, None, "right", 0, 0, "[PAD]")
-        if asked.id is None and self._filler is None and not self._warned_of_padding:
+        pad_token = self._pad_token or StoredPadding(None, None, "right", 0, 0, "[PAD]")
+        if asked.id is None and self._pad_token is None and not self._warned_of_padding:
             self._warned_of_padding = True
             warn(
                 "This tokenizer has no padding token, so rows are filled with id 0. "
                 "Choose one: Padding(id=...)."
             )
-        if asked.id is not None and (self._filler is None or asked.id != filler.id):
-            filler = replace(filler, id=asked.id, token=self._program.token_of(asked.id) or "[PAD]")
-        direction = asked.direction if isinstance(option, Padding) else filler.direction
-        return replace(filler, length=asked.length, multiple_of=asked.multiple_of, direction=direction)
+        if asked.id is not None and (self._pad_token is None or asked.id != pad_token.id):
+            pad_token = replace(pad_token, id=asked.id, token=self._program.token_of(asked.id) or "[PAD]")
+        direction = asked.direction if isinstance(option, Padding) else pad_token.direction
+        return replace(pad_token, length=asked.length, multiple_of=asked.multiple_of, direction=direction)
 
     def _report_dropped(
         self, count: int, index: int, settings: Settings, given: Inputs, strict: bool
@@ -233,7 +235,7 @@ def _assemble(
         text_bounds = memoryview(array("q", map(text_bounds.__getitem__, given.starts)))
     try:
         kept = settings.layout.measure(text_bounds)
-    except _kernel.Refusal as refusal:
+    except _kernel.EncodeFailure as refusal:
         raise error_messages.about_lengths(refusal, settings, given) from None
     length, at_start, id, type_id = 0, False, 0, 0
     if (padding := settings.padding) is not None:

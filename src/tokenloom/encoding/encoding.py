@@ -253,7 +253,7 @@ def align(settings: Settings, given: Inputs, sequence: int) -> _kernel.Aligned:
         return settings.program.engine.align(
             given.texts, place.start, len(place), sequence in given.split, *options
         )
-    except _kernel.Refusal as refusal:
+    except _kernel.EncodeFailure as refusal:
         raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
 
 
@@ -287,7 +287,7 @@ def _offsets_of_texts(settings: Settings, given: Inputs, lengths: Iterable[int])
     for index, length in enumerate(lengths):
         try:
             text = align_text(texts, index, 1, False, *options)
-        except _kernel.Refusal as refusal:
+        except _kernel.EncodeFailure as refusal:
             raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
         before, run, after = parts_of(len(text), length)
         row = text.offsets(run.start, run.stop, run.trims, vocabulary, white_space)

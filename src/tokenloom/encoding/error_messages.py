@@ -8,7 +8,7 @@ from tokenloom.encoding.settings import Settings
 from tokenloom.errors import EncodeError
 
 
-def about_text(refusal: _kernel.Refusal, index: int, settings: Settings, inputs: Inputs) -> EncodeError:
+def about_text(refusal: _kernel.EncodeFailure, index: int, settings: Settings, inputs: Inputs) -> EncodeError:
     """`index` counts the kernel's texts, of which a list of words is several."""
     cause, _, position = refusal.args
     name = _name(index, settings, inputs)
@@ -30,7 +30,7 @@ def about_text(refusal: _kernel.Refusal, index: int, settings: Settings, inputs:
     return EncodeError(f"Cannot encode {name}: {problem}.")
 
 
-def about_lengths(refusal: _kernel.Refusal, settings: Settings, inputs: Inputs) -> EncodeError:
+def about_lengths(refusal: _kernel.EncodeFailure, settings: Settings, inputs: Inputs) -> EncodeError:
     cause, row, kept = refusal.args
     assert settings.truncation is not None
     length, stride, strategy = (
@@ -51,7 +51,7 @@ def about_lengths(refusal: _kernel.Refusal, settings: Settings, inputs: Inputs) 
 def about_dropped(count: int, index: int, settings: Settings, inputs: Inputs) -> str:
     try:
         position = _align(index, settings, inputs).first_dropped
-    except _kernel.Refusal:  # Of a fault past the point where truncation stopped reading.
+    except _kernel.EncodeFailure:  # Of a fault past the point where truncation stopped reading.
         position = None
     others = f", and {count - 1:,} more" if count > 1 else ""
     return (
@@ -85,7 +85,7 @@ def _align(index: int, settings: Settings, inputs: Inputs) -> _kernel.Aligned:
 def _position_of_unknown(index: int, settings: Settings, inputs: Inputs) -> int | None:
     try:
         _align(index, settings, inputs)
-    except _kernel.Refusal as refusal:
+    except _kernel.EncodeFailure as refusal:
         cause, _, position = refusal.args
         return int(position) if cause == "unknown_character" else None
     return None

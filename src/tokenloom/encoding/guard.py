@@ -22,7 +22,7 @@ def guarded(program: Program) -> Program:
     hidden = frozenset(id for id, token in tokens.items() if not _is_alphabet(program, token))
     if hidden <= program.model.hidden:
         return program
-    return compile_spec(program.spec, program.tuning, hidden=hidden)
+    return compile_spec(program.spec, program.optimizations, hidden=hidden)
 
 
 def _is_alphabet(program: Program, token: str) -> bool:

@@ -12,7 +12,7 @@ from tokenloom import _kernel
 from tokenloom.compiler import Program, tables
 from tokenloom.compiler.post_processors import Run
 from tokenloom.display.html import fragment
-from tokenloom.display.panels import Cell, Kind, Panel, Stage, counted
+from tokenloom.display.panels import Kind, Panel, Stage, TokenBox, counted
 from tokenloom.encoding.token_text import Spelling
 from tokenloom.errors import TokenloomError
 from tokenloom.limits import MAX_STAGED_CHARS, SHOWN_TOKENS
@@ -77,13 +77,13 @@ def _mask_of(encoding: "Encoding") -> tuple[list[int] | None, list[str]]:
         return None, [str(error)]
 
 
-def _cells(encoding: "Encoding", texts: list[_Text], mask: list[int] | None) -> Iterator[Cell]:
+def _cells(encoding: "Encoding", texts: list[_Text], mask: list[int] | None) -> Iterator[TokenBox]:
     program, flags = encoding._settings.program, iter(mask or ())
     for run in encoding._window.runs:
         if run.text is None:
             fixed = zip(run.ids, run.tokens, strict=False)
-            cells: Iterator[Cell] = (
-                Cell("special", token, None, id, token)
+            cells: Iterator[TokenBox] = (
+                TokenBox("special", token, None, id, token)
                 for id, token in itertools.islice(itertools.cycle(fixed), run.length)
             )
         else:
@@ -92,7 +92,7 @@ def _cells(encoding: "Encoding", texts: list[_Text], mask: list[int] | None) -> 
             yield cell if mask is None or cell.id is None else replace(cell, is_trained=bool(next(flags)))
 
 
-def _with_gaps(program: Program, run: Run, text: _Text) -> Iterator[Cell]:
+def _with_gaps(program: Program, run: Run, text: _Text) -> Iterator[TokenBox]:
     if text.is_split:
         # Offsets start again in each word, and the kernel does not say in which a character was dropped.
         yield from _tokens(program, run, text)
@@ -113,19 +113,19 @@ def _with_gaps(program: Program, run: Run, text: _Text) -> Iterator[Cell]:
         yield from _lost(text, covered, text.length, only_dropped=False)
 
 
-def _lost(text: _Text, start: int, end: int, *, only_dropped: bool) -> Iterator[Cell]:
+def _lost(text: _Text, start: int, end: int, *, only_dropped: bool) -> Iterator[TokenBox]:
     dropped = text.dropped[bisect_left(text.dropped, start) : bisect_left(text.dropped, end)]
     # Positions that follow each other are equally far from their places in the list.
     runs = ([at for _, at in run] for _, run in itertools.groupby(enumerate(dropped), lambda x: x[1] - x[0]))
     for first, stop in itertools.chain(((run[0], run[-1] + 1) for run in runs), [(end, end)]):
         if start < first and not only_dropped:
-            yield Cell("removed", _excerpt(text.words[0], start, first), (start, first))
+            yield TokenBox("removed", _excerpt(text.words[0], start, first), (start, first))
         if first < stop:
-            yield Cell("dropped", _excerpt(text.words[0], first, stop), (first, stop))
+            yield TokenBox("dropped", _excerpt(text.words[0], first, stop), (first, stop))
         start = stop
 
 
-def _tokens(program: Program, run: Run, text: _Text) -> Iterator[Cell]:
+def _tokens(program: Program, run: Run, text: _Text) -> Iterator[TokenBox]:
     spelling, unknown_id = Spelling(program), program.unknown_id
     vocabulary, white_space = program.model.vocabulary, tables.marked("white_space")
     for index in range(run.start, run.stop):
@@ -139,7 +139,7 @@ def _tokens(program: Program, run: Run, text: _Text) -> Iterator[Cell]:
             and (source := _excerpt(text.words[word * text.is_split], *span)).strip() != token
         ):
             kind, shown = "unknown", f"{token}={source}"
-        yield Cell(kind, shown, span, id, token)
+        yield TokenBox(kind, shown, span, id, token)
 
 
 def _kind_of(program: Program, id: int) -> Kind:
@@ -160,15 +160,15 @@ def _stages(encoding: "Encoding", text: str, limit: int) -> Iterator[Stage]:
         )
     settings = encoding._settings
     program, stages = settings.program, []
-    before = [Cell("piece", text, (0, len(text)))] * bool(text)
+    before = [TokenBox("piece", text, (0, len(text)))] * bool(text)
     yield Stage("the text", before)
     for step in program.steps:
         stages.append(step.stage)
         pieces, added = _kernel.pieces_and_added(stages, text, settings.split_special_tokens, settings.plain)
-        cells = [Cell("piece", piece, (start, end)) for piece, start, end in pieces]
+        cells = [TokenBox("piece", piece, (start, end)) for piece, start, end in pieces]
         for id, start, end in added:
             token = program.added.contents[id]
-            cells.append(Cell(_kind_of(program, id), token, (start, end), id, token))
+            cells.append(TokenBox(_kind_of(program, id), token, (start, end), id, token))
         cells.sort(key=lambda cell: cell.span or (0, 0))
         is_same = [(c.kind, c.text) for c in cells] == [(c.kind, c.text) for c in before]
         more = f" (the first {limit:,} pieces)" if len(cells) > limit and not is_same else ""

@@ -46,11 +46,11 @@ def _lay_out(settings: Settings, lengths: Sequence[int], row_length: int, with_o
     )
     if (padding := settings.padding) is None:
         return window
-    filler = Run(
+    pad_token = Run(
         None, 0, 0, padding.type_id, (padding.id,), (padding.token,), is_special=True, is_padding=True
     )
     return post_processors.pad(
-        window, padded_length(padding, row_length), filler, padding.direction == "left"
+        window, padded_length(padding, row_length), pad_token, padding.direction == "left"
     )
 
 

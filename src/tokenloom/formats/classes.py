@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tokenloom.formats import apply_config, config_json, families, spec_builder
 from tokenloom.formats.fields import FieldError, field, quoted
-from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.spec_builder import Unreadable
 from tokenloom.spec import AddedToken, Spec, post_processors
 from tokenloom.spec.config import Config
@@ -88,7 +88,7 @@ def family_among(config: Config, *names: str) -> str | None:
     return family.name if family and family.name in names else None
 
 
-def about_class(config: Config, family: str | None, read_as: str) -> tuple[Remark, ...]:
+def about_class(config: Config, family: str | None, read_as: str) -> tuple[LoadWarning, ...]:
     """A class that is not modelled here may split or number in its own way."""
     name = config.tokenizer_class
     if family or name in (None, families.GENERIC_CLASS, "TokenizersBackend"):
@@ -98,7 +98,7 @@ def about_class(config: Config, family: str | None, read_as: str) -> tuple[Remar
     )
 
 
-def guessed(how: str) -> Remark:
-    return Remark(
+def guessed(how: str) -> LoadWarning:
+    return LoadWarning(
         "guessed", "$", f"{how} Ids may differ from the model's: use its tokenizer.json if it has one."
     )

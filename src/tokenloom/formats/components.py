@@ -6,7 +6,7 @@ import msgspec
 
 from tokenloom.formats import legacy
 from tokenloom.formats.fields import Char, FieldError, Id, Object, convert, field, quoted, size, variant
-from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.limits import MAX_NESTING
 from tokenloom.spec.decoders import Decoder
 from tokenloom.spec.normalizers import Normalizer
@@ -32,7 +32,7 @@ _NARROWER = {"replacement": Char, "delimiter": Char, "sep": tuple[str, Id], "cls
 _SIZES = {"length", "start", "stop", "max_input_chars_per_word"}
 
 
-def read_chain(section: str, value: object, remarks: list[Remark]) -> tuple[Any, ...] | None:
+def read_chain(section: str, value: object, remarks: list[LoadWarning]) -> tuple[Any, ...] | None:
     """The components under a top-level key, in the order in which they run; None for `null`."""
     return None if value is None else tuple(_flatten(section, value, f"$.{section}", 0, remarks))
 
@@ -85,7 +85,7 @@ def write_component(component: Component) -> Object:
     return node
 
 
-def _flatten(section: str, value: object, path: str, depth: int, remarks: list[Remark]) -> list[Any]:
+def _flatten(section: str, value: object, path: str, depth: int, remarks: list[LoadWarning]) -> list[Any]:
     members_key, classes = _SECTIONS[section]
     node: Object = convert(value, dict, path)
     known = node.get("type") in ("Sequence", *classes)

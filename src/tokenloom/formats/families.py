@@ -8,7 +8,7 @@ GENERIC_CLASS = "PreTrainedTokenizerFast"
 """It runs tokenizer.json as it is, and transformers 4 and 5 both know the name."""
 
 
-class Family(NamedTuple):
+class TokenizerClass(NamedTuple):
     name: str
     roles: dict[str, str]
     classes: str
@@ -30,39 +30,47 @@ _BRACKETED = _BERT | _roles(bos="[CLS]", eos="[SEP]")
 FAMILIES = {
     family.name: family
     for family in (
-        Family(
+        TokenizerClass(
             "bert",
             _BERT,
             "Bert DistilBert Electra MobileBert SqueezeBert ConvBert LayoutLM Lxmert DPRContextEncoder "
             "DPRQuestionEncoder",
             "bert distilbert electra mobilebert squeezebert convbert layoutlm lxmert ernie megatron-bert",
         ),
-        Family("mpnet", _ROBERTA | _roles(unk="[UNK]"), "MPNet", "mpnet"),
-        Family("gpt2", _GPT2, "GPT2 CodeGen", "gpt2 gpt_neo gptj gpt_bigcode opt codegen phi starcoder2"),
-        Family("gpt_neox", _GPT2 | _roles(pad="<|padding|>"), "GPTNeoX", "gpt_neox mpt mamba rwkv"),
-        Family("roberta", _ROBERTA, "Roberta Bart Longformer LED Mvp", "roberta bart longformer led mvp"),
-        Family("qwen2", _roles(eos=_END, unk=_END, pad=_END), "Qwen2", "qwen2 qwen2_moe qwen3 qwen3_moe"),
-        Family("whisper", _GPT2, "Whisper", "whisper"),
-        Family("clip", _GPT2 | _roles(bos="<|startoftext|>", pad=_END), "CLIP", "clip"),
-        Family("llama", _LLAMA, "Llama", "llama mistral mixtral"),
-        Family(
+        TokenizerClass("mpnet", _ROBERTA | _roles(unk="[UNK]"), "MPNet", "mpnet"),
+        TokenizerClass(
+            "gpt2", _GPT2, "GPT2 CodeGen", "gpt2 gpt_neo gptj gpt_bigcode opt codegen phi starcoder2"
+        ),
+        TokenizerClass("gpt_neox", _GPT2 | _roles(pad="<|padding|>"), "GPTNeoX", "gpt_neox mpt mamba rwkv"),
+        TokenizerClass(
+            "roberta", _ROBERTA, "Roberta Bart Longformer LED Mvp", "roberta bart longformer led mvp"
+        ),
+        TokenizerClass(
+            "qwen2", _roles(eos=_END, unk=_END, pad=_END), "Qwen2", "qwen2 qwen2_moe qwen3 qwen3_moe"
+        ),
+        TokenizerClass("whisper", _GPT2, "Whisper", "whisper"),
+        TokenizerClass("clip", _GPT2 | _roles(bos="<|startoftext|>", pad=_END), "CLIP", "clip"),
+        TokenizerClass("llama", _LLAMA, "Llama", "llama mistral mixtral"),
+        TokenizerClass(
             "gemma",
             _roles(bos="<bos>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>"),
             "Gemma",
             "gemma gemma2 gemma3 gemma3_text",
         ),
-        Family("t5", _roles(eos="</s>", unk="<unk>", pad="<pad>"), "T5 MT5", "t5 mt5 longt5 umt5"),
-        Family("xlm_roberta", _ROBERTA, "XLMRoberta", "xlm-roberta xlm-roberta-xl"),
-        Family("albert", _BRACKETED | _roles(unk="<unk>", pad="<pad>"), "Albert", "albert"),
-        Family("deberta_v2", _BRACKETED, "DebertaV2", "deberta-v2"),
-        Family("xlnet", _ROBERTA | _roles(sep="<sep>", cls="<cls>"), "XLNet", "xlnet"),
-        Family("ctc", _LLAMA | _roles(pad="<pad>"), "Wav2Vec2CTC", "wav2vec2 hubert wavlm data2vec-audio"),
+        TokenizerClass("t5", _roles(eos="</s>", unk="<unk>", pad="<pad>"), "T5 MT5", "t5 mt5 longt5 umt5"),
+        TokenizerClass("xlm_roberta", _ROBERTA, "XLMRoberta", "xlm-roberta xlm-roberta-xl"),
+        TokenizerClass("albert", _BRACKETED | _roles(unk="<unk>", pad="<pad>"), "Albert", "albert"),
+        TokenizerClass("deberta_v2", _BRACKETED, "DebertaV2", "deberta-v2"),
+        TokenizerClass("xlnet", _ROBERTA | _roles(sep="<sep>", cls="<cls>"), "XLNet", "xlnet"),
+        TokenizerClass(
+            "ctc", _LLAMA | _roles(pad="<pad>"), "Wav2Vec2CTC", "wav2vec2 hubert wavlm data2vec-audio"
+        ),
     )
 }
 _PADS_LEFT = ("llama", "gemma", "xlnet")
 
 
-def family_of(config: Config) -> Family | None:
+def family_of(config: Config) -> TokenizerClass | None:
     name = (config.tokenizer_class or "").removesuffix("Fast").removesuffix("Tokenizer")
     return next((family for family in FAMILIES.values() if name in family.classes.split()), None)
 

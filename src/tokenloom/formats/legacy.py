@@ -7,7 +7,7 @@ reading, is completed with a remark. The readers after this see only the modern 
 from typing import Any
 
 from tokenloom.formats.fields import FieldError, Object, quoted
-from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.load_warnings import LoadWarning
 
 _FLAG_OR_NULL = (bool, type(None))
 
@@ -57,7 +57,9 @@ _ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special"
 _BPE_FLAGS = ("fuse_unk", "byte_fallback", "ignore_merges")
 
 
-def modern_component(section: str, node: Object, known: bool, path: str, remarks: list[Remark]) -> Object:
+def modern_component(
+    section: str, node: Object, known: bool, path: str, remarks: list[LoadWarning]
+) -> Object:
     """`known` says whether the node's `type` is one of its section."""
     kind = node.get("type")
     if section == "normalizer" and kind == "Bert":
@@ -74,7 +76,7 @@ def modern_component(section: str, node: Object, known: bool, path: str, remarks
     return _completed(section, node, path, remarks)
 
 
-def modern_model(node: Object, vocab_is_list: bool, has_merges: bool, remarks: list[Remark]) -> Object:
+def modern_model(node: Object, vocab_is_list: bool, has_merges: bool, remarks: list[LoadWarning]) -> Object:
     """`node` holds the model's fields other than its vocabulary and merges."""
     if "type" not in node:
         node = {**node, "type": _model_type(node, vocab_is_list, has_merges)}
@@ -87,7 +89,7 @@ def modern_truncation(node: Object) -> Object:
     return {"direction": "Right", **node}
 
 
-def modern_added_tokens(nodes: list[Object], remarks: list[Remark]) -> list[Object]:
+def modern_added_tokens(nodes: list[Object], remarks: list[LoadWarning]) -> list[Object]:
     flags = set(_ADDED_TOKEN_FLAGS)
     incomplete = [index for index, node in enumerate(nodes) if not flags <= node.keys()]
     if not incomplete:
@@ -98,7 +100,7 @@ def modern_added_tokens(nodes: list[Object], remarks: list[Remark]) -> list[Obje
         f"{len(incomplete)} of the added tokens lack flags (`{path}` has no {missing}). A missing flag is "
         "read as false, except that a token which is not special is normalized."
     )
-    remarks.append(Remark("missing-field", path, message))
+    remarks.append(LoadWarning("missing-field", path, message))
     off = dict.fromkeys(flags, False)
     return [{**off, "normalized": node.get("special") is not True, **node} for node in nodes]
 
@@ -117,7 +119,7 @@ def _model_type(node: Object, vocab_is_list: bool, has_merges: bool) -> str:
     return "WordLevel"
 
 
-def _modern_metaspace(node: Object, path: str, remarks: list[Remark]) -> Object:
+def _modern_metaspace(node: Object, path: str, remarks: list[LoadWarning]) -> Object:
     if node.get("split") is None:
         node["split"] = True
     match node.get("add_prefix_space"), node.get("prepend_scheme"):
@@ -127,7 +129,7 @@ def _modern_metaspace(node: Object, path: str, remarks: list[Remark]) -> Object:
             message = (
                 f"`{path}` has `add_prefix_space: false` and no `prepend_scheme`, which is read as 'never'."
             )
-            remarks.append(Remark("missing-field", path, message))
+            remarks.append(LoadWarning("missing-field", path, message))
             return {**node, "prepend_scheme": "never"}
         case False, scheme:
             raise FieldError(path, f"`add_prefix_space: false` contradicts the scheme {quoted(scheme)}")
@@ -135,11 +137,11 @@ def _modern_metaspace(node: Object, path: str, remarks: list[Remark]) -> Object:
             raise FieldError(f"{path}.add_prefix_space", f"expected `bool`, got {quoted(other)}")
 
 
-def _completed(section: str, node: Object, path: str, remarks: list[Remark]) -> Object:
+def _completed(section: str, node: Object, path: str, remarks: list[LoadWarning]) -> Object:
     defaults = _DEFAULTS.get((section, str(node["type"])), {})
     for name, value in defaults.items():
         if name not in node:
             shown = "the two texts back to back" if value is _PLAIN_PAIR else quoted(value)
             message = f"`{path}` has no `{name}`, which is read as {shown}."
-            remarks.append(Remark("missing-field", f"{path}.{name}", message))
+            remarks.append(LoadWarning("missing-field", f"{path}.{name}", message))
     return {**defaults, **node}

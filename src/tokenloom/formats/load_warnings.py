@@ -7,13 +7,13 @@ from tokenloom import errors
 from tokenloom.spec.record import Record
 
 
-class Remark(Record, frozen=True):
+class LoadWarning(Record, frozen=True):
     code: Literal["title-line", "extra-key", "custom-code", "missing-field", "guessed"]
     path: str
     """Where in the file, as a JSON path."""
     message: str
 
 
-def warn(remarks: Iterable[Remark], origin: str) -> None:
+def warn(remarks: Iterable[LoadWarning], origin: str) -> None:
     for remark in remarks:
         errors.warn(f"{origin}: {remark.message}")

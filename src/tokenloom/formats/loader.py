@@ -11,8 +11,8 @@ from tokenloom.formats import config_files, config_json, detection, tokenizer_js
 from tokenloom.formats.config_files import Statement
 from tokenloom.formats.detection import TOKENIZER_FILE as TOKENIZER_FILE
 from tokenloom.formats.folders import File, Folder, LocalFolder
-from tokenloom.formats.load_warnings import Remark
-from tokenloom.formats.tiktoken.options import NOTHING, Given
+from tokenloom.formats.load_warnings import LoadWarning
+from tokenloom.formats.tiktoken.options import NOTHING, TiktokenOptions
 from tokenloom.formats.wrong_file import NoVocabulary
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -26,7 +26,7 @@ _HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
 _FILE_SUFFIXES = (".json", ".txt", ".model", ".gguf", ".tiktoken", ".pkl")
 
 
-class Parts(Record, frozen=True):
+class LoadedFiles(Record, frozen=True):
     name: str
     """The source, as the user gave it."""
     spec: Spec | None
@@ -39,7 +39,7 @@ class Parts(Record, frozen=True):
     """By their usual names, the files that the config was put together from."""
     format: str | None = None
     """`tokenizer.json`, or the name of another format."""
-    remarks: tuple[Remark, ...] = ()
+    remarks: tuple[LoadWarning, ...] = ()
     """On the main file."""
     folder: Folder | None = None
     """Where to look for more, such as generation_config.json. None if the source is a single file."""
@@ -56,21 +56,27 @@ class Parts(Record, frozen=True):
         return frozenset(os.path.realpath(file.path) for file in files)
 
 
-def read_parts(
-    source: Source, *, config: Source | None = None, revision: str | None = None, given: Given = NOTHING
-) -> Parts:
+def read_files(
+    source: Source,
+    *,
+    config: Source | None = None,
+    revision: str | None = None,
+    given: TiktokenOptions = NOTHING,
+) -> LoadedFiles:
     """`config` is a file or a folder, and takes the place of the source's own config files."""
     return read_located(locate(source, revision), os.fspath(source), config, given)
 
 
-def read_located(place: File | Folder, name: str, config: Source | None, given: Given = NOTHING) -> Parts:
+def read_located(
+    place: File | Folder, name: str, config: Source | None, given: TiktokenOptions = NOTHING
+) -> LoadedFiles:
     folder = None if isinstance(place, File) else place
     file = place if isinstance(place, File) else detection.find_vocabulary(place, name)
     if config is not None:
         settings, said = _read_paired(config)
     else:
         settings, said = (Config(), {}) if folder is None else config_files.read_folder(folder)
-    parts = Parts(name, None, settings, (), said, folder=folder)
+    parts = LoadedFiles(name, None, settings, (), said, folder=folder)
     if file is None:
         if config_files.CONFIG not in said:
             raise LoadError(missing_vocabulary(parts))
@@ -96,7 +102,9 @@ def read_located(place: File | Folder, name: str, config: Source | None, given: 
     return replace(parts, spec=spec, files=(file,), format=TOKENIZER_FILE, remarks=tuple(remarks))
 
 
-def _read_other(parts: Parts, kind: str, file: File, data: bytes, given: Given) -> Parts:
+def _read_other(
+    parts: LoadedFiles, kind: str, file: File, data: bytes, given: TiktokenOptions
+) -> LoadedFiles:
     from tokenloom.formats import registry
 
     beside = parts.folder or LocalFolder(file.path.parent, str(Path(file.origin).parent))
@@ -106,7 +114,7 @@ def _read_other(parts: Parts, kind: str, file: File, data: bytes, given: Given) 
     return replace(parts, spec=found.spec, config=config, files=files, format=kind, remarks=remarks)
 
 
-def missing_vocabulary(parts: Parts) -> str:
+def missing_vocabulary(parts: LoadedFiles) -> str:
     found = "this is a tokenizer's config, which has no vocabulary"
     if parts.folder is not None:
         found = f"there is no {TOKENIZER_FILE} in it, nor a vocabulary in another format"

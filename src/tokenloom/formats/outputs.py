@@ -12,7 +12,7 @@ from tokenloom.formats import config_files, detection
 from tokenloom.formats.detection import TOKENIZER_FILE
 from tokenloom.formats.files import read_whole
 from tokenloom.formats.folders import LocalFolder
-from tokenloom.formats.loader import Source, read_parts
+from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec
 
 ID_MAP = "id_map.json"
@@ -115,7 +115,7 @@ def is_tokenizer(file: Path) -> bool:
             return True
         if file.suffix.lower() == ".tiktoken":
             return detection.format_of(read_whole(file, ""), "") == "tiktoken"
-        return read_parts(file).format in (TOKENIZER_FILE, "pickle")
+        return read_files(file).format in (TOKENIZER_FILE, "pickle")
     except LoadError:
         return False
 
@@ -123,7 +123,7 @@ def is_tokenizer(file: Path) -> bool:
 def has_vocabulary_of(path: Path, spec: Spec) -> bool:
     """Whether the tokenizer there has the same tokens at the same ids, apart from added ones."""
     try:
-        old = read_parts(path)
+        old = read_files(path)
         if old.spec is None:
             return False
         before, after = _vocabulary(old.spec), _vocabulary(spec)

@@ -16,23 +16,23 @@ from tokenloom.formats.folders import File, Folder
 from tokenloom.formats.gguf import metadata
 from tokenloom.formats.gguf import reader as gguf
 from tokenloom.formats.json_files import object_of, reading, text_of
-from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.sentencepiece import reader as sentencepiece
-from tokenloom.formats.spec_builder import Reading, Unreadable, check_ids
+from tokenloom.formats.spec_builder import ReadResult, Unreadable, check_ids
 from tokenloom.formats.tiktoken import pickles, table, tekken, text_file
-from tokenloom.formats.tiktoken.options import Given
+from tokenloom.formats.tiktoken.options import TiktokenOptions
 from tokenloom.formats.vocab_files import ctc, merges_txt, vocab_txt
 from tokenloom.formats.wrong_file import name_by_start
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
-Found = tuple[Reading, tuple[File, ...]]
+Found = tuple[ReadResult, tuple[File, ...]]
 """With the files that were read, the main one first."""
 
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 
 
-def read(kind: str, file: File, data: bytes, beside: Folder, config: Config, given: Given) -> Found:
+def read(kind: str, file: File, data: bytes, beside: Folder, config: Config, given: TiktokenOptions) -> Found:
     """`data` is the file's content, or only its start if that shows it to be GGUF."""
     with _blaming(file):
         match kind:
@@ -57,7 +57,7 @@ def read(kind: str, file: File, data: bytes, beside: Folder, config: Config, giv
         )
 
 
-def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[Remark, ...]:
+def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[LoadWarning, ...]:
     """Nothing marks the end of a list of lines, but the model's config says how long it should be."""
     size = model_settings(folder).get("vocab_size") if kind in ("vocab.txt", "tiktoken") else None
     if type(size) is not int:
@@ -90,7 +90,7 @@ def _metadata(file: File, data: bytes) -> Object:
         raise Unreadable(f"cannot be read ({error.strerror}).") from None
 
 
-def _ranks(file: File, data: bytes, beside: Folder, config: Config, given: Given) -> Found:
+def _ranks(file: File, data: bytes, beside: Folder, config: Config, given: TiktokenOptions) -> Found:
     files: tuple[File, ...] = (file,)
     if companion := beside.find(file.path.name + text_file.COMPANION_SUFFIX):
         with _blaming(companion):

@@ -8,7 +8,7 @@ import msgspec
 from tokenloom import _kernel
 from tokenloom.errors import LoadError
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import AddedToken, Spec, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -18,11 +18,11 @@ from tokenloom.spec.record import Pattern, Record
 BYTE_MAP = pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
 
 
-class Reading(Record, frozen=True):
+class ReadResult(Record, frozen=True):
     spec: Spec
     config: Config = msgspec.field(default_factory=Config)
     """What the vocabulary's own file says of roles and templates. Config files beat it."""
-    remarks: tuple[Remark, ...] = ()
+    remarks: tuple[LoadWarning, ...] = ()
 
 
 class Unreadable(LoadError):

@@ -19,7 +19,7 @@ from tokenloom.formats.components import (
 )
 from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted
 from tokenloom.formats.lengths import read_padding, read_truncation, write_padding, write_truncation
-from tokenloom.formats.load_warnings import Remark, warn
+from tokenloom.formats.load_warnings import LoadWarning, warn
 from tokenloom.spec import AddedToken, Spec, models
 from tokenloom.spec.models import Model
 
@@ -48,8 +48,8 @@ def parse(data: bytes, origin: str) -> Spec:
     return spec
 
 
-def parse_with_remarks(data: bytes, origin: str) -> tuple[Spec, list[Remark]]:
-    remarks: list[Remark] = []
+def parse_with_remarks(data: bytes, origin: str) -> tuple[Spec, list[LoadWarning]]:
+    remarks: list[LoadWarning] = []
     title = b""
     try:
         if (encoding := json.detect_encoding(data)) != "utf-8":
@@ -83,7 +83,7 @@ def dump(spec: Spec) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
 
 
-def _find_title(data: bytes, remarks: list[Remark]) -> bytes:
+def _find_title(data: bytes, remarks: list[LoadWarning]) -> bytes:
     """The lines above the JSON, which come with a file that was copied from a page."""
     found = re.match(_TITLE, data)
     if not found or not found[1].strip(b"[ \t\r\n"):
@@ -92,11 +92,11 @@ def _find_title(data: bytes, remarks: list[Remark]) -> bytes:
     message = (
         f"the text above the JSON, {shown}, is ignored. Delete it, or other programs will refuse the file."
     )
-    remarks.append(Remark("title-line", "$", message))
+    remarks.append(LoadWarning("title-line", "$", message))
     return found[1]
 
 
-def _decode(data: bytes, origin: str, remarks: list[Remark]) -> _Document:
+def _decode(data: bytes, origin: str, remarks: list[LoadWarning]) -> _Document:
     try:
         return msgspec.json.decode(data, type=_Document)
     except msgspec.ValidationError:
@@ -111,22 +111,22 @@ def _decode(data: bytes, origin: str, remarks: list[Remark]) -> _Document:
     return msgspec.json.decode(msgspec.json.encode(known), type=_Document)
 
 
-def _remark_on_extra_keys(extra: dict[str, Raw]) -> list[Remark]:
+def _remark_on_extra_keys(extra: dict[str, Raw]) -> list[LoadWarning]:
     remarks = []
     if extra:
         message = f"the top-level keys {quoted(list(extra))} are not part of tokenizer.json and are ignored."
-        remarks.append(Remark("extra-key", "$", message))
+        remarks.append(LoadWarning("extra-key", "$", message))
     if bytes(extra.get("custom_pre_tokenizer", b"null")) not in (b"null", b"false"):
         message = (
             "the file was made for a custom pre-tokenizer, a splitter written in Python that it does not "
             "hold and that tokenloom cannot run. Ids may differ from the model's: split the text yourself "
             "and pass the words."
         )
-        remarks.append(Remark("custom-code", "$.custom_pre_tokenizer", message))
+        remarks.append(LoadWarning("custom-code", "$.custom_pre_tokenizer", message))
     return remarks
 
 
-def _read_document(document: _Document, remarks: list[Remark]) -> Spec:
+def _read_document(document: _Document, remarks: list[LoadWarning]) -> Spec:
     if document.version != "1.0":
         raise FieldError("$.version", f"expected '1.0', got {quoted(document.version)}")
     return Spec(
@@ -141,7 +141,7 @@ def _read_document(document: _Document, remarks: list[Remark]) -> Spec:
     )
 
 
-def _read_added_tokens(value: object, remarks: list[Remark]) -> tuple[AddedToken, ...]:
+def _read_added_tokens(value: object, remarks: list[LoadWarning]) -> tuple[AddedToken, ...]:
     path = "$.added_tokens"
     nodes = legacy.modern_added_tokens(convert(value, list[dict[Any, Any]], path), remarks)
     tokens: tuple[AddedToken, ...] = convert(nodes, tuple[AddedToken, ...], path)
@@ -151,7 +151,7 @@ def _read_added_tokens(value: object, remarks: list[Remark]) -> tuple[AddedToken
     return tokens
 
 
-def _read_model(parts: dict[str, Raw], remarks: list[Remark]) -> Model:
+def _read_model(parts: dict[str, Raw], remarks: list[LoadWarning]) -> Model:
     path = "$.model"
     tables: dict[str, Raw] = {name: parts.pop(name) for name in ("vocab", "merges") if name in parts}
     openings = {name: _opening(table) for name, table in tables.items()}

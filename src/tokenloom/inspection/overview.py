@@ -62,7 +62,7 @@ def overview_of(tokenizer: Tokenizer) -> Overview:
         truncation=program.spec.truncation,
         padding=program.spec.padding,
         plan=[Shortcut(name, why_not is None, why_not) for name, why_not in program.shortcuts],
-        simd=program.tuning.simd or _kernel.simd_backends()[0],
+        simd=program.optimizations.simd or _kernel.simd_backends()[0],
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tokenloom.packing import writer
-from tokenloom.packing.boundaries import Cut, Cutter
+from tokenloom.packing.boundaries import Cutter, ShardPlan
 from tokenloom.packing.row_encoder import Columns
 from tokenloom.packing.spill import Job
 from tokenloom.shards.layouts import LAYOUTS, id_type
@@ -21,7 +21,7 @@ class Filler:
         """Of the open cut, once this run has written to it."""
         self._job, self._opened = job, weakref.WeakSet[Body]()
 
-    def add(self, unit: int, columns: Columns) -> Iterator[tuple[Cut, Body]]:
+    def add(self, unit: int, columns: Columns) -> Iterator[tuple[ShardPlan, Body]]:
         """Gives the bodies that the block completes."""
         ids, held = columns["ids"], self.cutter.filled
         for cut in self.cutter.add_poured(unit, columns):
@@ -32,7 +32,7 @@ class Filler:
         if len(ids):
             self._body_of(self.cutter.open_cut, held, self.cutter.capacity).write(ids)
 
-    def complete(self, cut: Cut) -> Body:
+    def complete(self, cut: ShardPlan) -> Body:
         job, padding = self._job, writer.padding_of(self._job, cut)
         body, self.body = self._body_of(cut, cut.tokens, cut.tokens), None
         body.write(np.full(padding, job.padding_id, id_type(job.options)))
@@ -44,7 +44,7 @@ class Filler:
         for body in self._opened:
             body.discard()
 
-    def _body_of(self, cut: Cut, held: int, expected: int) -> Body:
+    def _body_of(self, cut: ShardPlan, held: int, expected: int) -> Body:
         """`held` ids are there already. Only for the last shard is a header with `expected` wrong."""
         if self.body:
             return self.body

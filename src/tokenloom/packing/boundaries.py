@@ -24,7 +24,7 @@ class Stretch(Record, frozen=True):
     is_poured: bool
 
 
-class Cut(Record, frozen=True):
+class ShardPlan(Record, frozen=True):
     split: Split
     number: int
     spooled_as: Split
@@ -57,7 +57,7 @@ class Cutter:
         self._used_up: list[int] = []
         self.filled = self._number = 0
 
-    def add(self, unit: int, spool: Spool) -> Iterator[Cut]:
+    def add(self, unit: int, spool: Spool) -> Iterator[ShardPlan]:
         tokens, rows = spool.tokens.get(self._split, 0), spool.rows.get(self._split, 0)
         if not self._keeps_documents:
             yield from self._add_tokens(unit, tokens, spool.is_poured)
@@ -70,20 +70,20 @@ class Cutter:
                 yield from self._add_documents(unit, lengths, spool.is_poured)
         self._used_up.append(unit)
 
-    def add_poured(self, unit: int, columns: Columns) -> Iterator[Cut]:
+    def add_poured(self, unit: int, columns: Columns) -> Iterator[ShardPlan]:
         """The next block of a unit that is under way."""
         if self._keeps_documents:
             return self._add_documents(unit, columns["lengths"], True)
         return self._add_tokens(unit, len(columns["ids"]), True)
 
-    def finish(self) -> Iterator[Cut]:
+    def finish(self) -> Iterator[ShardPlan]:
         if self._stretches:
             yield self._close()
 
     @property
-    def open_cut(self) -> Cut:
+    def open_cut(self) -> ShardPlan:
         split = "val" if self._validation_left else self._split
-        return Cut(split, self._number, self._split, self._stretches, self._used_up)
+        return ShardPlan(split, self._number, self._split, self._stretches, self._used_up)
 
     @property
     def capacity(self) -> int:
@@ -93,7 +93,7 @@ class Cutter:
     def _room(self) -> int:
         return self.capacity - self.filled
 
-    def _add_tokens(self, unit: int, count: int, is_poured: bool) -> Iterator[Cut]:
+    def _add_tokens(self, unit: int, count: int, is_poured: bool) -> Iterator[ShardPlan]:
         while count:
             if not self._room:
                 yield self._close()
@@ -101,7 +101,7 @@ class Cutter:
             self._take(unit, taken, 0, is_poured)
             count -= taken
 
-    def _add_documents(self, unit: int, lengths: NDArray[Any], is_poured: bool) -> Iterator[Cut]:
+    def _add_documents(self, unit: int, lengths: NDArray[Any], is_poured: bool) -> Iterator[ShardPlan]:
         ends, start, row = np.cumsum(lengths, dtype=np.int64), 0, 0
         while row < len(ends):
             fitting = int(np.searchsorted(ends, start + min(self._room, int(ends[-1])), "right"))
@@ -127,7 +127,7 @@ class Cutter:
         self._stretches.append(self._last)
         self.filled += tokens
 
-    def _close(self) -> Cut:
+    def _close(self) -> ShardPlan:
         cut = self.open_cut
         self._validation_left = max(self._validation_left - self.capacity, 0)
         self._stretches, self._used_up, self.filled = [], [], 0

@@ -18,14 +18,14 @@ from tokenloom.data import blocks, remote
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.packing import units, writer
 from tokenloom.packing.bodies import Filler
-from tokenloom.packing.boundaries import Cut
+from tokenloom.packing.boundaries import ShardPlan
 from tokenloom.packing.row_encoder import Encoded, RowEncoder
 from tokenloom.packing.scheduler import TICK_SECONDS, Run
-from tokenloom.packing.spill import Crew, Spooler, count_records, start_blocks, width_of
+from tokenloom.packing.spill import Spooler, WorkerContext, count_records, start_blocks, width_of
 from tokenloom.packing.turns import in_turn
 from tokenloom.shards.layouts import LAYOUTS
 from tokenloom.shards.manifest import Shard, Source, Split
-from tokenloom.shards.temp_files import Body, Drafts
+from tokenloom.shards.temp_files import Body, TempFiles
 
 # How many threads one reader and one writer keep busy, by their shares of a profile. Decompressing costs a
 # quarter to a half of what encoding does.
@@ -63,7 +63,7 @@ def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
     with contextlib.ExitStack() as stack:
         pool = ThreadPool(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
-        crew = Crew(encoder, pool, width_of(threads, len(run.units) - first), check_in)
+        crew = WorkerContext(encoder, pool, width_of(threads, len(run.units) - first), check_in)
         # Files are closed only after the threads that use them have ended.
         files = stack.enter_context(contextlib.ExitStack())
         clerk = stack.enter_context(in_turn(_CLERKS_BACKLOG))
@@ -91,15 +91,15 @@ def _threads_fed_from(source: Source) -> int:
 class _Pourer:
     """It leaves each `fsync` to the clerk, so that writing goes on meanwhile."""
 
-    def __init__(self, run: Run, crew: Crew, clerk: Callable[..., None]) -> None:
+    def __init__(self, run: Run, crew: WorkerContext, clerk: Callable[..., None]) -> None:
         self.shards: list[Shard] = []
         self._run, self._job, self._crew, self._clerk = run, run.job, crew, clerk
         self._fillers: dict[Split, Filler] = {
             "train": Filler(run.job, "train"),
             "val": Filler(run.job, "val"),
         }
-        self._full: list[tuple[Cut, Body]] = []
-        self._unrecorded: dict[int, Drafts] = {}
+        self._full: list[tuple[ShardPlan, Body]] = []
+        self._unrecorded: dict[int, TempFiles] = {}
 
     def retrace(self, number: int) -> None:
         """A unit that an earlier run has poured."""
@@ -108,7 +108,7 @@ class _Pourer:
                 self._complete(filler, cut)
 
     def start_unit(self, number: int) -> Spooler:
-        drafts = self._unrecorded[number] = Drafts(self._job.folder.scratch)
+        drafts = self._unrecorded[number] = TempFiles(self._job.folder.scratch)
         return Spooler(self._job, number, self._run.units[number], drafts, is_poured=True)
 
     def add(self, spooler: Spooler, index: int, block: Future[Encoded]) -> None:
@@ -140,7 +140,7 @@ class _Pourer:
         for filler in self._fillers.values():
             filler.close()
 
-    def _complete(self, filler: Filler, cut: Cut) -> None:
+    def _complete(self, filler: Filler, cut: ShardPlan) -> None:
         if shard := self._run.written(cut):
             self._clerk(self.shards.append, shard)
         else:
@@ -154,5 +154,5 @@ class _Pourer:
         self._run.spools[spooler.number] = spool
         del self._unrecorded[spooler.number]
 
-    def _write_shard(self, cut: Cut, body: Body) -> None:
+    def _write_shard(self, cut: ShardPlan, body: Body) -> None:
         self.shards.append(writer.write_shard(self._job, self._crew, cut, body))

@@ -13,7 +13,7 @@ from unittest import mock
 from tokenloom.encoding.threads import ThreadPool, thread_count
 from tokenloom.errors import PackError, TokenloomError
 from tokenloom.packing.row_encoder import RowEncoder
-from tokenloom.packing.spill import Crew, Job
+from tokenloom.packing.spill import Job, WorkerContext
 from tokenloom.packing.workers import Task, Workers
 from tokenloom.tokenizer import Tokenizer
 
@@ -127,4 +127,4 @@ def _run(task: Task, job: Job, stored: list[Any], *own: Any) -> Any:
         tokenizer = pickle.loads(_import_ray().get(stored[0]))  # What `workers` stored, not a user's file.
         _last_encoder = stored[0].binary(), RowEncoder(tokenizer, job.options)
     with ThreadPool(1) as pool:
-        return task(job, Crew(_last_encoder[1], pool, 1, lambda _: None), *own)
+        return task(job, WorkerContext(_last_encoder[1], pool, 1, lambda _: None), *own)

@@ -48,8 +48,12 @@ class RowEncoder:
         program = tokenizer._encoder.guarded_program if is_guarded else tokenizer._program
         # A twin has a cache of its own, and keeps the caller's tokenizer from spending its one warning of
         # drops, which are counted here.
-        tuning = replace(program.tuning, cache_bytes=limits.PACK_CACHE_BYTES)
-        program = replace(program, engine=program.engine.with_cache_of(tuning.cache_bytes), tuning=tuning)
+        optimizations = replace(program.optimizations, cache_bytes=limits.PACK_CACHE_BYTES)
+        program = replace(
+            program,
+            engine=program.engine.with_cache_of(optimizations.cache_bytes),
+            optimizations=optimizations,
+        )
         self._tokenizer = _from_program(program, tokenizer._config)
         self._encoder, self._options = self._tokenizer._encoder, options
         self._encoder.warned_of_drops = True

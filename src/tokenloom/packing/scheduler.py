@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.packing import units
-from tokenloom.packing.boundaries import Cut, Cutter
+from tokenloom.packing.boundaries import Cutter, ShardPlan
 from tokenloom.packing.spill import (
     PASSING_COLUMNS,
     Job,
@@ -17,7 +17,7 @@ from tokenloom.packing.spill import (
     encode_unit,
     find_spool,
 )
-from tokenloom.packing.units import Piece, Unit
+from tokenloom.packing.units import InputRange, Unit
 from tokenloom.packing.workers import Workers
 from tokenloom.packing.writer import body_path, shard_name, write_shard
 from tokenloom.shards.manifest import Shard, Source
@@ -89,7 +89,7 @@ class Run:
                 tick()
             yield number
 
-    def cuts(self, numbers: Iterator[int]) -> Iterator[Cut | None]:
+    def cuts(self, numbers: Iterator[int]) -> Iterator[ShardPlan | None]:
         """None marks the end of each unit, when there is time for other things."""
         cutters = Cutter(self.job, "train"), Cutter(self.job, "val")
         for number in numbers:
@@ -101,7 +101,7 @@ class Run:
 
     def write_all(self, workers: Workers) -> list[Shard]:
         """Shards are written while later units are encoded, and the spools behind them are deleted."""
-        waiting = collections.deque[tuple[Cut, Shard | futures.Future[Shard]]]()
+        waiting = collections.deque[tuple[ShardPlan, Shard | futures.Future[Shard]]]()
         shards = []
 
         def take_in(most_waiting: int) -> None:
@@ -130,7 +130,7 @@ class Run:
     def write_unclaimed(self, workers: Workers) -> None:
         """For parts, of which any number may be at it."""
 
-        def write(cut: Cut) -> None:
+        def write(cut: ShardPlan) -> None:
             with self.job.folder.lock(shard_name(cut)) as is_free:
                 if is_free and not self.written(cut):
                     workers.submit(write_shard, cut).result()
@@ -138,7 +138,7 @@ class Run:
         with ThreadPool(workers.slots()) as claimants:
             list(claimants.map(write, filter(None, self.cuts(iter(range(len(self.units)))))))
 
-    def written(self, cut: Cut) -> Shard | None:
+    def written(self, cut: ShardPlan) -> Shard | None:
         folder = self.job.folder
         shard = folder.read(shard_name(cut), Shard)
         for file in shard.files if shard else ():
@@ -147,7 +147,7 @@ class Run:
         return shard
 
 
-def _is_as_read(piece: Piece, account: PieceAccount) -> bool:
+def _is_as_read(piece: InputRange, account: PieceAccount) -> bool:
     """A table's spans follow from its footer, so they can move though its size stays."""
     own = account.checksum
     assert own is not None

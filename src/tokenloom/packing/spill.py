@@ -18,10 +18,10 @@ from tokenloom.errors import PackError
 from tokenloom.packing import units
 from tokenloom.packing.output_dir import Folder
 from tokenloom.packing.row_encoder import Encoded, RowEncoder
-from tokenloom.packing.units import Piece, Unit
+from tokenloom.packing.units import InputRange, Unit
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import Checksum, Counts, File, Identity, Options, Split
-from tokenloom.shards.temp_files import Drafts, drafting
+from tokenloom.shards.temp_files import TempFiles, drafting
 from tokenloom.spec.record import Record
 
 PASSING_COLUMNS = ("ids", "mask")
@@ -39,7 +39,7 @@ class Job(Record, frozen=True):
     """Among processes, whose machines may fail one at a time."""
 
 
-class Crew(Record, frozen=True):
+class WorkerContext(Record, frozen=True):
     """What a task finds in the process that runs it."""
 
     encoder: RowEncoder
@@ -132,7 +132,9 @@ def bad_rows(folder: Folder, number: int) -> Iterator[tuple[int, BadRow]]:
 class Spooler:
     """Takes a unit's blocks in order."""
 
-    def __init__(self, job: Job, number: int, unit: Unit, drafts: Drafts, *, is_poured: bool = False) -> None:
+    def __init__(
+        self, job: Job, number: int, unit: Unit, drafts: TempFiles, *, is_poured: bool = False
+    ) -> None:
         self.number, self.unit, self.drafts = number, unit, drafts
         self.accounts: list[PieceAccount] = []
         self._job, self._is_poured = job, is_poured
@@ -166,7 +168,7 @@ class Spooler:
         return spool
 
 
-def encode_unit(job: Job, crew: Crew, number: int, unit: Unit) -> Spool:
+def encode_unit(job: Job, crew: WorkerContext, number: int, unit: Unit) -> Spool:
     # Most are deleted within seconds. If nothing forces them out, each id reaches the disk only once.
     unsynced = () if job.is_shared else PASSING_COLUMNS
     with drafting(job.folder.work, job.folder.scratch, unsynced) as drafts:
@@ -177,20 +179,20 @@ def encode_unit(job: Job, crew: Crew, number: int, unit: Unit) -> Spool:
         return spooler.finish()
 
 
-def start_blocks(job: Job, crew: Crew, spooler: Spooler) -> Iterator[tuple[int, Future[Encoded]]]:
+def start_blocks(job: Job, crew: WorkerContext, spooler: Spooler) -> Iterator[tuple[int, Future[Encoded]]]:
     """Reads each block and hands it to the pool. With each comes the index of its piece."""
     for count, (index, parse) in enumerate(_blocks(job, crew, spooler.unit, spooler.accounts)):
         seed, explains_drop = spooler.number << 32 | count, spooler.accounts[index].first_drop is None
         yield index, crew.pool.submit(crew.encoder.encode, parse, seed, crew.width, explains_drop)
 
 
-def place_of(piece: Piece, number: int, options: Options) -> str:
+def place_of(piece: InputRange, number: int, options: Options) -> str:
     source = piece.source
     before = spans.rows_before(Input(source.path), units.reading_of(source, options), piece.span)
     return f"{source.path}, {blocks.row_word(source.format)} {before + number}"
 
 
-def _encoded(job: Job, crew: Crew, spooler: Spooler) -> Generator[tuple[int, Encoded]]:
+def _encoded(job: Job, crew: WorkerContext, spooler: Spooler) -> Generator[tuple[int, Encoded]]:
     """In order, with a few blocks under way."""
     waiting = collections.deque[tuple[int, Future[Encoded]]]()
     try:
@@ -205,7 +207,9 @@ def _encoded(job: Job, crew: Crew, spooler: Spooler) -> Generator[tuple[int, Enc
             work.cancel()
 
 
-def _blocks(job: Job, crew: Crew, unit: Unit, accounts: list[PieceAccount]) -> Iterator[tuple[int, Parse]]:
+def _blocks(
+    job: Job, crew: WorkerContext, unit: Unit, accounts: list[PieceAccount]
+) -> Iterator[tuple[int, Parse]]:
     for index, piece in enumerate(unit):
         source, span = piece.source, piece.span
         size, stamp = units.stamp_of(source.path)

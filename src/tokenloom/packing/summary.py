@@ -10,12 +10,12 @@ from tokenloom.errors import warn
 from tokenloom.packing import spill
 from tokenloom.packing.scheduler import Run
 from tokenloom.packing.spill import BadInput, PieceAccount
-from tokenloom.packing.units import Piece
+from tokenloom.packing.units import InputRange
 from tokenloom.shards import manifest
-from tokenloom.shards.manifest import MANIFEST, SKIPPED, InputAccount, Manifest, Plan, Shard
+from tokenloom.shards.manifest import MANIFEST, SKIPPED, InputStats, Manifest, Plan, Shard
 from tokenloom.shards.temp_files import drafting
 
-_Placed = tuple[Piece, PieceAccount, int]
+_Placed = tuple[InputRange, PieceAccount, int]
 """With how many lines or rows of its file come before it."""
 
 
@@ -27,7 +27,7 @@ def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
         for piece, account, _ in unit:
             by_input[piece.index].append(account)
     inputs = [
-        InputAccount(
+        InputStats(
             source.path,
             source.format,
             source.size,

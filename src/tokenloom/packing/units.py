@@ -9,7 +9,7 @@ from pathlib import Path
 import xxhash
 
 from tokenloom.data import STDIN, Format, Input, arrays, blocks, find_inputs, remote, spans, streams
-from tokenloom.data.blocks import Reading, Span
+from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.discovery import identity, is_note, listed
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.errors import PackError, warn
@@ -26,14 +26,14 @@ _LOOKS_AT_ONCE = 16
 _VERSION_KEYS = ("etag", "mtime", "lastmodified", "last_modified", "updated", "created", "blob_id", "crc")
 
 
-class Piece(Record, frozen=True):
+class InputRange(Record, frozen=True):
     index: int
     """Of the source among the inputs."""
     source: Source
     span: Span
 
 
-Unit = list[Piece]
+Unit = list[InputRange]
 """Part of a large file, or several small ones."""
 
 
@@ -56,8 +56,8 @@ def find_sources(
         return list((pool.map if any(each.is_url for each in found) else map)(source_of, found))
 
 
-def reading_of(source: Source, options: Options) -> Reading:
-    return Reading(source.format, options.field, _CHAT_FIELDS if options.chat else None, tidy=True)
+def reading_of(source: Source, options: Options) -> ReadOptions:
+    return ReadOptions(source.format, options.field, _CHAT_FIELDS if options.chat else None, tidy=True)
 
 
 def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:
@@ -77,7 +77,7 @@ def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:
             if span.stop - span.start > room or not units:
                 units.append([])
                 room = wanted
-            units[-1].append(Piece(index, source, span))
+            units[-1].append(InputRange(index, source, span))
             room -= span.stop - span.start + _FILE_WEIGHT
     return units
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.packing.row_encoder import RowEncoder
-from tokenloom.packing.spill import Crew, Job, encode_unit, width_of
+from tokenloom.packing.spill import Job, WorkerContext, encode_unit, width_of
 
 Task = Callable[..., Any]
 """Takes the job, a crew and its own arguments. Running it twice does no harm."""
@@ -42,7 +42,7 @@ def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Itera
         ThreadPool(slots) as readers,
         ThreadPool(slots) as writers,
     ):
-        crew = Crew(encoder, pool, width_of(count, unit_count), check_in)
+        crew = WorkerContext(encoder, pool, width_of(count, unit_count), check_in)
 
         def submit(task: Task, *own: Any) -> Future[Any]:
             return (readers if task is encode_unit else writers).submit(task, job, crew, *own)

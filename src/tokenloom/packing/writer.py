@@ -9,22 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.errors import PackError
-from tokenloom.packing.boundaries import Cut
-from tokenloom.packing.spill import Crew, Job, column_path
+from tokenloom.packing.boundaries import ShardPlan
+from tokenloom.packing.spill import Job, WorkerContext, column_path
 from tokenloom.shards import layouts
 from tokenloom.shards.manifest import Shard
 from tokenloom.shards.temp_files import Body, drafting
 
 
-def shard_name(cut: Cut) -> str:
+def shard_name(cut: ShardPlan) -> str:
     return f"shard-{cut.split}-{cut.number}"
 
 
-def body_path(job: Job, cut: Cut) -> Path:
+def body_path(job: Job, cut: ShardPlan) -> Path:
     return job.folder.work / f"{shard_name(cut)}.ids"
 
 
-def find_body(job: Job, cut: Cut, size: int) -> Path:
+def find_body(job: Job, cut: ShardPlan, size: int) -> Path:
     """With at least `size` bytes. A run may have been killed between renaming it and recording that."""
     for path in (body_path(job, cut), job.folder.path / _body_name(job, cut)):
         if path.exists() and path.stat().st_size >= size:
@@ -32,11 +32,11 @@ def find_body(job: Job, cut: Cut, size: int) -> Path:
     raise _cut_short(body_path(job, cut))
 
 
-def padding_of(job: Job, cut: Cut) -> int:
+def padding_of(job: Job, cut: ShardPlan) -> int:
     return -cut.tokens % (job.options.row_length or 1)
 
 
-def write_shard(job: Job, crew: Crew, cut: Cut, body: Body | None = None) -> Shard:
+def write_shard(job: Job, crew: WorkerContext, cut: ShardPlan, body: Body | None = None) -> Shard:
     """A `body` is complete, and is renamed instead of copied."""
     options, layout = job.options, layouts.LAYOUTS[job.options.format]
     padding = padding_of(job, cut)
@@ -73,12 +73,12 @@ def _cut_short(path: Path) -> PackError:
     return PackError(f"{path} has been removed or cut short. Delete the output to start over.")
 
 
-def _body_name(job: Job, cut: Cut) -> str:
+def _body_name(job: Job, cut: ShardPlan) -> str:
     ending = layouts.LAYOUTS[job.options.format].body_ending
     return f"{layouts.stem_of(job.options, cut.split, cut.number)}{ending}"
 
 
-def _stretches(job: Job, cut: Cut, column: str) -> Iterator[tuple[Path, range]]:
+def _stretches(job: Job, cut: ShardPlan, column: str) -> Iterator[tuple[Path, range]]:
     if column == "ids" and cut.poured_tokens:
         header = layouts.LAYOUTS[job.options.format].header(job.options, 0)
         width = layouts.id_type(job.options).itemsize
@@ -93,7 +93,7 @@ def _stretches(job: Job, cut: Cut, column: str) -> Iterator[tuple[Path, range]]:
 
 
 def _reader(
-    stretches: Iterable[tuple[Path, range]], dtype: Any, filler: int, crew: Crew
+    stretches: Iterable[tuple[Path, range]], dtype: Any, filler: int, crew: WorkerContext
 ) -> Callable[[int], NDArray[Any]]:
     """Reads the stretches as one column, which goes on with `filler`."""
     left = collections.deque(stretches)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.shards.manifest import Options, ShardFormat, Split
-from tokenloom.shards.temp_files import Draft, Drafts
+from tokenloom.shards.temp_files import TempFile, TempFiles
 
 _ITEMS_AT_ONCE = 1 << 18
 _ROW_GROUP_TOKENS = 1 << 20
@@ -33,7 +33,7 @@ class Content(NamedTuple):
 
 
 class Layout(NamedTuple):
-    write: Callable[[Drafts, str, Content], None]
+    write: Callable[[TempFiles, str, Content], None]
     stem: str
     body_ending: str | None
     """Of the file in which the ids lie end to end, behind the header if there is one."""
@@ -73,7 +73,7 @@ def _chunks(content: Content, column: str) -> Iterator[NDArray[Any]]:
         yield read(min(_ITEMS_AT_ONCE, count - start))
 
 
-def copy(content: Content, column: str, file: Draft) -> None:
+def copy(content: Content, column: str, file: TempFile) -> None:
     for chunk in _chunks(content, column):
         file.write(chunk)
 
@@ -86,7 +86,7 @@ def _running_sums(chunks: Iterator[NDArray[Any]]) -> Iterator[tuple[NDArray[Any]
         yield chunk, sums
 
 
-def _write_body(files: Drafts, stem: str, content: Content) -> None:
+def _write_body(files: TempFiles, stem: str, content: Content) -> None:
     content.put_body()
 
 
@@ -95,7 +95,7 @@ def _llmc_header(options: Options, tokens: int) -> bytes:
     return struct.pack("<3i1012x", magic, version, tokens)
 
 
-def _write_megatron(files: Drafts, stem: str, content: Content) -> None:
+def _write_megatron(files: TempFiles, stem: str, content: Content) -> None:
     """A document is one sequence, or none if it has no tokens."""
     content.put_body()
     index, width = files[f"{stem}.idx"], id_type(content.options).itemsize
@@ -110,7 +110,7 @@ def _write_megatron(files: Drafts, stem: str, content: Content) -> None:
         index.write(boundaries.astype("<i8"))
 
 
-def _write_datatrove(files: Drafts, stem: str, content: Content) -> None:
+def _write_datatrove(files: TempFiles, stem: str, content: Content) -> None:
     for _, ends in _running_sums(_chunks(content, "lengths")):
         files[f"{stem}.ds.index"].write(ends.astype("<u8"))
     if content.options.chat:
@@ -129,7 +129,7 @@ def _readable(tokens: int) -> str:
     return f"{float(digits) * 10**shift:.{2 - shift}f} {' kMGTP'[thousands].strip()}T"
 
 
-def _write_parquet(files: Drafts, stem: str, content: Content) -> None:
+def _write_parquet(files: TempFiles, stem: str, content: Content) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 

@@ -83,7 +83,7 @@ class Checksum(Record, frozen=True):
     xxh128: str
 
 
-class InputAccount(Record, frozen=True):
+class InputStats(Record, frozen=True):
     path: str
     format: data.Format
     size: int
@@ -114,7 +114,7 @@ class Manifest(Record, frozen=True):
     tokenizer: Identity
     options: Options
     counts: Counts
-    inputs: list[InputAccount]
+    inputs: list[InputStats]
     shards: list[Shard]
     skipped: File | None
 

@@ -17,7 +17,7 @@ _WRITE_BACK_BYTES = 8 << 20
 _REVISITED_BYTES = 256 << 20
 
 
-class Draft(io.RawIOBase):
+class TempFile(io.RawIOBase):
     """A file under a temporary name."""
 
     def __init__(self, path: Path, is_synced: bool, mode: str = "x") -> None:
@@ -67,7 +67,7 @@ class Draft(io.RawIOBase):
             self._written_back = self._size
 
 
-class Body(Draft):
+class Body(TempFile):
     """A draft that outlives its run. It goes on behind the first `kept` bytes that an earlier run left.
 
     Another thread may `sync` or `seal` what its writer has handed over.
@@ -113,7 +113,7 @@ class Body(Draft):
         self._size = self._written_back = self._file.tell()
 
 
-class Drafts(dict[str, Draft]):
+class TempFiles(dict[str, TempFile]):
     """By the name that each will have. Asking for one opens it.
 
     Those whose names end as in `unsynced` are not forced to disk, so a power cut may damage them.
@@ -123,9 +123,9 @@ class Drafts(dict[str, Draft]):
         self._scratch, self._unsynced = scratch, unsynced
         self.files: list[File] = []
 
-    def __missing__(self, name: str) -> Draft:
+    def __missing__(self, name: str) -> TempFile:
         # A task that Ray retries may still be running elsewhere. Both write the same bytes.
-        draft = Draft(self._scratch / os.urandom(8).hex(), not name.endswith(self._unsynced))
+        draft = TempFile(self._scratch / os.urandom(8).hex(), not name.endswith(self._unsynced))
         return self.setdefault(name, draft)
 
     def unsynced(self) -> list[File]:
@@ -146,9 +146,9 @@ class Drafts(dict[str, Draft]):
 
 
 @contextlib.contextmanager
-def drafting(folder: Path, scratch: Path, unsynced: tuple[str, ...] = ()) -> Iterator[Drafts]:
+def drafting(folder: Path, scratch: Path, unsynced: tuple[str, ...] = ()) -> Iterator[TempFiles]:
     """On success the drafts move into the folder."""
-    drafts = Drafts(scratch, unsynced)
+    drafts = TempFiles(scratch, unsynced)
     try:
         yield drafts
         drafts.move_into(folder)

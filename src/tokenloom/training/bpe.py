@@ -111,7 +111,7 @@ def grow(
 def _merger(pieces: Pieces, bpe: models.BPE, symbol_count: int, options: Options) -> _kernel.Merger:
     try:
         return _kernel.Merger(*encode_pieces(pieces, bpe, options.threads), pieces.counts, symbol_count)
-    except _kernel.Refusal:
+    except _kernel.EncodeFailure:
         raise TokenloomError(
             f"The distinct pieces have {len(pieces.text):,} bytes, and merging takes about 1.4 billion "
             "symbols at most. Set a memory limit, or use a pattern that makes shorter pieces."

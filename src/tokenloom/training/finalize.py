@@ -13,7 +13,7 @@ from tokenloom.training import presets, prompt_format, vocabulary
 from tokenloom.training.alphabet import reads_as_other_bytes
 from tokenloom.training.options import Options
 from tokenloom.training.piece_counter import count_pieces
-from tokenloom.training.recipe import Blueprint
+from tokenloom.training.recipe import Recipe
 from tokenloom.training.vocabulary import Learned
 
 _MOVE = "or allow move_ids, which puts such tokens last"
@@ -21,7 +21,7 @@ _SCORE_PER_CHAR = -25.0
 """Below the score of any learned token, so that a reserved token never beats its own characters."""
 
 
-def build(plan: Blueprint, texts: Iterable[str | bytes], size: int, options: Options) -> Tokenizer:
+def build(plan: Recipe, texts: Iterable[str | bytes], size: int, options: Options) -> Tokenizer:
     reserved = dict.fromkeys(plan.reserved())
     # Both of these fail before the corpus is read.
     vocabulary.free_entries(size, reserved, vocabulary.fixed_alphabet(plan.spec, reserved))
@@ -51,7 +51,7 @@ def build(plan: Blueprint, texts: Iterable[str | bytes], size: int, options: Opt
     return tokenizer
 
 
-def _with_prompts(plan: Blueprint, texts: Iterable[str | bytes]) -> Iterator[str | bytes]:
+def _with_prompts(plan: Recipe, texts: Iterable[str | bytes]) -> Iterator[str | bytes]:
     """Without bytes to fall back on, a vocabulary can spell the prompt format only if it has seen it."""
     has_text = False
     for text in texts:
@@ -61,7 +61,7 @@ def _with_prompts(plan: Blueprint, texts: Iterable[str | bytes]) -> Iterator[str
         yield from prompt_format.words_of(plan.config.chat_templates, plan.config.special_tokens)
 
 
-def _check_declared_ids(plan: Blueprint, size: int, cause: str, way_on: str) -> None:
+def _check_declared_ids(plan: Recipe, size: int, cause: str, way_on: str) -> None:
     declared = sorted((plan.wanted_ids[token], token) for token in plan.binding)
     for (id, token), (next_id, next_token) in zip(declared, declared[1:], strict=False):  # noqa: RUF007
         if id == next_id:
@@ -76,7 +76,7 @@ def _check_declared_ids(plan: Blueprint, size: int, cause: str, way_on: str) -> 
         )
 
 
-def _in_order(plan: Blueprint, reserved: Collection[str], ordinary: list[str]) -> list[str]:
+def _in_order(plan: Recipe, reserved: Collection[str], ordinary: list[str]) -> list[str]:
     """A reserved token has the id that is wanted for it if that exists, and otherwise comes last."""
     size, is_byte_level = len(reserved) + len(ordinary), presets.is_byte_level(plan.spec)
     placed: dict[int, str] = {}
@@ -90,7 +90,7 @@ def _in_order(plan: Blueprint, reserved: Collection[str], ordinary: list[str]) -
     return [placed[id] if id in placed else next(others) for id in range(size)]
 
 
-def _model_size(plan: Blueprint, tokens: list[str], learned: Learned) -> int:
+def _model_size(plan: Recipe, tokens: list[str], learned: Learned) -> int:
     # An added token outside the model takes the next free id, so only the last ones can be left out of it.
     outside = {token.content for token in plan.spec.added_tokens} - {plan.unknown, *learned.tokens}
     end = len(tokens)
@@ -99,7 +99,7 @@ def _model_size(plan: Blueprint, tokens: list[str], learned: Learned) -> int:
     return end
 
 
-def _model(plan: Blueprint, tokens: list[str], learned: Learned) -> models.Model:
+def _model(plan: Recipe, tokens: list[str], learned: Learned) -> models.Model:
     ids = {token: id for id, token in enumerate(tokens)}
     match model := plan.spec.model:
         case models.Unigram():

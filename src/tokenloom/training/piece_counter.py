@@ -6,7 +6,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from tokenloom import _kernel
-from tokenloom.compiler import Tuning, compile_spec
+from tokenloom.compiler import Optimizations, compile_spec
 from tokenloom.compiler.models import CompiledModel
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.spec import Spec, models
@@ -55,7 +55,7 @@ def _batches(texts: Iterable[str | bytes]) -> Iterator[tuple[str | bytes, ...]]:
 class _Tally:
     def __init__(self, spec: Spec, options: Options) -> None:
         self._spec, self._options = spec, options
-        self._model = compile_spec(spec, Tuning(text_cuts=False, cache_bytes=0)).model
+        self._model = compile_spec(spec, Optimizations(text_cuts=False, cache_bytes=0)).model
         self._texts = self._added_tokens = self._dropped = self._dropped_bytes = self.corpus_bytes = 0
         self._use(self._new_counter())
 
@@ -66,7 +66,7 @@ class _Tally:
             ids, *_ = self._engine.encode(
                 texts, False, False, 0, (), (), _kernel.UNLIMITED, False, self._options.threads
             )
-        except _kernel.Refusal as refusal:
+        except _kernel.EncodeFailure as refusal:
             cause, index, position = refusal.args
             problem = {
                 "surrogate": f"has half of a surrogate pair at position {position}. Mend it",
@@ -116,4 +116,4 @@ class _Tally:
     def _use(self, counter: _kernel.Counter) -> None:
         model = CompiledModel(self._model.vocabulary, counter, self._model.reads_bytes)
         self._counter = counter
-        self._engine = compile_spec(self._spec, Tuning(cache_bytes=_CACHE_BYTES), model).engine
+        self._engine = compile_spec(self._spec, Optimizations(cache_bytes=_CACHE_BYTES), model).engine

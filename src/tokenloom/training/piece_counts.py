@@ -5,7 +5,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from tokenloom import _kernel
-from tokenloom.compiler import Tuning
+from tokenloom.compiler import Optimizations
 from tokenloom.compiler.models import compile_model
 from tokenloom.errors import TokenloomError
 from tokenloom.spec import models
@@ -38,12 +38,12 @@ def encode_pieces(pieces: Pieces, model: models.Model, threads: int) -> tuple[me
     """The ids that a model gives all pieces, and their bounds."""
     if isinstance(model, models.BPE):
         model = replace(model, dropout=None)
-    stage = compile_model(model, pieces.are_bytes, Tuning(merge_cuts=False)).stage
+    stage = compile_model(model, pieces.are_bytes, Optimizations(merge_cuts=False)).stage
     engine = _kernel.Engine(
         [stage],
         added_tokens=None,
         cuts=None,
-        stretch_length=Tuning().span_bytes,
+        stretch_length=Optimizations().span_bytes,
         cache_bytes=0,
         simd=_kernel.simd_backends()[0],
     )
@@ -51,7 +51,7 @@ def encode_pieces(pieces: Pieces, model: models.Model, threads: int) -> tuple[me
     texts.add_packed_64(pieces.text, pieces.bounds, 0, len(pieces.counts))
     try:
         ids, bounds, *_ = engine.encode(texts, False, False, 0, (), (), _kernel.UNLIMITED, False, threads)
-    except _kernel.Refusal as refusal:
+    except _kernel.EncodeFailure as refusal:
         index = refusal.args[1]
         piece = pieces.text[pieces.bounds[index] : pieces.bounds[index + 1]].decode()
         raise TokenloomError(

@@ -9,7 +9,7 @@ from tokenloom.compiler.added import checked_content
 from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import apply_config, families, load_warnings
-from tokenloom.formats.loader import Source, read_parts
+from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec, models, pre_tokenizers
 from tokenloom.spec.config import ROLES, Config
 from tokenloom.spec.record import Record
@@ -52,7 +52,7 @@ _STALE_KEYS = ("auto_map", "name_or_path", "vocab_size", "backend")
 _RESTATED_KEYS = ("model_max_length", "max_len", "add_bos_token", "add_eos_token")
 
 
-class Blueprint(Record, frozen=True):
+class Recipe(Record, frozen=True):
     spec: Spec
     """Its model gives only the kind and the options."""
     config: Config
@@ -77,7 +77,7 @@ def draw_up(
     special_tokens: Iterable[str] | None,
     roles: Mapping[str, str] | None,
     pattern: str | None,
-) -> Blueprint:
+) -> Recipe:
     named = _checked_roles(roles or {})
     given = None if special_tokens is None else _checked_tokens(special_tokens)
     if like is None:
@@ -93,7 +93,7 @@ def draw_up(
     return _tidied(_with_unknown(plan))
 
 
-def _from_nothing(kind: Kind, given: list[str] | None, named: dict[str, str]) -> Blueprint:
+def _from_nothing(kind: Kind, given: list[str] | None, named: dict[str, str]) -> Recipe:
     if given is None:
         replaced = {token for role, token in _usual_roles(_DEFAULT_SPECIALS[kind]).items() if role in named}
         given = [token for token in _DEFAULT_SPECIALS[kind] if token not in replaced]
@@ -101,12 +101,12 @@ def _from_nothing(kind: Kind, given: list[str] | None, named: dict[str, str]) ->
     spec = presets.new(kind)
     if {"cls_token", "sep_token"} <= roles.keys():
         spec = replace(spec, post_processors=presets.template(roles["cls_token"], roles["sep_token"]))
-    plan = _with_unknown(_with_specials(Blueprint(spec, Config()), given, roles))
+    plan = _with_unknown(_with_specials(Recipe(spec, Config()), given, roles))
     return replace(plan, wanted_ids={token: id for id, token in enumerate(plan.reserved())})
 
 
-def _of_source(source: Source, kind: Kind | None) -> Blueprint:
-    parts = read_parts(source)
+def _of_source(source: Source, kind: Kind | None) -> Recipe:
+    parts = read_files(source)
     load_warnings.warn(parts.remarks, parts.origin)
     if parts.spec is None:
         return replace(_of_config(parts.config, kind), source_files=parts.real_paths)
@@ -117,7 +117,7 @@ def _of_source(source: Source, kind: Kind | None) -> Blueprint:
     return _bound_to(plan, (*parts.spec.added_tokens, *parts.config.added_tokens))
 
 
-def _of_tokenizer(tokenizer: Tokenizer) -> Blueprint:
+def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
     program, config = tokenizer._program, tokenizer._config
     spec, model = program.spec, program.spec.model
     if isinstance(model, models.Unigram):
@@ -127,13 +127,13 @@ def _of_tokenizer(tokenizer: Tokenizer) -> Blueprint:
     if spec.padding and spec.padding.token in program.added.ids:
         config = replace(config, special_tokens={"pad_token": spec.padding.token} | config.special_tokens)
     size = tokenizer.vocab_size if tokenizer.vocab_size >= _LEAST_INHERITED_SIZE else _DEFAULT_SIZE
-    plan = Blueprint(spec, config, unknown, size=size, source_files=tokenizer._source_files)
+    plan = Recipe(spec, config, unknown, size=size, source_files=tokenizer._source_files)
     declared = {token.content: token.id for token in config.added_tokens}
     in_use = {token: id for token in plan.reserved() if (id := program.id_of(token)) is not None}
     return replace(plan, wanted_ids=declared | {t: id for t, id in in_use.items() if t not in declared})
 
 
-def _of_config(config: Config, kind: Kind | None) -> Blueprint:
+def _of_config(config: Config, kind: Kind | None) -> Recipe:
     """A config has no pipeline, so the class that it names or the tokens that it has must tell one."""
     family = families.family_of(config)
     name, defaults = (family.name, family.roles) if family else ("", {})
@@ -156,21 +156,21 @@ def _of_config(config: Config, kind: Kind | None) -> Blueprint:
     elif isinstance(spec.model, models.WordPiece) and config.raw.get("do_lower_case", name == "bert"):
         spec = replace(spec, normalizers=(replace(spec.normalizers[0], lowercase=True),))
     plan = _bound_to(
-        Blueprint(replace(spec, post_processors=presets.template(before, after)), config),
+        Recipe(replace(spec, post_processors=presets.template(before, after)), config),
         config.added_tokens,
     )
     # What the class supplies came with the class's own vocabulary, and so did its id.
     return replace(plan, binding=plan.binding - {*defaults.values()})
 
 
-def _bound_to(plan: Blueprint, declared: Iterable[AddedToken]) -> Blueprint:
+def _bound_to(plan: Recipe, declared: Iterable[AddedToken]) -> Recipe:
     ids = {token.content: token.id for token in declared if token.content}
     end = max(ids.values(), default=0) + 1
     size = end if end >= _LEAST_INHERITED_SIZE else _DEFAULT_SIZE
     return replace(plan, wanted_ids=ids, binding=frozenset(ids), size=size)
 
 
-def _with_specials(plan: Blueprint, tokens: list[str], roles: dict[str, str]) -> Blueprint:
+def _with_specials(plan: Recipe, tokens: list[str], roles: dict[str, str]) -> Recipe:
     present = {token.content for token in plan.spec.added_tokens}
     special = dict.fromkeys((*tokens, *roles.values()))
     added = [
@@ -183,7 +183,7 @@ def _with_specials(plan: Blueprint, tokens: list[str], roles: dict[str, str]) ->
     return replace(plan, spec=replace(plan.spec, added_tokens=tuple(added)), config=config)
 
 
-def _with_unknown(plan: Blueprint) -> Blueprint:
+def _with_unknown(plan: Recipe) -> Recipe:
     """Only BPE, and Unigram on bytes, can run without an unknown token."""
     model, roles = plan.spec.model, plan.config.special_tokens
     if plan.unknown or (isinstance(model, models.BPE | models.Unigram) and presets.is_byte_level(plan.spec)):
@@ -195,7 +195,7 @@ def _with_unknown(plan: Blueprint) -> Blueprint:
     return replace(_with_specials(plan, [], roles | {"unk_token": unknown}), unknown=unknown)
 
 
-def _tidied(plan: Blueprint) -> Blueprint:
+def _tidied(plan: Recipe) -> Recipe:
     """Without the settings that belong to a call, or to the old vocabulary."""
     model = replace(plan.spec.model, dropout=None) if isinstance(plan.spec.model, models.BPE) else None
     spec = replace(plan.spec, model=model or plan.spec.model, truncation=None, padding=None)

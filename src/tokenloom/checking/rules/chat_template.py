@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokenloom.checking import trial_chats as trial
 from tokenloom.checking.context import Loaded, Subject
-from tokenloom.checking.finding import Fault, Severity, Shown
+from tokenloom.checking.finding import Diagnostic, Severity, Shown
 from tokenloom.checking.rules import eos, post_processor
 from tokenloom.checking.trial_chats import Chat
 from tokenloom.checking.wording import and_others, id_list, listed
@@ -27,18 +27,18 @@ class _Trial:
     def render(self, chat: Chat) -> str | None:
         return trial.attempt(self.subject.config, self._fitted(chat))
 
-    def fault(self, code: str, severity: Severity, chat: Chat, message: str, fix: str) -> Fault:
+    def fault(self, code: str, severity: Severity, chat: Chat, message: str, fix: str) -> Diagnostic:
         text = self.render(chat) or ""
         cut = len(text) > _LONGEST_RENDERING
         shown = Shown(self._fitted(chat).as_json(), f"renders {'...' * cut}{text[-_LONGEST_RENDERING:]!r}")
         place = self.subject.at_template(trial.template_name(self.subject.config, chat))
-        return Fault(code, severity, place, message, fix, shown)
+        return Diagnostic(code, severity, place, message, fix, shown)
 
     def _fitted(self, chat: Chat) -> Chat:
         return chat.with_parts() if self.parts else chat
 
 
-def check(subject: Subject) -> Iterator[Fault]:
+def check(subject: Subject) -> Iterator[Diagnostic]:
     config = subject.config
     if not config.chat_templates:
         return
@@ -57,13 +57,13 @@ def check(subject: Subject) -> Iterator[Fault]:
         if all(trial.attempt(config, chat) is None for chat in (trial.WITH_SYSTEM, trial.WITH_TOOLS)):
             yield _fails(subject, failure)
         return
-    rules: tuple[Callable[[_Trial], Iterator[Fault]], ...]
+    rules: tuple[Callable[[_Trial], Iterator[Diagnostic]], ...]
     rules = (_messages, _parts, _tools, _generation_prompt, _tokens, _newlines, _opening)
     yield from (fault for rule in rules for fault in rule(_Trial(subject, parts)))
     yield from eos.of_template(subject, parts)
 
 
-def _invalid(subject: Subject) -> Iterator[Fault]:
+def _invalid(subject: Subject) -> Iterator[Diagnostic]:
     from tokenloom.chat.jinja import sandbox
 
     for name, template in subject.config.chat_templates.items():
@@ -71,13 +71,13 @@ def _invalid(subject: Subject) -> Iterator[Fault]:
             sandbox.compiled(template)
         except ChatError as error:
             place = subject.at_template(name)
-            yield Fault(
+            yield Diagnostic(
                 "chat-template-fails", "error", place, _sentence(error), "Correct the template there."
             )
 
 
-def _fails(subject: Subject, error: ChatError) -> Fault:
-    return Fault(
+def _fails(subject: Subject, error: ChatError) -> Diagnostic:
+    return Diagnostic(
         "chat-template-fails",
         "warning",
         subject.at_template(trial.template_name(subject.config, trial.PROMPT)),
@@ -87,7 +87,7 @@ def _fails(subject: Subject, error: ChatError) -> Fault:
     )
 
 
-def _messages(run: _Trial) -> Iterator[Fault]:
+def _messages(run: _Trial) -> Iterator[Diagnostic]:
     cases = (
         (trial.PROMPT, trial.QUESTION, "the user's message"),
         (trial.EXCHANGE, trial.ANSWER, "the assistant's message"),
@@ -107,7 +107,7 @@ def _messages(run: _Trial) -> Iterator[Fault]:
         yield run.fault("chat-drops-message", "warning", chats[0], message, fix)
 
 
-def _parts(run: _Trial) -> Iterator[Fault]:
+def _parts(run: _Trial) -> Iterator[Diagnostic]:
     """Notes only: a template for text was never promised lists, though clients do send them."""
     chat = trial.PROMPT.with_parts()
     text = None if run.parts else run.render(chat)
@@ -122,7 +122,7 @@ def _parts(run: _Trial) -> Iterator[Fault]:
         yield run.fault("chat-drops-message", "note", chat, message, fix)
 
 
-def _tools(run: _Trial) -> Iterator[Fault]:
+def _tools(run: _Trial) -> Iterator[Diagnostic]:
     cases = (
         (trial.WITH_TOOLS, trial.TOOL, "the list of tools"),
         (trial.WITH_CALL, trial.ARGUMENT, "the assistant's tool calls"),
@@ -150,7 +150,7 @@ def _tools(run: _Trial) -> Iterator[Fault]:
         yield run.fault("chat-prints-python", "note", trial.WITH_TOOLS, f"A schema is {as_python}", fix)
 
 
-def _generation_prompt(run: _Trial) -> Iterator[Fault]:
+def _generation_prompt(run: _Trial) -> Iterator[Diagnostic]:
     prompt, whole = run.render(trial.PROMPT), run.render(trial.EXCHANGE) or ""
     before, found, after = whole.partition(trial.ANSWER)
     if not prompt or not found or prompt != run.render(trial.PROMPT._replace(prompts=False)):
@@ -172,14 +172,14 @@ def _assistant_names(text: str) -> set[str]:
     return {word for word in re.split(r"[\s<>]+", text) if _NAMES_THE_ASSISTANT.search(word)}
 
 
-def _tokens(run: _Trial) -> Iterator[Fault]:
+def _tokens(run: _Trial) -> Iterator[Diagnostic]:
     if not isinstance(subject := run.subject, Loaded):
         return
     runner = subject.runner
     markers = dict.fromkeys(_CONTROL_TOKEN.findall(run.render(trial.SECOND_PROMPT) or ""))
     missing = [marker for marker in markers if runner.program.id_of(marker) not in runner.ids(marker)]
     if missing := [marker for marker in missing if marker not in subject.added_ids]:
-        yield Fault(
+        yield Diagnostic(
             "chat-token-missing",
             "warning",
             subject.at_template(trial.template_name(subject.config, trial.SECOND_PROMPT)),
@@ -190,7 +190,7 @@ def _tokens(run: _Trial) -> Iterator[Fault]:
         )
 
 
-def _newlines(run: _Trial) -> Iterator[Fault]:
+def _newlines(run: _Trial) -> Iterator[Diagnostic]:
     if not isinstance(subject := run.subject, Loaded):
         return
     runner, text = subject.runner, run.render(trial.SECOND_PROMPT) or ""
@@ -202,7 +202,7 @@ def _newlines(run: _Trial) -> Iterator[Fault]:
     ]
     if eaten:
         token, flag, example = eaten[0]
-        yield Fault(
+        yield Diagnostic(
             "chat-loses-newline",
             "warning",
             subject.at_added_token(token, flag),
@@ -213,7 +213,7 @@ def _newlines(run: _Trial) -> Iterator[Fault]:
         )
 
 
-def _opening(run: _Trial) -> Iterator[Fault]:
+def _opening(run: _Trial) -> Iterator[Diagnostic]:
     subject, text = run.subject, run.render(trial.PROMPT) or ""
     bos = subject.config.special_tokens.get("bos_token")
     if bos and text.startswith(bos * 2):
@@ -224,7 +224,7 @@ def _opening(run: _Trial) -> Iterator[Fault]:
         ids = subject.runner.ids(text, framed=True)
         if ids[len(frame) : len(frame) + 1] == frame[-1:]:
             token = subject.runner.program.token_of(frame[-1])
-            yield Fault(
+            yield Diagnostic(
                 "chat-doubles-bos",
                 # The files are right, and most chat models are like this. The harm is in how they are used.
                 "note",

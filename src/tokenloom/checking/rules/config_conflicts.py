@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Draft, Fault, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Draft, Fix, Shown
 from tokenloom.checking.rules import hf_class, post_processor
 from tokenloom.checking.rules.specials import set_flags
 from tokenloom.checking.wording import and_others, id_list, listed
@@ -20,7 +20,7 @@ from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, 
 _FLAGS = ("lstrip", "rstrip", "single_word", "normalized")
 
 
-def added_tokens(subject: Loaded) -> Iterator[Fault]:
+def added_tokens(subject: Loaded) -> Iterator[Diagnostic]:
     if subject.parts.format != TOKENIZER_FILE:
         return
     yield from _only_in_config(subject)
@@ -28,7 +28,7 @@ def added_tokens(subject: Loaded) -> Iterator[Fault]:
     yield from _flags(subject)
 
 
-def bos_and_eos(subject: Loaded) -> Iterator[Fault]:
+def bos_and_eos(subject: Loaded) -> Iterator[Diagnostic]:
     runner, config = subject.runner, subject.config
     for role, side in (("bos", post_processor.opening), ("eos", post_processor.closing)):
         setting, token = f"add_{role}_token", config.special_tokens.get(f"{role}_token")
@@ -39,11 +39,11 @@ def bos_and_eos(subject: Loaded) -> Iterator[Fault]:
             continue
         spelled = str(not wanted).lower()
         edit = edits.set_keys(CONFIG, {setting: not wanted})
-        remedies = [Remedy(f"set `{setting}` to {spelled}", edit, False, "file")]
+        remedies = [Fix(f"set `{setting}` to {spelled}", edit, False, "file")]
         if reframed := _reframed(subject, token, id, at_start=role == "bos", add=wanted):
             done = f"made the post-processor {'add' if wanted else 'leave out'} {quoted(token)}"
-            remedies.append(Remedy(done, reframed, False, "config"))
-        yield Fault(
+            remedies.append(Fix(done, reframed, False, "config"))
+        yield Diagnostic(
             "conflicting-template",
             "warning",
             subject.in_file(CONFIG, f"$.{setting}"),
@@ -55,7 +55,7 @@ def bos_and_eos(subject: Loaded) -> Iterator[Fault]:
         )
 
 
-def _only_in_config(subject: Loaded) -> Iterator[Fault]:
+def _only_in_config(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     in_file = {token.content for token in subject.spec.added_tokens}
     named = (*subject.config.special_tokens.values(), *subject.config.extra_special_tokens)
@@ -72,7 +72,7 @@ def _only_in_config(subject: Loaded) -> Iterator[Fault]:
     own = len(subject.spec.added_tokens)
     edit = edits.set_fields(added_tokens=(*subject.spec.added_tokens, *in_use[own : last + 1]))
     is_settled = all(token.content in wanted for token in in_use[own : last + 1])
-    yield Fault(
+    yield Diagnostic(
         "token-only-in-config",
         "warning",
         subject.at_added_token(missing[0]),
@@ -80,11 +80,11 @@ def _only_in_config(subject: Loaded) -> Iterator[Fault]:
         "other ids.",
         f"Add the same to `added_tokens` in {TOKENIZER_FILE}.",
         shown,
-        (Remedy(f"added {listed(missing)} to {TOKENIZER_FILE}", edit, is_safe=True),) if is_settled else (),
+        (Fix(f"added {listed(missing)} to {TOKENIZER_FILE}", edit, is_safe=True),) if is_settled else (),
     )
 
 
-def _only_in_file(subject: Loaded) -> Iterator[Fault]:
+def _only_in_file(subject: Loaded) -> Iterator[Diagnostic]:
     config, runner = subject.config, subject.runner
     if "added_tokens_decoder" not in subject.documents.get(CONFIG, {}) or not hf_class.rebuilds(subject):
         return
@@ -107,7 +107,7 @@ def _only_in_file(subject: Loaded) -> Iterator[Fault]:
 
     contents, taken = [token.content for token in lost], {token.id for token in config.added_tokens}
     is_settled = all(runner.program.id_of(t.content) == t.id and t.id not in taken for t in lost)
-    yield Fault(
+    yield Diagnostic(
         "token-only-in-file",
         "warning",
         subject.in_file(CONFIG, "$.added_tokens_decoder"),
@@ -117,11 +117,11 @@ def _only_in_file(subject: Loaded) -> Iterator[Fault]:
         Shown(
             example, f"encodes to {id_list(runner.ids(example))}, there to {id_list(without.ids(example))}"
         ),
-        (Remedy(f"added {listed(contents)} to the config", edit, is_safe=True),) if is_settled else (),
+        (Fix(f"added {listed(contents)} to the config", edit, is_safe=True),) if is_settled else (),
     )
 
 
-def _flags(subject: Loaded) -> Iterator[Fault]:
+def _flags(subject: Loaded) -> Iterator[Diagnostic]:
     declared = {token.content: token for token in subject.config.added_tokens}
     conflicts: list[tuple[AddedToken, AddedToken, list[str], Shown]] = []
     for own in subject.spec.added_tokens:
@@ -145,10 +145,10 @@ def _flags(subject: Loaded) -> Iterator[Fault]:
         return edit
 
     own, other, flags, shown = conflicts[0]
-    to_file = Remedy(f"copied the config's flags to {TOKENIZER_FILE}", copying(True), False, "config")
-    to_config = Remedy(f"copied the flags of {TOKENIZER_FILE} to the config", copying(False), False, "file")
+    to_file = Fix(f"copied the config's flags to {TOKENIZER_FILE}", copying(True), False, "config")
+    to_config = Fix(f"copied the flags of {TOKENIZER_FILE} to the config", copying(False), False, "file")
     is_only_missing = all(getattr(other, flag) for _, other, flags, _ in conflicts for flag in flags)
-    yield Fault(
+    yield Diagnostic(
         "conflicting-flags",
         "warning",
         subject.at_added_token(own.content, flags[0]),

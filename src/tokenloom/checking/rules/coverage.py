@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tokenloom import _kernel
 from tokenloom.checking import edits
 from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Draft, Fault, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Draft, Fix, Shown
 from tokenloom.checking.probes import BYTE_SYMBOLS, CHARACTERS, UTF8_BYTES
 from tokenloom.checking.rules import mangled_bytes
 from tokenloom.checking.runner import Runner
@@ -20,7 +20,7 @@ _USUAL_UNKNOWN_TOKENS = ("<unk>", "[unk]", "<|unk|>", "<unknown>")
 _MOST_RESERVED_TOKENS = 64
 
 
-def check(subject: Loaded) -> Iterator[Fault]:
+def check(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     if _has_only_special_tokens(runner):
         yield _empty(subject)
@@ -69,8 +69,8 @@ def _texts(runner: Runner) -> dict[str, list[str]]:
     return {char: [left + char + right, char][:: 1 if char.isspace() else -1] for char in CHARACTERS}
 
 
-def _empty(subject: Loaded) -> Fault:
-    return Fault(
+def _empty(subject: Loaded) -> Diagnostic:
+    return Diagnostic(
         "empty-vocabulary",
         "error",
         subject.at("$.model.vocab"),
@@ -80,7 +80,7 @@ def _empty(subject: Loaded) -> Fault:
     )
 
 
-def _damaged(subject: Loaded, damages: list[mangled_bytes.Damage]) -> Fault:
+def _damaged(subject: Loaded, damages: list[mangled_bytes.Damage]) -> Diagnostic:
     runner = subject.runner
     bytes_lost = {one.byte for one in damages}
     holders = (char for char in CHARACTERS if not bytes_lost.isdisjoint(char.encode()))
@@ -89,7 +89,7 @@ def _damaged(subject: Loaded, damages: list[mangled_bytes.Damage]) -> Fault:
     model = mangled_bytes.restored(subject.spec.model, damages)
     description = f"restored {listed(damages, lambda one: f'{quoted(one.symbol)} at id {one.id}')}"
     first = damages[0]
-    return Fault(
+    return Diagnostic(
         "damaged-vocabulary",
         "error",
         subject.at(f"$.model.vocab[{first.id if _is_unigram(runner) else quoted(first.found)}]"),
@@ -97,11 +97,11 @@ def _damaged(subject: Loaded, damages: list[mangled_bytes.Damage]) -> Fault:
         f"{_byte_list(sorted(bytes_lost))} is lost.",
         "Restore the byte symbols." if model else "Get a fresh copy: the merges are hit too.",
         None if example is None else runner.show(example),
-        (Remedy(description, edits.set_fields(model=model), is_safe=True),) if model else (),
+        (Fix(description, edits.set_fields(model=model), is_safe=True),) if model else (),
     )
 
 
-def _lost(subject: Loaded, lost: dict[str, str]) -> Fault:
+def _lost(subject: Loaded, lost: dict[str, str]) -> Diagnostic:
     runner, model = subject.runner, subject.spec.model
     example = next(iter(lost.values()))
     is_refused = runner.run(example).ids is None
@@ -109,7 +109,7 @@ def _lost(subject: Loaded, lost: dict[str, str]) -> Fault:
     no_stand_in = "there is no unknown token" if named is None else f"{quoted(named)} is missing too"
     harm = "text that holds one cannot be encoded" if is_refused else "they vanish from the text"
     tokens = _missing_byte_tokens(runner)
-    return Fault(
+    return Diagnostic(
         "unencodable-text" if is_refused else "dropped-text",
         "error",
         subject.at("$.model.vocab"),
@@ -121,10 +121,10 @@ def _lost(subject: Loaded, lost: dict[str, str]) -> Fault:
     )
 
 
-def _unknown(subject: Loaded, unknown: dict[str, str]) -> Fault:
+def _unknown(subject: Loaded, unknown: dict[str, str]) -> Diagnostic:
     runner = subject.runner
     tokens = _missing_byte_tokens(runner)
-    return Fault(
+    return Diagnostic(
         "missing-bytes",
         "warning",
         subject.at("$.model.vocab"),
@@ -136,7 +136,7 @@ def _unknown(subject: Loaded, unknown: dict[str, str]) -> Fault:
     )
 
 
-def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> Iterator[Fault]:
+def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> Iterator[Diagnostic]:
     """It is not needed if restoring a damaged vocabulary leaves no text without a token."""
     runner = subject.runner
     token = _unknown_token(runner)
@@ -145,7 +145,7 @@ def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> 
     field = "unk_id" if _is_unigram(runner) else "unk_token"
     # A model that was trained without the dropped characters has never seen a token in their place.
     is_safe = runner.run(example).ids is None
-    yield Fault(
+    yield Diagnostic(
         "unused-unknown-token",
         "warning",
         subject.at(f"$.model.{field}"),
@@ -158,7 +158,7 @@ def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> 
     )
 
 
-def _removed(subject: Loaded) -> Iterator[Fault]:
+def _removed(subject: Loaded) -> Iterator[Diagnostic]:
     """A pattern that keeps its matches and nothing else should match all that is not white space."""
     runner = subject.runner
     keepers = [
@@ -178,7 +178,7 @@ def _removed(subject: Loaded) -> Iterator[Fault]:
         and not runner.ids(char)
     ]
     if removed:
-        yield Fault(
+        yield Diagnostic(
             "removed-text",
             "warning",
             subject.at_component("pre_tokenizer", keepers[0]),
@@ -237,14 +237,14 @@ def _unknown_token(runner: Runner) -> str:
     return next((token for token in spellings if runner.program.id_of(token) is not None), spellings[0])
 
 
-def _add_bytes(runner: Runner, tokens: list[str]) -> Remedy:
+def _add_bytes(runner: Runner, tokens: list[str]) -> Fix:
     def edit(draft: Draft) -> None:
         edits.set_model_fields(vocab=edits.grown(runner, tokens)[0].vocab)(draft)
 
-    return Remedy(f"added {counted(len(tokens), 'byte token')}: {listed(tokens)}", edit, is_safe=False)
+    return Fix(f"added {counted(len(tokens), 'byte token')}: {listed(tokens)}", edit, is_safe=False)
 
 
-def _use_unknown(runner: Runner, token: str, is_safe: bool) -> Remedy:
+def _use_unknown(runner: Runner, token: str, is_safe: bool) -> Fix:
     def edit(draft: Draft) -> None:
         assert draft.spec is not None
         model, ids = runner.spec.model, runner.vocabulary
@@ -253,7 +253,7 @@ def _use_unknown(runner: Runner, token: str, is_safe: bool) -> Remedy:
         fields = {"unk_id": ids[token]} if _is_unigram(runner) else {"unk_token": token}
         draft.spec = replace(draft.spec, model=replace(draft.spec.model, vocab=model.vocab, **fields))
 
-    return Remedy(f"made {quoted(token)} the model's unknown token", edit, is_safe)
+    return Fix(f"made {quoted(token)} the model's unknown token", edit, is_safe)
 
 
 def _is_unigram(runner: Runner) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Subject
-from tokenloom.checking.finding import Fault, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Fix, Shown
 from tokenloom.checking.rules.roles import ids_in
 from tokenloom.checking.trial_chats import ANSWER, EXCHANGE, FOLLOW_UP, SECOND_PROMPT, Chat, attempt
 from tokenloom.checking.wording import listed
@@ -16,13 +16,13 @@ _ENDS_A_TURN = re.compile(r"end.?of.?turn|turn.?end|im_end|eot_id", re.IGNORECAS
 _OPENS_A_TURN = re.compile(r"(?<![a-z])assistant|start.?of.?turn|im_start|start_header", re.IGNORECASE)
 
 
-def without_template(subject: Subject) -> Iterator[Fault]:
+def without_template(subject: Subject) -> Iterator[Diagnostic]:
     """Only the names of the special tokens tell that this is a model for chats."""
     config, tokens = subject.config, subject.special_ids
     markers = [token for token in tokens if _OPENS_A_TURN.search(token)]
     if config.chat_templates or not subject.has_config or not markers:
         return
-    yield Fault(
+    yield Diagnostic(
         "no-chat-template",
         "note",
         subject.at_template("default"),
@@ -38,7 +38,7 @@ def without_template(subject: Subject) -> Iterator[Fault]:
         yield _never_stops(subject, closers[0], "By its name, a", None)
 
 
-def of_template(subject: Subject, parts: bool) -> Iterator[Fault]:
+def of_template(subject: Subject, parts: bool) -> Iterator[Diagnostic]:
     """`parts` says that the template takes content only as a list of parts."""
     chats = [chat.with_parts() if parts else chat for chat in (EXCHANGE, SECOND_PROMPT)]
     last, between = (_after_answer(subject, chat) for chat in chats)
@@ -65,7 +65,7 @@ def _stops(subject: Subject) -> tuple[dict[int, None], str | None]:
     return ({} if id is None else {id: None}), None
 
 
-def _never_stops(subject: Subject, closer: str, opening: str, shown: Shown | None) -> Fault:
+def _never_stops(subject: Subject, closer: str, opening: str, shown: Shown | None) -> Diagnostic:
     stops, file_name = _stops(subject)
     id, names = subject.added_ids[closer], {id: token for token, id in subject.added_ids.items()}
     wanted = [*stops, id]
@@ -75,8 +75,8 @@ def _never_stops(subject: Subject, closer: str, opening: str, shown: Shown | Non
     values = {name: inherited[name] for name in ("bos_token_id", "pad_token_id") if name in inherited}
     edit = edits.set_keys(GENERATION_CONFIG, values | {"eos_token_id": wanted})
     is_readable = GENERATION_CONFIG in subject.documents or GENERATION_CONFIG not in subject.origins
-    remedy = Remedy(f"set `eos_token_id` to {wanted} in {GENERATION_CONFIG}", edit, is_safe=True)
-    return Fault(
+    remedy = Fix(f"set `eos_token_id` to {wanted} in {GENERATION_CONFIG}", edit, is_safe=True)
+    return Diagnostic(
         "turn-end-not-eos",
         "warning",
         subject.in_file(file_name, "$.eos_token_id") if file_name else subject.at_role("eos_token"),

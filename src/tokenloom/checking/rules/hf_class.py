@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom.checking import search
 from tokenloom.checking.context import MODEL_CONFIG, Loaded
-from tokenloom.checking.finding import Fault, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Fix, Shown
 from tokenloom.checking.rules import post_processor
 from tokenloom.checking.rules.portability import generic_class
 from tokenloom.checking.wording import id_list
@@ -37,7 +37,7 @@ def rebuilds(subject: Loaded) -> bool:
     return not (family.name == "llama" and subject.runner.is_byte_level)
 
 
-def check(subject: Loaded) -> Iterator[Fault]:
+def check(subject: Loaded) -> Iterator[Diagnostic]:
     if subject.parts.format != TOKENIZER_FILE or not rebuilds(subject):
         return
     runner = subject.runner
@@ -53,7 +53,7 @@ def check(subject: Loaded) -> Iterator[Fault]:
     setting = (
         "tokenizer_class" if "tokenizer_class" in subject.documents.get(MODEL_CONFIG, {}) else "model_type"
     )
-    yield Fault(
+    yield Diagnostic(
         "transformers-differs",
         "warning",
         subject.in_file(MODEL_CONFIG, f"$.{setting}")
@@ -63,7 +63,7 @@ def check(subject: Loaded) -> Iterator[Fault]:
         "the file's, and gives other ids.",
         f"Set `tokenizer_class` to {GENERIC_CLASS}, which runs the file as it is.",
         Shown(example, f"{_gives(own)} by the file, and {_gives(other)} in transformers 5"),
-        (Remedy(f"set the class to {GENERIC_CLASS}", generic_class(subject), is_safe=False),),
+        (Fix(f"set the class to {GENERIC_CLASS}", generic_class(subject), is_safe=False),),
     )
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import Loaded, Subject
-from tokenloom.checking.finding import Draft, Fault, Place, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Draft, Fix, Location, Shown
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import and_others, id_list, key, listed
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG
@@ -18,7 +18,7 @@ from tokenloom.spec import AddedToken, models
 _BYTE_LEVEL_FAMILIES = ("gpt2", "qwen2", "whisper", "clip")
 
 
-def declared_ids(subject: Loaded) -> Iterator[Fault]:
+def declared_ids(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     in_file = _moved(subject.spec.added_tokens, runner)
     said = set(map(_pair, in_file))
@@ -34,7 +34,7 @@ def declared_ids(subject: Loaded) -> Iterator[Fault]:
         yield _wrong_ids(subject, place, in_config)
 
 
-def shared_ids(subject: Loaded) -> Iterator[Fault]:
+def shared_ids(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     vocabulary, added = runner.program.model.vocabulary, runner.program.added
     owners: dict[int, dict[str, None]] = defaultdict(dict)
@@ -50,7 +50,7 @@ def shared_ids(subject: Loaded) -> Iterator[Fault]:
     cause = ", because added tokens are numbered from the size of a vocabulary whose ids have gaps"
     texts = (runner.decode([id]), *tokens)
     example = next((text for text in texts[::-1] if id in runner.ids(text)), tokens[-1])
-    yield Fault(
+    yield Diagnostic(
         "shared-id",
         "error",
         subject.at_added_token(tokens[-1]) if is_from_gap else subject.at(f"$.model.vocab{key(tokens[-1])}"),
@@ -63,7 +63,7 @@ def shared_ids(subject: Loaded) -> Iterator[Fault]:
     )
 
 
-def ids_among_bytes(subject: Subject) -> Iterator[Fault]:
+def ids_among_bytes(subject: Subject) -> Iterator[Diagnostic]:
     """What can be told of declared ids without a vocabulary: ids under a gap cannot be new ones."""
     family, tokens = family_of(subject.config), subject.config.added_tokens
     if family is None or family.name not in _BYTE_LEVEL_FAMILIES or isinstance(subject, Loaded):
@@ -72,7 +72,7 @@ def ids_among_bytes(subject: Subject) -> Iterator[Fault]:
     # The class's own end token high up shows a vocabulary that starts with the bytes.
     ends = [token for token in tokens if token.id >= 256 and token.content == family.roles["eos_token"]]
     if low and ends:
-        yield Fault(
+        yield Diagnostic(
             "wrong-declared-id",
             "warning",
             subject.in_file(CONFIG, f"$.added_tokens_decoder{key(str(low[0].id))}"),
@@ -91,17 +91,17 @@ def _moved(tokens: tuple[AddedToken, ...], runner: Runner) -> list[AddedToken]:
     return [token for token in tokens if token.content and runner.program.id_of(token.content) != token.id]
 
 
-def _wrong_ids(subject: Loaded, place: Place, moved: list[AddedToken]) -> Fault:
+def _wrong_ids(subject: Loaded, place: Location, moved: list[AddedToken]) -> Diagnostic:
     runner, first = subject.runner, moved[0]
     owner = runner.program.token_of(first.id)
     taken = "" if owner is None else f", which is {quoted(owner)},"
-    remedies = [Remedy("declared the ids that are in use", _declare_ids_in_use(runner), False, "in-use")]
+    remedies = [Fix("declared the ids that are in use", _declare_ids_in_use(runner), False, "in-use")]
     fix = "If the ids in use are meant, declare them. If the declared ones are, this is the wrong vocabulary."
     if entries := _free_declared_ids(subject):
         edit = edits.set_fields(model=edits.with_entries(subject.spec.model, entries))
-        remedies.append(Remedy("put added tokens in the vocabulary as declared", edit, False, "declared"))
+        remedies.append(Fix("put added tokens in the vocabulary as declared", edit, False, "declared"))
         fix = "Say which is meant: declare the ids in use, or put the tokens in the vocabulary as declared."
-    return Fault(
+    return Diagnostic(
         "wrong-declared-id",
         "error",
         place,

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tokenloom.checking import edits
-from tokenloom.checking.finding import Fault, Place, Remedy
+from tokenloom.checking.finding import Diagnostic, Fix, Location
 from tokenloom.checking.wording import and_others, counted
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import models
@@ -20,7 +20,7 @@ _LONGEST_REREAD = 1000
 class Sorted(NamedTuple):
     model: models.BPE
     """Without the bad merges, so that the other rules can run."""
-    fault: Fault | None
+    fault: Diagnostic | None
 
 
 def sort_out(model: models.BPE, file: str) -> Sorted:
@@ -51,11 +51,11 @@ def sort_out(model: models.BPE, file: str) -> Sorted:
     if pair:
         problem = f"needs {quoted(_absent(pair, vocabulary, prefix))}, which is not in the vocabulary"
     description = f"wrote {counted(len(bad), 'merge')} as the only pair of tokens that fits"
-    remedy = Remedy(description, edits.set_model_fields(merges=runnable.merges), is_safe=True)
-    fault = Fault(
+    remedy = Fix(description, edits.set_model_fields(merges=runnable.merges), is_safe=True)
+    fault = Diagnostic(
         "bad-merge",
         "error",
-        Place(file, f"$.model.merges[{index}]"),
+        Location(file, f"$.model.merges[{index}]"),
         f"The merge {quoted(merge)} {problem}, so the file cannot be loaded{and_others(len(bad), 'merge')}.",
         "Write each as a pair: only one reading fits the vocabulary."
         if is_mended

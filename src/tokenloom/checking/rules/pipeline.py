@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tokenloom import _kernel
 from tokenloom.checking import edits
 from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Fault, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Fix, Shown
 from tokenloom.checking.probes import PHRASES
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import counted, id_list
@@ -23,7 +23,7 @@ _FEWEST_CUT_TOKENS = 10
 _LONGEST_EXAMPLE = 1 << 16
 
 
-def split_pattern(subject: Loaded) -> Iterator[Fault]:
+def split_pattern(subject: Loaded) -> Iterator[Diagnostic]:
     """A token that the splitter cuts can never be produced, so the vocabulary was not trained with it."""
     runner = subject.runner
     splitters = runner.spec.pre_tokenizers
@@ -39,7 +39,7 @@ def split_pattern(subject: Loaded) -> Iterator[Fault]:
     if len(cut) < max(_FEWEST_CUT_TOKENS, _MOST_CUT_SHARE * len(texts)):
         return
     id, text = next((entry for entry in cut if entry[1].isascii() and entry[1].isprintable()), cut[0])
-    yield Fault(
+    yield Diagnostic(
         "wrong-split-pattern",
         "warning",
         subject.at_component("pre_tokenizer", patterned[0]),
@@ -50,7 +50,7 @@ def split_pattern(subject: Loaded) -> Iterator[Fault]:
     )
 
 
-def decoder(subject: Loaded) -> Iterator[Fault]:
+def decoder(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     marks, fitting = _marks_and_decoder(runner)
     for text in ("a b", *" ".join(PHRASES).split(), *PHRASES) if marks else ():
@@ -59,8 +59,8 @@ def decoder(subject: Loaded) -> Iterator[Fault]:
         if mark := next((mark for mark in marks if mark in back and mark not in text), None):
             name = " and ".join(str(part.__struct_config__.tag) for part in fitting)
             is_safe = runner.spec.decoders is None
-            remedy = Remedy(f"set the decoder to {name}", edits.set_fields(decoders=fitting), is_safe)
-            yield Fault(
+            remedy = Fix(f"set the decoder to {name}", edits.set_fields(decoders=fitting), is_safe)
+            yield Diagnostic(
                 "wrong-decoder",
                 "warning",
                 subject.at("$.decoder"),
@@ -72,41 +72,41 @@ def decoder(subject: Loaded) -> Iterator[Fault]:
             return
 
 
-def stored_settings(subject: Loaded) -> Iterator[Fault]:
+def stored_settings(subject: Loaded) -> Iterator[Diagnostic]:
     runner, spec = subject.runner, subject.spec
     word = next((text for text in ("tea ", "a ", "A ", "1 ") if runner.ids(text)), "a ")
     if spec.truncation is not None:
         length = spec.truncation.max_length
-        yield Fault(
+        yield Diagnostic(
             "stored-truncation",
             "warning",
             subject.at("$.truncation"),
             f"The file switches truncation on, so every text is cut to {counted(length, 'token')} unasked.",
             "Set `truncation` to null, and truncate in the call that needs it.",
             _as_stored(runner, word * (length + 1)) if length < _LONGEST_EXAMPLE else None,
-            (Remedy("set `truncation` to null", edits.set_fields(truncation=None), is_safe=False),),
+            (Fix("set `truncation` to null", edits.set_fields(truncation=None), is_safe=False),),
         )
     if spec.padding is not None:
         length = spec.padding.length or 0
         target = counted(length, "token") if length else "the longest of its batch"
-        yield Fault(
+        yield Diagnostic(
             "stored-padding",
             "warning",
             subject.at("$.padding"),
             f"The file switches padding on, so every text is filled up to {target} unasked.",
             "Set `padding` to null, and pad in the call that needs it.",
             _as_stored(runner, word.strip(), beside=None if length else word * 4),
-            (Remedy("set `padding` to null", edits.set_fields(padding=None), is_safe=False),),
+            (Fix("set `padding` to null", edits.set_fields(padding=None), is_safe=False),),
         )
     if isinstance(spec.model, models.BPE) and spec.model.dropout:
-        yield Fault(
+        yield Diagnostic(
             "stored-dropout",
             "warning",
             subject.at("$.model.dropout"),
             f"The file skips each merge with probability {spec.model.dropout}, so ids differ between runs.",
             "Set `dropout` to null in the file that is published.",
             _two_ways(runner),
-            (Remedy("set `dropout` to null", edits.set_model_fields(dropout=None), is_safe=False),),
+            (Fix("set `dropout` to null", edits.set_model_fields(dropout=None), is_safe=False),),
         )
 
 

@@ -4,30 +4,30 @@ from collections.abc import Iterator
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import Loaded, Subject
-from tokenloom.checking.finding import Draft, Fault, Remedy
+from tokenloom.checking.finding import Diagnostic, Draft, Fix
 from tokenloom.checking.rules.roles import model_setting
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.families import GENERIC_CLASS
 from tokenloom.formats.fields import quoted
 
 
-def placeholder_length(subject: Subject) -> Iterator[Fault]:
+def placeholder_length(subject: Subject) -> Iterator[Diagnostic]:
     length = subject.config.raw.get("model_max_length")
     if subject.config.max_length is not None or not isinstance(length, int | float) or length < 1:
         return
     known, _ = model_setting(subject, "max_position_embeddings", "n_positions")
     edit = edits.set_keys(CONFIG, {"model_max_length": known})
-    yield Fault(
+    yield Diagnostic(
         "placeholder-length",
         "note",
         subject.in_file(CONFIG, "$.model_max_length"),
         "The length limit is a placeholder, so `truncation=True` has no length to cut to.",
         f"Set it to the model's context length{f', which config.json gives as {known}' if known else ''}.",
-        remedies=(Remedy(f"set `model_max_length` to {known}", edit, is_safe=False),) if known else (),
+        remedies=(Fix(f"set `model_max_length` to {known}", edit, is_safe=False),) if known else (),
     )
 
 
-def remote_code(subject: Subject) -> Iterator[Fault]:
+def remote_code(subject: Subject) -> Iterator[Diagnostic]:
     table = subject.config.raw.get("auto_map")
     named = table.get("AutoTokenizer") if isinstance(table, dict) else table
     classes = [name for name in (named if isinstance(named, list) else [named]) if isinstance(name, str)]
@@ -37,12 +37,12 @@ def remote_code(subject: Subject) -> Iterator[Fault]:
     def edit(draft: Draft) -> None:
         del draft.documents[CONFIG]["auto_map"]
 
-    remedy = Remedy(
+    remedy = Fix(
         f"deleted `auto_map`, and set the class to {GENERIC_CLASS}",
         edits.together(edit, generic_class(subject)),
         is_safe=False,
     )
-    yield Fault(
+    yield Diagnostic(
         "remote-code",
         "warning",
         subject.in_file(CONFIG, "$.auto_map"),
@@ -53,16 +53,16 @@ def remote_code(subject: Subject) -> Iterator[Fault]:
     )
 
 
-def newest_only(subject: Subject) -> Iterator[Fault]:
+def newest_only(subject: Subject) -> Iterator[Diagnostic]:
     raw = subject.config.raw
     if raw.get("tokenizer_class") == "TokenizersBackend":
-        yield Fault(
+        yield Diagnostic(
             "needs-transformers-5",
             "warning",
             subject.in_file(CONFIG, "$.tokenizer_class"),
             "The class TokenizersBackend is new in transformers 5, so transformers 4 cannot load the folder.",
             f"Write {GENERIC_CLASS}, which is the same class and which both know.",
-            remedies=(Remedy(f"set the class to {GENERIC_CLASS}", generic_class(subject), is_safe=False),),
+            remedies=(Fix(f"set the class to {GENERIC_CLASS}", generic_class(subject), is_safe=False),),
         )
     if raw.get("extra_special_tokens") and isinstance(raw["extra_special_tokens"], list):
 
@@ -71,13 +71,13 @@ def newest_only(subject: Subject) -> Iterator[Fault]:
             tokens = [*(config.get("additional_special_tokens") or ()), *config.pop("extra_special_tokens")]
             config["additional_special_tokens"] = [t for i, t in enumerate(tokens) if t not in tokens[:i]]
 
-        yield Fault(
+        yield Diagnostic(
             "needs-transformers-5",
             "warning",
             subject.in_file(CONFIG, "$.extra_special_tokens"),
             "`extra_special_tokens` is a list, where transformers 4 expects an object and fails.",
             "Call the list `additional_special_tokens`, which both versions read.",
-            remedies=(Remedy("renamed the list to `additional_special_tokens`", edit, is_safe=False),),
+            remedies=(Fix("renamed the list to `additional_special_tokens`", edit, is_safe=False),),
         )
 
 

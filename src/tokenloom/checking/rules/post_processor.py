@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Fault, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Fix, Shown
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import key
 from tokenloom.compiler.post_processors import Run, process
@@ -16,7 +16,7 @@ from tokenloom.spec import post_processors
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
 
 
-def template_ids(subject: Loaded) -> Iterator[Fault]:
+def template_ids(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     processors = runner.spec.post_processors or ()
     for index, processor in enumerate(processors):
@@ -27,7 +27,7 @@ def template_ids(subject: Loaded) -> Iterator[Fault]:
             true_id = runner.program.id_of(token)
             if id is not None and (id == true_id or (true_id is None and _is_an_alias(runner, token, id))):
                 continue
-            yield Fault(
+            yield Diagnostic(
                 "wrong-template-id",
                 "error",
                 replace(place, path=place.path + path),
@@ -36,7 +36,7 @@ def template_ids(subject: Loaded) -> Iterator[Fault]:
                 _framed(runner, id),
                 ()
                 if true_id is None
-                else (Remedy(f"gave {quoted(token)} its id, {true_id}", edit, is_safe=True),),
+                else (Fix(f"gave {quoted(token)} its id, {true_id}", edit, is_safe=True),),
             )
         if isinstance(processor, Template):
             for name, slots, wanted in (("single", processor.single, "A"), ("pair", processor.pair, "AB")):
@@ -45,14 +45,14 @@ def template_ids(subject: Loaded) -> Iterator[Fault]:
                     yield _misplaced_text(subject, f"{place.path}.{name}", wanted)
 
 
-def padding_id(subject: Loaded) -> Iterator[Fault]:
+def padding_id(subject: Loaded) -> Iterator[Diagnostic]:
     runner, padding = subject.runner, subject.spec.padding
     if padding is None or (true_id := runner.program.id_of(padding.token)) == padding.id:
         return
     if true_id is None and padding.id in runner.program.added.tokens:
         return
     edit = edits.set_fields(padding=replace(padding, id=true_id or 0))
-    yield Fault(
+    yield Diagnostic(
         "wrong-template-id",
         # The attention mask hides padding, so only an id that the model has no row for must do harm.
         "error" if padding.id >= runner.id_bound else "warning",
@@ -60,15 +60,15 @@ def padding_id(subject: Loaded) -> Iterator[Fault]:
         _about_wrong_id(runner, "Padding", padding.token, padding.id),
         "Name a token that exists." if true_id is None else f"Write the id {true_id}.",
         runner.show(padding.token),
-        () if true_id is None else (Remedy(f"set `pad_id` to {true_id}", edit, is_safe=True),),
+        () if true_id is None else (Fix(f"set `pad_id` to {true_id}", edit, is_safe=True),),
     )
 
 
-def doubled_opening(subject: Loaded) -> Iterator[Fault]:
+def doubled_opening(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     ids = opening(runner)
     if len(ids) > 1 and ids[0] == ids[1]:
-        yield Fault(
+        yield Diagnostic(
             "doubled-bos",
             "warning",
             subject.at("$.post_processor"),
@@ -173,10 +173,10 @@ def _as_pair(runner: Runner, text: str) -> Shown:
     return Shown(text, f"paired with itself, {'cannot be encoded' if ids is None else f'encodes to {ids}'}")
 
 
-def _misplaced_text(subject: Loaded, path: str, wanted: str) -> Fault:
+def _misplaced_text(subject: Loaded, path: str, wanted: str) -> Diagnostic:
     runner, is_single = subject.runner, wanted == "A"
     text = sample_text(runner)
-    return Fault(
+    return Diagnostic(
         "template-omits-text",
         "error" if is_single else "warning",
         subject.at(path),

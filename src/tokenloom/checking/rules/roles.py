@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
-from tokenloom.checking.finding import Fault, Remedy, Shown
+from tokenloom.checking.finding import Diagnostic, Fix, Shown
 from tokenloom.checking.rules import post_processor
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG
@@ -15,7 +15,7 @@ _ROLES_USED_UNASKED = ("bos_token", "eos_token", "pad_token", "unk_token")
 _NUMBERS = ("vocab_size", "bos_token_id", "eos_token_id", "pad_token_id")
 
 
-def missing_tokens(subject: Loaded) -> Iterator[Fault]:
+def missing_tokens(subject: Loaded) -> Iterator[Diagnostic]:
     runner, config = subject.runner, subject.config
     declared = {token.content for token in (*subject.spec.added_tokens, *config.added_tokens)}
     named = dict.fromkeys(config.extra_special_tokens, "additional_special_tokens")
@@ -27,7 +27,7 @@ def missing_tokens(subject: Loaded) -> Iterator[Fault]:
     first = new[0]
     alike = [token for token in declared if _letters(token) == _letters(first) and _letters(first)]
     edit = edits.set_fields(added_tokens=runner.tokenizer._spec_in_use().added_tokens)
-    yield Fault(
+    yield Diagnostic(
         "missing-role-token",
         "warning",
         subject.at_role(named[first]),
@@ -36,11 +36,11 @@ def missing_tokens(subject: Loaded) -> Iterator[Fault]:
         f"Name a token that exists{f', such as {quoted(min(alike))}' if alike else ''}, or add this one and "
         "grow the model's embeddings.",
         runner.show(first),
-        (Remedy(f"added {listed(new)} to the added tokens", edit, is_safe=False),),
+        (Fix(f"added {listed(new)} to the added tokens", edit, is_safe=False),),
     )
 
 
-def mistyped_numbers(subject: Subject) -> Iterator[Fault]:
+def mistyped_numbers(subject: Subject) -> Iterator[Diagnostic]:
     """The other rules pass over these, which must not look like approval."""
     for name in (MODEL_CONFIG, GENERATION_CONFIG):
         top = subject.documents.get(name, {})
@@ -49,7 +49,7 @@ def mistyped_numbers(subject: Subject) -> Iterator[Fault]:
                 value = node.get(setting) if isinstance(node, dict) else None
                 values = value if isinstance(value, list) else [value]
                 if wrong := [one for one in values if isinstance(one, str | float | bool)]:
-                    yield Fault(
+                    yield Diagnostic(
                         "invalid-field",
                         "warning",
                         subject.in_file(name, f"{path}.{setting}"),
@@ -59,7 +59,7 @@ def mistyped_numbers(subject: Subject) -> Iterator[Fault]:
                     )
 
 
-def model_ids(subject: Loaded) -> Iterator[Fault]:
+def model_ids(subject: Loaded) -> Iterator[Diagnostic]:
     program = subject.runner.program
     for name in (MODEL_CONFIG, GENERATION_CONFIG):
         for role in ("bos", "eos", "pad"):
@@ -78,11 +78,9 @@ def model_ids(subject: Loaded) -> Iterator[Fault]:
                 continue
             kept = [one for one in ids if one not in stray and role == "eos"]
             value = [*kept, true_id] if kept else true_id
-            remedy = Remedy(
-                f"set `{setting}` to {value}", edits.set_keys(name, {setting: value}), is_safe=True
-            )
+            remedy = Fix(f"set `{setting}` to {value}", edits.set_keys(name, {setting: value}), is_safe=True)
             truth = "" if token is None else f", while `{role}_token` is {quoted(token)}, id {true_id}"
-            yield Fault(
+            yield Diagnostic(
                 "wrong-role-id",
                 "error" if stray and role == "eos" else "warning",
                 subject.in_file(name, f"$.{setting}"),
@@ -94,7 +92,7 @@ def model_ids(subject: Loaded) -> Iterator[Fault]:
             )
 
 
-def embeddings(subject: Loaded) -> Iterator[Fault]:
+def embeddings(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     size, path = model_setting(subject, "vocab_size")
     if size is None or runner.id_bound <= size:
@@ -112,7 +110,7 @@ def embeddings(subject: Loaded) -> Iterator[Fault]:
     example = next(
         (text for text in (runner.decode([id]), program.token_of(id) or "") if id in runner.ids(text)), None
     )
-    yield Fault(
+    yield Diagnostic(
         "id-past-embeddings",
         "error" if needed else "warning",
         subject.in_file(MODEL_CONFIG, path),
@@ -123,12 +121,12 @@ def embeddings(subject: Loaded) -> Iterator[Fault]:
     )
 
 
-def padding(subject: Subject) -> Iterator[Fault]:
+def padding(subject: Subject) -> Iterator[Diagnostic]:
     tokens = subject.config.special_tokens
     is_loaded = isinstance(subject, Loaded)
     has_pad = subject.runner.tokenizer.pad_token_id is not None if isinstance(subject, Loaded) else False
     if subject.has_config and not has_pad and "pad_token" not in tokens:
-        yield Fault(
+        yield Diagnostic(
             "no-pad-token",
             "note",
             subject.in_file(CONFIG, "$.pad_token"),
@@ -138,7 +136,7 @@ def padding(subject: Subject) -> Iterator[Fault]:
     if is_loaded and (token := tokens.get("pad_token")) and token == tokens.get("eos_token"):
         assert isinstance(subject, Loaded)
         id = subject.runner.program.id_of(token)
-        yield Fault(
+        yield Diagnostic(
             "pad-is-eos",
             "warning" if subject.config.chat_templates else "note",
             subject.at_role("pad_token"),

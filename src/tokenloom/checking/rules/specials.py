@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Draft, Fault, Remedy
+from tokenloom.checking.finding import Diagnostic, Draft, Fix
 from tokenloom.checking.rules import post_processor
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
 from tokenloom.formats.fields import quoted
 
 
-def unmatched(subject: Loaded) -> Iterator[Fault]:
+def unmatched(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     if not post_processor.keeps_text(runner):
         return
@@ -34,7 +34,7 @@ def unmatched(subject: Loaded) -> Iterator[Fault]:
         set_flags(draft, mendable, normalized=False, single_word=False)
 
     description = f"set `normalized` and `single_word` to false for {listed(sorted(mendable))}"
-    yield Fault(
+    yield Diagnostic(
         "unmatched-special-token",
         "warning",
         subject.at_added_token(missed[0], cause),
@@ -42,11 +42,11 @@ def unmatched(subject: Loaded) -> Iterator[Fault]:
         f"ordinary text there{and_others(len(missed), 'token')}.",
         f"Set `{cause}` to false." if cause else "Remove the added token that overlaps it.",
         runner.show(letter + missed[0] + letter),
-        (Remedy(description, edit, is_safe=False),) if mendable else (),
+        (Fix(description, edit, is_safe=False),) if mendable else (),
     )
 
 
-def spellable(subject: Loaded) -> Iterator[Fault]:
+def spellable(subject: Loaded) -> Iterator[Diagnostic]:
     runner = subject.runner
     added, vocabulary = runner.program.added, runner.program.model.vocabulary
     spelled = [
@@ -63,7 +63,7 @@ def spellable(subject: Loaded) -> Iterator[Fault]:
     eos = runner.tokenizer.eos_token_id
     example = next((token for token in spelled if added.ids[token] == eos), spelled[0])
     shown = runner.show(example, plain=True)
-    yield Fault(
+    yield Diagnostic(
         "spellable-special-token",
         # Only in a chat do special tokens fence off text that somebody else wrote.
         "warning" if subject.config.chat_templates else "note",

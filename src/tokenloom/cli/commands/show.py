@@ -18,7 +18,7 @@ from tokenloom.cli.inputs import ARGUMENT, Texts
 from tokenloom.cli.outputs import Force
 from tokenloom.data import Document
 from tokenloom.display.escapes import visible
-from tokenloom.display.panels import Cell, Panel, Scene
+from tokenloom.display.panels import Panel, Scene, TokenBox
 from tokenloom.encoding import Encoding
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats import outputs
@@ -125,7 +125,7 @@ def _is_own_page(path: Path) -> bool:
 
 def _text_jobs(texts: Texts, **options: Any) -> Iterator[_Job]:
     encode = partial(Tokenizer.encode, truncation=False, padding=False, **options)
-    for batch in texts.batches("Reading"):
+    for batch in texts.batches("ReadOptions"):
         for document in batch:
             yield document, partial(encode, text=document.text)
 
@@ -168,11 +168,11 @@ def _as_json(panel: Panel) -> dict[str, object]:
     }
 
 
-def _cells_as_json(cells: list[Cell]) -> list[dict[str, object]]:
+def _cells_as_json(cells: list[TokenBox]) -> list[dict[str, object]]:
     return list(map(_cell_as_json, cells))
 
 
-def _cell_as_json(cell: Cell) -> dict[str, object]:
+def _cell_as_json(cell: TokenBox) -> dict[str, object]:
     fields = {"id": cell.id, "token": cell.token, "offsets": cell.span, "assistant": cell.is_trained}
     known = {name: value for name, value in fields.items() if value is not None}
     return {"kind": cell.kind, "shown": visible(cell.text), **known}

@@ -8,7 +8,7 @@ from tokenloom.cli import options, terminal, training
 from tokenloom.cli.outputs import Force
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
-from tokenloom.formats.loader import read_parts
+from tokenloom.formats.loader import read_files
 from tokenloom.training import api, presets
 
 _MOST_SHOWN = 16
@@ -62,7 +62,7 @@ def run(
     texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
     path = outputs.path_of(output)
     if like is not None:
-        inputs += read_parts(like).real_paths
+        inputs += read_files(like).real_paths
     outputs.check_free(path, inputs, force=force)
     if outputs.is_for_tiktoken(path) and model and presets.kind_named(model) != "bpe":
         raise TokenloomError(f"{path}: tiktoken's formats hold only byte-level BPE. Name a folder.")

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from tokenloom.formats import classes, spec_builder
 from tokenloom.formats.fields import FieldError, Object, convert, quoted
 from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
-from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
-from tokenloom.formats.spec_builder import BYTE_MAP, Reading, Unreadable, damaged
+from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, Unreadable, damaged
 from tokenloom.formats.vocab_files.vocab_txt import word_piece
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers
 from tokenloom.spec.config import Config
@@ -38,7 +38,7 @@ _MODELS: dict[str, dict[str, int]] = {
 _CUT_OUT = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
 
 
-def read(metadata: Object) -> Reading:
+def read(metadata: Object) -> ReadResult:
     name = _get(metadata, "model", str, "none")
     if name in ("none", "no_vocab"):
         raise Unreadable("this GGUF file holds no tokenizer. Of a split model, pass the first part.")
@@ -46,7 +46,7 @@ def read(metadata: Object) -> Reading:
         raise _unknown("model", name)
     entries = _entries(metadata, name)
     roles = _roles(metadata, name, entries)
-    remarks: list[Remark] = []
+    remarks: list[LoadWarning] = []
     adds_bos = name in ("llama", "gemma4")
     match name:
         case "gpt2":
@@ -74,7 +74,7 @@ def read(metadata: Object) -> Reading:
         spec = whole.with_ends(
             bos=(bos or name == "gemma4") and "bos_token" in roles, eos=eos and "eos_token" in roles
         )
-    return Reading(spec, _config(metadata, whole.roles), tuple(remarks))
+    return ReadResult(spec, _config(metadata, whole.roles), tuple(remarks))
 
 
 def _entries(metadata: Object, name: str) -> list[Piece]:
@@ -114,7 +114,7 @@ def _is_tag(token: str) -> bool:
     return len(token) > 2 and (token[0] + token[-1] in ("[]", "<>") or token.startswith(">>"))
 
 
-def _splitter(metadata: Object, remarks: list[Remark]) -> Splitter:
+def _splitter(metadata: Object, remarks: list[LoadWarning]) -> Splitter:
     name = _get(metadata, "pre", str, "")
     if not name:
         how = f"the file has no `{_PREFIX}pre`, so text is split by llama.cpp's default rule."
@@ -158,7 +158,7 @@ def _word_piece(metadata: Object, entries: list[Piece], roles: dict[str, str]) -
     return word_piece(vocab, roles.get("unk_token", "[UNK]"), normalizer)
 
 
-def _scored(metadata: Object, entries: list[Piece], name: str, remarks: list[Remark]) -> Spec:
+def _scored(metadata: Object, entries: list[Piece], name: str, remarks: list[LoadWarning]) -> Spec:
     [(_, tied)] = Counter(entry.score for entry in entries).most_common(1)
     if name == "llama" and tied * 2 > len(entries):
         remarks.append(

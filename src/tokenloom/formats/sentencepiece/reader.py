@@ -6,7 +6,7 @@ from tokenloom.formats import classes, families, spec_builder
 from tokenloom.formats.classes import setting
 from tokenloom.formats.sentencepiece import model_file
 from tokenloom.formats.sentencepiece.model import ESCAPE_SPACES, MARKER, Kind, Model, Piece, spec_of
-from tokenloom.formats.spec_builder import Reading, Unreadable, literal
+from tokenloom.formats.spec_builder import ReadResult, Unreadable, literal
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import Spec, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -21,7 +21,7 @@ _TEMPLATES = {
 _STARTING_WITH_BOS = ("llama", "gemma")
 
 
-def read(data: bytes, config: Config) -> Reading:
+def read(data: bytes, config: Config) -> ReadResult:
     model, roles = model_file.parse(data)
     family = classes.family_among(config, *_TEMPLATES, *_STARTING_WITH_BOS)
     remarks = classes.about_class(config, family, "as sentencepiece reads it")
@@ -40,7 +40,7 @@ def read(data: bytes, config: Config) -> Reading:
     else:
         bos = setting(config, "add_bos_token", family is not None and "bos_token" in whole.roles)
         spec = whole.with_ends(bos=bos, eos=setting(config, "add_eos_token", False))
-    return Reading(spec, Config(whole.roles), remarks)
+    return ReadResult(spec, Config(whole.roles), remarks)
 
 
 def _renumbered(model: Model, family: str, config: Config) -> Model:

@@ -6,16 +6,16 @@ from typing import NamedTuple
 from tokenloom.errors import LoadError
 
 
-class Given(NamedTuple):
+class TiktokenOptions(NamedTuple):
     pattern: str | None = None
     """A regular expression, or the name of a known encoding."""
     special_tokens: Mapping[str, int] | None = None
 
 
-NOTHING = Given()
+NOTHING = TiktokenOptions()
 
 
-def checked(pattern: object, tokens: object) -> Given:
+def checked(pattern: object, tokens: object) -> TiktokenOptions:
     if not (pattern is None or (pattern and _is_text(pattern))):
         raise LoadError(f"pattern must be a regular expression or an encoding's name, not {pattern!r:.60}.")
     is_table = isinstance(tokens, Mapping) and all(
@@ -23,7 +23,7 @@ def checked(pattern: object, tokens: object) -> Given:
     )
     if not (tokens is None or is_table):
         raise LoadError(f"special_tokens must be like {{'<|endoftext|>': 50256}}, not {tokens!r:.60}.")
-    return Given(pattern, tokens)  # type: ignore[arg-type]
+    return TiktokenOptions(pattern, tokens)  # type: ignore[arg-type]
 
 
 def _is_text(value: object) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.spec_builder import Reading, Unreadable
+from tokenloom.formats.spec_builder import ReadResult, Unreadable
 from tokenloom.formats.tiktoken import dialect
 from tokenloom.spec import Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -23,7 +23,7 @@ class Table(Record, frozen=True):
     special_tokens: dict[str, int]
 
 
-def read(table: Table) -> Reading:
+def read(table: Table) -> ReadResult:
     vocab = {spelled(token): rank for token, rank in table.mergeable_ranks.items()}
     specials = table.special_tokens
     _check(vocab, specials)
@@ -46,7 +46,9 @@ def read(table: Table) -> Reading:
         pre_tokenizers=(split, spec_builder.BYTE_MAP),
         decoders=(decoders.ByteLevel(),),
     )
-    return Reading(spec, Config({role: token for token, role in _USUAL_ROLES.items() if token in specials}))
+    return ReadResult(
+        spec, Config({role: token for token, role in _USUAL_ROLES.items() if token in specials})
+    )
 
 
 def _check(vocab: dict[str, int], specials: dict[str, int]) -> None:

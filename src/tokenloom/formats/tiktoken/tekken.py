@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tokenloom.formats import spec_builder
-from tokenloom.formats.spec_builder import Reading, damaged
+from tokenloom.formats.spec_builder import ReadResult, damaged
 from tokenloom.formats.tiktoken import table
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec.config import Config
@@ -42,7 +42,7 @@ class _Document(msgspec.Struct):
     special_tokens: list[_Special] | None = None
 
 
-def read(text: str) -> Reading:
+def read(text: str) -> ReadResult:
     try:
         document = msgspec.json.decode(text, type=_Document)
     except (msgspec.DecodeError, RecursionError) as error:

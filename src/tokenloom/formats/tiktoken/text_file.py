@@ -9,10 +9,10 @@ import msgspec
 
 from tokenloom.formats.classes import guessed
 from tokenloom.formats.fields import convert, quoted
-from tokenloom.formats.load_warnings import Remark
+from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.spec_builder import Unreadable
 from tokenloom.formats.tiktoken import named_encodings
-from tokenloom.formats.tiktoken.options import Given
+from tokenloom.formats.tiktoken.options import TiktokenOptions
 from tokenloom.formats.tiktoken.table import Table
 from tokenloom.spec.record import Record
 
@@ -36,13 +36,13 @@ def dump(table: Table) -> tuple[bytes, bytes]:
     return b"".join(lines), msgspec.json.format(companion, indent=2) + b"\n"
 
 
-def with_companion(given: Given, node: object) -> Given:
+def with_companion(given: TiktokenOptions, node: object) -> TiktokenOptions:
     stored: _Companion = convert(node, _Companion, "$")
     specials = stored.special_tokens if given.special_tokens is None else given.special_tokens
-    return Given(given.pattern or stored.pat_str, specials)
+    return TiktokenOptions(given.pattern or stored.pat_str, specials)
 
 
-def parse(text: str, file_name: str, given: Given) -> Table:
+def parse(text: str, file_name: str, given: TiktokenOptions) -> Table:
     ranks = _ranks(text.encode())
     name = Path(file_name).stem
     by_name = named_encodings.ENCODINGS.get(name.lower())
@@ -69,7 +69,7 @@ def parse(text: str, file_name: str, given: Given) -> Table:
     return Table(name, encoding.pattern, ranks, dict(specials))
 
 
-def about_count(table: Table) -> tuple[Remark, ...]:
+def about_count(table: Table) -> tuple[LoadWarning, ...]:
     """With a pattern given, a file that has an encoding's name may still be that encoding, cut off."""
     count, named = len(table.mergeable_ranks), named_encodings.ENCODINGS.get(table.name.lower())
     if named is None or count >= (named.rank_count or 0):

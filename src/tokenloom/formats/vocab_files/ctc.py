@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tokenloom.formats import classes, families, spec_builder
 from tokenloom.formats.classes import setting
 from tokenloom.formats.fields import Object, quoted
-from tokenloom.formats.spec_builder import Reading, Unreadable, literal
+from tokenloom.formats.spec_builder import ReadResult, Unreadable, literal
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
@@ -31,7 +31,7 @@ def is_one(vocab: dict[str, int], config: Config) -> bool:
     return bool(classes.family_among(config, "ctc")) or (is_spelling and has_blank)
 
 
-def read(vocab: dict[str, int], config: Config) -> Reading:
+def read(vocab: dict[str, int], config: Config) -> ReadResult:
     remarks = classes.about_class(config, classes.family_among(config, "ctc"), "as Wav2Vec2's")
     defaults = families.FAMILIES["ctc"].roles | {
         role: token for role, token in _BRACKETED.items() if token in vocab
@@ -61,4 +61,4 @@ def read(vocab: dict[str, int], config: Config) -> Reading:
     )
     whole = classes.completed(spec, vocab, config, defaults)
     replace(whole, ids=vocab).token(roles["unk_token"])
-    return Reading(whole.spec, Config(whole.roles), remarks)
+    return ReadResult(whole.spec, Config(whole.roles), remarks)

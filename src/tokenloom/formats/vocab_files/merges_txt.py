@@ -8,8 +8,8 @@ from tokenloom.formats import classes, families, spec_builder
 from tokenloom.formats.classes import setting
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.json_files import lines_of
-from tokenloom.formats.load_warnings import Remark
-from tokenloom.formats.spec_builder import BYTE_MAP, Reading, Unreadable, isolating, regex
+from tokenloom.formats.load_warnings import LoadWarning
+from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, Unreadable, isolating, regex
 from tokenloom.formats.tiktoken import named_encodings
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -22,7 +22,7 @@ _FEW_UNMADE = 10
 _SPACE, _NEWLINE = spelled(b" "), spelled(b"\n")
 
 
-def parse_merges(text: str, vocab: dict[str, int]) -> tuple[list[str], tuple[Remark, ...]]:
+def parse_merges(text: str, vocab: dict[str, int]) -> tuple[list[str], tuple[LoadWarning, ...]]:
     lines = [line.strip(" \t") for line in lines_of(text)]
     merges = [line for line in lines if line and not line.startswith("#version")]
     made = set()
@@ -37,7 +37,7 @@ def parse_merges(text: str, vocab: dict[str, int]) -> tuple[list[str], tuple[Rem
     return merges, _about_end(made, vocab)
 
 
-def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[Remark, ...]:
+def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[LoadWarning, ...]:
     """Nothing marks the end of the list, but a cut leaves tokens that no merge makes."""
     unmade = [
         token
@@ -54,7 +54,7 @@ def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[Remark, ...]:
     return (classes.guessed(f"{problem} The list of merges may be cut off."),)
 
 
-def read(vocab: dict[str, int], merges: list[str], config: Config) -> Reading:
+def read(vocab: dict[str, int], merges: list[str], config: Config) -> ReadResult:
     family = classes.family_among(config, "gpt2", "gpt_neox", "roberta", "qwen2", "whisper", "clip")
     if family is None and "<|startoftext|>" in vocab and _SPACE + _WORD_END in vocab:
         family = "clip"
@@ -75,7 +75,7 @@ def read(vocab: dict[str, int], merges: list[str], config: Config) -> Reading:
     else:
         bos, eos = (setting(config, f"add_{end}_token", False) for end in ("bos", "eos"))
         spec = whole.with_ends(bos=bos, eos=eos)
-    return Reading(spec, Config(whole.roles), remarks)
+    return ReadResult(spec, Config(whole.roles), remarks)
 
 
 def _pipeline(model: models.BPE, family: str | None, prefix_space: bool) -> Spec:
@@ -109,7 +109,7 @@ def _whisper_start(config: Config) -> list[str]:
     return ["startoftranscript", *(re.sub(r"\W", "-", name) for name in chosen if name), *untimed]
 
 
-def _about_vocabulary(vocab: dict[str, int]) -> tuple[Remark, ...]:
+def _about_vocabulary(vocab: dict[str, int]) -> tuple[LoadWarning, ...]:
     """For files that no known class claims."""
     if _SPACE not in vocab or any(token.endswith(_WORD_END) and token[0].isalpha() for token in vocab):
         raise Unreadable(

@@ -5,12 +5,12 @@ from msgspec.structs import replace
 from tokenloom.formats import classes, families, spec_builder
 from tokenloom.formats.classes import setting
 from tokenloom.formats.json_files import lines_of
-from tokenloom.formats.spec_builder import Reading
+from tokenloom.formats.spec_builder import ReadResult
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
 
-def read(text: str, config: Config) -> Reading:
+def read(text: str, config: Config) -> ReadResult:
     # Empty lines at the end are not tokens, but others hold an id.
     lines = lines_of(text.rstrip(" \t\r\n"))
     vocab = {line.rstrip(" \t"): id for id, line in enumerate(lines)}
@@ -36,7 +36,7 @@ def read(text: str, config: Config) -> Reading:
         spec = whole.like_roberta("cls", "sep", trim_offsets=True, prefix_space=False)
     else:
         spec = whole.with_template(*classes.BERT_TEMPLATE)
-    return Reading(spec, Config(whole.roles), remarks)
+    return ReadResult(spec, Config(whole.roles), remarks)
 
 
 def word_piece(vocab: dict[str, int], unknown: str, normalizer: normalizers.Bert) -> Spec:

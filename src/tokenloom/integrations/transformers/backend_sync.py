@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tokenloom.compiler import Program, Tuning, compile_spec
+from tokenloom.compiler import Optimizations, Program, compile_spec
 from tokenloom.errors import DecodeError
 from tokenloom.integrations.marks import Marks, count_edits, marks_of
 from tokenloom.integrations.transformers import backend as backends
@@ -84,7 +84,7 @@ class Mirror:
             return tokenizer
         as_written = tuple(replace(token, normalized=False) for token in spec.added_tokens)
         spec = replace(spec, added_tokens=as_written)
-        return _from_program(compile_spec(spec, Tuning(), program.model), Config())
+        return _from_program(compile_spec(spec, Optimizations(), program.model), Config())
 
     def decode(self, ids: Any, skip_special_tokens: bool = True) -> str:
         return self.decode_batch([ids], skip_special_tokens)[0]
@@ -121,7 +121,7 @@ class Mirror:
             **finishing,  # type: ignore[arg-type]
             is_verbatim=True,
         )
-        return compile_spec(spec, Tuning(), next((program.model for program in alike.values()), None))
+        return compile_spec(spec, Optimizations(), next((program.model for program in alike.values()), None))
 
     def _still_useful(self, marks: Marks) -> dict[Marks, _Built]:
         kept = {

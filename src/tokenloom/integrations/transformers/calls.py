@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tokenloom.encoding import Encoding
 from tokenloom.errors import EncodeError
 from tokenloom.integrations.transformers.backend_sync import Mirror
-from tokenloom.integrations.transformers.encoding_adapter import Row
+from tokenloom.integrations.transformers.encoding_adapter import EncodingAdapter
 from tokenloom.spec.lengths import StoredPadding, Truncation
 from tokenloom.tokenizer import Tokenizer
 
@@ -59,7 +59,7 @@ def encode_texts(tokenizer: Tokenizer, texts: Any, pairs: Any, options: Options)
 
 def backend_encode_batch(
     mirror: Mirror, input: Sequence[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
-) -> list[Row]:
+) -> list[EncodingAdapter]:
     """Stands in for the backend's method, so the options are those that are set on the backend."""
     backend = mirror.backend
     truncation, padding = backend.truncation, backend.padding
@@ -70,7 +70,7 @@ def backend_encode_batch(
         truncation and Truncation(**truncation),
         padding and StoredPadding(*map(padding.get, fields)),
     )
-    return list(map(Row, encode_items(mirror.tokenizer(), input, is_pretokenized, options)))
+    return list(map(EncodingAdapter, encode_items(mirror.tokenizer(), input, is_pretokenized, options)))
 
 
 def backend_encode(
@@ -79,7 +79,7 @@ def backend_encode(
     pair: Any = None,
     is_pretokenized: bool = False,
     add_special_tokens: bool = True,
-) -> Row:
+) -> EncodingAdapter:
     item = sequence if pair is None else (sequence, pair)
     return backend_encode_batch(mirror, [item], is_pretokenized, add_special_tokens)[0]
 

@@ -16,7 +16,7 @@ def _fresh_list(name: str) -> property:
     return property(lambda self: read(self._encoding).copy())
 
 
-class Row:
+class EncodingAdapter:
     __slots__ = ("_encoding",)
 
     ids = _fresh_list("ids")
@@ -32,8 +32,8 @@ class Row:
         self._encoding: Any = encoding
 
     @property
-    def overflowing(self) -> list["Row"]:
-        return list(map(Row, self._encoding.overflowing))
+    def overflowing(self) -> list["EncodingAdapter"]:
+        return list(map(EncodingAdapter, self._encoding.overflowing))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -52,15 +52,15 @@ class Row:
         return repr(self._encoding)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Row, (self._encoding,)
+        return EncodingAdapter, (self._encoding,)
 
 
-class Rows(Sequence[Row]):
+class EncodingAdapters(Sequence[EncodingAdapter]):
     """Most callers read only the ids, so a Row is made when it is first asked for."""
 
     def __init__(self, encodings: Sequence[Encoding]) -> None:
         self._encodings = encodings
-        self._made: dict[int, Row] = {}
+        self._made: dict[int, EncodingAdapter] = {}
 
     def __len__(self) -> int:
         return len(self._encodings)
@@ -70,10 +70,10 @@ class Rows(Sequence[Row]):
         if isinstance(found, range):
             return list(map(self.__getitem__, found))
         if found not in self._made:
-            self._made[found] = Row(self._encodings[found])
+            self._made[found] = EncodingAdapter(self._encodings[found])
         return self._made[found]
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[EncodingAdapter]:
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:

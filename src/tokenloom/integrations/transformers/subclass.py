@@ -13,7 +13,7 @@ from tokenloom.encoding import Encoding
 from tokenloom.integrations.transformers import backend as backends
 from tokenloom.integrations.transformers import calls, columns
 from tokenloom.integrations.transformers.backend_sync import Mirror, mirror_of
-from tokenloom.integrations.transformers.encoding_adapter import Rows
+from tokenloom.integrations.transformers.encoding_adapter import EncodingAdapters
 from tokenloom.spec.lengths import StoredPadding, Truncation
 
 # A class that overrides one of these may call the backend itself.
@@ -74,8 +74,8 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
             truncation = Truncation(max_length, stride, truncation_strategy.value, self.truncation_side)
         if padding_strategy != PaddingStrategy.DO_NOT_PAD:
             length = max_length if padding_strategy == PaddingStrategy.MAX_LENGTH else None
-            filler = self.pad_token_id, self.pad_token_type_id, self.pad_token
-            padding = StoredPadding(length, pad_to_multiple_of, padding_side or self.padding_side, *filler)
+            pad_token = self.pad_token_id, self.pad_token_type_id, self.pad_token
+            padding = StoredPadding(length, pad_to_multiple_of, padding_side or self.padding_side, *pad_token)
         settings = calls.Options(add_special_tokens, split, truncation, padding)
         encodings = calls.encode_items(mirror.tokenizer(), items, is_split_into_words, settings)
         return self._batch_encoding(encodings, is_batch, max_length, return_tensors, options)
@@ -132,7 +132,9 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
             data["overflow_to_sample_mapping"] = sources
         # Asking an encoding for its count of sequences would work out its offsets.
         n_sequences = encodings[0].n_sequences if encodings[0]._settings.is_pair else 1
-        return BatchEncoding(data, Rows(encodings), tensor_type=tensor_type, n_sequences=n_sequences)
+        return BatchEncoding(
+            data, EncodingAdapters(encodings), tensor_type=tensor_type, n_sequences=n_sequences
+        )
 
     def _keys_to_return(self, options: dict[str, Any]) -> list[str]:
         keys = ["input_ids"]
