@@ -15,7 +15,8 @@ import tokenloom
 from tests.loading import document_of, fresh, oracle, path_of, written
 from tokenloom import Padding, Truncation
 from tokenloom.compiler import Optimizations
-from tokenloom.tokenizer import _from_spec
+from tokenloom.core import Core
+from tokenloom.tokenizer import wrap
 
 LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
 
@@ -59,7 +60,9 @@ def backtracking(tmp_path):
     [("example", 1 << 12), ("bert-uncased", 1 << 20), ("t5", Optimizations().cache_bytes)],
 )
 def test_threads_share_a_tokenizer_while_its_cache_grows_and_starts_over(name, cache_bytes):
-    tok = _from_spec(fresh(name)._program.spec, Optimizations(cache_bytes=cache_bytes))
+    tok = wrap(
+        Core.from_spec(fresh(name)._core.program.spec, optimizations=Optimizations(cache_bytes=cache_bytes))
+    )
     batches = [random_texts(seed, 160) for seed in range(4)]
 
     def work(texts, threads):
@@ -81,7 +84,11 @@ def test_threads_share_a_tokenizer_while_its_cache_grows_and_starts_over(name, c
 def test_a_full_cache_makes_room_while_threads_read_it(cache_bytes, words):
     """The smaller one goes through all its windows, and the larger one's index is freed as it is copied."""
     tok, chance = (
-        _from_spec(fresh("example")._program.spec, Optimizations(cache_bytes=cache_bytes)),
+        wrap(
+            Core.from_spec(
+                fresh("example")._core.program.spec, optimizations=Optimizations(cache_bytes=cache_bytes)
+            )
+        ),
         random.Random(0),
     )
     known = [

@@ -132,8 +132,10 @@ def resident():
     return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
 
 letters = bytes(b"abcdefghijklmn  "[byte % 16] for byte in range(256))
-spec = tokenloom.load(sys.argv[1])._program.spec
-tok, before = tokenloom.tokenizer._from_spec(spec, Optimizations(cache_bytes=int(sys.argv[2]))), resident()
+from tokenloom.core import Core
+from tokenloom.tokenizer import core_of, wrap
+spec = core_of(tokenloom.load(sys.argv[1])).program.spec
+tok, before = wrap(Core.from_spec(spec, optimizations=Optimizations(cache_bytes=int(sys.argv[2])))), resident()
 for _ in range(500):
     tok.encode(random.randbytes(10_000).translate(letters))
 print(resident() - before)

@@ -45,7 +45,7 @@ def test_adding_tokens_shares_the_model_and_leaves_the_original_alone():
     tok = ours("example")
     before = tok.encode(TEXT).ids
     extended = tok.with_tokens(NEW)
-    assert extended._program.model is tok._program.model
+    assert extended._core.program.model is tok._core.program.model
     assert extended.encode(TEXT).ids != before
     assert tok.encode(TEXT).ids == before == oracle("example").encode(TEXT).ids
     assert tok.token_to_id("<tool>") is None

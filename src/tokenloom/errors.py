@@ -1,11 +1,97 @@
-"""What tokenloom raises and warns with. A message names the cause and the way on."""
+"""What tokenloom raises and warns with. A message names the cause and the way on, each also a field."""
 
+import copy
 import sys
 import warnings
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 
-class TokenloomError(Exception):
-    """The base of every error that bad input can cause."""
+class Location(NamedTuple):
+    """Where bad input is, as far as that is known."""
+
+    file: str | None = None
+    line: int | None = None
+    """Counts from 1."""
+    json_path: str | None = None
+    """Such as `$.model.merges[3]`."""
+    row: int | None = None
+    """The index in a batch."""
+
+
+class Hint(NamedTuple):
+    """The way on. Where that is an option, `text` has `{option}` in its place.
+
+    >>> str(Hint("Mend the text, or pass {option}.", "replace_invalid=True", "Mend the text."))
+    'Mend the text, or pass replace_invalid=True.'
+    """
+
+    text: str
+    option: str | None = None
+    """As a call in Python spells it."""
+    otherwise: str = ""
+    """The way on for a caller who has no such option."""
+
+    def __str__(self) -> str:
+        return self.spelled(str)
+
+    def spelled(self, spell: Callable[[str], str | None]) -> str:
+        """The text with the option as `spell` names it. That gives None for an option which it lacks."""
+        if self.option is None:
+            return self.text
+        name = spell(self.option)
+        return self.otherwise if name is None else self.text.replace("{option}", name, 1)
+
+
+class _Message(Exception):
+    # Defaults of the class, since the first release's pickles hold only the text.
+    code: str | None = None
+    location = Location()
+    hint: Hint | None = None
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        code: str | None = None,
+        location: Location = location,
+        hint: Hint | str | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.code, self.location = code, location
+        self.hint = Hint(hint) if isinstance(hint, str) else hint
+
+    @property
+    def cause(self) -> str:
+        """What is wrong, without the file's name and the way on."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return self.spelled(str)
+
+    def spelled(self, spell: Callable[[str], str | None]) -> str:
+        """The message, with the option of its hint as `spell` names it."""
+        file, line = self.location.file, self.location.line
+        place = "" if file is None else f"{file}: " if line is None else f"{file}, line {line}: "
+        way_on = self.hint.spelled(spell) if self.hint else ""
+        return f"{place}{self.cause} {way_on}" if way_on else place + self.cause
+
+    def at(self, file: str, line: int | None = None) -> Self:
+        """A copy that names the file in which it was found."""
+        located = copy.copy(self)
+        located.location = self.location._replace(file=file, line=line)
+        return located
+
+
+class TokenloomError(_Message):
+    """The base of every error that bad input can cause.
+
+    Attributes:
+        cause: What is wrong.
+        code: A fixed word for the kind of fault, where a program may want to tell it from others.
+        location: The file, line, JSON path or row, as far as they are known.
+        hint: The way on, or None.
+    """
 
 
 class LoadError(TokenloomError):
@@ -28,13 +114,13 @@ class PackError(TokenloomError):
     """A corpus cannot be packed as asked, or the output folder is not free for it."""
 
 
-class TokenloomWarning(UserWarning):
-    """The work went on, but the result may not be what was meant."""
+class TokenloomWarning(_Message, UserWarning):
+    """The work went on, but the result may not be what was meant. It has the fields of `TokenloomError`."""
 
 
-def warn(message: str) -> None:
+def warn(warning: TokenloomWarning | str) -> None:
     """Gives a TokenloomWarning that points at the line which called into this package."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, TokenloomWarning, stacklevel=level)
+    warnings.warn(warning, TokenloomWarning, stacklevel=level)

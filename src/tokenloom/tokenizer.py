@@ -4,27 +4,21 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import Any, SupportsIndex
 
 from msgspec.structs import replace
 
-from tokenloom import chunking, roles
+from tokenloom import chunking
 from tokenloom.chat.chat_encoding import ChatEncoding
-from tokenloom.compiler import Optimizations, Program, added, compile_spec
-from tokenloom.decoding import AddedText, Decoder, DecodeStream, Ids
+from tokenloom.compiler import Optimizations, added, compile_spec
+from tokenloom.core import Core
+from tokenloom.decoding import DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
-from tokenloom.errors import LoadError, TokenloomError, warn
+from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import apply_config, config_json, json_files, load_warnings, saving, tokenizer_json
-from tokenloom.formats.folders import Folder
-from tokenloom.formats.loader import LoadedFiles, Source, missing_vocabulary, read_files
+from tokenloom.formats.loader import Source, read_files
 from tokenloom.formats.tiktoken import options
-from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version
-from tokenloom.spec import Spec
-from tokenloom.spec.config import Config
-
-if TYPE_CHECKING:
-    from tokenloom.chat.renderer import ChatRenderer
 
 _PICKLE_VERSION = 1
 
@@ -32,14 +26,9 @@ _PICKLE_VERSION = 1
 class Tokenizer:
     """Made by `tokenloom.load`. One can serve any number of threads, each with its own options."""
 
-    _program: Program
-    _roles: roles.Roles
+    _core: Core
     _encoder: Encoder
-    _config: Config
-    _source_files: frozenset[str]
-    """The real paths of the files that it was read from."""
-    _folder: Folder | None = None
-    """Where to look for the model's other files."""
+    """The core's, one step nearer for a short call."""
 
     def __init__(self) -> None:
         raise TypeError("A Tokenizer is made by tokenloom.load(source).")
@@ -182,7 +171,7 @@ class Tokenizer:
         variables: go to the template, such as `enable_thinking=False`.
         """
         variables |= {"tools": tools, "documents": documents}
-        return self._chats.render(
+        return self._core.chat.render(
             messages, template, variables, add_generation_prompt, continue_final_message
         )
 
@@ -209,17 +198,23 @@ class Tokenizer:
         truncation, padding, strict, replace_invalid: as in `encode`.
         """
         variables |= {"tools": tools, "documents": documents}
-        chat = self._chats.write(messages, template, variables, add_generation_prompt, continue_final_message)
-        return self._chats.encode(chat, split_special_tokens, truncation, padding, strict, replace_invalid)
+        chat = self._core.chat.write(
+            messages, template, variables, add_generation_prompt, continue_final_message
+        )
+        return self._core.chat.encode(
+            chat, split_special_tokens, truncation, padding, strict, replace_invalid
+        )
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
         """An id that has no token adds nothing. A negative one is an error unless `skip_invalid` is set."""
-        return self._decoder.decode(ids, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid)
+        return self._core.decoder.decode(
+            ids, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid
+        )
 
     def decode_batch(
         self, rows: Iterable[Ids], *, skip_special_tokens: bool = True, skip_invalid: bool = False
     ) -> list[str]:
-        return self._decoder.decode_batch(
+        return self._core.decoder.decode_batch(
             rows, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid
         )
 
@@ -227,53 +222,53 @@ class Tokenizer:
         self, *, prompt: Ids = (), stop: str | Iterable[str] = (), skip_special_tokens: bool = True
     ) -> DecodeStream:
         """Decode one id at a time. `prompt` is what came before; the text ends ahead of any `stop` string."""
-        return self._decoder.stream(prompt, stop, skip_special_tokens)
+        return self._core.decoder.stream(prompt, stop, skip_special_tokens)
 
     @property
     def vocab_size(self) -> int:
         """The number of tokens, added ones included."""
-        return len(self._program.model.vocabulary) + self._program.added.new_count
+        return len(self._core.program.model.vocabulary) + self._core.program.added.new_count
 
     def get_vocab(self) -> dict[str, int]:
-        return self._program.model.vocabulary.to_dict() | self._program.added.ids
+        return self._core.program.model.vocabulary.to_dict() | self._core.program.added.ids
 
     def token_to_id(self, token: str) -> int | None:
         if not isinstance(token, str):
             raise TokenloomError(f"A token is a str, not {type(token).__name__}.")
-        return self._program.id_of(token)
+        return self._core.program.id_of(token)
 
     def id_to_token(self, id: SupportsIndex) -> str | None:
         if not hasattr(id, "__index__"):
             raise TokenloomError(f"An id is a whole number, not {type(id).__name__}.")
-        return self._program.token_of(operator.index(id))
+        return self._core.program.token_of(operator.index(id))
 
     def token_bytes(self, id: SupportsIndex) -> bytes:
         """What the token adds in the middle of a text, which may be part of a character."""
-        return self._decoder.token_bytes(id)
+        return self._core.decoder.token_bytes(id)
 
     @property
     def bos_token_id(self) -> int | None:
-        return self._roles.bos_id
+        return self._core.roles.bos_id
 
     @property
     def eos_token_id(self) -> int | None:
-        return self._roles.eos_id
+        return self._core.roles.eos_id
 
     @property
     def pad_token_id(self) -> int | None:
-        return None if self._roles.pad_token is None else self._roles.pad_token.id
+        return None if self._core.roles.pad_token is None else self._core.roles.pad_token.id
 
     @property
     def unk_token_id(self) -> int | None:
-        return self._roles.unk_id
+        return self._core.roles.unk_id
 
     @property
     def max_length(self) -> int | None:
-        return self._roles.max_length
+        return self._core.roles.max_length
 
     def with_tokens(self, tokens: Iterable[str], *, special: bool = False) -> "Tokenizer":
         """A tokenizer that also finds these tokens. It shares this one's model, and no id moves."""
-        program = self._program
+        program = self._core.program
         spec = replace(
             program.spec,
             added_tokens=added.extended(
@@ -287,11 +282,7 @@ class Tokenizer:
                     "vocabulary's ids have gaps. In tokenizer.json, fill the gaps of `model.vocab`, or give "
                     "the token a free id there."
                 )
-        extended = _from_program(
-            compile_spec(spec, program.optimizations, program.model), self._config, self._source_files
-        )
-        extended._folder = self._folder
-        return extended
+        return wrap(self._core.with_program(compile_spec(spec, program.optimizations, program.model)))
 
     def save(
         self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
@@ -304,17 +295,14 @@ class Tokenizer:
         overwrite: also replace a file that is no tokenizer, or the tokenizer of another model.
         overwrite_source: also replace the files that this tokenizer was loaded from.
         """
-        spec, sources = self._spec_in_use(), self._source_files
-        saving.save(spec, self._config, path, sources, overwrite=overwrite, overwrite_source=overwrite_source)
-
-    def _spec_in_use(self) -> Spec:
-        """The Spec, where each added token declares the id that it really has."""
-        spec, ids = self._program.spec, self._program.added.ids
-        tokens = (replace(token, id=ids.get(token.content, token.id)) for token in spec.added_tokens)
-        return replace(spec, added_tokens=tuple(tokens))
+        spec, sources = self._core.spec, self._core.source_files
+        saving.save(
+            spec, self._core.config, path, sources, overwrite=overwrite, overwrite_source=overwrite_source
+        )
 
     def __repr__(self) -> str:
-        return f"<tokenloom.Tokenizer: {type(self._program.spec.model).__name__}, {self.vocab_size:,} tokens>"
+        model = type(self._core.program.spec.model).__name__
+        return f"<tokenloom.Tokenizer: {model}, {self.vocab_size:,} tokens>"
 
     def __copy__(self) -> "Tokenizer":
         return self
@@ -325,15 +313,15 @@ class Tokenizer:
     def __getstate__(self) -> dict[str, Any]:
         return {
             "version": _PICKLE_VERSION,
-            "tokenizer.json": tokenizer_json.dump(self._program.spec),
-            "tokenizer_config.json": config_json.dump(self._config),
+            "tokenizer.json": tokenizer_json.dump(self._core.program.spec),
+            "tokenizer_config.json": config_json.dump(self._core.config),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, _PICKLE_VERSION, "Tokenizer")
         program = compile_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"), Optimizations())
         config = config_json.read_config(json_files.object_of(state["tokenizer_config.json"], "the pickle"))
-        vars(self).update(vars(_from_program(program, config)))
+        vars(self).update(vars(wrap(Core(program, config))))
 
     def _measure(self, add_special_tokens: bool, split_special_tokens: bool) -> chunking.Measure:
         whole = partial(self.encode, split_special_tokens=split_special_tokens)
@@ -341,21 +329,6 @@ class Tokenizer:
             count=lambda text: len(whole(text, add_special_tokens=add_special_tokens)),
             offsets=lambda text: whole(text, add_special_tokens=False).offsets,
         )
-
-    @lazy
-    def _chats(self) -> "ChatRenderer":
-        from tokenloom.chat.renderer import ChatRenderer
-
-        return ChatRenderer(self._program, self._encoder, self._config)
-
-    @lazy
-    def _decoder(self) -> Decoder:
-        vocabulary, known = self._program.model.vocabulary, self._program.added
-        texts = {
-            id: AddedText(token.content, vocabulary.id_of(known.contents[id]) is not None)
-            for id, token in known.tokens.items()
-        }
-        return Decoder(self._program.spec.decoders, vocabulary, texts, known.special)
 
 
 def load(
@@ -377,9 +350,9 @@ def load(
         source, config=config, revision=revision, given=options.checked(pattern, special_tokens)
     )
     load_warnings.warn(parts.remarks, parts.origin)
-    tokenizer = _from_parts(parts)
+    core = Core.from_files(parts)
     assert parts.spec is not None
-    program = tokenizer._program
+    program = core.program
     declared = {token.content for token in (*parts.spec.added_tokens, *parts.config.added_tokens)}
     new = {
         token: id
@@ -392,34 +365,16 @@ def load(
     ):
         if message:
             warn(f"{parts.name}: {message}")
-    return tokenizer
+    return wrap(core)
 
 
-def _from_parts(parts: LoadedFiles) -> Tokenizer:
-    """Gives no warnings."""
-    if parts.spec is None:
-        raise LoadError(missing_vocabulary(parts))
-    try:
-        tokenizer = _from_spec(parts.spec, config=parts.config)
-    except LoadError as error:
-        raise LoadError(f"{parts.origin}: {error}") from None
-    tokenizer._folder = parts.folder
-    tokenizer._source_files = parts.real_paths
-    return tokenizer
+def core_of(tokenizer: Tokenizer) -> Core:
+    """The internal interface of a Tokenizer, for tokenloom's own features."""
+    return tokenizer._core
 
 
-def _from_spec(
-    spec: Spec, optimizations: Optimizations | None = None, *, config: Config | None = None
-) -> Tokenizer:
-    """Tokens that the config names and the Spec lacks are added. Gives no warnings."""
-    spec, config = apply_config.apply_config(spec, config or Config())
-    return _from_program(compile_spec(spec, optimizations or Optimizations()), config)
-
-
-def _from_program(program: Program, config: Config, source_files: frozenset[str] = frozenset()) -> Tokenizer:
+def wrap(core: Core) -> Tokenizer:
+    """The Tokenizer that runs a core."""
     tokenizer = object.__new__(Tokenizer)
-    tokenizer._program, tokenizer._config, tokenizer._source_files = program, config, source_files
-    tokenizer._roles = roles.roles_of(program, config)
-    cut_side = config.truncation_side or "right"
-    tokenizer._encoder = Encoder(program, tokenizer._roles.pad_token, config.max_length, cut_side)
+    tokenizer._core, tokenizer._encoder = core, core.encoder
     return tokenizer

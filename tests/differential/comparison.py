@@ -19,8 +19,9 @@ from tests.differential.reference import (
     truncation_options,
 )
 from tokenloom import TokenloomError, TokenloomWarning, Truncation
+from tokenloom.core import Core
 from tokenloom.formats.tokenizer_json import parse
-from tokenloom.tokenizer import _from_spec
+from tokenloom.tokenizer import wrap
 
 _MOST_LOOK_UPS = 12
 _MOST_TOKENS_LOOKED_UP = 40
@@ -186,7 +187,7 @@ def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(OPTIMIZAT
                 yield Difference("load", name, "the file", tokenizer, "a tokenizer")
             return
         # The oracle's model may build a special token from split text. test_split_text.py covers the guard.
-        vars(tokenizer._encoder)["guarded_program"] = tokenizer._program
+        vars(tokenizer._core.encoder)["guarded_program"] = tokenizer._core.program
         for aspect, given, ask, expected, depends_on_tuning in questions:
             if depends_on_tuning or name == tunings[0]:
                 answer = _ours(lambda ask=ask, tokenizer=tokenizer: ask(tokenizer))
@@ -199,7 +200,9 @@ def _shows_tokens(expected):
 
 
 def build(source, optimizations="default"):
-    return _from_spec(parse(source.encode(), "case.json"), OPTIMIZATIONS[optimizations])
+    return wrap(
+        Core.from_spec(parse(source.encode(), "case.json"), optimizations=OPTIMIZATIONS[optimizations])
+    )
 
 
 def differences(case, tunings=tuple(OPTIMIZATIONS)):

@@ -72,7 +72,7 @@ def test_a_saved_file_means_the_same_to_the_oracle(seed, tmp_path):
 
 
 def test_edge_cases_reach_every_shortcut():
-    plans = [build(json.dumps(draw_edge_case(seed).document))._program.shortcuts for seed in range(30)]
+    plans = [build(json.dumps(draw_edge_case(seed).document))._core.program.shortcuts for seed in range(30)]
     # Every plan starts with the same shortcuts, and then has one for each pattern.
     for shortcuts in zip(*plans, strict=False):
         assert sum(shortcut.why_not is None for shortcut in shortcuts) >= 5, shortcuts[0].name

@@ -159,7 +159,7 @@ time.sleep = lambda seconds: None
 for name in sys.argv[1:]:
     try:
         tok = tokenloom.load(name)
-        print(json.dumps([tok.eos_token_id, tok.bos_token_id, sorted(tok._config.chat_templates)]))
+        print(json.dumps([tok.eos_token_id, tok.bos_token_id, sorted(tok._core.config.chat_templates)]))
     except tokenloom.LoadError as error:
         print(json.dumps(str(error)))
 """

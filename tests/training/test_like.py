@@ -138,7 +138,7 @@ def test_a_real_tokenizers_template_follows_the_new_ids(name, tmp_path):
     for role in ("bos_token_id", "eos_token_id", "pad_token_id", "unk_token_id"):
         ids = getattr(old, role), getattr(new, role)
         assert ids == (None, None) or old.id_to_token(ids[0]) == new.id_to_token(ids[1])
-    assert new._config.chat_templates == old._config.chat_templates
+    assert new._core.config.chat_templates == old._core.config.chat_templates
 
 
 def test_a_pipeline_that_does_not_split_still_learns_words():

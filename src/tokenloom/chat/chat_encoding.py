@@ -48,7 +48,7 @@ class ChatEncoding(Encoding):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        reason = state.get("why_no_mask")
+        reason = state.get("why_no_mask", "")
 
         def refuse() -> list[Span]:
             raise ChatError(reason)

@@ -137,7 +137,7 @@ def _in_use(one: Runner, other: Runner, found: list[Contrast]) -> Iterator[Contr
             if (own := one.decode(ids)) != (others := other.decode(ids)):
                 yield Contrast("pipeline", f"decoding {id_list(ids)}", quoted(own), quoted(others), False)
                 break
-    configs = one.tokenizer._config, other.tokenizer._config
+    configs = one.core.config, other.core.config
     if not found or not all(config.chat_templates for config in configs):
         return
     for name, chat in trial_chats.NAMED.items():

@@ -10,11 +10,12 @@ from tokenloom.checking import comparison, corpus, search
 from tokenloom.checking.comparison import Example
 from tokenloom.checking.corpus import Corpus
 from tokenloom.checking.runner import Runner
+from tokenloom.core import Core
 from tokenloom.errors import warn
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.files import write_files
 from tokenloom.formats.loader import read_files
-from tokenloom.tokenizer import Tokenizer, _from_parts
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 
 class Conversion(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,7 +29,7 @@ class Conversion(msgspec.Struct, frozen=True, kw_only=True):
 
 def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None) -> Conversion:
     """`target` is a .json, .tiktoken or .pkl file, or a folder. What is there is replaced."""
-    plan = saving.plan(tokenizer._spec_in_use(), tokenizer._config, target, {})
+    plan = saving.plan(core_of(tokenizer).spec, core_of(tokenizer).config, target, {})
     before, after = Runner(tokenizer), Runner(_read_back(plan, target))
     example, tried = _difference(before, after, texts, is_framed=not outputs.is_for_tiktoken(target))
     if example or plan.obstacle:
@@ -45,7 +46,7 @@ def _read_back(plan: saving.Plan, target: Path) -> Tokenizer:
         is_file = outputs.is_one_file(target)
         folder = target.parent if is_file else target
         write_files({trial / path.relative_to(folder): data for path, data in plan.files.items()})
-        return _from_parts(read_files(trial / target.name if is_file else trial))
+        return wrap(Core.from_files(read_files(trial / target.name if is_file else trial)))
 
 
 def _difference(

@@ -15,6 +15,7 @@ from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, 
 from tokenloom.checking.finding import Diagnostic, Fix, Location
 from tokenloom.checking.rules import merges
 from tokenloom.checking.runner import Runner
+from tokenloom.core import Core
 from tokenloom.errors import LoadError
 from tokenloom.formats import config_json
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TEMPLATE, TOKEN_MAP
@@ -23,7 +24,7 @@ from tokenloom.formats.json_files import object_of
 from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, read_located
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
-from tokenloom.tokenizer import Tokenizer, _from_spec
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 CODES = ("malformed-file", "bad-merge")
 """Those of the faults found here that have remedies."""
@@ -69,7 +70,7 @@ def read(source: Source | Tokenizer | LocalFolder, config: Source | None, revisi
 
 def _of_tokenizer(tokenizer: Tokenizer) -> Loaded:
     """It is checked as the folder that `save` would write."""
-    spec, config = tokenizer._spec_in_use(), tokenizer._config
+    spec, config = core_of(tokenizer).spec, core_of(tokenizer).config
     config = replace(config, added_tokens=())
     parts = LoadedFiles(_IN_MEMORY, spec, config, (), {})
     documents = {} if config == Config() else {CONFIG: json.loads(config_json.dump(config))}
@@ -155,7 +156,7 @@ class _Salvage:
         assert spec is not None
         while True:
             try:
-                tokenizer = _from_spec(spec, config=subject.config)
+                tokenizer = wrap(Core.from_spec(spec, subject.config))
             except LoadError as error:
                 if isinstance(spec.model, models.BPE) and str(error).startswith("$.model.merges"):
                     model, fault = merges.sort_out(spec.model, origin)
@@ -166,7 +167,7 @@ class _Salvage:
                 self.faults.append(_of_error(error, origin, "invalid-field"))
                 return None
             files = subject.documents, subject.origins
-            return Loaded(subject.parts, tokenizer._config, *files, spec, Runner(tokenizer))
+            return Loaded(subject.parts, core_of(tokenizer).config, *files, spec, Runner(tokenizer))
 
     def _go_without_vocabulary(self, file: File, error: LoadError) -> None:
         """Or only without the section that failed, if it is a tokenizer.json."""

@@ -19,7 +19,7 @@ from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
 from tokenloom.formats.files import write_files
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer import Tokenizer, core_of
 
 # These hold for the copy too, although nothing in its files shows them any more.
 _INHERITED = ("custom-splitter", "inexact-format")
@@ -72,7 +72,9 @@ def repair(
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as temporary:
         folder = LocalFolder(Path(temporary), os.fspath(output))
         _copy(before.subject, folder.path, is_paired=config is not None)
-        sources = source._source_files if isinstance(source, Tokenizer) else before.subject.parts.real_paths
+        sources = (
+            core_of(source).source_files if isinstance(source, Tokenizer) else before.subject.parts.real_paths
+        )
         outputs.check_free(target, sources, force=overwrite)
         after, changes = _mend(folder, choices, ignored)
         _publish(folder.path, target)

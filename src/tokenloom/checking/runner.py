@@ -1,19 +1,18 @@
 """Runs a tokenizer on trial texts: no warning, no exception, and the same ids every time."""
 
-import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokenloom.checking.finding import Shown
 from tokenloom.checking.wording import id_list
 from tokenloom.compiler import compile_spec
+from tokenloom.core import Core
 from tokenloom.decoding.steps import mapped_bytes
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.lazy import lazy
 from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
-from tokenloom.spec.config import Config
-from tokenloom.tokenizer import Tokenizer, _from_program
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 
 class Outcome(NamedTuple):
@@ -29,18 +28,17 @@ class Outcome(NamedTuple):
 class Runner:
     def __init__(self, tokenizer: Tokenizer) -> None:
         # The caller's own object must still give its one warning about dropped characters.
-        self.tokenizer = object.__new__(Tokenizer)
-        vars(self.tokenizer).update(vars(tokenizer), _encoder=copy.copy(tokenizer._encoder))
-        self.tokenizer._encoder.warned_of_drops = True
-        self.program = tokenizer._program
+        self.core = core_of(tokenizer).fork()
+        self.tokenizer = wrap(self.core)
+        self.program = self.core.program
         self.spec = self.program.spec
 
     @lazy
     def _unguarded(self) -> Tokenizer:
         """Splits special tokens as other engines do, whose model may build them again."""
-        tokenizer = _from_program(self.program, Config())
-        vars(tokenizer._encoder).update(guarded_program=self.program, warned_of_drops=True)
-        return tokenizer
+        core = self.core.fork()
+        core.encoder.guarded_program = self.program
+        return wrap(core)
 
     def with_spec(self, spec: Spec) -> "Runner":
         own = self.spec
@@ -49,7 +47,7 @@ class Runner:
             or (spec.normalizers, spec.pre_tokenizers) == (own.normalizers, own.pre_tokenizers)
         )
         program = compile_spec(spec, self.program.optimizations, self.program.model if suits else None)
-        return Runner(_from_program(program, Config()))
+        return Runner(wrap(Core(program)))
 
     def run(
         self, text: str, pair: str | None = None, *, framed: bool = False, plain: bool = False

@@ -263,11 +263,11 @@ def _roles(first: Runner, second: Runner) -> Iterator[Contrast]:
             yield Contrast("specials", part, value(first), value(second), decides_ids=False)
 
     def holder(runner: Runner, role: str) -> str:
-        token = runner.tokenizer._config.special_tokens.get(role)
+        token = runner.core.config.special_tokens.get(role)
         id = getattr(runner.tokenizer, f"{role}_id", None if token is None else runner.program.id_of(token))
         return "none" if id is None else _with_id(token or runner.program.token_of(id), id)
 
-    named = (*first.tokenizer._config.special_tokens, *second.tokenizer._config.special_tokens)
+    named = (*first.core.config.special_tokens, *second.core.config.special_tokens)
     for role in dict.fromkeys(("bos_token", "eos_token", "pad_token", "unk_token", *named)):
         if (own := holder(first, role)) != (others := holder(second, role)):
             # A file that pads does so with the config's token.
@@ -275,13 +275,13 @@ def _roles(first: Runner, second: Runner) -> Iterator[Contrast]:
             yield Contrast("specials", role, own, others, decides_ids=pads)
     yield from compared("model_max_length", lambda runner: _json(runner.tokenizer.max_length))
     for side, stored in (("padding_side", first.spec.padding), ("truncation_side", first.spec.truncation)):
-        own, others = (getattr(runner.tokenizer._config, side) for runner in (first, second))
+        own, others = (getattr(runner.core.config, side) for runner in (first, second))
         if own != others and (stored is not None or "left" in (own, others)):
             yield Contrast("pipeline", side, _json(own), _json(others), decides_ids=stored is not None)
 
 
 def _chat_templates(first: Runner, second: Runner) -> Iterator[Contrast]:
-    one, other = first.tokenizer._config.chat_templates, second.tokenizer._config.chat_templates
+    one, other = first.core.config.chat_templates, second.core.config.chat_templates
     for name in one | other:
         own, others = one.get(name), other.get(name)
         if own is None or others is None:

@@ -104,7 +104,7 @@ class Chats:
                         for place, value in self._row_values(utf8(row), source.name, line):
                             yield f"{place}, chat {chat}", value
                     except Unreadable as problem:
-                        self.refuse(f"{source.name}, line {line}, chat {chat}", DocumentError(problem))
+                        self.refuse(f"{source.name}, line {line}, chat {chat}", DocumentError(str(problem)))
                 before += rows.line_breaks
 
     def _row_values(self, text: str, name: str, line: int) -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,7 @@ from tokenloom.inspection.scripts import count_by_script
 from tokenloom.spec import models
 from tokenloom.spec.lengths import StoredPadding, Truncation
 from tokenloom.spec.record import Record
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer import Tokenizer, core_of
 
 
 class Special(Record, frozen=True):
@@ -43,7 +43,7 @@ class Overview(Record, frozen=True):
 
 
 def overview_of(tokenizer: Tokenizer) -> Overview:
-    program = tokenizer._program
+    program = core_of(tokenizer).program
     model = program.spec.model
     largest_id = max([program.model.vocabulary.id_bound - 1, *program.added.tokens])
     return Overview(
@@ -56,7 +56,7 @@ def overview_of(tokenizer: Tokenizer) -> Overview:
         decoding=pipeline.decoding_stages(program),
         scripts=count_by_script(program),
         special_tokens=_specials(tokenizer),
-        chat_templates=list(tokenizer._config.chat_templates),
+        chat_templates=list(core_of(tokenizer).config.chat_templates),
         max_length=tokenizer.max_length,
         max_word_length=model.max_input_chars_per_word if isinstance(model, models.WordPiece) else None,
         truncation=program.spec.truncation,
@@ -67,8 +67,8 @@ def overview_of(tokenizer: Tokenizer) -> Overview:
 
 
 def _specials(tokenizer: Tokenizer) -> list[Special]:
-    program = tokenizer._program
-    ids = {role: program.id_of(token) for role, token in tokenizer._config.special_tokens.items()}
+    program = core_of(tokenizer).program
+    ids = {role: program.id_of(token) for role, token in core_of(tokenizer).config.special_tokens.items()}
     ids |= {"unk_token": tokenizer.unk_token_id, "pad_token": tokenizer.pad_token_id}
     found = []
     listed = (*ids.values(), *map(program.id_of, program.added.special))

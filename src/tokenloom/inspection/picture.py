@@ -13,7 +13,7 @@ from tokenloom.encoding.token_view import panel_of
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats.loader import Source
 from tokenloom.limits import SHOWN_TOKENS
-from tokenloom.tokenizer import Tokenizer, load
+from tokenloom.tokenizer import Tokenizer, core_of, load
 
 Tokenizers = Tokenizer | Source | Iterable[Tokenizer | Source] | Mapping[str, Tokenizer | Source]
 
@@ -103,5 +103,5 @@ def _titled(tokenizers: Tokenizers) -> list[tuple[str, Tokenizer]]:
 
 def _title_of(source: Tokenizer | Source) -> str:
     if isinstance(source, Tokenizer):
-        return f"{type(source._program.spec.model).__name__} of {source.vocab_size:,}"
+        return f"{type(core_of(source).program.spec.model).__name__} of {source.vocab_size:,}"
     return str(source)

@@ -8,7 +8,7 @@ from tokenloom.errors import ChatError, LoadError, PackError
 from tokenloom.formats.json_files import object_of
 from tokenloom.shards.layouts import LAYOUTS
 from tokenloom.shards.manifest import Frame, Options
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer import Tokenizer, core_of
 
 # No file has a key for the end of a text once EOS is given to the end of a turn. Then only spelling is left.
 _ENDS_A_TEXT = re.compile(r"\W+(/s|eo[sd](.token)?|end.?of.?(text|sentence|sequence|document))\W+", re.I)
@@ -21,7 +21,7 @@ _SAID = "Oolong tea"
 
 def of_template(tokenizer: Tokenizer) -> Frame:
     """What `encode` puts around a text."""
-    frame = tokenizer._encoder.prepare(False, True, False, False, False).settings.frame
+    frame = core_of(tokenizer).encoder.prepare(False, True, False, False, False).settings.frame
     if frame is None:
         raise PackError("This tokenizer's template repeats or omits the text. Pass --no-special-tokens.")
     return Frame(*map(tuple, frame))
@@ -57,7 +57,7 @@ def end_of_text(tokenizer: Tokenizer) -> int | None:
     with contextlib.suppress(PackError):
         if closing := of_template(tokenizer).after:
             return closing[-1]
-    added = tokenizer._program.added
+    added = core_of(tokenizer).program.added
     eos = None if tokenizer.eos_token_id is None else tokenizer.id_to_token(tokenizer.eos_token_id)
     if eos is not None and _ENDS_A_TEXT.fullmatch(eos):
         return tokenizer.eos_token_id
@@ -66,7 +66,7 @@ def end_of_text(tokenizer: Tokenizer) -> int | None:
         return tokenizer.eos_token_id
 
     spelled = {added.ids[token] for token in added.special if _ENDS_A_TEXT.fullmatch(token)}
-    templates = "".join(tokenizer._chats.templates.values())
+    templates = "".join(core_of(tokenizer).chat.templates.values())
     stops = {id: token for id in _stop_ids(tokenizer) if (token := tokenizer.id_to_token(id))}
     outside_chats = {
         id
@@ -83,7 +83,7 @@ def end_of_text(tokenizer: Tokenizer) -> int | None:
 
 def _turn_closers(tokenizer: Tokenizer) -> Iterator[str]:
     """The first added token behind each message, in a chat that ends with an answer and one that goes on."""
-    tokens = [token for token in tokenizer._program.added.ids if token.strip()]
+    tokens = [token for token in core_of(tokenizer).program.added.ids if token.strip()]
     for roles in (("user", "assistant"), ("user", "assistant", "user")):
         for content in (_SAID, [{"type": "text", "text": _SAID}]):
             with contextlib.suppress(ChatError):
@@ -97,8 +97,9 @@ def _turn_closers(tokenizer: Tokenizer) -> Iterator[str]:
 
 def _stop_ids(tokenizer: Tokenizer) -> Iterator[int]:
     """Where the model's own files end generation. Any program may keep a config.json, so none is an error."""
+    folder = core_of(tokenizer).folder
     for name in _MODEL_FILES:
-        if not (file := tokenizer._folder and tokenizer._folder.find(name)):
+        if not (file := folder and folder.find(name)):
             continue
         with contextlib.suppress(LoadError):
             top = object_of(file.read(), file.origin)

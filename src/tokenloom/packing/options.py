@@ -16,16 +16,16 @@ from tokenloom.formats import config_json, tokenizer_json
 from tokenloom.packing import framing
 from tokenloom.shards.layouts import LAYOUTS
 from tokenloom.shards.manifest import Frame, Identity, Options
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer import Tokenizer, core_of
 
 _SHARD_TOKENS = 100_000_000
 _TOKENS_SHOWN = 8
 
 
 def identity(tokenizer: Tokenizer, name: str, chat: bool) -> Identity:
-    digest = hashlib.sha256(tokenizer_json.dump(tokenizer._spec_in_use()))
+    digest = hashlib.sha256(tokenizer_json.dump(core_of(tokenizer).spec))
     if chat:
-        digest.update(config_json.dump(tokenizer._config))
+        digest.update(config_json.dump(core_of(tokenizer).config))
     return Identity(name.encode(errors="replace").decode(), digest.hexdigest())
 
 
@@ -130,7 +130,7 @@ def _validation(asked: Any) -> int | float:
 
 def _dtype(tokenizer: Tokenizer, format: Any) -> str:
     """Ids can have gaps, and a template or padding can use one that no token has, so no count will do."""
-    program, layout = tokenizer._program, LAYOUTS[format]
+    program, layout = core_of(tokenizer).program, LAYOUTS[format]
     framing = tokenizer.encode_batch([""], truncation=False, padding=False).ids.tolist()
     ids = program.model.vocabulary.id_bound - 1, tokenizer.pad_token_id or 0, *program.added.ids.values()
     highest = max(*ids, *framing)
@@ -161,7 +161,7 @@ def _separator(tokenizer: Tokenizer, asked: str | int | bool, takes_eos: bool) -
         id, problem = tokenizer.token_to_id(str(asked)), f"The separator {asked!r:.60} is not a token"
     if id is not None:
         return id
-    added = tokenizer._program.added
+    added = core_of(tokenizer).program.added
     special = [token for token in added.ids if token in added.special]
     shown = ", ".join(special[:_TOKENS_SHOWN]) + ", ..." * (len(special) > _TOKENS_SHOWN)
     raise PackError(
@@ -175,10 +175,12 @@ def _check_chat(tokenizer: Tokenizer, format: Any, template: str | None, add_spe
         raise PackError(f"{format} has no place for a chat's loss mask. Choose parquet or datatrove.")
     if add_special_tokens:
         raise PackError("In a chat, the template alone adds tokens such as BOS. Drop --add-special-tokens.")
-    if tokenizer._program.model.is_random:
+    if core_of(tokenizer).program.model.is_random:
         raise PackError("Chats cannot be packed with BPE dropout, which would differ from run to run.")
-    tokenizer._chats.check_template(template, False)
+    core_of(tokenizer).chat.check_template(template, False)
 
 
 def _reads_the_clock(tokenizer: Tokenizer, template: str | None) -> bool:
-    return any("strftime_now" in text for text in (template or "", *tokenizer._chats.templates.values()))
+    return any(
+        "strftime_now" in text for text in (template or "", *core_of(tokenizer).chat.templates.values())
+    )

@@ -21,7 +21,7 @@ from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.packing import framing
 from tokenloom.shards.layouts import id_type
 from tokenloom.shards.manifest import Counts, Options, Split
-from tokenloom.tokenizer import Tokenizer, _from_program
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 _LIBRARY_ADVICE = ", or pass replace_invalid=True to encode it as U+FFFD"
 _NOT_VARIABLES = frozenset(Tokenizer.encode_chat.__kwdefaults__ or ()) | {"messages", "self"}
@@ -45,23 +45,14 @@ class RowEncoder:
     def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
         # A run that records no frame has packed split text without the guard, and goes on as it began.
         is_guarded = options.frame is not None and not options.allow_special_tokens
-        program = tokenizer._encoder.guarded_program if is_guarded else tokenizer._program
-        # A twin has a cache of its own, and keeps the caller's tokenizer from spending its one warning of
-        # drops, which are counted here.
-        optimizations = replace(program.optimizations, cache_bytes=limits.PACK_CACHE_BYTES)
-        program = replace(
-            program,
-            engine=program.engine.with_cache_of(optimizations.cache_bytes),
-            optimizations=optimizations,
-        )
-        self._tokenizer = _from_program(program, tokenizer._config)
-        self._encoder, self._options = self._tokenizer._encoder, options
-        self._encoder.warned_of_drops = True
+        program = core_of(tokenizer).encoder.guarded_program if is_guarded else core_of(tokenizer).program
+        core = core_of(tokenizer).with_program(program).fork(cache_bytes=limits.PACK_CACHE_BYTES)
+        self._tokenizer, self._encoder, self._options = wrap(core), core.encoder, options
         self._separator = () if options.separator is None else (options.separator,)
         frame = framing.in_use(tokenizer, options)
         self._frame = frame.before, frame.after
         prepared = self._encoder.prepare(False, False, not options.allow_special_tokens, False, False)
-        self._settings = replace(prepared.settings, program=program, frame=self._frame)
+        self._settings = replace(prepared.settings, program=core.program, frame=self._frame)
 
     def encode(self, parse: Parse, seed: int, threads: int, explains_drop: bool) -> Encoded:
         """`threads` serve a block that is one long text. `seed` is for BPE dropout."""
@@ -79,7 +70,9 @@ class RowEncoder:
             first_drop = self._first_drop(block) if dropped and explains_drop else None
             strays = self._in_text(options.separator, columns)
         columns["lengths"] = columns["lengths"].astype("<u4")
-        unknown = self._in_text(self._tokenizer._program.unknown_id, columns) if options.frame else None
+        unknown = (
+            self._in_text(core_of(self._tokenizer).program.unknown_id, columns) if options.frame else None
+        )
         counts = Counts(len(block.values), len(columns["ids"]), len(block.bad), dropped, strays, unknown)
         splits = _by_split(columns, contents, options.validation)
         return Encoded(splits, counts, block.length, [*block.bad], first_drop)

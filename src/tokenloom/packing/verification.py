@@ -15,10 +15,12 @@ from tokenloom.shards.manifest import MANIFEST, Checksum, Manifest
 
 class Differences(PackError):
     def __init__(self, problems: list[str]) -> None:
-        super().__init__(problems)
+        super().__init__(" ".join(problems))
+        self.args = (problems,)
         self.problems = problems
 
-    def __str__(self) -> str:
+    @property
+    def cause(self) -> str:
         return " ".join(self.problems)
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import models
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer import Tokenizer, core_of
 from tokenloom.training import presets, prompt_format, resized
 from tokenloom.training.alphabet import BYTE_TOKENS, count_symbols
 from tokenloom.training.bpe import Growth, affixes_of, grow, merges_of
@@ -23,16 +23,16 @@ from tokenloom.training.vocabulary import savings
 
 
 def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Options) -> Resized:
-    spec = old._spec_in_use()
+    spec = core_of(old).spec
     bpe = spec.model
     if not isinstance(bpe, models.BPE):
         raise TokenloomError(
             f"Only BPE has merges to continue, and this model is {type(bpe).__name__}. "
             "Train a new one like it, or add whole tokens with with_tokens."
         )
-    known = old._program.model.vocabulary.to_dict()
+    known = core_of(old).program.model.vocabulary.to_dict()
     # An added token outside the model takes the first id after it, so it would move as the model grows.
-    moved_in = {token: id for token, id in old._program.added.ids.items() if token not in known}
+    moved_in = {token: id for token, id in core_of(old).program.added.ids.items() if token not in known}
     vocabulary = known | moved_in
     pieces = count_pieces(presets.split_at_words(spec, known), texts, options)
     growth = grow(

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from tokenloom.core import Core
 from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import models
-from tokenloom.tokenizer import Tokenizer, _from_spec
+from tokenloom.tokenizer import Tokenizer, wrap
 from tokenloom.training import presets, prompt_format, vocabulary
 from tokenloom.training.alphabet import reads_as_other_bytes
 from tokenloom.training.options import Options
@@ -41,8 +42,8 @@ def build(plan: Recipe, texts: Iterable[str | bytes], size: int, options: Option
     inside = tokens[: _model_size(plan, tokens, learned)]
     spec = replace(plan.spec, model=_model(plan, inside, learned))
     spec = presets.decoding_whole(spec, sorted((reserved.keys() & inside) - {*learned.tokens}))
-    tokenizer = _from_spec(renumbering.renumbered(spec, lambda token, _: ids[token]), config=plan.config)
-    tokenizer._source_files = plan.source_files
+    spec = renumbering.renumbered(spec, lambda token, _: ids[token])
+    tokenizer = wrap(Core.from_spec(spec, plan.config, plan.source_files))
     for token, declared in plan.wanted_ids.items():
         if plan.binding and ids[token] != declared:
             warn(

@@ -14,9 +14,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tokenloom.core import Core
 from tokenloom.errors import ChatError, EncodeError, TokenloomWarning
 from tokenloom.spec import models
-from tokenloom.tokenizer import Tokenizer, _from_spec
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
@@ -32,12 +33,12 @@ _DEEPEST_INDENT = 41
 
 def tokens_of(tokenizer: Tokenizer) -> list[list[str]]:
     """For each text that the templates may write. Empty if there is no template."""
-    texts = _texts_of(tokenizer._chats.templates, tokenizer._config.special_tokens)
+    texts = _texts_of(core_of(tokenizer).chat.templates, core_of(tokenizer).config.special_tokens)
     if not texts:
         return []
-    spec = tokenizer._spec_in_use()
+    spec = core_of(tokenizer).spec
     model = replace(spec.model, dropout=None) if isinstance(spec.model, models.BPE) else spec.model
-    plain = _from_spec(replace(spec, model=model, truncation=None, padding=None))
+    plain = wrap(Core.from_spec(replace(spec, model=model, truncation=None, padding=None)))
     rows = []
     with warnings.catch_warnings():
         # Most of these texts are guesses, so a character that the vocabulary lacks is no news.

@@ -12,7 +12,7 @@ from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
 from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import Spec, models
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer import Tokenizer, core_of
 from tokenloom.training import presets, prompt_format, resized, vocabulary
 from tokenloom.training.bpe import affixes_of, merges_of
 from tokenloom.training.options import Options
@@ -23,7 +23,7 @@ _Parents = Callable[[str], tuple[str, ...]]
 
 
 def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, options: Options) -> Resized:
-    spec, program = old._spec_in_use(), old._program
+    spec, program = core_of(old).spec, core_of(old).program
     known = program.model.vocabulary.to_dict()
     ids = known | program.added.ids
     parents_of = _parents(spec.model)
@@ -58,7 +58,7 @@ def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, option
 
 def _essential(old: Tokenizer, spec: Spec, known: dict[str, int]) -> set[str]:
     """With these, every text that could be encoded still can."""
-    model, program = spec.model, old._program
+    model, program = spec.model, core_of(old).program
     named = [id for _, id in renumbering.template_tokens(spec)]
     named += [spec.padding.id] if spec.padding else []
     tokens = {*program.added.ids, *filter(None, map(program.token_of, named))}

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom.chat import nanochat
 from tokenloom.compiler.added import checked_content
+from tokenloom.core import Core
 from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import apply_config, families, load_warnings
@@ -13,7 +14,7 @@ from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec, models, pre_tokenizers
 from tokenloom.spec.config import ROLES, Config
 from tokenloom.spec.record import Record
-from tokenloom.tokenizer import Tokenizer, _from_parts
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 from tokenloom.training import presets
 from tokenloom.training.presets import Kind
 
@@ -110,15 +111,15 @@ def _of_source(source: Source, kind: Kind | None) -> Recipe:
     load_warnings.warn(parts.remarks, parts.origin)
     if parts.spec is None:
         return replace(_of_config(parts.config, kind), source_files=parts.real_paths)
-    tokenizer = _from_parts(parts)
+    tokenizer = wrap(Core.from_files(parts))
     plan = _of_tokenizer(tokenizer)
-    if len(tokenizer._program.model.vocabulary):
+    if len(core_of(tokenizer).program.model.vocabulary):
         return plan
     return _bound_to(plan, (*parts.spec.added_tokens, *parts.config.added_tokens))
 
 
 def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
-    program, config = tokenizer._program, tokenizer._config
+    program, config = core_of(tokenizer).program, core_of(tokenizer).config
     spec, model = program.spec, program.spec.model
     if isinstance(model, models.Unigram):
         unknown = None if model.unk_id is None else program.token_of(model.unk_id)
@@ -127,7 +128,7 @@ def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
     if spec.padding and spec.padding.token in program.added.ids:
         config = replace(config, special_tokens={"pad_token": spec.padding.token} | config.special_tokens)
     size = tokenizer.vocab_size if tokenizer.vocab_size >= _LEAST_INHERITED_SIZE else _DEFAULT_SIZE
-    plan = Recipe(spec, config, unknown, size=size, source_files=tokenizer._source_files)
+    plan = Recipe(spec, config, unknown, size=size, source_files=core_of(tokenizer).source_files)
     declared = {token.content: token.id for token in config.added_tokens}
     in_use = {token: id for token in plan.reserved() if (id := program.id_of(token)) is not None}
     return replace(plan, wanted_ids=declared | {t: id for t, id in in_use.items() if t not in declared})

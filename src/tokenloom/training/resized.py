@@ -6,11 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from tokenloom.core import Core
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.outputs import ID_MAP
 from tokenloom.spec import Spec, models
-from tokenloom.tokenizer import Tokenizer, _from_spec
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 from tokenloom.training.piece_counts import Pieces, encode_pieces
 from tokenloom.training.recipe import without_vocabulary
 
@@ -37,10 +38,10 @@ class Resized:
         tokenizer = self.tokenizer
         document = {"version": _ID_MAP_VERSION, "old_to_new": self.old_to_new, "new_to_old": self.new_to_old}
         saving.save(
-            tokenizer._spec_in_use(),
-            tokenizer._config,
+            core_of(tokenizer).spec,
+            core_of(tokenizer).config,
             as_folder(path),
-            tokenizer._source_files,
+            core_of(tokenizer).source_files,
             overwrite=overwrite,
             overwrite_source=overwrite_source,
             beside={ID_MAP: msgspec.json.encode(document) + b"\n"},
@@ -55,14 +56,13 @@ def as_folder(path: str | os.PathLike[str]) -> Path:
 
 
 def id_bound(tokenizer: Tokenizer) -> int:
-    program = tokenizer._program
+    program = core_of(tokenizer).program
     return max(program.model.vocabulary.id_bound, max(program.added.ids.values(), default=-1) + 1)
 
 
 def successor(old: Tokenizer, spec: Spec) -> Tokenizer:
-    tokenizer = _from_spec(spec, config=without_vocabulary(old._config))
-    tokenizer._source_files = old._source_files
-    return tokenizer
+    core = core_of(old)
+    return wrap(Core.from_spec(spec, without_vocabulary(core.config), core.source_files))
 
 
 def uses_by_id(pieces: Pieces, model: models.Model, threads: int) -> list[int]:

@@ -175,11 +175,11 @@ def test_nothing_is_compiled_again_without_need():
     accelerated(TEXTS, padding=True)
     assert mirror.tokenizer() is first
     backend.post_processor = processors.ByteLevel()
-    assert mirror.tokenizer()._program.engine is first._program.engine
+    assert mirror.tokenizer()._core.program.engine is first._core.program.engine
     backend.post_processor = template
     assert mirror.tokenizer() is first
     accelerated.add_tokens(["<tool>"])
-    assert mirror.tokenizer()._program.model is first._program.model
+    assert mirror.tokenizer()._core.program.model is first._core.program.model
 
 
 def test_the_original_is_left_alone():

@@ -66,7 +66,7 @@ def _only_in_config(subject: Loaded) -> Iterator[Diagnostic]:
     shown = next(filter(None, (_both_ways(subject, f"a{token}b") for token in missing)), None)
     if shown is None:
         return
-    in_use = runner.tokenizer._spec_in_use().added_tokens
+    in_use = runner.core.spec.added_tokens
     wanted = set(missing)
     last = max(index for index, token in enumerate(in_use) if token.content in wanted)
     own = len(subject.spec.added_tokens)

@@ -229,7 +229,7 @@ def _unknown_token(runner: Runner) -> str:
     model = runner.spec.model
     if not isinstance(model, models.Unigram) and model.unk_token is not None:
         return model.unk_token
-    role = runner.tokenizer._config.special_tokens.get("unk_token", "")
+    role = runner.core.config.special_tokens.get("unk_token", "")
     # GPT-2 and its kin give the role to the token that ends a text, which must not stand for a character.
     if "unk" in role.lower():
         return role

@@ -26,7 +26,7 @@ def missing_tokens(subject: Loaded) -> Iterator[Diagnostic]:
         return
     first = new[0]
     alike = [token for token in declared if _letters(token) == _letters(first) and _letters(first)]
-    edit = edits.set_fields(added_tokens=runner.tokenizer._spec_in_use().added_tokens)
+    edit = edits.set_fields(added_tokens=runner.core.spec.added_tokens)
     yield Diagnostic(
         "missing-role-token",
         "warning",

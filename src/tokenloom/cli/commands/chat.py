@@ -9,6 +9,7 @@ from typer import Argument, Option
 import tokenloom
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.errors import ChatError, EncodeError
+from tokenloom.tokenizer import core_of
 
 
 def run(
@@ -72,7 +73,7 @@ def run(
     }
     settings = chat_inputs.variables(variables or [])
     tokenizer = tokenloom.load(source, config=config, revision=revision)
-    tokenizer._chats.check_template(common["template"], bool(tools))
+    core_of(tokenizer).chat.check_template(common["template"], bool(tools))
     encoding_options: dict[str, Any] = {
         "split_special_tokens": not allow_special_tokens,
         "truncation": max_length or False,

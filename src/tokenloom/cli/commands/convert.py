@@ -14,6 +14,7 @@ from tokenloom.cli.outputs import Force
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
 from tokenloom.formats.fields import quoted
+from tokenloom.tokenizer import core_of
 
 _OUTPUT = "A .json, .tiktoken or .pkl file, or a new folder for tokenizer.json and its config."
 
@@ -55,7 +56,7 @@ def run(
     tokenizer = tokenloom.load(
         source, config=config, revision=revision, pattern=pattern, special_tokens=specials
     )
-    outputs.check_free(path, [*tokenizer._source_files, *(corpus or ())], force=force)
+    outputs.check_free(path, [*core_of(tokenizer).source_files, *(corpus or ())], force=force)
     if not force and path.is_dir() and any(path.iterdir()):
         raise TokenloomError(
             f"{path}: the folder is not empty. Name a new folder or a file, or pass --force."

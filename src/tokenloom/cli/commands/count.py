@@ -9,6 +9,7 @@ import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.cli.batches import encode_documents
 from tokenloom.cli.inputs import Texts
+from tokenloom.tokenizer import core_of
 
 if TYPE_CHECKING:
     from tokenloom.encoding import Batch
@@ -78,7 +79,7 @@ def run(
 
 def _unknown_tokens(tokenizer: "Tokenizer", batch: "Batch", is_framed: bool) -> int:
     """Those that the template adds stand for no text."""
-    if (id := tokenizer._program.unknown_id) is None:
+    if (id := core_of(tokenizer).program.unknown_id) is None:
         return 0
     frame = tokenizer.encode("", add_special_tokens=is_framed, truncation=False, padding=False).ids
     return int((batch.ids == id).sum()) - len(batch) * frame.count(id)

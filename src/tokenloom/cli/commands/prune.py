@@ -8,6 +8,7 @@ import tokenloom
 from tokenloom.cli import options, training
 from tokenloom.cli.outputs import Force
 from tokenloom.formats import outputs
+from tokenloom.tokenizer import core_of
 from tokenloom.training import api, resized
 
 
@@ -32,7 +33,7 @@ def run(
     texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
     folder = resized.as_folder(output)
     old = tokenloom.load(source, config=config, revision=revision)
-    outputs.check_free(folder, [*inputs, *old._source_files], force=force)
+    outputs.check_free(folder, [*inputs, *core_of(old).source_files], force=force)
     with training.later_phases() as progress:
         result = api.prune(
             old,

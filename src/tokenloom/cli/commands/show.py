@@ -25,7 +25,7 @@ from tokenloom.formats import outputs
 from tokenloom.formats.files import write_files
 from tokenloom.inspection.picture import Picture, side_by_side
 from tokenloom.limits import SHOWN_TOKENS
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.tokenizer import Tokenizer, core_of
 
 _Job = tuple[Document, Callable[[Tokenizer], Encoding]]
 
@@ -86,7 +86,7 @@ def run(
     titled = [(source, tokenloom.load(source, config=config, revision=revision))]
     titled += [(other, tokenloom.load(other)) for other in others or ()]
     if output not in (None, "-"):
-        read = [path for _, tokenizer in titled for path in tokenizer._source_files]
+        read = [path for _, tokenizer in titled for path in core_of(tokenizer).source_files]
         _check_output(
             str(output), [*read, *([*files, *(text or ())] if files else ()), template or ""], force
         )

@@ -9,6 +9,7 @@ from tokenloom.cli.outputs import Force
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
 from tokenloom.formats.loader import read_files
+from tokenloom.tokenizer import core_of
 from tokenloom.training import api, presets
 
 _MOST_SHOWN = 16
@@ -88,7 +89,7 @@ def run(
         )
     outputs.check_free(path, inputs, force=force)  # Another run may have ended first.
     tokenizer.save(path, overwrite=force)
-    program = tokenizer._program
+    program = core_of(tokenizer).program
     name = type(program.spec.model).__name__
     special = {token: id for token, id in program.added.ids.items() if token in program.added.special}
     if json:

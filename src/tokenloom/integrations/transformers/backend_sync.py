@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from tokenloom.compiler import Optimizations, Program, compile_spec
+from tokenloom.core import Core
 from tokenloom.errors import DecodeError
 from tokenloom.integrations.marks import Marks, count_edits, marks_of
 from tokenloom.integrations.transformers import backend as backends
 from tokenloom.integrations.transformers.backend import Backend, chain_of
 from tokenloom.pickling import check_version
 from tokenloom.spec import Spec
-from tokenloom.spec.config import Config
-from tokenloom.tokenizer import Tokenizer, _from_program
+from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 _PICKLE_VERSION = 1
 # Some classes swap components on every call: the template for a target language, the normalizer to infill.
@@ -70,13 +70,13 @@ class Mirror:
     def _current(self) -> _Built:
         marks, handles = marks_of(self.backend)
         if (built := self._built.get(marks)) is None:
-            tokenizer = _from_program(self._program(marks), Config())
+            tokenizer = wrap(Core(self._program(marks)))
             built = _Built(tokenizer, self._decoder_for(tokenizer), handles)
             self._built = self._still_useful(marks) | {marks: built}
         return built
 
     def _decoder_for(self, tokenizer: Tokenizer) -> Tokenizer:
-        program = tokenizer._program
+        program = core_of(tokenizer).program
         spec = program.spec
         if backends.decodes_normalized() or not (
             spec.normalizers and any(token.normalized for token in spec.added_tokens)
@@ -84,7 +84,7 @@ class Mirror:
             return tokenizer
         as_written = tuple(replace(token, normalized=False) for token in spec.added_tokens)
         spec = replace(spec, added_tokens=as_written)
-        return _from_program(compile_spec(spec, Optimizations(), program.model), Config())
+        return wrap(Core(compile_spec(spec, Optimizations(), program.model)))
 
     def decode(self, ids: Any, skip_special_tokens: bool = True) -> str:
         return self.decode_batch([ids], skip_special_tokens)[0]
@@ -102,7 +102,9 @@ class Mirror:
     def _program(self, marks: Marks) -> Program:
         backend = self.backend
         earlier = {
-            old: built.tokenizer._program for old, built in self._built.items() if old.model == marks.model
+            old: core_of(built.tokenizer).program
+            for old, built in self._built.items()
+            if old.model == marks.model
         }
         alike = {
             old.added_tokens: program for old, program in earlier.items() if old.splitting == marks.splitting

@@ -1,0 +1,115 @@
+"""What a Tokenizer is made of, and all that the features of tokenloom may use of one beside its public calls.
+
+`tokenizer.core_of` gives a Tokenizer's core, and `tokenizer.wrap` makes a Tokenizer of a core.
+"""
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from tokenloom.compiler import Optimizations, Program, compile_spec
+from tokenloom.decoding import AddedText, Decoder
+from tokenloom.encoding import Encoder
+from tokenloom.errors import LoadError
+from tokenloom.formats.apply_config import apply_config
+from tokenloom.formats.folders import Folder
+from tokenloom.formats.loader import LoadedFiles, missing_vocabulary
+from tokenloom.lazy import lazy
+from tokenloom.roles import roles_of
+from tokenloom.spec import Spec
+from tokenloom.spec.config import Config
+
+if TYPE_CHECKING:
+    from tokenloom.chat.renderer import ChatRenderer
+
+
+class Core:
+    """A compiled pipeline with its config. It never changes, and making one gives no warnings."""
+
+    def __init__(
+        self,
+        program: Program,
+        config: Config | None = None,
+        source_files: frozenset[str] = frozenset(),
+        folder: Folder | None = None,
+    ) -> None:
+        self.program = program
+        self.config = config = config or Config()
+        self.source_files = source_files
+        """The real paths of the files that it was read from, which saving must not replace."""
+        self.folder = folder
+        """Where to look for the model's other files."""
+        self.roles = roles_of(program, config)
+        cut_side = config.truncation_side or "right"
+        self.encoder = Encoder(program, self.roles.pad_token, config.max_length, cut_side)
+
+    @classmethod
+    def from_spec(
+        cls,
+        spec: Spec,
+        config: Config | None = None,
+        source_files: frozenset[str] = frozenset(),
+        folder: Folder | None = None,
+        *,
+        optimizations: Optimizations | None = None,
+    ) -> "Core":
+        """Compiles the Spec, with the tokens that the config names and the Spec lacks."""
+        spec, config = apply_config(spec, config or Config())
+        return cls(compile_spec(spec, optimizations or Optimizations()), config, source_files, folder)
+
+    @classmethod
+    def from_files(cls, files: LoadedFiles) -> "Core":
+        """Compiles what was read. An error names the vocabulary's file."""
+        if files.spec is None:
+            raise LoadError(missing_vocabulary(files))
+        try:
+            return cls.from_spec(files.spec, files.config, files.real_paths, files.folder)
+        except LoadError as error:
+            raise error.at(files.origin) from None
+
+    def with_program(self, program: Program) -> "Core":
+        """The same config and files around another pipeline."""
+        return Core(program, self.config, self.source_files, self.folder)
+
+    def fork(self, *, cache_bytes: int | None = None) -> "Core":
+        """A copy for a caller that counts dropped characters itself, so the copy never warns of them.
+
+        With `cache_bytes` it has a cache of its own, of at most that size.
+        """
+        program = self.program
+        if cache_bytes is not None:
+            optimizations = replace(program.optimizations, cache_bytes=cache_bytes)
+            engine = program.engine.with_cache_of(cache_bytes)
+            program = replace(program, engine=engine, optimizations=optimizations)
+        fork = self.with_program(program)
+        fork.encoder.warned_of_drops = True
+        return fork
+
+    @property
+    def spec(self) -> Spec:
+        """The program's Spec, where each added token declares the id that it really has."""
+        spec, ids = self.program.spec, self.program.added.ids
+        tokens = (replace(token, id=ids.get(token.content, token.id)) for token in spec.added_tokens)
+        return replace(spec, added_tokens=tuple(tokens))
+
+    @property
+    def id_bound(self) -> int:
+        """One more than the highest id."""
+        return max(self.program.model.vocabulary.id_bound, max(self.program.added.tokens, default=-1) + 1)
+
+    @lazy
+    def decoder(self) -> Decoder:
+        """Turns ids into text."""
+        vocabulary, known = self.program.model.vocabulary, self.program.added
+        texts = {
+            id: AddedText(token.content, vocabulary.id_of(known.contents[id]) is not None)
+            for id, token in known.tokens.items()
+        }
+        return Decoder(self.program.spec.decoders, vocabulary, texts, known.special)
+
+    @lazy
+    def chat(self) -> "ChatRenderer":
+        """Renders and encodes chats. It is imported on first use, since Jinja takes long to import."""
+        from tokenloom.chat.renderer import ChatRenderer
+
+        return ChatRenderer(self.program, self.encoder, self.config)
