@@ -15,6 +15,7 @@ from tokenloom.errors import (
     TokenloomError,
     TokenloomWarning,
 )
+from tokenloom.pickling import _restore as _restore
 from tokenloom.spec.lengths import Padding, Truncation
 from tokenloom.tokenizer import Tokenizer, load
 

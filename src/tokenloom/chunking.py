@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tokenloom.errors import EncodeError
+from tokenloom.pickling import exported
 from tokenloom.spec.record import Record
 from tokenloom.unicode import graphemes
 
@@ -42,6 +43,7 @@ _BOUNDARIES = tuple(
 _WORD = _BOUNDARIES[-1]
 
 
+@exported
 class Chunk(Record, frozen=True):
     """`text` is `whole[start:end]`, in characters."""
 

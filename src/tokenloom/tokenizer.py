@@ -18,11 +18,12 @@ from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import apply_config, config_json, json_files, load_warnings, saving, tokenizer_json
 from tokenloom.formats.loader import Source, read_files
 from tokenloom.formats.tiktoken import options
-from tokenloom.pickling import check_version
+from tokenloom.pickling import check_version, exported
 
 _PICKLE_VERSION = 1
 
 
+@exported
 class Tokenizer:
     """Made by `tokenloom.load`. One can serve any number of threads, each with its own options."""
 
@@ -331,6 +332,7 @@ class Tokenizer:
         )
 
 
+@exported
 def load(
     source: Source,
     *,

@@ -1,5 +1,6 @@
 """What users stored with a release opens whole. b72fa80 wrote the files in `v1`, which never change."""
 
+import io
 import json
 import pickle
 import shutil
@@ -64,6 +65,21 @@ def test_a_pickle_opens_in_a_process_that_has_imported_nothing(name):
     with (V1 / "pickles" / f"{name}.pickle").open("rb") as file:
         script = "import pickle, sys; pickle.load(sys.stdin.buffer)"
         subprocess.run([sys.executable, "-c", script], stdin=file, check=True)
+
+
+@pytest.mark.parametrize("path", sorted((V1 / "pickles").iterdir()), ids=lambda path: path.stem)
+def test_a_new_pickle_names_no_internal_module(path):
+    if "accelerated" in path.stem:
+        pytest.importorskip("transformers", minversion="5.27")
+    modules = set()
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Unpickler(io.BytesIO(pickle.dumps(unpickled(path.stem)))).load()
+    assert {name for name in modules if name.startswith("tokenloom")} - {"tokenloom.errors"} == {"tokenloom"}
 
 
 def test_an_accelerated_tokenizer_and_its_result():

@@ -10,10 +10,12 @@ from tokenloom.compiler.post_processors import Run, Span, Window
 from tokenloom.encoding import Encoding
 from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
+from tokenloom.pickling import exported
 
 _START, _END = itemgetter(0), itemgetter(1)
 
 
+@exported
 class ChatEncoding(Encoding):
     """Made by `Tokenizer.encode_chat`."""
 

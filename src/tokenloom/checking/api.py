@@ -24,6 +24,7 @@ from tokenloom.checking.rules import (
 )
 from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.loader import Source
+from tokenloom.pickling import exported
 from tokenloom.tokenizer import Tokenizer
 
 _RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Diagnostic]], ...] = (
@@ -70,6 +71,7 @@ class Examination:
         return sorted(kept, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
+@exported
 def check(
     source: Source | Tokenizer,
     *,

@@ -17,11 +17,13 @@ from tokenloom.data import Document
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.loader import Source
+from tokenloom.pickling import exported, stored
 from tokenloom.tokenizer import Tokenizer, load
 
 _LONGEST_STORED = 1 << 16
 
 
+@stored
 class Difference(msgspec.Struct, frozen=True, kw_only=True):
     area: Area
     part: str
@@ -29,6 +31,7 @@ class Difference(msgspec.Struct, frozen=True, kw_only=True):
     second: str
 
 
+@stored
 class Example(msgspec.Struct, frozen=True, kw_only=True):
     """An input on which the ids differ. They are None where it cannot be encoded."""
 
@@ -40,6 +43,7 @@ class Example(msgspec.Struct, frozen=True, kw_only=True):
     second: list[int] | None
 
 
+@stored
 class Usage(msgspec.Struct, frozen=True, kw_only=True):
     """How both treat a corpus."""
 
@@ -48,6 +52,7 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     differing_texts: int
 
 
+@exported
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     verdict: Literal["same", "no difference found", "different"]
     """On the ids. `same` is proved for every input, from the files."""
@@ -58,6 +63,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     corpus: Usage | None = None
 
 
+@exported
 def diff(
     first: Source | Tokenizer, second: Source | Tokenizer, *, corpus: Iterable[str] | None = None
 ) -> Comparison:

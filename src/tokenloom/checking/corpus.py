@@ -10,6 +10,7 @@ from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import counted
 from tokenloom.data import Document, in_batches
 from tokenloom.errors import TokenloomError
+from tokenloom.pickling import stored
 
 Corpus = Iterable[str] | Iterable[Document]
 
@@ -27,6 +28,7 @@ class _Share(NamedTuple):
         return f"{self.part:,} of {counted(self.whole, self.noun)} ({spelled}%)"
 
 
+@stored
 @dataclass
 class Tally:
     texts: int = 0

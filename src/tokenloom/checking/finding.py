@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from tokenloom.formats.fields import Object
+from tokenloom.pickling import exported
 from tokenloom.spec import Spec
 from tokenloom.spec.record import Record
 
@@ -14,6 +15,7 @@ Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 
+@exported
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """One thing that is wrong with a tokenizer, or worth knowing about it."""
 

@@ -19,6 +19,7 @@ from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
 from tokenloom.formats.files import write_files
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
+from tokenloom.pickling import exported, stored
 from tokenloom.tokenizer import Tokenizer, core_of
 
 # These hold for the copy too, although nothing in its files shows them any more.
@@ -28,6 +29,7 @@ Choices = dict[str, str | None]
 Step = list[tuple[Diagnostic, Fix]]
 
 
+@stored
 class Change(msgspec.Struct, frozen=True, kw_only=True):
     code: str
     """Of the finding that it answers."""
@@ -35,6 +37,7 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
     safe: bool
 
 
+@exported
 class Repair(msgspec.Struct, frozen=True, kw_only=True):
     written: bool
     """False if too little of the source could be read to copy it faithfully."""
@@ -45,6 +48,7 @@ class Repair(msgspec.Struct, frozen=True, kw_only=True):
     """If ids were added, the number of rows that the model's embeddings must grow to."""
 
 
+@exported
 def repair(
     source: Source | Tokenizer,
     output: Source,

@@ -14,10 +14,12 @@ from tokenloom.data import blocks, compression, remote
 from tokenloom.data.blocks import Span
 from tokenloom.data.compression import BUFFER_BYTES, TELLING_BYTES, Damaged
 from tokenloom.errors import TokenloomError
+from tokenloom.pickling import stored
 
 STDIN = "-"
 
 
+@stored
 class DocumentError(TokenloomError):
     """A file of texts, or one row of it, cannot be read."""
 

@@ -6,11 +6,13 @@ from typing import SupportsIndex
 from tokenloom.decoding.ids import ID_LIMIT, checked_id
 from tokenloom.decoding.stages import Pipeline, unfinished_length
 from tokenloom.errors import DecodeError
+from tokenloom.pickling import exported
 
 TokenLookup = Callable[[int], tuple[str, bool] | None]
 """An id's token and whether it is verbatim, or None if the id is left out."""
 
 
+@exported
 class DecodeStream:
     """Turns ids into text as a model generates them. Made by `Tokenizer.decode_stream`.
 

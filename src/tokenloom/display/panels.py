@@ -2,12 +2,14 @@
 
 from typing import Literal
 
+from tokenloom.pickling import stored
 from tokenloom.spec.record import Record
 
 Kind = Literal["token", "special", "unknown", "piece", "dropped", "removed"]
 """A piece has not reached the model yet. The vocabulary drops characters; earlier stages remove them."""
 
 
+@stored
 class TokenBox(Record, frozen=True):
     kind: Kind
     text: str
@@ -21,12 +23,14 @@ class TokenBox(Record, frozen=True):
     """The assistant mask, if this is a token of a chat."""
 
 
+@stored
 class Stage(Record, frozen=True):
     description: str
     cells: list[TokenBox] | None
     """None if it left the text as it was."""
 
 
+@stored
 class Panel(Record, frozen=True):
     """One text through one tokenizer."""
 

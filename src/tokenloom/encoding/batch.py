@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 from tokenloom.encoding.encoding import Encoding
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.settings import Settings
-from tokenloom.pickling import check_version
+from tokenloom.pickling import check_version, exported
 from tokenloom.spec.lengths import Direction
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ Columns = Callable[[str], memoryview]
 """Gives `type_ids`, `attention_mask` or `special_tokens_mask` for all rows, flat and as long as the ids."""
 
 
+@exported
 class Batch(Sequence[Encoding]):
     """A sequence of Encoding. Row i is `ids[bounds[i]:bounds[i + 1]]`."""
 

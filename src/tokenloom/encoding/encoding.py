@@ -12,7 +12,7 @@ from tokenloom.encoding import error_messages, inputs, windows
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.settings import Settings
 from tokenloom.lazy import lazy
-from tokenloom.pickling import check_version
+from tokenloom.pickling import check_version, exported
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -23,6 +23,7 @@ _PICKLE_VERSION = 1
 _PICKLED = ("ids", "tokens", "offsets", "byte_offsets", "word_ids", "type_ids", "attention_mask")
 
 
+@exported
 class Encoding:
     """The tokens of a text or a pair. Fields are named as in `tokenizers`, and computed on first use."""
 

@@ -13,11 +13,13 @@ from tokenloom.encoding.token_view import panel_of
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats.loader import Source
 from tokenloom.limits import SHOWN_TOKENS
+from tokenloom.pickling import exported
 from tokenloom.tokenizer import Tokenizer, core_of, load
 
 Tokenizers = Tokenizer | Source | Iterable[Tokenizer | Source] | Mapping[str, Tokenizer | Source]
 
 
+@exported
 class Picture:
     """Made by `tokenloom.show`. A notebook draws it, and `print` gives plain text."""
 
@@ -39,6 +41,7 @@ class Picture:
         return fragment(self._scene)
 
 
+@exported
 def show(
     tokenizers: Tokenizers,
     text: str | bytes | Iterable[Mapping[str, Any]],

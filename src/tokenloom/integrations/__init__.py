@@ -4,12 +4,14 @@ import sys
 from typing import TypeVar
 
 from tokenloom.errors import TokenloomError
+from tokenloom.pickling import exported
 
 __all__ = ["accelerate"]
 
 T = TypeVar("T")
 
 
+@exported
 def accelerate(tokenizer: T) -> T:
     """A copy of a transformers tokenizer that encodes and decodes with tokenloom.
 

@@ -19,6 +19,7 @@ from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.packing.scheduler import Progress, Run
 from tokenloom.packing.spill import BadInput, Job
 from tokenloom.packing.workers import Workers
+from tokenloom.pickling import exported
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import Manifest, Plan, Shard, ShardFormat
 from tokenloom.tokenizer import Tokenizer, load
@@ -27,6 +28,7 @@ _Name = str | os.PathLike[str]
 _Hire = Callable[[Job, int], contextlib.AbstractContextManager[Workers]]
 
 
+@exported
 def pack(
     tokenizer: Tokenizer | _Name,
     inputs: _Name | Iterable[_Name],

@@ -19,6 +19,7 @@ from tokenloom.packing import units
 from tokenloom.packing.output_dir import Folder
 from tokenloom.packing.row_encoder import Encoded, RowEncoder
 from tokenloom.packing.units import InputRange, Unit
+from tokenloom.pickling import stored
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import Checksum, Counts, File, Identity, Options, Split
 from tokenloom.shards.temp_files import TempFiles, drafting
@@ -90,6 +91,7 @@ class Spool(Record, frozen=True):
     """Its ids are not in a column, but in the bodies of their shards. Then so are all earlier units'."""
 
 
+@stored
 class BadInput(PackError):
     """Trying again will not help."""
 

@@ -9,10 +9,12 @@ from tokenloom.encoding.threads import ThreadPool, thread_count
 from tokenloom.errors import PackError, warn
 from tokenloom.packing import units
 from tokenloom.packing.output_dir import Folder
+from tokenloom.pickling import exported, stored
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import MANIFEST, Checksum, Manifest
 
 
+@stored
 class Differences(PackError):
     def __init__(self, problems: list[str]) -> None:
         super().__init__(" ".join(problems))
@@ -24,6 +26,7 @@ class Differences(PackError):
         return " ".join(self.problems)
 
 
+@exported
 def verify_pack(output: str | os.PathLike[str], *, threads: int | None = None) -> list[str]:
     """What differs between the manifest that `pack` wrote in a folder, its shards and its inputs.
 

@@ -8,6 +8,7 @@ import msgspec
 
 from tokenloom import data
 from tokenloom.errors import PackError
+from tokenloom.pickling import exported, stored
 from tokenloom.spec.record import Record
 
 MANIFEST = "manifest.json"
@@ -18,6 +19,7 @@ ShardFormat = Literal["megatron", "llmc", "nanogpt", "datatrove", "parquet"]
 Split = Literal["train", "val"]
 
 
+@stored
 class Frame(Record, frozen=True):
     """The ids around each document, the separator among them."""
 
@@ -25,6 +27,7 @@ class Frame(Record, frozen=True):
     after: tuple[int, ...] = ()
 
 
+@stored
 class Options(Record, frozen=True, omit_defaults=True):
     """All that decides the bytes of the shards, beside the tokenizer and the inputs."""
 
@@ -49,6 +52,7 @@ class Options(Record, frozen=True, omit_defaults=True):
     """When the run began, if its chat template can ask for the time."""
 
 
+@stored
 class Identity(Record, frozen=True):
     name: str
     sha256: str
@@ -67,6 +71,7 @@ class Plan(Record, frozen=True):
     inputs: list[Source]
 
 
+@stored
 class Counts(Record, frozen=True, omit_defaults=True):
     documents: int
     tokens: int
@@ -77,12 +82,14 @@ class Counts(Record, frozen=True, omit_defaults=True):
     """None if they were not counted in all of the text."""
 
 
+@stored
 class Checksum(Record, frozen=True):
     start: int
     stop: int
     xxh128: str
 
 
+@stored
 class InputStats(Record, frozen=True):
     path: str
     format: data.Format
@@ -91,12 +98,14 @@ class InputStats(Record, frozen=True):
     checksums: list[Checksum]
 
 
+@stored
 class File(Record, frozen=True):
     name: str
     size: int
     xxh128: str
 
 
+@stored
 class Shard(Record, frozen=True):
     split: Split
     tokens: int
@@ -107,6 +116,7 @@ class Shard(Record, frozen=True):
     files: list[File]
 
 
+@exported
 class Manifest(Record, frozen=True):
     """The content of manifest.json."""
 

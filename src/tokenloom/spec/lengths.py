@@ -2,12 +2,14 @@
 
 from typing import Literal
 
+from tokenloom.pickling import exported
 from tokenloom.spec.record import Record
 
 Direction = Literal["left", "right"]
 Strategy = Literal["longest_first", "only_first", "only_second"]
 
 
+@exported
 class Truncation(Record, frozen=True):
     """Keep at most `max_length` tokens, the template's included.
 
@@ -21,6 +23,7 @@ class Truncation(Record, frozen=True):
     direction: Direction = "right"
 
 
+@exported
 class Padding(Record, frozen=True):
     """Fill rows up to `length`, or to the longest row of the batch, rounded up to `multiple_of`.
 

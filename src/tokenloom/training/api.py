@@ -9,6 +9,7 @@ from tokenloom import _kernel, checking
 from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats.loader import Source
+from tokenloom.pickling import exported
 from tokenloom.tokenizer import Tokenizer, load
 from tokenloom.training import extension, finalize, presets, pruning, recipe, resized
 from tokenloom.training.inputs import Corpus, texts_of
@@ -22,6 +23,7 @@ _LARGEST_SIZE = _kernel.ID_BOUND // 2
 """The other ids are for symbols that are weighed and not kept."""
 
 
+@exported
 def train(
     texts: Corpus,
     *,
@@ -66,6 +68,7 @@ def train(
     return tokenizer
 
 
+@exported
 def extend(
     tokenizer: Source | Tokenizer,
     texts: Corpus,
@@ -97,6 +100,7 @@ def extend(
     return result
 
 
+@exported
 def prune(
     tokenizer: Source | Tokenizer,
     texts: Corpus,

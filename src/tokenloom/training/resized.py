@@ -10,6 +10,7 @@ from tokenloom.core import Core
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.outputs import ID_MAP
+from tokenloom.pickling import exported
 from tokenloom.spec import Spec, models
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 from tokenloom.training.piece_counts import Pieces, encode_pieces
@@ -18,6 +19,7 @@ from tokenloom.training.recipe import without_vocabulary
 _ID_MAP_VERSION = 1
 
 
+@exported
 @dataclass(frozen=True)
 class Resized:
     """A tokenizer that was extended or pruned, with what is needed to resize a model's embeddings."""

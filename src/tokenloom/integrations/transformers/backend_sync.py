@@ -11,7 +11,7 @@ from tokenloom.errors import DecodeError
 from tokenloom.integrations.marks import Marks, count_edits, marks_of
 from tokenloom.integrations.transformers import backend as backends
 from tokenloom.integrations.transformers.backend import Backend, chain_of
-from tokenloom.pickling import check_version
+from tokenloom.pickling import call_to, check_version, stored
 from tokenloom.spec import Spec
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
@@ -27,10 +27,12 @@ class _Built(NamedTuple):
     handles: tuple[object, ...]
 
 
+@stored
 class _IdOverflow(DecodeError, OverflowError):
     """Callers of transformers catch the second."""
 
 
+@stored
 class _NotIds(DecodeError, TypeError):
     """Callers of transformers catch the second."""
 
@@ -147,9 +149,8 @@ class Mirror:
 
     def _reduce(self, protocol: int) -> tuple[Any, ...]:
         backend = self.backend
-        return _unpickle, (
-            {"version": _PICKLE_VERSION, "type": type(backend), "json": backends.dump(backend)},
-        )
+        state = {"version": _PICKLE_VERSION, "type": type(backend), "json": backends.dump(backend)}
+        return call_to(_unpickle, (state,))
 
 
 def mirror_of(backend: Backend) -> Mirror:

@@ -9,6 +9,7 @@ from tokenloom.encoding import Encoding
 from tokenloom.errors import EncodeError
 from tokenloom.integrations.transformers.backend_sync import Mirror
 from tokenloom.integrations.transformers.encoding_adapter import EncodingAdapter
+from tokenloom.pickling import stored
 from tokenloom.spec.lengths import StoredPadding, Truncation
 from tokenloom.tokenizer import Tokenizer
 
@@ -20,6 +21,7 @@ class Options(NamedTuple):
     padding: StoredPadding | None
 
 
+@stored
 class _NotText(EncodeError, TypeError):
     """Callers of transformers catch the second."""
 

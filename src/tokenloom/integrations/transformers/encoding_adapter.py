@@ -8,6 +8,7 @@ import msgspec
 from transformers.tokenization_utils_tokenizers import EncodingFast
 
 from tokenloom.encoding import Encoding
+from tokenloom.pickling import call_to
 
 
 def _fresh_list(name: str) -> property:
@@ -52,7 +53,7 @@ class EncodingAdapter:
         return repr(self._encoding)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return EncodingAdapter, (self._encoding,)
+        return call_to(EncodingAdapter, (self._encoding,))
 
 
 class EncodingAdapters(Sequence[EncodingAdapter]):

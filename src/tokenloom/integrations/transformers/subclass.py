@@ -14,6 +14,7 @@ from tokenloom.integrations.transformers import backend as backends
 from tokenloom.integrations.transformers import calls, columns
 from tokenloom.integrations.transformers.backend_sync import Mirror, mirror_of
 from tokenloom.integrations.transformers.encoding_adapter import EncodingAdapters
+from tokenloom.pickling import call_to
 from tokenloom.spec.lengths import StoredPadding, Truncation
 
 # A class that overrides one of these may call the backend itself.
@@ -93,7 +94,7 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         self._mirror()  # It pickles the backend without loss.
         if "_original_class" not in vars(type(self)):  # The caller's own subclass, which has a name to go by.
             return super().__reduce_ex__(protocol)
-        return _blank, (self._original_class,), self.__getstate__()
+        return *call_to(_blank, (self._original_class,)), self.__getstate__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
