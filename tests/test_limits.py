@@ -135,7 +135,8 @@ letters = bytes(b"abcdefghijklmn  "[byte % 16] for byte in range(256))
 from tokenloom.core import Core
 from tokenloom.tokenizer import core_of, wrap
 spec = core_of(tokenloom.load(sys.argv[1])).program.spec
-tok, before = wrap(Core.from_spec(spec, optimizations=Optimizations(cache_bytes=int(sys.argv[2])))), resident()
+tok = wrap(Core.from_spec(spec, optimizations=Optimizations(cache_bytes=int(sys.argv[2]))))
+before = resident()
 for _ in range(500):
     tok.encode(random.randbytes(10_000).translate(letters))
 print(resident() - before)
