@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from tokenloom.atomic import write_files
 from tokenloom.checking import comparison, corpus, search
 from tokenloom.checking.comparison import Example
 from tokenloom.checking.corpus import Corpus
@@ -13,7 +14,6 @@ from tokenloom.checking.runner import Runner
 from tokenloom.core import Core
 from tokenloom.errors import warn
 from tokenloom.formats import outputs, saving
-from tokenloom.formats.files import write_files
 from tokenloom.formats.loader import read_files
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 

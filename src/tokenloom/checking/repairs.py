@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from tokenloom.atomic import write_files
 from tokenloom.checking import codes, lenient_load
 from tokenloom.checking.api import Examination, examine
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
@@ -16,7 +17,6 @@ from tokenloom.checking.finding import Diagnostic, Draft, Finding, Fix
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import outputs, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
-from tokenloom.formats.files import write_files
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.pickling import exported, stored

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.files import read_whole
+from tokenloom.limits import MAX_FILE_BYTES
 
 
 class File(NamedTuple):
@@ -14,7 +14,22 @@ class File(NamedTuple):
     """What messages call it."""
 
     def read(self, *, unless_it_starts: bytes | None = None) -> bytes:
-        return read_whole(self.path, self.origin, unless_it_starts=unless_it_starts)
+        """Of a file with that start, which its reader will map into memory, only the start."""
+        try:
+            with self.path.open("rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                if size and unless_it_starts and file.peek().startswith(unless_it_starts):
+                    return unless_it_starts
+                # A pipe states no size, so it is read up to the limit.
+                data = b"" if size > MAX_FILE_BYTES else file.read(size or MAX_FILE_BYTES + 1)
+        except OSError as error:
+            raise LoadError(f"{self.origin}: cannot be read ({error.strerror}).") from None
+        if max(size, len(data)) > MAX_FILE_BYTES:
+            raise LoadError(
+                f"{self.origin}: the file is above the limit of {MAX_FILE_BYTES:,} bytes, too large for a "
+                "tokenizer. Pass the model's tokenizer.json, not its weights."
+            )
+        return data
 
 
 class Folder(Protocol):

@@ -13,9 +13,9 @@ from huggingface_hub import (
     try_to_load_from_cache,
 )
 
+from tokenloom.atomic import write_files
 from tokenloom.errors import LoadError, TokenloomError
 from tokenloom.formats.config_files import CONFIG, MODEL_CONFIG
-from tokenloom.formats.files import write_files
 from tokenloom.formats.folders import File, LocalFolder
 
 _NO_LISTING = (400, 401, 403, 404, 405, 501)

@@ -10,8 +10,7 @@ import msgspec
 from tokenloom.errors import LoadError, TokenloomError
 from tokenloom.formats import config_files, detection
 from tokenloom.formats.detection import TOKENIZER_FILE
-from tokenloom.formats.files import read_whole
-from tokenloom.formats.folders import LocalFolder
+from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec
 
@@ -111,10 +110,10 @@ def has_content(path: Path) -> bool:
 def is_tokenizer(file: Path) -> bool:
     """Whether the file is a tokenizer in the format of its ending, or the companion of a .tiktoken file."""
     try:
-        if file.name.lower().endswith(".tiktoken.json") and b'"pat_str"' in read_whole(file, ""):
+        if file.name.lower().endswith(".tiktoken.json") and b'"pat_str"' in File(file, "").read():
             return True
         if file.suffix.lower() == ".tiktoken":
-            return detection.format_of(read_whole(file, ""), "") == "tiktoken"
+            return detection.format_of(File(file, "").read(), "") == "tiktoken"
         return read_files(file).format in (TOKENIZER_FILE, "pickle")
     except LoadError:
         return False

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tokenloom.atomic import write_files
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import config_json, families, outputs, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
-from tokenloom.formats.files import write_files
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
 from tokenloom.spec import Spec

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from typer import Option
 
 import tokenloom
+from tokenloom.atomic import write_files
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.batches import about_document
 from tokenloom.cli.inputs import ARGUMENT, Texts
@@ -22,7 +23,6 @@ from tokenloom.display.panels import Panel, Scene, TokenBox
 from tokenloom.encoding import Encoding
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats import outputs
-from tokenloom.formats.files import write_files
 from tokenloom.inspection.picture import Picture, side_by_side
 from tokenloom.limits import SHOWN_TOKENS
 from tokenloom.tokenizer import Tokenizer, core_of

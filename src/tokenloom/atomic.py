@@ -1,4 +1,4 @@
-"""Reading a whole file within the size limit, and writing several as one step."""
+"""Write-then-rename: one file, or several as a whole, appears complete or not at all."""
 
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -6,27 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from tokenloom.errors import LoadError, TokenloomError
-from tokenloom.limits import MAX_FILE_BYTES
-
-
-def read_whole(path: Path, origin: str, *, unless_it_starts: bytes | None = None) -> bytes:
-    """Of a file with that start, which its reader will map into memory, only the start."""
-    try:
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            if size and unless_it_starts and file.peek().startswith(unless_it_starts):
-                return unless_it_starts
-            # A pipe states no size, so it is read up to the limit.
-            data = b"" if size > MAX_FILE_BYTES else file.read(size or MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise LoadError(f"{origin}: cannot be read ({error.strerror}).") from None
-    if max(size, len(data)) > MAX_FILE_BYTES:
-        raise LoadError(
-            f"{origin}: the file is above the limit of {MAX_FILE_BYTES:,} bytes, too large for a tokenizer. "
-            "Pass the model's tokenizer.json, not its weights."
-        )
-    return data
+from tokenloom.errors import Location, TokenloomError
 
 
 def write_files(files: Mapping[Path, bytes], stale: Collection[Path] = ()) -> None:
@@ -34,6 +14,7 @@ def write_files(files: Mapping[Path, bytes], stale: Collection[Path] = ()) -> No
 
     The last file is the first to go and the last to come. If it is the one that a reader needs, even a
     process that is killed between two renames leaves nothing that loads as a mix of old and new.
+    Missing folders are made, and the data is on disk before it gets its name.
     """
     new = {path: _temporary(path) for path in files}
     # One file alone is replaced in one step, with no moment at which it is missing.
@@ -62,8 +43,11 @@ def write_files(files: Mapping[Path, bytes], stale: Collection[Path] = ()) -> No
             raise
     except OSError as error:
         raise TokenloomError(
-            f"{path}: {failure} ({error.strerror}). Nothing was changed. Choose another path."
-        ) from None
+            f"{failure} ({error.strerror}). Nothing was changed.",
+            code="cannot-write",
+            location=Location(str(path)),
+            hint="Choose another path.",
+        ) from error
     _attempt(*(aside.unlink for aside in old.values()))
 
 
