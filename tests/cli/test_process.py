@@ -41,7 +41,7 @@ def test_a_terminal_gets_escapes(process):
 def test_only_long_work_on_a_terminal_shows_progress(process, tmp_path):
     (tmp_path / "a.txt").write_text("tea")
     arguments = ("count", "example", "-f", "a.txt")
-    after = "import tokenloom.cli.progress as p; p._QUIET_SECONDS = {}".format
+    after = "import tokenloom.progress as p; p._QUIET_SECONDS = {}".format
     assert "Counting" in on_a_terminal(process, "stderr", *arguments, prelude=after(0))
     assert on_a_terminal(process, "stderr", *arguments, prelude=after(1000)) == ""
     assert process(*arguments, prelude=after(0)).communicate()[1] == b""

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 
 from tokenloom.cli import terminal
-from tokenloom.cli.progress import Progress
 from tokenloom.data import (
     STDIN,
     Document,
@@ -20,6 +19,7 @@ from tokenloom.data import (
     read_documents,
 )
 from tokenloom.errors import TokenloomError
+from tokenloom.progress import ProgressBar
 
 ARGUMENT = "the text"
 """The origin of a text that was given on the command line."""
@@ -71,9 +71,7 @@ class Texts:
             return
         total = None if None in self._sizes else sum(filter(None, self._sizes))
         done = 0
-        with Progress(
-            description, total, enabled=not (prints_as_it_goes and sys.stdout.isatty())
-        ) as progress:
+        with ProgressBar(enabled=not (prints_as_it_goes and sys.stdout.isatty())) as progress:
             for source, size in zip(self.inputs, self._sizes, strict=True):
                 start = done
                 for batch in in_batches(self._documents(source)):
@@ -82,7 +80,7 @@ class Texts:
                         done += sum(len(document.text.encode()) for document in batch)
                     else:
                         done = start + (source.position() or size)
-                    progress.update(done)
+                    progress.update(description, done, total, in_bytes=True)
         if self.skipped:
             terminal.warn(f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}.")
 

@@ -11,8 +11,8 @@ from tokenloom.cli import terminal
 from tokenloom.cli.inputs import Texts
 from tokenloom.data import Format
 from tokenloom.formats import outputs
+from tokenloom.progress import ProgressBar
 from tokenloom.training.options import OnProgress
-from tokenloom.training.progress import reporting
 from tokenloom.training.resized import Resized, as_folder
 
 Corpus = Annotated[
@@ -43,8 +43,8 @@ def open_corpus(
 @contextmanager
 def later_phases() -> Iterator[OnProgress]:
     """Counting has the bar of the inputs, which knows their size."""
-    with reporting(True) as show:
-        yield lambda phase, done, total: None if phase == "Counting" else show(phase, done, total)
+    with ProgressBar() as bar:
+        yield lambda phase, done, total: None if phase == "Counting" else bar.update(phase, done, total)
 
 
 def save_resized(result: Resized, output: str, force: bool, json: bool) -> None:

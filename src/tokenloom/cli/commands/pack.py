@@ -10,10 +10,10 @@ from typer import Argument, Exit, Option
 import tokenloom
 from tokenloom import data
 from tokenloom.cli import chat_inputs, options, terminal
-from tokenloom.cli.progress import Progress
 from tokenloom.errors import PackError
 from tokenloom.packing import Manifest, framing, pack, verify_pack
 from tokenloom.packing.verification import Differences
+from tokenloom.progress import ProgressBar
 from tokenloom.shards.manifest import Options, ShardFormat, files_of
 from tokenloom.tokenizer import Tokenizer
 
@@ -111,7 +111,7 @@ def run(
     start, share = time.monotonic(), None if part is None else _part(part)
     tokenizer = tokenloom.load(source, config=config, revision=revision)
     try:
-        with Progress("Packing", None) as progress:
+        with ProgressBar() as progress:
             manifest = pack(
                 tokenizer,
                 inputs,
@@ -136,7 +136,7 @@ def run(
                 ray=ray,
                 part=share,
                 verify=verify,
-                progress=progress.update,
+                progress=lambda done, total: progress.update("Packing", done, total, in_bytes=True),
             )
     except Differences as differences:
         return _print_verdict(differences.problems, json)
