@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from tokenloom.packing import Manifest, pack, verify_pack
     from tokenloom.training.api import Resized, extend, prune, train
 
+# The build reads the version from this line.
+__version__ = "0.1.0"
+
 # Each of these is imported from its package on first use, so that `import tokenloom` stays instant.
 _LAZY = {
     "Comparison": "checking",
