@@ -349,9 +349,9 @@ def load(
         tiktoken's dialect, or the name of an encoding such as "cl100k_base".
     """
     parts = read_files(
-        source, config=config, revision=revision, given=options.checked(pattern, special_tokens)
+        source, config=config, revision=revision, options=options.checked(pattern, special_tokens)
     )
-    load_warnings.warn(parts.remarks, parts.origin)
+    load_warnings.warn(parts.warnings, parts.origin)
     core = Core.from_files(parts)
     assert parts.spec is not None
     program = core.program

@@ -9,7 +9,7 @@ from tests import shared_data
 from tests.differential import documents as write
 from tests.differential.documents import part
 from tokenloom import LoadError
-from tokenloom.formats.tokenizer_json import dump, parse_with_remarks
+from tokenloom.formats.tokenizer_json import dump, parse_with_warnings
 
 VOCAB = {"a": 0, "b": 1, "ab": 2, "?": 3}
 WORD_PIECE_FIELDS = {"unk_token": "?", "continuing_subword_prefix": "#", "max_input_chars_per_word": 9}
@@ -82,16 +82,16 @@ def as_the_oracle_reads(source):
 
 
 def rewritten(source):
-    spec, remarks = parse_with_remarks(source.encode(), "file")
-    return dump(spec).decode(), remarks
+    spec, warnings = parse_with_warnings(source.encode(), "file")
+    return dump(spec).decode(), warnings
 
 
 @pytest.mark.parametrize("name", ACCEPTED)
 def test_what_the_oracle_accepts_is_read_its_way_in_silence(name):
     source = source_of(ACCEPTED[name])
-    ours, remarks = rewritten(source)
+    ours, warnings = rewritten(source)
     expected = as_the_oracle_reads(source)
-    assert not remarks
+    assert not warnings
     assert as_the_oracle_reads(ours) == expected
     # The oracle would also forgive a spelling that we had merely copied.
     for section in ("model", *write.SEQUENCE_FIELDS):
@@ -103,8 +103,8 @@ def test_what_has_one_reading_is_completed_with_a_remark(name):
     loose, modern = map(source_of, COMPLETED[name])
     with pytest.raises(Exception, match=r"line 1"):
         Tokenizer.from_str(loose)
-    ours, remarks = rewritten(loose)
-    assert len(remarks) == 1
+    ours, warnings = rewritten(loose)
+    assert len(warnings) == 1
     assert as_the_oracle_reads(ours) == as_the_oracle_reads(modern)
 
 

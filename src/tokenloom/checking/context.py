@@ -59,7 +59,7 @@ class Subject:
         return Location(self.origins.get(name, self.parts.name), path)
 
     def at_role(self, role: str) -> Location:
-        in_map = TOKEN_MAP in self.parts.said and role in self.documents[TOKEN_MAP]
+        in_map = TOKEN_MAP in self.parts.config_files and role in self.documents[TOKEN_MAP]
         return self.in_file(TOKEN_MAP if in_map else CONFIG, f"${key(role)}")
 
     def at_template(self, name: str) -> Location:

@@ -40,7 +40,7 @@ def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None) -> Convers
     return Conversion(written=list(map(str, plan.files)), texts_tried=tried)
 
 
-def _read_back(plan: saving.Plan, target: Path) -> Tokenizer:
+def _read_back(plan: saving.SavePlan, target: Path) -> Tokenizer:
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as name:
         trial = Path(name)
         is_file = outputs.is_one_file(target)

@@ -139,7 +139,7 @@ class _Salvage:
         return None
 
     def with_documents(self, parts: LoadedFiles) -> Subject:
-        files = {name: statement.file for name, statement in parts.said.items()}
+        files = {name: statement.file for name, statement in parts.config_files.items()}
         if parts.folder is not None:
             files |= {name: file for name in (MODEL_CONFIG, GENERATION_CONFIG) if (file := self.find(name))}
         documents = {}
@@ -254,7 +254,7 @@ def _of_remarks(parts: LoadedFiles) -> list[Diagnostic]:
         "missing-field": ("Write the field out.", "wrote out the missing fields"),
     }
     faults = []
-    for remark in parts.remarks:
+    for remark in parts.warnings:
         place = Location(parts.origin, remark.path)
         cause, *rest = re.split(
             r"(?<=\.) (?=[A-Z])", remark.message[0].upper() + remark.message[1:], maxsplit=1

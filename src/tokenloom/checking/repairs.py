@@ -110,7 +110,7 @@ def _vacant(output: Source, overwrite: bool) -> Path:
 def _copy(subject: Subject, folder: Path, *, is_paired: bool) -> None:
     """The tokenizer's files byte for byte, so that a file which needs no fix stays as it is."""
     parts = subject.parts
-    files = {name: statement.file for name, statement in parts.said.items()}
+    files = {name: statement.file for name, statement in parts.config_files.items()}
     # transformers 4 and other programs read the older companions even where tokenloom need not.
     companions = (MODEL_CONFIG, GENERATION_CONFIG, *(() if is_paired else (TOKEN_MAP, ADDED_TOKENS)))
     if parts.folder is not None:

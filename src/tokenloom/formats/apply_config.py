@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from tokenloom.formats import config_json, families
+from tokenloom.formats import config_json
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.hf_classes import table
 from tokenloom.spec import AddedToken, Spec, decoders
 from tokenloom.spec.config import Config
 
@@ -39,7 +40,7 @@ def apply_config(spec: Spec, config: Config) -> tuple[Spec, Config]:
     ]
     present.update(named)
     # A default never adds a token: nothing in the files says that the model has it.
-    defaults = families.defaults_of(config)
+    defaults = table.defaults_of(config)
     roles = {role: token for role, token in defaults.special_tokens.items() if token in present}
     completed = config_json.overlaid(replace(defaults, special_tokens=roles), config)
     return replace(spec, added_tokens=tuple(tokens)), completed

@@ -32,9 +32,9 @@ _NARROWER = {"replacement": Char, "delimiter": Char, "sep": tuple[str, Id], "cls
 _SIZES = {"length", "start", "stop", "max_input_chars_per_word"}
 
 
-def read_chain(section: str, value: object, remarks: list[LoadWarning]) -> tuple[Any, ...] | None:
+def read_chain(section: str, value: object, warnings: list[LoadWarning]) -> tuple[Any, ...] | None:
     """The components under a top-level key, in the order in which they run; None for `null`."""
-    return None if value is None else tuple(_flatten(section, value, f"$.{section}", 0, remarks))
+    return None if value is None else tuple(_flatten(section, value, f"$.{section}", 0, warnings))
 
 
 def write_chain(section: str, chain: tuple[Component, ...] | None) -> Object | None:
@@ -44,7 +44,7 @@ def write_chain(section: str, chain: tuple[Component, ...] | None) -> Object | N
     return nodes[0] if len(nodes) == 1 else {"type": "Sequence", _SECTIONS[section][0]: nodes}
 
 
-def class_of(section: str, node: Object, classes: dict[str, type[Any]], path: str) -> type[Any]:
+def record_type(section: str, node: Object, classes: dict[str, type[Any]], path: str) -> type[Any]:
     kind = node["type"]
     if kind is None:
         raise FieldError(path, "object missing required field `type`")
@@ -85,20 +85,20 @@ def write_component(component: Component) -> Object:
     return node
 
 
-def _flatten(section: str, value: object, path: str, depth: int, remarks: list[LoadWarning]) -> list[Any]:
+def _flatten(section: str, value: object, path: str, depth: int, warnings: list[LoadWarning]) -> list[Any]:
     members_key, classes = _SECTIONS[section]
     node: Object = convert(value, dict, path)
     known = node.get("type") in ("Sequence", *classes)
-    node = legacy.modern_component(section, node, known, path, remarks)
+    node = legacy.modern_component(section, node, known, path, warnings)
     if node["type"] == "Sequence":
         if depth == MAX_NESTING:
             raise FieldError(f"$.{section}", f"sequences nested more than {MAX_NESTING} deep")
         return [
             component
             for index, member in enumerate(field(node, members_key, list, path))
-            for component in _flatten(section, member, f"{path}.{members_key}[{index}]", depth + 1, remarks)
+            for component in _flatten(section, member, f"{path}.{members_key}[{index}]", depth + 1, warnings)
         ]
-    cls = class_of(section, node, classes, path)
+    cls = record_type(section, node, classes, path)
     if cls is Template:
         return [_read_template(node, path)]
     if node["type"] == "BertNormalizer":

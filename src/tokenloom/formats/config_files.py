@@ -5,9 +5,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
-from tokenloom.formats import config_json, families
+from tokenloom.formats import config_json
 from tokenloom.formats.fields import Object
 from tokenloom.formats.folders import File, Folder
+from tokenloom.formats.hf_classes import table
 from tokenloom.formats.json_files import object_of, reading, text_of
 from tokenloom.formats.wrong_file import name_by_start
 from tokenloom.spec import AddedToken
@@ -22,46 +23,48 @@ PROCESSOR_TEMPLATE = "chat_template.json"
 MODEL_CONFIG = "config.json"
 
 
-class Statement(NamedTuple):
+class ConfigFile(NamedTuple):
     """What one file says by itself."""
 
     file: File
     config: Config
 
 
-def read_paired(file: File) -> Statement:
+def read_paired(file: File) -> ConfigFile:
     node = object_of(file.read(), file.origin)
     if isinstance(node.get("model"), dict) or "architectures" in node:
         kind = "a model's config" if "architectures" in node else "a tokenizer.json"
         raise LoadError(f"{file.origin}: this is {kind}, not a {CONFIG}. Pass that file as the config.")
-    return _statement(file, node)
+    return _config_file(file, node)
 
 
-def read_folder(folder: Folder) -> tuple[Config, dict[str, Statement]]:
+def read_folder(folder: Folder) -> tuple[Config, dict[str, ConfigFile]]:
     """The Config, and by name each file that has a part in it."""
-    said: dict[str, Statement] = {}
+    by_name: dict[str, ConfigFile] = {}
     config, has_table = Config(), False
     if file := folder.find(CONFIG):
         node = object_of(file.read(), file.origin)
-        said[CONFIG] = _statement(file, node)
-        config, has_table = said[CONFIG].config, "added_tokens_decoder" in node
+        by_name[CONFIG] = _config_file(file, node)
+        config, has_table = by_name[CONFIG].config, "added_tokens_decoder" in node
     if not has_table and (file := folder.find(TOKEN_MAP)):
-        said[TOKEN_MAP] = _statement(file, object_of(file.read(), file.origin))
-        config = config_json.overlaid(config, config_json.without_file_settings(said[TOKEN_MAP].config))
+        by_name[TOKEN_MAP] = _config_file(file, object_of(file.read(), file.origin))
+        config = config_json.overlaid(config, config_json.without_file_settings(by_name[TOKEN_MAP].config))
     if not has_table and (file := folder.find(ADDED_TOKENS)):
         special = (*config.special_tokens.values(), *config.extra_special_tokens)
         with reading(file.origin):
             tokens = config_json.read_added_tokens(object_of(file.read(), file.origin), special)
-        said[ADDED_TOKENS] = Statement(file, Config(added_tokens=tokens))
+        by_name[ADDED_TOKENS] = ConfigFile(file, Config(added_tokens=tokens))
         config = replace(config, added_tokens=tokens)
     if templates := _template_files(folder, has_template=bool(config.chat_templates)):
-        said |= templates
+        by_name |= templates
         texts = {name: text for _, own in templates.values() for name, text in own.chat_templates.items()}
         config = replace(config, chat_templates=texts)
     if config.tokenizer_class is None and (file := folder.find(MODEL_CONFIG)):
-        said[MODEL_CONFIG] = Statement(file, Config(tokenizer_class=_class_of_model(model_settings(folder))))
-        config = replace(config, tokenizer_class=said[MODEL_CONFIG].config.tokenizer_class)
-    return config, said
+        by_name[MODEL_CONFIG] = ConfigFile(
+            file, Config(tokenizer_class=_class_of_model(model_settings(folder)))
+        )
+        config = replace(config, tokenizer_class=by_name[MODEL_CONFIG].config.tokenizer_class)
+    return config, by_name
 
 
 def yielding_to(tokens: tuple[AddedToken, ...], config: Config) -> Config:
@@ -71,12 +74,12 @@ def yielding_to(tokens: tuple[AddedToken, ...], config: Config) -> Config:
     return replace(config, added_tokens=tuple(kept))
 
 
-def _statement(file: File, node: Object) -> Statement:
+def _config_file(file: File, node: Object) -> ConfigFile:
     with reading(file.origin):
-        return Statement(file, config_json.read_config(node))
+        return ConfigFile(file, config_json.read_config(node))
 
 
-def _template_files(folder: Folder, has_template: bool) -> dict[str, Statement]:
+def _template_files(folder: Folder, has_template: bool) -> dict[str, ConfigFile]:
     names = {TEMPLATE: "default"} | {
         f"{TEMPLATE_FOLDER}/{name}": name.removesuffix(".jinja")
         for name in folder.names(TEMPLATE_FOLDER)
@@ -91,11 +94,11 @@ def _template_files(folder: Folder, has_template: bool) -> dict[str, Statement]:
             text = text_of(data, file.origin).replace("\r\n", "\n")
             # An empty file, as a failed download leaves, would render every chat as nothing.
             if text.strip():
-                found[file_name] = Statement(file, Config(chat_templates={name: text}))
+                found[file_name] = ConfigFile(file, Config(chat_templates={name: text}))
     if not found and not has_template and (file := folder.find(PROCESSOR_TEMPLATE)):
         with reading(file.origin):
             templates = config_json.read_chat_templates(object_of(file.read(), file.origin))
-        found[PROCESSOR_TEMPLATE] = Statement(file, Config(chat_templates=templates))
+        found[PROCESSOR_TEMPLATE] = ConfigFile(file, Config(chat_templates=templates))
     return found
 
 
@@ -110,4 +113,4 @@ def model_settings(folder: Folder) -> Object:
 
 def _class_of_model(node: Object) -> str | None:
     name, model_type = node.get("tokenizer_class"), node.get("model_type")
-    return name if isinstance(name, str) else families.class_of_model_type(str(model_type))
+    return name if isinstance(name, str) else table.class_of_model_type(str(model_type))

@@ -115,7 +115,7 @@ def dump(config: Config) -> bytes:
         node.pop("max_len", None)
     own_roles = {role: token for role, token in config.special_tokens.items() if role not in ROLES}
     templates = config.chat_templates
-    said = {
+    stated = {
         "additional_special_tokens": list(config.extra_special_tokens),
         "extra_special_tokens": own_roles,
         "chat_template": templates["default"]
@@ -126,7 +126,7 @@ def dump(config: Config) -> bytes:
         "truncation_side": config.truncation_side,
         "tokenizer_class": config.tokenizer_class,
     }
-    node |= config.special_tokens | {key: value for key, value in said.items() if value}
+    node |= config.special_tokens | {key: value for key, value in stated.items() if value}
     node["added_tokens_decoder"] = {
         token.id: {name: getattr(token, name) for name in _Token.__struct_fields__}
         for token in config.added_tokens

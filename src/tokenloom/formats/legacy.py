@@ -58,7 +58,7 @@ _BPE_FLAGS = ("fuse_unk", "byte_fallback", "ignore_merges")
 
 
 def modern_component(
-    section: str, node: Object, known: bool, path: str, remarks: list[LoadWarning]
+    section: str, node: Object, known: bool, path: str, warnings: list[LoadWarning]
 ) -> Object:
     """`known` says whether the node's `type` is one of its section."""
     kind = node.get("type")
@@ -70,26 +70,26 @@ def modern_component(
         kind = next((name for name, shape in shapes if _has_shape(node, shape)), kind)
     node = {**node, "type": kind}
     if kind == "Metaspace":
-        return _modern_metaspace(node, path, remarks)
+        return _modern_metaspace(node, path, warnings)
     if kind == "Precompiled" and isinstance(charsmap := node.get("precompiled_charsmap"), str):
         node["precompiled_charsmap"] = charsmap + "=" * (-len(charsmap) % 4)
-    return _completed(section, node, path, remarks)
+    return _completed(section, node, path, warnings)
 
 
-def modern_model(node: Object, vocab_is_list: bool, has_merges: bool, remarks: list[LoadWarning]) -> Object:
+def modern_model(node: Object, vocab_is_list: bool, has_merges: bool, warnings: list[LoadWarning]) -> Object:
     """`node` holds the model's fields other than its vocabulary and merges."""
     if "type" not in node:
         node = {**node, "type": _model_type(node, vocab_is_list, has_merges)}
     if node["type"] == "BPE":
         node = {name: value for name, value in node.items() if value is not None or name not in _BPE_FLAGS}
-    return _completed("model", node, "$.model", remarks)
+    return _completed("model", node, "$.model", warnings)
 
 
 def modern_truncation(node: Object) -> Object:
     return {"direction": "Right", **node}
 
 
-def modern_added_tokens(nodes: list[Object], remarks: list[LoadWarning]) -> list[Object]:
+def modern_added_tokens(nodes: list[Object], warnings: list[LoadWarning]) -> list[Object]:
     flags = set(_ADDED_TOKEN_FLAGS)
     incomplete = [index for index, node in enumerate(nodes) if not flags <= node.keys()]
     if not incomplete:
@@ -100,7 +100,7 @@ def modern_added_tokens(nodes: list[Object], remarks: list[LoadWarning]) -> list
         f"{len(incomplete)} of the added tokens lack flags (`{path}` has no {missing}). A missing flag is "
         "read as false, except that a token which is not special is normalized."
     )
-    remarks.append(LoadWarning("missing-field", path, message))
+    warnings.append(LoadWarning("missing-field", path, message))
     off = dict.fromkeys(flags, False)
     return [{**off, "normalized": node.get("special") is not True, **node} for node in nodes]
 
@@ -119,7 +119,7 @@ def _model_type(node: Object, vocab_is_list: bool, has_merges: bool) -> str:
     return "WordLevel"
 
 
-def _modern_metaspace(node: Object, path: str, remarks: list[LoadWarning]) -> Object:
+def _modern_metaspace(node: Object, path: str, warnings: list[LoadWarning]) -> Object:
     if node.get("split") is None:
         node["split"] = True
     match node.get("add_prefix_space"), node.get("prepend_scheme"):
@@ -129,7 +129,7 @@ def _modern_metaspace(node: Object, path: str, remarks: list[LoadWarning]) -> Ob
             message = (
                 f"`{path}` has `add_prefix_space: false` and no `prepend_scheme`, which is read as 'never'."
             )
-            remarks.append(LoadWarning("missing-field", path, message))
+            warnings.append(LoadWarning("missing-field", path, message))
             return {**node, "prepend_scheme": "never"}
         case False, scheme:
             raise FieldError(path, f"`add_prefix_space: false` contradicts the scheme {quoted(scheme)}")
@@ -137,11 +137,11 @@ def _modern_metaspace(node: Object, path: str, remarks: list[LoadWarning]) -> Ob
             raise FieldError(f"{path}.add_prefix_space", f"expected `bool`, got {quoted(other)}")
 
 
-def _completed(section: str, node: Object, path: str, remarks: list[LoadWarning]) -> Object:
+def _completed(section: str, node: Object, path: str, warnings: list[LoadWarning]) -> Object:
     defaults = _DEFAULTS.get((section, str(node["type"])), {})
     for name, value in defaults.items():
         if name not in node:
             shown = "the two texts back to back" if value is _PLAIN_PAIR else quoted(value)
             message = f"`{path}` has no `{name}`, which is read as {shown}."
-            remarks.append(LoadWarning("missing-field", f"{path}.{name}", message))
+            warnings.append(LoadWarning("missing-field", f"{path}.{name}", message))
     return {**defaults, **node}

@@ -14,6 +14,6 @@ class LoadWarning(Record, frozen=True):
     message: str
 
 
-def warn(remarks: Iterable[LoadWarning], origin: str) -> None:
-    for remark in remarks:
-        errors.warn(f"{origin}: {remark.message}")
+def warn(warnings: Iterable[LoadWarning], origin: str) -> None:
+    for warning in warnings:
+        errors.warn(f"{origin}: {warning.message}")

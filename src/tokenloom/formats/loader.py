@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import config_files, config_json, detection, tokenizer_json
-from tokenloom.formats.config_files import Statement
+from tokenloom.formats.config_files import ConfigFile
 from tokenloom.formats.detection import TOKENIZER_FILE as TOKENIZER_FILE
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.load_warnings import LoadWarning
-from tokenloom.formats.tiktoken.options import NOTHING, TiktokenOptions
+from tokenloom.formats.tiktoken.options import NO_OPTIONS, TiktokenOptions
 from tokenloom.formats.wrong_file import NoVocabulary
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -30,16 +30,16 @@ class LoadedFiles(Record, frozen=True):
     name: str
     """The source, as the user gave it."""
     spec: Spec | None
-    """The vocabulary's own files, before `pairing.apply_config`. None if there is only a config."""
+    """The vocabulary's own files, before `apply_config`. None if there is only a config."""
     config: Config
     """All that the files say, with the winner of each conflict."""
     files: tuple[File, ...]
     """Those of the vocabulary, the main one first."""
-    said: dict[str, Statement]
+    config_files: dict[str, ConfigFile]
     """By their usual names, the files that the config was put together from."""
     format: str | None = None
     """`tokenizer.json`, or the name of another format."""
-    remarks: tuple[LoadWarning, ...] = ()
+    warnings: tuple[LoadWarning, ...] = ()
     """On the main file."""
     folder: Folder | None = None
     """Where to look for more, such as generation_config.json. None if the source is a single file."""
@@ -52,7 +52,7 @@ class LoadedFiles(Record, frozen=True):
     @property
     def real_paths(self) -> frozenset[str]:
         """Of every file that was read."""
-        files = (*self.files, *(statement.file for statement in self.said.values()))
+        files = (*self.files, *(config_file.file for config_file in self.config_files.values()))
         return frozenset(os.path.realpath(file.path) for file in files)
 
 
@@ -61,86 +61,88 @@ def read_files(
     *,
     config: Source | None = None,
     revision: str | None = None,
-    given: TiktokenOptions = NOTHING,
+    options: TiktokenOptions = NO_OPTIONS,
 ) -> LoadedFiles:
     """`config` is a file or a folder, and takes the place of the source's own config files."""
-    return read_located(locate(source, revision), os.fspath(source), config, given)
+    return read_located(locate(source, revision), os.fspath(source), config, options)
 
 
 def read_located(
-    place: File | Folder, name: str, config: Source | None, given: TiktokenOptions = NOTHING
+    place: File | Folder, name: str, config: Source | None, options: TiktokenOptions = NO_OPTIONS
 ) -> LoadedFiles:
     folder = None if isinstance(place, File) else place
     file = place if isinstance(place, File) else detection.find_vocabulary(place, name)
     if config is not None:
-        settings, said = _read_paired(config)
+        settings, by_name = _read_paired(config)
     else:
-        settings, said = (Config(), {}) if folder is None else config_files.read_folder(folder)
-    parts = LoadedFiles(name, None, settings, (), said, folder=folder)
+        settings, by_name = (Config(), {}) if folder is None else config_files.read_folder(folder)
+    loaded = LoadedFiles(name, None, settings, (), by_name, folder=folder)
     if file is None:
-        if config_files.CONFIG not in said:
-            raise LoadError(missing_vocabulary(parts))
-        return parts
+        if config_files.CONFIG not in by_name:
+            raise LoadError(missing_vocabulary(loaded))
+        return loaded
     data = file.read(unless_it_starts=b"GGUF")
     kind = detection.format_of(data, file.path.name)
-    if kind != "tiktoken" and given != NOTHING:
+    if kind != "tiktoken" and options != NO_OPTIONS:
         raise LoadError(
             f"{file.origin}: a pattern and special tokens are only given for a .tiktoken file, and this one "
             "has its own. Leave them out."
         )
     if kind != TOKENIZER_FILE:
-        return _read_other(parts, kind, file, data, given)
+        return _read_other(loaded, kind, file, data, options)
     try:
-        spec, remarks = tokenizer_json.parse_with_remarks(data, file.origin)
+        spec, warnings = tokenizer_json.parse_with_warnings(data, file.origin)
     except NoVocabulary:
         if folder is not None or config is not None:
             raise
-        statement = config_files.read_paired(file)
-        return replace(parts, config=statement.config, said={config_files.CONFIG: statement})
-    if config_files.ADDED_TOKENS in said:
-        parts = replace(parts, config=config_files.yielding_to(spec.added_tokens, settings))
-    return replace(parts, spec=spec, files=(file,), format=TOKENIZER_FILE, remarks=tuple(remarks))
+        config_file = config_files.read_paired(file)
+        return replace(loaded, config=config_file.config, config_files={config_files.CONFIG: config_file})
+    if config_files.ADDED_TOKENS in by_name:
+        loaded = replace(loaded, config=config_files.yielding_to(spec.added_tokens, settings))
+    return replace(loaded, spec=spec, files=(file,), format=TOKENIZER_FILE, warnings=tuple(warnings))
 
 
 def _read_other(
-    parts: LoadedFiles, kind: str, file: File, data: bytes, given: TiktokenOptions
+    loaded: LoadedFiles, kind: str, file: File, data: bytes, options: TiktokenOptions
 ) -> LoadedFiles:
     from tokenloom.formats import registry
 
-    beside = parts.folder or LocalFolder(file.path.parent, str(Path(file.origin).parent))
-    found, files = registry.read(kind, file, data, beside, parts.config, given)
-    config = config_json.overlaid(found.config, parts.config)
-    remarks = found.remarks + (registry.about_size(kind, found.spec, parts.folder) if parts.folder else ())
-    return replace(parts, spec=found.spec, config=config, files=files, format=kind, remarks=remarks)
+    beside = loaded.folder or LocalFolder(file.path.parent, str(Path(file.origin).parent))
+    found, files = registry.read(kind, file, data, beside, loaded.config, options)
+    config = config_json.overlaid(found.config, loaded.config)
+    warnings = found.warnings + (
+        registry.about_size(kind, found.spec, loaded.folder) if loaded.folder else ()
+    )
+    return replace(loaded, spec=found.spec, config=config, files=files, format=kind, warnings=warnings)
 
 
-def missing_vocabulary(parts: LoadedFiles) -> str:
+def missing_vocabulary(loaded: LoadedFiles) -> str:
     found = "this is a tokenizer's config, which has no vocabulary"
-    if parts.folder is not None:
+    if loaded.folder is not None:
         found = f"there is no {TOKENIZER_FILE} in it, nor a vocabulary in another format"
     code = ""
-    if "auto_map" in parts.config.raw:
+    if "auto_map" in loaded.config.raw:
         code = " The Python code that `auto_map` names is never run."
     return (
-        f"{parts.name}: the vocabulary is missing: {found}. Any of these would do, in one folder with the "
+        f"{loaded.name}: the vocabulary is missing: {found}. Any of these would do, in one folder with the "
         f"config or paired with it by `config`: {TOKENIZER_FILE}, tokenizer.pkl, tokenizer.model, vocab.json "
         f"with merges.txt, vocab.txt, tekken.json, a .tiktoken or a .gguf file.{code}"
     )
 
 
-def _read_paired(config: Source) -> tuple[Config, dict[str, Statement]]:
+def _read_paired(config: Source) -> tuple[Config, dict[str, ConfigFile]]:
     if not isinstance(config, str | os.PathLike) or config == "":
         raise LoadError(f"config must be the path of a {config_files.CONFIG}, not {config!r:.60}.")
     place = _local(os.fspath(config))
     if place is None:
         raise LoadError(f"{os.fspath(config)[:300]}: no such file. Give the path of a {config_files.CONFIG}.")
     if isinstance(place, File):
-        statement = config_files.read_paired(place)
-        return statement.config, {config_files.CONFIG: statement}
-    settings, said = config_files.read_folder(place)
-    if not said:
+        config_file = config_files.read_paired(place)
+        return config_file.config, {config_files.CONFIG: config_file}
+    settings, by_name = config_files.read_folder(place)
+    if not by_name:
         raise LoadError(f"{place.origin}: there is no {config_files.CONFIG} in it.")
-    return settings, said
+    return settings, by_name
 
 
 def locate(source: Source, revision: str | None) -> File | Folder:

@@ -9,12 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.classes import guessed
 from tokenloom.formats.config_files import model_settings
 from tokenloom.formats.fields import Object, convert, quoted
 from tokenloom.formats.folders import File, Folder
 from tokenloom.formats.gguf import metadata
 from tokenloom.formats.gguf import reader as gguf
+from tokenloom.formats.hf_classes.vocabulary import guessed
 from tokenloom.formats.json_files import object_of, reading, text_of
 from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.sentencepiece import reader as sentencepiece
@@ -32,9 +32,11 @@ Found = tuple[ReadResult, tuple[File, ...]]
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 
 
-def read(kind: str, file: File, data: bytes, beside: Folder, config: Config, given: TiktokenOptions) -> Found:
+def read(
+    kind: str, file: File, data: bytes, beside: Folder, config: Config, options: TiktokenOptions
+) -> Found:
     """`data` is the file's content, or only its start if that shows it to be GGUF."""
-    with _blaming(file):
+    with _reading(file):
         match kind:
             case "gguf":
                 return gguf.read(_metadata(file, data)), (file,)
@@ -45,7 +47,7 @@ def read(kind: str, file: File, data: bytes, beside: Folder, config: Config, giv
             case "tekken":
                 return tekken.read(text_of(data, file.origin)), (file,)
             case "tiktoken":
-                return _ranks(file, data, beside, config, given)
+                return _ranks(file, data, beside, config, options)
             case "vocab.txt":
                 return vocab_txt.read(text_of(data, file.origin), config), (file,)
             case "vocab.json":
@@ -70,7 +72,7 @@ def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[LoadWarning, ...]
 
 
 @contextmanager
-def _blaming(file: File) -> Iterator[None]:
+def _reading(file: File) -> Iterator[None]:
     try:
         with reading(file.origin):
             yield
@@ -90,13 +92,13 @@ def _metadata(file: File, data: bytes) -> Object:
         raise Unreadable(f"cannot be read ({error.strerror}).") from None
 
 
-def _ranks(file: File, data: bytes, beside: Folder, config: Config, given: TiktokenOptions) -> Found:
+def _ranks(file: File, data: bytes, beside: Folder, config: Config, options: TiktokenOptions) -> Found:
     files: tuple[File, ...] = (file,)
     if companion := beside.find(file.path.name + text_file.COMPANION_SUFFIX):
-        with _blaming(companion):
-            given = text_file.with_companion(given, object_of(companion.read(), companion.origin))
+        with _reading(companion):
+            options = text_file.with_companion(options, object_of(companion.read(), companion.origin))
         files += (companion,)
-    ranks = text_file.parse(text_of(data, file.origin), file.path.name, given)
+    ranks = text_file.parse(text_of(data, file.origin), file.path.name, options)
     # The ranks leave room for special tokens anywhere, so here the ids that a config declares can hold.
     taken = {*ranks.mergeable_ranks.values(), *ranks.special_tokens.values()}
     declared = {
@@ -110,12 +112,12 @@ def _ranks(file: File, data: bytes, beside: Folder, config: Config, given: Tikto
     ids = {content: token.id for content, token in declared.items()}
     found = table.read(replace(ranks, special_tokens=ranks.special_tokens | ids))
     tokens = tuple(declared.get(token.content, token) for token in found.spec.added_tokens)
-    remarks = text_file.about_count(ranks)
-    return replace(found, spec=replace(found.spec, added_tokens=tokens), remarks=remarks), files
+    warnings = text_file.about_count(ranks)
+    return replace(found, spec=replace(found.spec, added_tokens=tokens), warnings=warnings), files
 
 
 def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -> Found:
-    with _blaming(file):
+    with _reading(file):
         node = ctc.of_language(object_of(data, file.origin), config)
         vocab = _ids_of(convert(node, dict, "$"))
         check_ids(vocab)
@@ -125,14 +127,14 @@ def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -
             raise Unreadable(
                 "this is a vocab.json, and its merges.txt is not beside it. Put both in one folder."
             )
-    with _blaming(merges_file):
+    with _reading(merges_file):
         listed = merges_file.read()
         if mistake := name_by_start(listed):
             raise Unreadable(mistake)
-        merges, remarks = merges_txt.parse_merges(text_of(listed, merges_file.origin), vocab)
-    with _blaming(file):
+        merges, warnings = merges_txt.parse_merges(text_of(listed, merges_file.origin), vocab)
+    with _reading(file):
         found = merges_txt.read(vocab, merges, config)
-    return replace(found, remarks=remarks + found.remarks), (file, merges_file)
+    return replace(found, warnings=warnings + found.warnings), (file, merges_file)
 
 
 def _ids_of(node: Object) -> dict[str, int]:

@@ -10,15 +10,16 @@ from msgspec.structs import replace
 
 from tokenloom.atomic import write_files
 from tokenloom.errors import TokenloomError, warn
-from tokenloom.formats import config_json, families, outputs, tokenizer_json
+from tokenloom.formats import config_json, outputs, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
+from tokenloom.formats.hf_classes import table
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
 
-class Plan(NamedTuple):
+class SavePlan(NamedTuple):
     files: dict[Path, bytes]
     """The vocabulary comes last."""
     caveat: str | None = None
@@ -78,11 +79,11 @@ def _loss(spec: Spec, path: Path, stale: Collection[Path], is_own: bool) -> str 
     return None
 
 
-def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) -> Plan:
+def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) -> SavePlan:
     if outputs.is_for_tiktoken(path):
         return _for_tiktoken(spec, path)
     if outputs.is_one_file(path):
-        return Plan({path: tokenizer_json.dump(spec)})
+        return SavePlan({path: tokenizer_json.dump(spec)})
     present = outputs.tokenizer_files(path)
     is_same = bool(present) and outputs.has_vocabulary_of(path, spec)
     named = {**beside}
@@ -102,15 +103,17 @@ def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) ->
         is_hidden = file.name == PROCESSOR_TEMPLATE and bool(config.chat_templates)
         return keeps_config or (is_same and (file.name == ID_MAP or is_hidden))
 
-    return Plan(files, stale=tuple(file for file in present if file not in files and not still_holds(file)))
+    return SavePlan(
+        files, stale=tuple(file for file in present if file not in files and not still_holds(file))
+    )
 
 
-def _for_tiktoken(spec: Spec, path: Path) -> Plan:
+def _for_tiktoken(spec: Spec, path: Path) -> SavePlan:
     from tokenloom.formats.tiktoken import export
 
     table = export.table_of(spec, path.stem)
     lost = export.left_out(spec)
-    return Plan(
+    return SavePlan(
         {path.with_name(name): data for name, data in export.files_of(table, path.name).items()},
         lost and f"{path}: tiktoken encodes the text alone, so {lost} will be up to the caller.",
         next(export.obstacles(spec, table), None),
@@ -131,4 +134,4 @@ def config_files(config: Config, *, apart: bool) -> dict[str, bytes]:
 def _portable(config: Config) -> Config:
     """Most classes of transformers 5 put their own pipeline in the place of the file's."""
     raw = {key: value for key, value in config.raw.items() if key != "auto_map"}
-    return replace(config, tokenizer_class=families.GENERIC_CLASS, raw=raw)
+    return replace(config, tokenizer_class=table.GENERIC_CLASS, raw=raw)

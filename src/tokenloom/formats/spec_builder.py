@@ -22,7 +22,7 @@ class ReadResult(Record, frozen=True):
     spec: Spec
     config: Config = msgspec.field(default_factory=Config)
     """What the vocabulary's own file says of roles and templates. Config files beat it."""
-    remarks: tuple[LoadWarning, ...] = ()
+    warnings: tuple[LoadWarning, ...] = ()
 
 
 class Unreadable(LoadError):

@@ -10,10 +10,10 @@ from msgspec import Raw
 from tokenloom.errors import LoadError
 from tokenloom.formats import legacy, wrong_file
 from tokenloom.formats.components import (
-    class_of,
     classes_by_type,
     read_chain,
     read_component,
+    record_type,
     write_chain,
     write_component,
 )
@@ -43,13 +43,13 @@ class _Document(msgspec.Struct, forbid_unknown_fields=True):
 
 def parse(data: bytes, origin: str) -> Spec:
     """Read the content of a file, which messages call `origin`, and warn of what was wrong with it."""
-    spec, remarks = parse_with_remarks(data, origin)
-    warn(remarks, origin)
+    spec, warnings = parse_with_warnings(data, origin)
+    warn(warnings, origin)
     return spec
 
 
-def parse_with_remarks(data: bytes, origin: str) -> tuple[Spec, list[LoadWarning]]:
-    remarks: list[LoadWarning] = []
+def parse_with_warnings(data: bytes, origin: str) -> tuple[Spec, list[LoadWarning]]:
+    warnings: list[LoadWarning] = []
     title = b""
     try:
         if (encoding := json.detect_encoding(data)) != "utf-8":
@@ -57,9 +57,9 @@ def parse_with_remarks(data: bytes, origin: str) -> tuple[Spec, list[LoadWarning
         if not data.startswith(b"{"):
             if mistake := wrong_file.name_by_start(data):
                 raise LoadError(f"{origin}: {mistake}")
-            title = _find_title(data, remarks)
+            title = _find_title(data, warnings)
             data = data[len(title) :]
-        return _read_document(_decode(data, origin, remarks), remarks), remarks
+        return _read_document(_decode(data, origin, warnings), warnings), warnings
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         mistake = wrong_file.name_syntax_error(data, error, lines_above=title.count(b"\n"))
         raise LoadError(f"{origin}: {mistake}") from None
@@ -83,7 +83,7 @@ def dump(spec: Spec) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
 
 
-def _find_title(data: bytes, remarks: list[LoadWarning]) -> bytes:
+def _find_title(data: bytes, warnings: list[LoadWarning]) -> bytes:
     """The lines above the JSON, which come with a file that was copied from a page."""
     found = re.match(_TITLE, data)
     if not found or not found[1].strip(b"[ \t\r\n"):
@@ -92,11 +92,11 @@ def _find_title(data: bytes, remarks: list[LoadWarning]) -> bytes:
     message = (
         f"the text above the JSON, {shown}, is ignored. Delete it, or other programs will refuse the file."
     )
-    remarks.append(LoadWarning("title-line", "$", message))
+    warnings.append(LoadWarning("title-line", "$", message))
     return found[1]
 
 
-def _decode(data: bytes, origin: str, remarks: list[LoadWarning]) -> _Document:
+def _decode(data: bytes, origin: str, warnings: list[LoadWarning]) -> _Document:
     try:
         return msgspec.json.decode(data, type=_Document)
     except msgspec.ValidationError:
@@ -107,43 +107,43 @@ def _decode(data: bytes, origin: str, remarks: list[LoadWarning]) -> _Document:
     if _opening(parts["model"]) != "{":
         raise FieldError("$.model", "expected `object`")
     known = {name: parts.pop(name) for name in _Document.__struct_fields__ if name in parts}
-    remarks += _remark_on_extra_keys(parts)
+    warnings += _about_extra_keys(parts)
     return msgspec.json.decode(msgspec.json.encode(known), type=_Document)
 
 
-def _remark_on_extra_keys(extra: dict[str, Raw]) -> list[LoadWarning]:
-    remarks = []
+def _about_extra_keys(extra: dict[str, Raw]) -> list[LoadWarning]:
+    warnings = []
     if extra:
         message = f"the top-level keys {quoted(list(extra))} are not part of tokenizer.json and are ignored."
-        remarks.append(LoadWarning("extra-key", "$", message))
+        warnings.append(LoadWarning("extra-key", "$", message))
     if bytes(extra.get("custom_pre_tokenizer", b"null")) not in (b"null", b"false"):
         message = (
             "the file was made for a custom pre-tokenizer, a splitter written in Python that it does not "
             "hold and that tokenloom cannot run. Ids may differ from the model's: split the text yourself "
             "and pass the words."
         )
-        remarks.append(LoadWarning("custom-code", "$.custom_pre_tokenizer", message))
-    return remarks
+        warnings.append(LoadWarning("custom-code", "$.custom_pre_tokenizer", message))
+    return warnings
 
 
-def _read_document(document: _Document, remarks: list[LoadWarning]) -> Spec:
+def _read_document(document: _Document, warnings: list[LoadWarning]) -> Spec:
     if document.version != "1.0":
         raise FieldError("$.version", f"expected '1.0', got {quoted(document.version)}")
     return Spec(
-        model=_read_model(document.model, remarks),
-        added_tokens=_read_added_tokens(document.added_tokens, remarks),
-        normalizers=read_chain("normalizer", document.normalizer, remarks) or (),
-        pre_tokenizers=read_chain("pre_tokenizer", document.pre_tokenizer, remarks) or (),
-        post_processors=read_chain("post_processor", document.post_processor, remarks),
-        decoders=read_chain("decoder", document.decoder, remarks),
+        model=_read_model(document.model, warnings),
+        added_tokens=_read_added_tokens(document.added_tokens, warnings),
+        normalizers=read_chain("normalizer", document.normalizer, warnings) or (),
+        pre_tokenizers=read_chain("pre_tokenizer", document.pre_tokenizer, warnings) or (),
+        post_processors=read_chain("post_processor", document.post_processor, warnings),
+        decoders=read_chain("decoder", document.decoder, warnings),
         truncation=read_truncation(document.truncation),
         padding=read_padding(document.padding),
     )
 
 
-def _read_added_tokens(value: object, remarks: list[LoadWarning]) -> tuple[AddedToken, ...]:
+def _read_added_tokens(value: object, warnings: list[LoadWarning]) -> tuple[AddedToken, ...]:
     path = "$.added_tokens"
-    nodes = legacy.modern_added_tokens(convert(value, list[dict[Any, Any]], path), remarks)
+    nodes = legacy.modern_added_tokens(convert(value, list[dict[Any, Any]], path), warnings)
     tokens: tuple[AddedToken, ...] = convert(nodes, tuple[AddedToken, ...], path)
     for index, token in enumerate(tokens):
         if token.id >> 32:
@@ -151,13 +151,13 @@ def _read_added_tokens(value: object, remarks: list[LoadWarning]) -> tuple[Added
     return tokens
 
 
-def _read_model(parts: dict[str, Raw], remarks: list[LoadWarning]) -> Model:
+def _read_model(parts: dict[str, Raw], warnings: list[LoadWarning]) -> Model:
     path = "$.model"
     tables: dict[str, Raw] = {name: parts.pop(name) for name in ("vocab", "merges") if name in parts}
     openings = {name: _opening(table) for name, table in tables.items()}
     node: Object = {name: msgspec.json.decode(value) for name, value in parts.items()}
-    node = legacy.modern_model(node, openings.get("vocab") == "[", openings.get("merges") == "[", remarks)
-    cls = class_of("model", node, _MODELS, path)
+    node = legacy.modern_model(node, openings.get("vocab") == "[", openings.get("merges") == "[", warnings)
+    cls = record_type("model", node, _MODELS, path)
 
     wanted = {"vocab": "[" if cls is models.Unigram else "{"} | ({"merges": "["} if cls is models.BPE else {})
     for name, opening in wanted.items():

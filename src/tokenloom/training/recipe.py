@@ -9,7 +9,7 @@ from tokenloom.compiler.added import checked_content
 from tokenloom.core import Core
 from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import apply_config, families, load_warnings
+from tokenloom.formats import apply_config, hf_classes, load_warnings
 from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec, models, pre_tokenizers
 from tokenloom.spec.config import ROLES, Config
@@ -108,7 +108,7 @@ def _from_nothing(kind: Kind, given: list[str] | None, named: dict[str, str]) ->
 
 def _of_source(source: Source, kind: Kind | None) -> Recipe:
     parts = read_files(source)
-    load_warnings.warn(parts.remarks, parts.origin)
+    load_warnings.warn(parts.warnings, parts.origin)
     if parts.spec is None:
         return replace(_of_config(parts.config, kind), source_files=parts.real_paths)
     tokenizer = wrap(Core.from_files(parts))
@@ -136,7 +136,7 @@ def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
 
 def _of_config(config: Config, kind: Kind | None) -> Recipe:
     """A config has no pipeline, so the class that it names or the tokens that it has must tell one."""
-    family = families.family_of(config)
+    family = hf_classes.class_of(config)
     name, defaults = (family.name, family.roles) if family else ("", {})
     spec = presets.new(kind or _KIND_OF_FAMILY.get(name, "bpe"))
     roles = {
@@ -210,7 +210,7 @@ def without_vocabulary(config: Config) -> Config:
         for key, value in config.raw.items()
         if key not in _STALE_KEYS + _RESTATED_KEYS and not key.endswith(("_file", "_token_id"))
     }
-    return replace(config, added_tokens=(), tokenizer_class=families.GENERIC_CLASS, raw=raw)
+    return replace(config, added_tokens=(), tokenizer_class=hf_classes.GENERIC_CLASS, raw=raw)
 
 
 def _usual_roles(tokens: Iterable[str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from tokenloom.checking.rules.portability import generic_class
 from tokenloom.checking.wording import id_list
 from tokenloom.errors import LoadError
 from tokenloom.formats.config_files import CONFIG
-from tokenloom.formats.families import GENERIC_CLASS, family_of
+from tokenloom.formats.hf_classes import GENERIC_CLASS, class_of
 from tokenloom.formats.loader import TOKENIZER_FILE
 from tokenloom.spec import Spec, models, normalizers, post_processors, pre_tokenizers
 from tokenloom.spec.record import Pattern, PrependScheme
@@ -30,7 +30,7 @@ _MODEL_OF_FAMILY = {
 
 
 def rebuilds(subject: Loaded) -> bool:
-    family = family_of(subject.config)
+    family = class_of(subject.config)
     if family is None or family.name not in _MODEL_OF_FAMILY or "auto_map" in subject.config.raw:
         return False
     # AutoTokenizer sees that its Llama class cannot suit a byte-level file, and takes the generic one.
@@ -68,7 +68,7 @@ def check(subject: Loaded) -> Iterator[Diagnostic]:
 
 
 def rebuilt_spec(subject: Loaded) -> Spec:
-    family, raw = family_of(subject.config), subject.config.raw
+    family, raw = class_of(subject.config), subject.config.raw
     assert family is not None
     spec = replace(subject.runner.spec, normalizers=(), model=_model(subject, family.name))
     prefix_space = raw.get("add_prefix_space")

@@ -11,8 +11,8 @@ from tokenloom.checking.finding import Diagnostic, Draft, Fix, Location, Shown
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import and_others, id_list, key, listed
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG
-from tokenloom.formats.families import family_of
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.hf_classes import class_of
 from tokenloom.spec import AddedToken, models
 
 _BYTE_LEVEL_FAMILIES = ("gpt2", "qwen2", "whisper", "clip")
@@ -65,7 +65,7 @@ def shared_ids(subject: Loaded) -> Iterator[Diagnostic]:
 
 def ids_among_bytes(subject: Subject) -> Iterator[Diagnostic]:
     """What can be told of declared ids without a vocabulary: ids under a gap cannot be new ones."""
-    family, tokens = family_of(subject.config), subject.config.added_tokens
+    family, tokens = class_of(subject.config), subject.config.added_tokens
     if family is None or family.name not in _BYTE_LEVEL_FAMILIES or isinstance(subject, Loaded):
         return
     low = [token for token in tokens if token.id < 256]

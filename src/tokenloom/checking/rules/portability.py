@@ -7,8 +7,8 @@ from tokenloom.checking.context import Loaded, Subject
 from tokenloom.checking.finding import Diagnostic, Draft, Fix
 from tokenloom.checking.rules.roles import model_setting
 from tokenloom.formats.config_files import CONFIG
-from tokenloom.formats.families import GENERIC_CLASS
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.hf_classes import GENERIC_CLASS
 
 
 def placeholder_length(subject: Subject) -> Iterator[Diagnostic]:

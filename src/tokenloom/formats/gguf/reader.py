@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tokenloom.formats import classes, spec_builder
+from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import FieldError, Object, convert, quoted
 from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
+from tokenloom.formats.hf_classes import vocabulary
 from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
@@ -46,16 +47,16 @@ def read(metadata: Object) -> ReadResult:
         raise _unknown("model", name)
     entries = _entries(metadata, name)
     roles = _roles(metadata, name, entries)
-    remarks: list[LoadWarning] = []
+    warnings: list[LoadWarning] = []
     adds_bos = name in ("llama", "gemma4")
     match name:
         case "gpt2":
-            splitter = _splitter(metadata, remarks)
+            splitter = _splitter(metadata, warnings)
             spec, adds_bos = _byte_level(metadata, entries, splitter), splitter.adds_bos
         case "bert":
             spec = _word_piece(metadata, entries, roles)
         case _:
-            spec = _scored(metadata, entries, name, remarks)
+            spec = _scored(metadata, entries, name, warnings)
     vocab = {entry.text: id for id, entry in enumerate(entries)}
     # llama.cpp cuts user-defined tokens out of the raw text, as it does special ones.
     added = tuple(
@@ -63,9 +64,9 @@ def read(metadata: Object) -> ReadResult:
         for id, entry in enumerate(entries)
         if entry.kind in _CUT_OUT
     )
-    whole = classes.completed(replace(spec, added_tokens=added), vocab, Config(), roles)
+    whole = vocabulary.completed(replace(spec, added_tokens=added), vocab, Config(), roles)
     if name == "bert":
-        spec = whole.with_template(*classes.BERT_TEMPLATE)
+        spec = whole.with_template(*vocabulary.BERT_TEMPLATE)
     else:
         bos, eos = (
             _get(metadata, "add_bos_token", bool, adds_bos),
@@ -74,7 +75,7 @@ def read(metadata: Object) -> ReadResult:
         spec = whole.with_ends(
             bos=(bos or name == "gemma4") and "bos_token" in roles, eos=eos and "eos_token" in roles
         )
-    return ReadResult(spec, _config(metadata, whole.roles), tuple(remarks))
+    return ReadResult(spec, _config(metadata, whole.roles), tuple(warnings))
 
 
 def _entries(metadata: Object, name: str) -> list[Piece]:
@@ -114,11 +115,11 @@ def _is_tag(token: str) -> bool:
     return len(token) > 2 and (token[0] + token[-1] in ("[]", "<>") or token.startswith(">>"))
 
 
-def _splitter(metadata: Object, remarks: list[LoadWarning]) -> Splitter:
+def _splitter(metadata: Object, warnings: list[LoadWarning]) -> Splitter:
     name = _get(metadata, "pre", str, "")
     if not name:
         how = f"the file has no `{_PREFIX}pre`, so text is split by llama.cpp's default rule."
-        remarks.append(classes.guessed(how))
+        warnings.append(vocabulary.guessed(how))
     if (splitter := SPLITTERS.get(name or "default")) is None:
         raise _unknown("pre", name)
     return splitter
@@ -158,11 +159,11 @@ def _word_piece(metadata: Object, entries: list[Piece], roles: dict[str, str]) -
     return word_piece(vocab, roles.get("unk_token", "[UNK]"), normalizer)
 
 
-def _scored(metadata: Object, entries: list[Piece], name: str, remarks: list[LoadWarning]) -> Spec:
+def _scored(metadata: Object, entries: list[Piece], name: str, warnings: list[LoadWarning]) -> Spec:
     [(_, tied)] = Counter(entry.score for entry in entries).most_common(1)
     if name == "llama" and tied * 2 > len(entries):
-        remarks.append(
-            classes.guessed("most tokens have the same score, so they merge in the order of their ids.")
+        warnings.append(
+            vocabulary.guessed("most tokens have the same score, so they merge in the order of their ids.")
         )
         entries = [replace(entry, score=-id) for id, entry in enumerate(entries)]
     charsmap = _get(metadata, "precompiled_charsmap", list[int], [])

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from tokenloom.formats import classes, families, spec_builder
-from tokenloom.formats.classes import setting
+from tokenloom.formats import spec_builder
+from tokenloom.formats.hf_classes import table, vocabulary
+from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.sentencepiece import model_file
 from tokenloom.formats.sentencepiece.model import ESCAPE_SPACES, MARKER, Kind, Model, Piece, spec_of
 from tokenloom.formats.spec_builder import ReadResult, Unreadable, literal
@@ -14,8 +15,8 @@ from tokenloom.spec.config import Config
 _TEMPLATES = {
     "t5": ("A eos", "A eos B eos"),
     "xlm_roberta": ("bos A eos", "bos A eos eos B eos"),
-    "albert": classes.BERT_TEMPLATE,
-    "deberta_v2": classes.BERT_TEMPLATE,
+    "albert": vocabulary.BERT_TEMPLATE,
+    "deberta_v2": vocabulary.BERT_TEMPLATE,
     "xlnet": ("A sep cls:2", "A sep B:1 sep:1 cls:2"),
 }
 _STARTING_WITH_BOS = ("llama", "gemma")
@@ -23,24 +24,24 @@ _STARTING_WITH_BOS = ("llama", "gemma")
 
 def read(data: bytes, config: Config) -> ReadResult:
     model, roles = model_file.parse(data)
-    family = classes.family_among(config, *_TEMPLATES, *_STARTING_WITH_BOS)
-    remarks = classes.about_class(config, family, "as sentencepiece reads it")
+    family = vocabulary.family_among(config, *_TEMPLATES, *_STARTING_WITH_BOS)
+    warnings = vocabulary.about_class(config, family, "as sentencepiece reads it")
     if family:
         model = _renumbered(model, family, config)
-        roles |= families.FAMILIES[family].roles
+        roles |= table.CLASSES[family].roles
     if family in ("xlm_roberta", "xlnet"):
-        config = classes.with_stripping_mask(config, "<mask>")
+        config = vocabulary.with_stripping_mask(config, "<mask>")
     if family in ("llama", "xlm_roberta") and not setting(config, "add_prefix_space", True):
         model = replace(model, add_dummy_prefix=False)
     spec = _adjusted(spec_of(model), family, config)
     vocab = {piece.text: id for id, piece in enumerate(model.pieces)}
-    whole = classes.completed(spec, vocab, config, roles)
+    whole = vocabulary.completed(spec, vocab, config, roles)
     if family in _TEMPLATES:
         spec = whole.with_template(*_TEMPLATES[family])
     else:
         bos = setting(config, "add_bos_token", family is not None and "bos_token" in whole.roles)
         spec = whole.with_ends(bos=bos, eos=setting(config, "add_eos_token", False))
-    return ReadResult(spec, Config(whole.roles), remarks)
+    return ReadResult(spec, Config(whole.roles), warnings)
 
 
 def _renumbered(model: Model, family: str, config: Config) -> Model:

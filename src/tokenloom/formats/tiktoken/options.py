@@ -12,7 +12,7 @@ class TiktokenOptions(NamedTuple):
     special_tokens: Mapping[str, int] | None = None
 
 
-NOTHING = TiktokenOptions()
+NO_OPTIONS = TiktokenOptions()
 
 
 def checked(pattern: object, tokens: object) -> TiktokenOptions:

@@ -100,8 +100,8 @@ def _named(parts: list[str]) -> _Name:
     return _Name(dotted)
 
 
-def _made(instruction: str, target: object, given: object) -> object:
-    match instruction, target, given:
+def _made(instruction: str, target: object, argument: object) -> object:
+    match instruction, target, argument:
         case "NEWOBJ", _Name(dotted), [] if dotted == _ENCODING:
             return _Encoding(None)
         case "BUILD", _Encoding(), state:

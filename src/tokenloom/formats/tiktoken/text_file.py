@@ -7,8 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from tokenloom.formats.classes import guessed
 from tokenloom.formats.fields import convert, quoted
+from tokenloom.formats.hf_classes.vocabulary import guessed
 from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.spec_builder import Unreadable
 from tokenloom.formats.tiktoken import named_encodings
@@ -36,17 +36,17 @@ def dump(table: Table) -> tuple[bytes, bytes]:
     return b"".join(lines), msgspec.json.format(companion, indent=2) + b"\n"
 
 
-def with_companion(given: TiktokenOptions, node: object) -> TiktokenOptions:
+def with_companion(options: TiktokenOptions, node: object) -> TiktokenOptions:
     stored: _Companion = convert(node, _Companion, "$")
-    specials = stored.special_tokens if given.special_tokens is None else given.special_tokens
-    return TiktokenOptions(given.pattern or stored.pat_str, specials)
+    specials = stored.special_tokens if options.special_tokens is None else options.special_tokens
+    return TiktokenOptions(options.pattern or stored.pat_str, specials)
 
 
-def parse(text: str, file_name: str, given: TiktokenOptions) -> Table:
+def parse(text: str, file_name: str, options: TiktokenOptions) -> Table:
     ranks = _ranks(text.encode())
     name = Path(file_name).stem
     by_name = named_encodings.ENCODINGS.get(name.lower())
-    if given.pattern is None and (by_name is None or by_name.rank_count != len(ranks)):
+    if options.pattern is None and (by_name is None or by_name.rank_count != len(ranks)):
         cut = ""
         if by_name and by_name.rank_count:
             cut = f" It has {len(ranks):,} ranks where {name} has {by_name.rank_count:,}: is it cut off?"
@@ -55,7 +55,7 @@ def parse(text: str, file_name: str, given: TiktokenOptions) -> Table:
             "`pattern` to tokenloom.load, or make a tokenizer.json with `tokenloom convert --pattern`. It "
             f"takes a regular expression or one of {', '.join(named_encodings.ENCODINGS)}."
         )
-    pattern = given.pattern or name
+    pattern = options.pattern or name
     encoding = named_encodings.ENCODINGS.get(pattern.lower())
     if encoding is None and re.fullmatch(r"[\w -]+", pattern):
         raise Unreadable(
@@ -63,7 +63,7 @@ def parse(text: str, file_name: str, given: TiktokenOptions) -> Table:
             f"{', '.join(named_encodings.ENCODINGS)}."
         )
     encoding = encoding or named_encodings.Encoding(pattern)
-    specials = given.special_tokens
+    specials = options.special_tokens
     if specials is None:
         specials = encoding.special_tokens() if encoding.rank_count == len(ranks) else {}
     return Table(name, encoding.pattern, ranks, dict(specials))

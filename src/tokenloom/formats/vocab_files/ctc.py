@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from tokenloom.formats import classes, families, spec_builder
-from tokenloom.formats.classes import setting
+from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import Object, quoted
+from tokenloom.formats.hf_classes import table, vocabulary
+from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.spec_builder import ReadResult, Unreadable, literal
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -28,12 +29,12 @@ def of_language(node: Object, config: Config) -> object:
 def is_one(vocab: dict[str, int], config: Config) -> bool:
     is_spelling = sum(len(token) == 1 for token in vocab) * 2 > len(vocab)
     has_blank = "<pad>" in vocab or "[PAD]" in vocab or "pad_token" in config.special_tokens
-    return bool(classes.family_among(config, "ctc")) or (is_spelling and has_blank)
+    return bool(vocabulary.family_among(config, "ctc")) or (is_spelling and has_blank)
 
 
 def read(vocab: dict[str, int], config: Config) -> ReadResult:
-    remarks = classes.about_class(config, classes.family_among(config, "ctc"), "as Wav2Vec2's")
-    defaults = families.FAMILIES["ctc"].roles | {
+    warnings = vocabulary.about_class(config, vocabulary.family_among(config, "ctc"), "as Wav2Vec2's")
+    defaults = table.CLASSES["ctc"].roles | {
         role: token for role, token in _BRACKETED.items() if token in vocab
     }
     roles = defaults | config.special_tokens
@@ -59,6 +60,6 @@ def read(vocab: dict[str, int], config: Config) -> ReadResult:
             decoders.Replace(spec_builder.regex(r"\A +| +\z"), ""),
         ),
     )
-    whole = classes.completed(spec, vocab, config, defaults)
+    whole = vocabulary.completed(spec, vocab, config, defaults)
     replace(whole, ids=vocab).token(roles["unk_token"])
-    return ReadResult(whole.spec, Config(whole.roles), remarks)
+    return ReadResult(whole.spec, Config(whole.roles), warnings)

@@ -4,9 +4,10 @@ import re
 
 from msgspec.structs import replace
 
-from tokenloom.formats import classes, families, spec_builder
-from tokenloom.formats.classes import setting
+from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.hf_classes import table, vocabulary
+from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.json_files import lines_of
 from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, Unreadable, isolating, regex
@@ -51,19 +52,19 @@ def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[LoadWarning, ...]
         raise Unreadable(
             f"{problem} The file is cut off, or belongs to another vocabulary: get fresh copies of both."
         )
-    return (classes.guessed(f"{problem} The list of merges may be cut off."),)
+    return (vocabulary.guessed(f"{problem} The list of merges may be cut off."),)
 
 
 def read(vocab: dict[str, int], merges: list[str], config: Config) -> ReadResult:
-    family = classes.family_among(config, "gpt2", "gpt_neox", "roberta", "qwen2", "whisper", "clip")
+    family = vocabulary.family_among(config, "gpt2", "gpt_neox", "roberta", "qwen2", "whisper", "clip")
     if family is None and "<|startoftext|>" in vocab and _SPACE + _WORD_END in vocab:
         family = "clip"
-    remarks = classes.about_class(config, family, "as GPT-2's")
+    warnings = vocabulary.about_class(config, family, "as GPT-2's")
     if family is None:
-        remarks = _about_vocabulary(vocab) or remarks
+        warnings = _about_vocabulary(vocab) or warnings
     prefix_space = setting(config, "add_prefix_space", False)
     spec = _pipeline(models.BPE(spec_builder.raw(vocab), spec_builder.raw(merges)), family, prefix_space)
-    whole = classes.completed(spec, vocab, config, families.FAMILIES[family or "gpt2"].roles)
+    whole = vocabulary.completed(spec, vocab, config, table.CLASSES[family or "gpt2"].roles)
     if family == "roberta":
         trims = setting(config, "trim_offsets", True)
         spec = whole.like_roberta("cls", "sep", trim_offsets=trims, prefix_space=prefix_space)
@@ -75,7 +76,7 @@ def read(vocab: dict[str, int], merges: list[str], config: Config) -> ReadResult
     else:
         bos, eos = (setting(config, f"add_{end}_token", False) for end in ("bos", "eos"))
         spec = whole.with_ends(bos=bos, eos=eos)
-    return ReadResult(spec, Config(whole.roles), remarks)
+    return ReadResult(spec, Config(whole.roles), warnings)
 
 
 def _pipeline(model: models.BPE, family: str | None, prefix_space: bool) -> Spec:
@@ -120,7 +121,7 @@ def _about_vocabulary(vocab: dict[str, int]) -> tuple[LoadWarning, ...]:
     if len(crossing) * 1000 <= len(vocab):
         return ()
     return (
-        classes.guessed(
+        vocabulary.guessed(
             f"no known class is named, so GPT-2's split is used, which never gives {quoted(crossing[0])}."
         ),
     )

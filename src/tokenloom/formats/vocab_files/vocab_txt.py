@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from tokenloom.formats import classes, families, spec_builder
-from tokenloom.formats.classes import setting
+from tokenloom.formats import spec_builder
+from tokenloom.formats.hf_classes import table, vocabulary
+from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.json_files import lines_of
 from tokenloom.formats.spec_builder import ReadResult
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
@@ -14,29 +15,29 @@ def read(text: str, config: Config) -> ReadResult:
     # Empty lines at the end are not tokens, but others hold an id.
     lines = lines_of(text.rstrip(" \t\r\n"))
     vocab = {line.rstrip(" \t"): id for id, line in enumerate(lines)}
-    family = classes.family_among(config, "bert", "mpnet")
-    remarks = classes.about_class(config, family, "as BERT's")
+    family = vocabulary.family_among(config, "bert", "mpnet")
+    warnings = vocabulary.about_class(config, family, "as BERT's")
     is_cased = sum(map(str.isalpha, filter(str.istitle, vocab))) * 100 > len(vocab)
     lowercase = setting(config, "do_lower_case", family is not None or not is_cased)
     if lowercase and is_cased and "do_lower_case" not in config.raw:
         how = "the vocabulary has capitals, but text is lower-cased, as the config lacks `do_lower_case`."
-        remarks += (classes.guessed(how),)
+        warnings += (vocabulary.guessed(how),)
     normalizer = normalizers.Bert(
         handle_chinese_chars=setting(config, "tokenize_chinese_chars", True),
         strip_accents=setting(config, "strip_accents", None),
         lowercase=lowercase,
     )
     if family == "mpnet":
-        config = classes.with_stripping_mask(config, "<mask>")
-    defaults = families.FAMILIES[family or "bert"].roles
+        config = vocabulary.with_stripping_mask(config, "<mask>")
+    defaults = table.CLASSES[family or "bert"].roles
     unknown = config.special_tokens.get("unk_token", defaults["unk_token"])
-    whole = classes.completed(word_piece(vocab, unknown, normalizer), vocab, config, defaults)
+    whole = vocabulary.completed(word_piece(vocab, unknown, normalizer), vocab, config, defaults)
     replace(whole, ids=vocab).token(unknown)
     if family == "mpnet":
         spec = whole.like_roberta("cls", "sep", trim_offsets=True, prefix_space=False)
     else:
-        spec = whole.with_template(*classes.BERT_TEMPLATE)
-    return ReadResult(spec, Config(whole.roles), remarks)
+        spec = whole.with_template(*vocabulary.BERT_TEMPLATE)
+    return ReadResult(spec, Config(whole.roles), warnings)
 
 
 def word_piece(vocab: dict[str, int], unknown: str, normalizer: normalizers.Bert) -> Spec:

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tokenloom.formats import apply_config, config_json, families, spec_builder
+from tokenloom.formats import apply_config, config_json, spec_builder
 from tokenloom.formats.fields import FieldError, field, quoted
+from tokenloom.formats.hf_classes import table
 from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.spec_builder import Unreadable
 from tokenloom.spec import AddedToken, Spec, post_processors
@@ -84,14 +85,14 @@ def setting(config: Config, key: str, default: Any, kind: type = bool) -> Any:
 
 
 def family_among(config: Config, *names: str) -> str | None:
-    family = families.family_of(config)
+    family = table.class_of(config)
     return family.name if family and family.name in names else None
 
 
 def about_class(config: Config, family: str | None, read_as: str) -> tuple[LoadWarning, ...]:
     """A class that is not modelled here may split or number in its own way."""
     name = config.tokenizer_class
-    if family or name in (None, families.GENERIC_CLASS, "TokenizersBackend"):
+    if family or name in (None, table.GENERIC_CLASS, "TokenizersBackend"):
         return ()
     return (
         guessed(f"the config names {quoted(name)}, whose code is not run, and the file is read {read_as}."),

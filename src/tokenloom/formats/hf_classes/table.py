@@ -27,7 +27,7 @@ _ROBERTA = _LLAMA | _roles(sep="</s>", pad="<pad>", cls="<s>", mask="<mask>")
 _BERT = _roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
 _BRACKETED = _BERT | _roles(bos="[CLS]", eos="[SEP]")
 
-FAMILIES = {
+CLASSES = {
     family.name: family
     for family in (
         TokenizerClass(
@@ -70,18 +70,18 @@ FAMILIES = {
 _PADS_LEFT = ("llama", "gemma", "xlnet")
 
 
-def family_of(config: Config) -> TokenizerClass | None:
+def class_of(config: Config) -> TokenizerClass | None:
     name = (config.tokenizer_class or "").removesuffix("Fast").removesuffix("Tokenizer")
-    return next((family for family in FAMILIES.values() if name in family.classes.split()), None)
+    return next((family for family in CLASSES.values() if name in family.classes.split()), None)
 
 
 def class_of_model_type(model_type: str) -> str | None:
-    family = next((family for family in FAMILIES.values() if model_type in family.model_types.split()), None)
+    family = next((family for family in CLASSES.values() if model_type in family.model_types.split()), None)
     return None if family is None else f"{family.classes.split()[0]}Tokenizer"
 
 
 def defaults_of(config: Config) -> Config:
-    family = family_of(config)
+    family = class_of(config)
     if family is None:
         return Config()
     return Config(family.roles, padding_side="left" if family.name in _PADS_LEFT else None)
