@@ -31,10 +31,10 @@ class Interruption(BaseException):
 def interrupt(pack, corpus, monkeypatch, **options):
     """Leaves a run with its first shards written."""
 
-    def write_shard(job, crew, cut, *body):
-        if cut.number >= 3:
+    def write_shard(job, context, planned, *body):
+        if planned.number >= 3:
             raise Interruption
-        return real(job, crew, cut, *body)
+        return real(job, context, planned, *body)
 
     real = scheduler.write_shard
     with monkeypatch.context() as patch, pytest.raises(Interruption):
@@ -59,10 +59,10 @@ def test_killed_at_random_points(tmp_path, corpus, format, threads):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_full_disk(either_way, pack, corpus, out, tmp_path, monkeypatch, format):
-    def write(draft, data):
+    def write(file, data):
         if next(writes) >= room:
             raise OSError(28, "No space left on device")
-        return real(draft, data)
+        return real(file, data)
 
     real, writes, room = temp_files.TempFile.write, itertools.count(), 10**9
     monkeypatch.setattr(temp_files.TempFile, "write", write)
@@ -103,9 +103,9 @@ def test_resuming_does_nothing_twice(either_way, pack, corpus, out, monkeypatch)
 @pytest.mark.parametrize("part", [None, (0, 1)])
 def test_a_power_cut_that_damages_the_spools(pack, corpus, out, tmp_path, monkeypatch, damage, part):
     interrupt(pack, corpus, monkeypatch, shard_size=2000, threads=MANY_THREADS)
-    spools = list(out.glob(".packing/*.ids"))
-    assert spools
-    for path in spools:
+    results = list(out.glob(".packing/*.ids"))
+    assert results
+    for path in results:
         path.write_bytes(damage(path.read_bytes()))
     pack(corpus, shard_size=2000, part=part)
     pack(corpus, shard_size=2000, output=tmp_path / "unbroken")
@@ -150,9 +150,9 @@ def test_poured_ids_that_are_gone(pack, corpus, out, monkeypatch, damage, thread
 
 @pytest.mark.parametrize("format", POURED_FORMATS)
 def test_poured_and_spooled_ids_give_the_same_files(pack, corpus, tmp_path, monkeypatch, format):
-    def write(draft, data):
+    def write(file, data):
         written.append(memoryview(data).nbytes)
-        return real(draft, data)
+        return real(file, data)
 
     real, chance = temp_files.TempFile.write, random.Random(format)
     monkeypatch.setattr(temp_files.TempFile, "write", write)

@@ -17,13 +17,13 @@ corpus, folder = sys.argv[1], Path(sys.argv[2])
 stuck = folder / "stuck"
 
 
-def encode_unit(job, crew, number, unit):
+def encode_unit(job, context, number, unit):
     """The worker hangs in its first unit after unit 0, and the head waits for that."""
     node = ray.get_runtime_context().get_node_id()
     with (folder / "attempts").open("a") as attempts:
         print(number, node, file=attempts)
 
-    def check_in(_):
+    def on_read(_):
         if number and node == report["worker"]:
             (folder / "stuck.new").write_text(str(number))
             (folder / "stuck.new").rename(stuck)
@@ -31,7 +31,7 @@ def encode_unit(job, crew, number, unit):
         while number and not stuck.exists():
             time.sleep(0.02)
 
-    return spill.encode_unit(job, replace(crew, check_in=check_in), number, unit)
+    return spill.encode_unit(job, replace(context, on_read=on_read), number, unit)
 
 
 def add_node(**options):

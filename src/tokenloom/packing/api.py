@@ -14,7 +14,7 @@ from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import PackError
 from tokenloom.packing import options, pouring, summary, units, verification, workers
 from tokenloom.packing.locks import LEASE_SECONDS
-from tokenloom.packing.output_dir import Folder
+from tokenloom.packing.output_dir import OutputDir
 from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.packing.scheduler import Progress, Run
 from tokenloom.packing.spill import BadInput, Job
@@ -25,7 +25,7 @@ from tokenloom.shards.manifest import Manifest, Plan, Shard, ShardFormat
 from tokenloom.tokenizer import Tokenizer, load
 
 _Name = str | os.PathLike[str]
-_Hire = Callable[[Job, int], contextlib.AbstractContextManager[Workers]]
+_StartWorkers = Callable[[Job, int], contextlib.AbstractContextManager[Workers]]
 
 
 @exported
@@ -77,15 +77,15 @@ def pack(
     progress: is called now and then with the bytes of input that are done, and their total.
     """
     _check_arguments(output, input_format, ray, part, threads)
-    folder = Folder(Path(output).expanduser().absolute())
+    folder = OutputDir(Path(output).expanduser().absolute())
     names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     sources = units.find_sources(names, input_format, field or ("messages" if chat else None), folder.path)
     _check_sources(sources, input_format, field, chat)
     if not isinstance(tokenizer, Tokenizer):
         tokenizer_name = tokenizer_name or os.fspath(tokenizer)
         tokenizer = load(tokenizer)
-    settle = functools.partial(
-        options.settle,
+    resolve = functools.partial(
+        options.resolve,
         format=format,
         name=name,
         field=field,
@@ -102,19 +102,19 @@ def pack(
         skip_bad=skip_bad,
     )
     identity = options.identity(tokenizer, tokenizer_name or "tokenizer", chat)
-    with _explained(folder):
+    with _os_errors_explained(folder):
         stored = folder.stored_plan()
-        settled = settle(tokenizer, stored.options if stored else None)
-        plan = Plan(manifest.VERSION, identity, settled, sources)
-        if stored and folder.gives_way_to(plan):
-            plan = Plan(manifest.VERSION, identity, settle(tokenizer, None), sources)
+        resolved = resolve(tokenizer, stored.options if stored else None)
+        plan = Plan(manifest.VERSION, identity, resolved, sources)
+        if stored and folder.can_restart_with(plan):
+            plan = Plan(manifest.VERSION, identity, resolve(tokenizer, None), sources)
 
     @functools.cache
     def encoder() -> RowEncoder:
         """For the plan that was adopted, which has the date of the run's start."""
         return RowEncoder(tokenizer, plan.options)
 
-    def hire(job: Job, unit_count: int) -> contextlib.AbstractContextManager[Workers]:
+    def start_workers(job: Job, unit_count: int) -> contextlib.AbstractContextManager[Workers]:
         if ray is None:
             return workers.threads(job, encoder(), thread_count(threads), unit_count)
         from tokenloom.packing import ray_workers
@@ -124,22 +124,24 @@ def pack(
     def write_all(run: Run) -> list[Shard]:
         if not run.job.is_shared and pouring.suits(run, thread_count(threads)):
             return pouring.pour(run, encoder(), thread_count(threads))
-        with hire(run.job, len(run.units) - len(run.spools)) as hired:
-            return run.write_all(hired)
+        with start_workers(run.job, len(run.units) - len(run.results)) as running:
+            return run.write_all(running)
 
-    with _explained(folder):
+    with _os_errors_explained(folder):
         try:
             if not verify and not folder.is_finished:
                 work = units.plan_units(sources, plan.options)
                 folder.open()
-                with _claimed(folder, part):
+                with _locked(folder, part):
                     plan = folder.adopt(plan, is_alone=part is None)
                     padding_id = options.padding_id(tokenizer, plan.options)
                     is_shared = (ray, part) != (None, None) or folder.locks.uses_leases
                     run = Run(
                         Job(folder, plan.tokenizer, plan.options, padding_id, is_shared), work, progress
                     )
-                    return _do_part(run, plan, hire, *part) if part else _do_all(run, plan, write_all)
+                    return (
+                        _do_part(run, plan, start_workers, *part) if part else _do_all(run, plan, write_all)
+                    )
         except (OSError, PackError):
             # Another run that finishes meanwhile takes the working files away.
             if not folder.is_finished:
@@ -149,40 +151,40 @@ def pack(
 
 def _do_all(run: Run, plan: Plan, write_all: Callable[[Run], list[Shard]]) -> Manifest:
     numbers = range(len(run.units))
-    run.find_spools()
+    run.find_results()
     run.check_inputs(numbers, trusts_unstamped=False)
     try:
         shards = write_all(run)
         run.check_inputs(numbers, trusts_unstamped=True)
         return summary.close(run, plan, shards)
     except (BadInput, data.DocumentError):
-        run.job.folder.allow_mending()
+        run.job.folder.allow_restart()
         raise
 
 
-def _do_part(run: Run, plan: Plan, hire: _Hire, index: int, count: int) -> Manifest | None:
+def _do_part(run: Run, plan: Plan, start_workers: _StartWorkers, index: int, count: int) -> Manifest | None:
     """No part waits for the units of another. Whichever leaves last finds them all, and finishes."""
     folder, numbers = run.job.folder, range(index, len(run.units), count)
     with folder.lock("working", shared=True, wait=True):
         folder.check_unfinished()
-        run.find_spools()
+        run.find_results()
         run.check_inputs(numbers, trusts_unstamped=False)
-        with hire(run.job, len(numbers)) as hired:
-            for _ in run.encode(hired, numbers):
+        with start_workers(run.job, len(numbers)) as running:
+            for _ in run.encode(running, numbers):
                 pass
-            if run.find_spools():
-                run.write_unclaimed(hired)
+            if run.find_results():
+                run.write_unclaimed(running)
     with folder.lock("working") as is_last:
-        if not is_last or not run.find_spools():
+        if not is_last or not run.find_results():
             return None
         folder.check_unfinished()
-        with hire(run.job, 0) as hired:
-            shards = run.write_all(hired)
+        with start_workers(run.job, 0) as running:
+            shards = run.write_all(running)
         run.check_inputs(range(len(run.units)), trusts_unstamped=True)
         return summary.close(run, plan, shards)
 
 
-def _as_finished(folder: Folder, plan: Plan, threads: int | None, verify: bool, reads: bool) -> Manifest:
+def _as_finished(folder: OutputDir, plan: Plan, threads: int | None, verify: bool, reads: bool) -> Manifest:
     result = manifest.read_manifest(folder.path)
     change = manifest.difference(manifest.plan_of(result), plan)
     if change:
@@ -203,7 +205,7 @@ def _as_finished(folder: Folder, plan: Plan, threads: int | None, verify: bool, 
 
 
 @contextlib.contextmanager
-def _claimed(folder: Folder, part: tuple[int, int] | None) -> Iterator[None]:
+def _locked(folder: OutputDir, part: tuple[int, int] | None) -> Iterator[None]:
     with contextlib.ExitStack() as locks:
         is_free = locks.enter_context(folder.lock("run", shared=part is not None))
         if is_free and part:
@@ -219,7 +221,7 @@ def _claimed(folder: Folder, part: tuple[int, int] | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _explained(folder: Folder) -> Iterator[None]:
+def _os_errors_explained(folder: OutputDir) -> Iterator[None]:
     try:
         yield
     except OSError as error:

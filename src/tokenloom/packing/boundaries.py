@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.packing.row_encoder import Columns
-from tokenloom.packing.spill import Job, Spool, column_path
+from tokenloom.packing.spill import Job, UnitResult, column_path
 from tokenloom.shards.layouts import LAYOUTS
 from tokenloom.shards.manifest import Split
 from tokenloom.spec.record import Record
@@ -16,7 +16,7 @@ from tokenloom.spec.record import Record
 _LENGTHS_AT_ONCE = 1 << 18
 
 
-class Stretch(Record, frozen=True):
+class UnitSlice(Record, frozen=True):
     unit: int
     tokens: range
     rows: range
@@ -27,22 +27,22 @@ class Stretch(Record, frozen=True):
 class ShardPlan(Record, frozen=True):
     split: Split
     number: int
-    spooled_as: Split
-    stretches: list[Stretch]
+    spilled_as: Split
+    slices: list[UnitSlice]
     last_use_of: list[int]
     """The units that no later shard reads from."""
 
     @property
     def tokens(self) -> int:
-        return sum(len(stretch.tokens) for stretch in self.stretches)
+        return sum(len(unit_slice.tokens) for unit_slice in self.slices)
 
     @property
     def poured_tokens(self) -> int:
         """They come first."""
-        return sum(len(stretch.tokens) for stretch in self.stretches if stretch.is_poured)
+        return sum(len(unit_slice.tokens) for unit_slice in self.slices if unit_slice.is_poured)
 
 
-class Cutter:
+class ShardPlanner:
     """Takes one split of each spool in turn, and gives the shards that are then complete."""
 
     def __init__(self, job: Job, split: Split) -> None:
@@ -52,22 +52,22 @@ class Cutter:
         self._shard_size = options.shard_size or sys.maxsize
         head = int(options.validation) if split == "train" else 0
         self._validation_left = head + -head % (options.row_length or 1)
-        self._stretches: list[Stretch] = []
-        self._last: Stretch | None = None
+        self._slices: list[UnitSlice] = []
+        self._last: UnitSlice | None = None
         self._used_up: list[int] = []
         self.filled = self._number = 0
 
-    def add(self, unit: int, spool: Spool) -> Iterator[ShardPlan]:
-        tokens, rows = spool.tokens.get(self._split, 0), spool.rows.get(self._split, 0)
+    def add(self, unit: int, result: UnitResult) -> Iterator[ShardPlan]:
+        tokens, rows = result.tokens.get(self._split, 0), result.rows.get(self._split, 0)
         if not self._keeps_documents:
-            yield from self._add_tokens(unit, tokens, spool.is_poured)
+            yield from self._add_tokens(unit, tokens, result.is_poured)
         elif rows and tokens <= self._room:
-            self._take(unit, tokens, rows, spool.is_poured)
+            self._take(unit, tokens, rows, result.is_poured)
         else:
             path = column_path(self._job.folder, unit, self._split, "lengths")
             for base in range(0, rows, _LENGTHS_AT_ONCE):
                 lengths = np.fromfile(path, "<u4", _LENGTHS_AT_ONCE, offset=4 * base)
-                yield from self._add_documents(unit, lengths, spool.is_poured)
+                yield from self._add_documents(unit, lengths, result.is_poured)
         self._used_up.append(unit)
 
     def add_poured(self, unit: int, columns: Columns) -> Iterator[ShardPlan]:
@@ -77,13 +77,13 @@ class Cutter:
         return self._add_tokens(unit, len(columns["ids"]), True)
 
     def finish(self) -> Iterator[ShardPlan]:
-        if self._stretches:
+        if self._slices:
             yield self._close()
 
     @property
     def open_cut(self) -> ShardPlan:
         split = "val" if self._validation_left else self._split
-        return ShardPlan(split, self._number, self._split, self._stretches, self._used_up)
+        return ShardPlan(split, self._number, self._split, self._slices, self._used_up)
 
     @property
     def capacity(self) -> int:
@@ -118,18 +118,18 @@ class Cutter:
         last = self._last
         token, row = (last.tokens.stop, last.rows.stop) if last and last.unit == unit else (0, 0)
         first_token, first_row = token, row
-        if self._stretches and self._stretches[-1].unit == unit:
-            extended = self._stretches.pop()
+        if self._slices and self._slices[-1].unit == unit:
+            extended = self._slices.pop()
             first_token, first_row = extended.tokens.start, extended.rows.start
-        self._last = Stretch(
+        self._last = UnitSlice(
             unit, range(first_token, token + tokens), range(first_row, row + rows), is_poured
         )
-        self._stretches.append(self._last)
+        self._slices.append(self._last)
         self.filled += tokens
 
     def _close(self) -> ShardPlan:
-        cut = self.open_cut
+        planned = self.open_cut
         self._validation_left = max(self._validation_left - self.capacity, 0)
-        self._stretches, self._used_up, self.filled = [], [], 0
+        self._slices, self._used_up, self.filled = [], [], 0
         self._number += 1
-        return cut
+        return planned

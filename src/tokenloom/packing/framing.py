@@ -16,7 +16,7 @@ _ENDS_A_TURN = re.compile(
     r"(?<![a-z])turn|message|assistant|im.?end|eo[tm].id|\|(end|eo[tm]|call|return)\|", re.I
 )
 _MODEL_FILES = ("generation_config.json", "config.json")
-_SAID = "Oolong tea"
+_PROBE_TEXT = "Oolong tea"
 
 
 def of_template(tokenizer: Tokenizer) -> Frame:
@@ -40,7 +40,7 @@ def with_separator(template: Frame, separator: int | None, goes_first: bool, eos
     return Frame((separator, *before), after) if goes_first else Frame(before, (*after, separator))
 
 
-def in_use(tokenizer: Tokenizer, options: Options) -> Frame:
+def of_run(tokenizer: Tokenizer, options: Options) -> Frame:
     """A stored run that records no frame looked for the separator at only one end of the template."""
     if options.frame is not None:
         return options.frame
@@ -85,10 +85,10 @@ def _turn_closers(tokenizer: Tokenizer) -> Iterator[str]:
     """The first added token behind each message, in a chat that ends with an answer and one that goes on."""
     tokens = [token for token in core_of(tokenizer).program.added.ids if token.strip()]
     for roles in (("user", "assistant"), ("user", "assistant", "user")):
-        for content in (_SAID, [{"type": "text", "text": _SAID}]):
+        for content in (_PROBE_TEXT, [{"type": "text", "text": _PROBE_TEXT}]):
             with contextlib.suppress(ChatError):
                 text = tokenizer.render_chat([{"role": role, "content": content} for role in roles])
-                for rest in text.split(_SAID)[1:]:
+                for rest in text.split(_PROBE_TEXT)[1:]:
                     if found := [
                         (rest.index(token), -len(token), token) for token in tokens if token in rest
                     ]:

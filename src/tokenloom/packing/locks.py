@@ -60,12 +60,12 @@ class Locks:
         folder.mkdir(exist_ok=True)
         own = folder / f"{'shared' if shared else 'sole'}.{_machine()}.{os.getpid()}.{os.urandom(8).hex()}"
         try:
-            while rivals := _announce(own, shared):
+            while conflicts := _announce(own, shared):
                 own.unlink()
-                if any(rivals) and not wait:
+                if any(conflicts) and not wait:
                     break
-                time.sleep(random.SystemRandom().uniform(0, _RETRY_SECONDS * len(rivals)))
-            if rivals:
+                time.sleep(random.SystemRandom().uniform(0, _RETRY_SECONDS * len(conflicts)))
+            if conflicts:
                 yield False
                 return
             with own.open("r+b") as file:
@@ -82,7 +82,7 @@ class Locks:
 def _announce(own: Path, shared: bool) -> list[bool]:
     """For each live lease that conflicts with this one, whether it is held. Dead ones are deleted."""
     own.touch()
-    now, rivals = own.stat().st_mtime, []  # The file system's clock is the one that all machines share.
+    now, conflicts = own.stat().st_mtime, []  # The file system's clock is the one that all machines share.
     for other in own.parent.glob("sole.*" if shared else "s*.*"):
         if other == own:
             continue
@@ -92,8 +92,8 @@ def _announce(own: Path, shared: bool) -> list[bool]:
             if now - status.st_mtime > LEASE_SECONDS or _has_ended(other):
                 other.unlink()
             else:
-                rivals.append(status.st_size > 0)
-    return rivals
+                conflicts.append(status.st_size > 0)
+    return conflicts
 
 
 def _has_ended(lease: Path) -> bool:

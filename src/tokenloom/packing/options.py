@@ -29,7 +29,7 @@ def identity(tokenizer: Tokenizer, name: str, chat: bool) -> Identity:
     return Identity(name.encode(errors="replace").decode(), digest.hexdigest())
 
 
-def settle(
+def resolve(
     tokenizer: Tokenizer,
     stored: Options | None,
     *,

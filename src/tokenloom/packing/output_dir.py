@@ -12,15 +12,15 @@ from tokenloom.errors import PackError
 from tokenloom.packing.locks import Locks
 from tokenloom.shards.layouts import name_pattern
 from tokenloom.shards.manifest import MANIFEST, SKIPPED, Plan, difference, plan_of, read_manifest
-from tokenloom.shards.temp_files import drafting
+from tokenloom.shards.temp_files import atomic_files
 
 T = TypeVar("T")
 
 _WORK = ".packing"
-_NOBODYS = (_WORK, "lost+found", ".DS_Store", ".gitkeep")
+_IGNORED = (_WORK, "lost+found", ".DS_Store", ".gitkeep")
 
 
-class Folder:
+class OutputDir:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.work = path / _WORK
@@ -41,7 +41,7 @@ class Folder:
         for entry in sorted((self.path / within).iterdir()):
             if not within and entry.name in ("train", "val") and entry.is_dir():
                 found += self.names(f"{entry.name}/")
-            elif entry.name not in _NOBODYS:
+            elif entry.name not in _IGNORED:
                 found.append(within + entry.name)
         return found
 
@@ -51,7 +51,7 @@ class Folder:
         # In this order, because another part may be starting or finishing meanwhile.
         names = self.names()
         if not self.work.is_dir() and not self.is_finished:
-            self._refuse_strangers(names)
+            self._refuse_foreign_files(names)
         if not self.is_finished:
             self.work.mkdir(exist_ok=True)
 
@@ -61,7 +61,7 @@ class Folder:
             return plan_of(read_manifest(self.path))
         return self.read("plan", Plan) if self.work.is_dir() else None
 
-    def gives_way_to(self, plan: Plan) -> bool:
+    def can_restart_with(self, plan: Plan) -> bool:
         """Whether the run under way would be forgotten, for this plan to start over."""
         old = None if self.is_finished else self._plan_under_way(plan)
         return bool(old and difference(old, plan) and not self.names() and self.read("bad-input", bool))
@@ -74,17 +74,17 @@ class Folder:
             self.scratch.mkdir(exist_ok=True)
             names, old = self.names(), self._plan_under_way(plan)
             if old and (change := difference(old, plan)):
-                if not is_alone or not self.gives_way_to(plan):
+                if not is_alone or not self.can_restart_with(plan):
                     raise self.refusal(f"an unfinished run with {change}")
                 self._forget()
                 old = None
             ours = name_pattern(plan.options) + f"|{SKIPPED}|{MANIFEST}"
-            self._refuse_strangers([name for name in names if not (old and re.fullmatch(ours, name))])
+            self._refuse_foreign_files([name for name in names if not (old and re.fullmatch(ours, name))])
             self.write("plan", plan := old or plan)
             (self.work / "bad-input.json").unlink(missing_ok=True)
         return plan
 
-    def allow_mending(self) -> None:
+    def allow_restart(self) -> None:
         """Until a shard is there, a run that bad input has stopped gives way to a changed one."""
         with contextlib.suppress(OSError):
             self.write("bad-input", True)
@@ -106,8 +106,8 @@ class Folder:
 
     def write(self, name: str, record: object) -> None:
         self.locks.check_held()
-        with drafting(self.work, self.scratch) as drafts:
-            drafts[f"{name}.json"].write(msgspec.json.encode(record))
+        with atomic_files(self.work, self.scratch) as files:
+            files[f"{name}.json"].write(msgspec.json.encode(record))
 
     def lock(
         self, name: str, *, shared: bool = False, wait: bool = False
@@ -132,7 +132,7 @@ class Folder:
         for entry in (*self.work.glob("shard-*"), self.work / "plan.json"):
             entry.unlink()
 
-    def _refuse_strangers(self, names: list[str]) -> None:
+    def _refuse_foreign_files(self, names: list[str]) -> None:
         if names:
             others = f" and {len(names) - 1:,} more" * (len(names) > 1)
             raise PackError(

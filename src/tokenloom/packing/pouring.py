@@ -21,7 +21,7 @@ from tokenloom.packing.bodies import Filler
 from tokenloom.packing.boundaries import ShardPlan
 from tokenloom.packing.row_encoder import Encoded, RowEncoder
 from tokenloom.packing.scheduler import TICK_SECONDS, Run
-from tokenloom.packing.spill import Spooler, WorkerContext, count_records, start_blocks, width_of
+from tokenloom.packing.spill import SpillWriter, WorkerContext, count_records, start_blocks, threads_per_unit
 from tokenloom.packing.turns import in_turn
 from tokenloom.shards.layouts import LAYOUTS
 from tokenloom.shards.manifest import Shard, Source, Split
@@ -40,43 +40,43 @@ def suits(run: Run, threads: int) -> bool:
     if options.chat or not LAYOUTS[options.format].body_ending:
         return False
     # A damaged spool counts too, since shards may have been cut from it.
-    if sum(spool.is_poured for spool in run.spools.values()) < count_records(run.job.folder):
+    if sum(result.is_poured for result in run.results.values()) < count_records(run.job.folder):
         return False
     return len(run.units) == 1 or all(
-        threads <= _threads_fed_from(piece.source) for unit in run.units for piece in unit
+        threads <= _threads_fed_from(input_range.source) for unit in run.units for input_range in unit
     )
 
 
 def pour(run: Run, encoder: RowEncoder, threads: int) -> list[Shard]:
-    job, first = run.job, len(run.spools)
+    job, first = run.job, len(run.results)
     total, done = (sum(map(units.size_of, some)) for some in (run.units, run.units[:first]))
     next_report = 0.0
 
-    def check_in(size: int) -> None:
+    def on_read(size: int) -> None:
         nonlocal done, next_report
         done += size
         if run.progress and (time.monotonic() >= next_report or (size and done == total)):
             run.progress(done, total)
             next_report = time.monotonic() + TICK_SECONDS
 
-    check_in(0)
+    on_read(0)
     with contextlib.ExitStack() as stack:
         pool = ThreadPool(threads)
         stack.callback(pool.shutdown, cancel_futures=True)
-        crew = WorkerContext(encoder, pool, width_of(threads, len(run.units) - first), check_in)
+        context = WorkerContext(encoder, pool, threads_per_unit(threads, len(run.units) - first), on_read)
         # Files are closed only after the threads that use them have ended.
         files = stack.enter_context(contextlib.ExitStack())
         clerk = stack.enter_context(in_turn(_CLERKS_BACKLOG))
-        pourer = _Pourer(run, replace(crew, check_in=lambda _: None), clerk)
+        pourer = _Pourer(run, replace(context, on_read=lambda _: None), clerk)
         files.callback(pourer.close)
         write = stack.enter_context(in_turn(2 * threads + 4))
         for number in range(first):
             pourer.retrace(number)
         for number in range(first, len(run.units)):
-            spooler = pourer.start_unit(number)
-            for index, block in start_blocks(job, crew, spooler):
-                write(pourer.add, spooler, index, block)
-            write(pourer.end_unit, spooler)
+            spill_writer = pourer.start_unit(number)
+            for index, block in start_blocks(job, context, spill_writer):
+                write(pourer.add, spill_writer, index, block)
+            write(pourer.end_unit, spill_writer)
         write(pourer.finish)
     return pourer.shards
 
@@ -91,9 +91,9 @@ def _threads_fed_from(source: Source) -> int:
 class _Pourer:
     """It leaves each `fsync` to the clerk, so that writing goes on meanwhile."""
 
-    def __init__(self, run: Run, crew: WorkerContext, clerk: Callable[..., None]) -> None:
+    def __init__(self, run: Run, context: WorkerContext, clerk: Callable[..., None]) -> None:
         self.shards: list[Shard] = []
-        self._run, self._job, self._crew, self._clerk = run, run.job, crew, clerk
+        self._run, self._job, self._crew, self._clerk = run, run.job, context, clerk
         self._fillers: dict[Split, Filler] = {
             "train": Filler(run.job, "train"),
             "val": Filler(run.job, "val"),
@@ -104,55 +104,55 @@ class _Pourer:
     def retrace(self, number: int) -> None:
         """A unit that an earlier run has poured."""
         for filler in self._fillers.values():
-            for cut in filler.cutter.add(number, self._run.spools[number]):
-                self._complete(filler, cut)
+            for planned in filler.planner.add(number, self._run.results[number]):
+                self._complete(filler, planned)
 
-    def start_unit(self, number: int) -> Spooler:
-        drafts = self._unrecorded[number] = TempFiles(self._job.folder.scratch)
-        return Spooler(self._job, number, self._run.units[number], drafts, is_poured=True)
+    def start_unit(self, number: int) -> SpillWriter:
+        files = self._unrecorded[number] = TempFiles(self._job.folder.scratch)
+        return SpillWriter(self._job, number, self._run.units[number], files, is_poured=True)
 
-    def add(self, spooler: Spooler, index: int, block: Future[Encoded]) -> None:
+    def add(self, spill_writer: SpillWriter, index: int, block: Future[Encoded]) -> None:
         encoded = block.result()
-        spooler.add(index, encoded)
+        spill_writer.add(index, encoded)
         for split, columns in encoded.splits.items():
-            for cut, body in self._fillers[split].add(spooler.number, columns):
+            for planned, body in self._fillers[split].add(spill_writer.number, columns):
                 # At once, because a unit may fill more shards than there can be open files.
                 self._clerk(body.seal)
-                self._full.append((cut, body))
+                self._full.append((planned, body))
 
-    def end_unit(self, spooler: Spooler) -> None:
+    def end_unit(self, spill_writer: SpillWriter) -> None:
         open_bodies = [filler.body for filler in self._fillers.values() if filler.body]
         for body in open_bodies:
             body.hand_over()
-        self._clerk(self._record, spooler, open_bodies)
+        self._clerk(self._record, spill_writer, open_bodies)
         full, self._full = self._full, []
-        for cut, body in full:
-            self._clerk(self._write_shard, cut, body)
+        for planned, body in full:
+            self._clerk(self._write_shard, planned, body)
 
     def finish(self) -> None:
         for filler in self._fillers.values():
-            for cut in filler.cutter.finish():
-                self._complete(filler, cut)
+            for planned in filler.planner.finish():
+                self._complete(filler, planned)
 
     def close(self) -> None:
-        for drafts in self._unrecorded.values():
-            drafts.discard()
+        for files in self._unrecorded.values():
+            files.discard()
         for filler in self._fillers.values():
             filler.close()
 
-    def _complete(self, filler: Filler, cut: ShardPlan) -> None:
-        if shard := self._run.written(cut):
+    def _complete(self, filler: Filler, planned: ShardPlan) -> None:
+        if shard := self._run.written(planned):
             self._clerk(self.shards.append, shard)
         else:
-            self._clerk(self._write_shard, cut, filler.complete(cut))
+            self._clerk(self._write_shard, planned, filler.complete(planned))
 
-    def _record(self, spooler: Spooler, open_bodies: list[Body]) -> None:
+    def _record(self, spill_writer: SpillWriter, open_bodies: list[Body]) -> None:
         for body in open_bodies:
             body.sync()
-        spool = spooler.finish()
-        spooler.drafts.move_into(self._job.folder.work)
-        self._run.spools[spooler.number] = spool
-        del self._unrecorded[spooler.number]
+        result = spill_writer.finish()
+        spill_writer.files.move_into(self._job.folder.work)
+        self._run.results[spill_writer.number] = result
+        del self._unrecorded[spill_writer.number]
 
-    def _write_shard(self, cut: ShardPlan, body: Body) -> None:
-        self.shards.append(writer.write_shard(self._job, self._crew, cut, body))
+    def _write_shard(self, planned: ShardPlan, body: Body) -> None:
+        self.shards.append(writer.write_shard(self._job, self._crew, planned, body))

@@ -56,10 +56,10 @@ def workers(job: Job, tokenizer: Tokenizer, address: str, cores: int | None) -> 
         def submit(task: Task, *own: Any) -> Future[Any]:
             result: Future[Any] = Future()
             under_way[result] = reference = remote.options(name=task.__name__).remote(task, job, stored, *own)
-            reference.future().add_done_callback(functools.partial(settle, result))
+            reference.future().add_done_callback(functools.partial(resolve, result))
             return result
 
-        def settle(result: Future[Any], answer: Future[Any]) -> None:
+        def resolve(result: Future[Any], answer: Future[Any]) -> None:
             del under_way[result]
             if error := answer.exception():
                 result.set_exception(_own_error(error))

@@ -49,14 +49,14 @@ class RowEncoder:
         core = core_of(tokenizer).with_program(program).fork(cache_bytes=limits.PACK_CACHE_BYTES)
         self._tokenizer, self._encoder, self._options = wrap(core), core.encoder, options
         self._separator = () if options.separator is None else (options.separator,)
-        frame = framing.in_use(tokenizer, options)
+        frame = framing.of_run(tokenizer, options)
         self._frame = frame.before, frame.after
         prepared = self._encoder.prepare(False, False, not options.allow_special_tokens, False, False)
         self._settings = replace(prepared.settings, program=core.program, frame=self._frame)
 
     def encode(self, parse: Parse, seed: int, threads: int, explains_drop: bool) -> Encoded:
         """`threads` serve a block that is one long text. `seed` is for BPE dropout."""
-        options, block, strays = self._options, parse(), 0
+        options, block, separators = self._options, parse(), 0
         contents: Iterable[Any]
         if options.chat:
             block, columns, dropped, first_drop = self._chats(block)
@@ -68,12 +68,12 @@ class RowEncoder:
             columns = {"ids": ids, "lengths": np.diff(batch.bounds)}
             contents, dropped = self._unframed(batch), batch.dropped
             first_drop = self._first_drop(block) if dropped and explains_drop else None
-            strays = self._in_text(options.separator, columns)
+            separators = self._in_text(options.separator, columns)
         columns["lengths"] = columns["lengths"].astype("<u4")
         unknown = (
             self._in_text(core_of(self._tokenizer).program.unknown_id, columns) if options.frame else None
         )
-        counts = Counts(len(block.values), len(columns["ids"]), len(block.bad), dropped, strays, unknown)
+        counts = Counts(len(block.values), len(columns["ids"]), len(block.bad), dropped, separators, unknown)
         splits = _by_split(columns, contents, options.validation)
         return Encoded(splits, counts, block.length, [*block.bad], first_drop)
 
@@ -94,8 +94,8 @@ class RowEncoder:
 
         def encode(texts: Any) -> Batch:
             is_held = isinstance(texts, _kernel.Texts)
-            given = inputs.Inputs(texts, is_batch=True) if is_held else inputs.of_many(texts, None, False)
-            return self._encoder.run(settings, given, self._options.strict, threads)
+            texts_in = inputs.Inputs(texts, is_batch=True) if is_held else inputs.of_many(texts, None, False)
+            return self._encoder.run(settings, texts_in, self._options.strict, threads)
 
         with contextlib.suppress(EncodeError):
             return block, encode(block.values)

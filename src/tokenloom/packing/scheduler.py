@@ -7,15 +7,15 @@ from typing import Any
 
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.packing import units
-from tokenloom.packing.boundaries import Cutter, ShardPlan
+from tokenloom.packing.boundaries import ShardPlan, ShardPlanner
 from tokenloom.packing.spill import (
-    PASSING_COLUMNS,
+    TRANSIENT_COLUMNS,
     Job,
-    PieceAccount,
-    Spool,
+    RangeStats,
+    UnitResult,
     column_path,
     encode_unit,
-    find_spool,
+    find_result,
 )
 from tokenloom.packing.units import InputRange, Unit
 from tokenloom.packing.workers import Workers
@@ -31,33 +31,33 @@ Progress = Callable[[int, int], None]
 class Run:
     def __init__(self, job: Job, work: list[Unit], progress: Progress | None) -> None:
         self.job, self.units, self.progress = job, work, progress
-        self.spools: dict[int, Spool] = {}
+        self.results: dict[int, UnitResult] = {}
         self._tick: Callable[[], None] = lambda: None
 
-    def find_spools(self) -> bool:
+    def find_results(self) -> bool:
         """Takes in what other runs have done, and tells whether that was all."""
         for number in range(len(self.units)):
-            if number not in self.spools and (spool := find_spool(self.job.folder, number)):
-                self.spools[number] = spool
-        return len(self.spools) == len(self.units)
+            if number not in self.results and (result := find_result(self.job.folder, number)):
+                self.results[number] = result
+        return len(self.results) == len(self.units)
 
     def check_inputs(self, numbers: Sequence[int], *, trusts_unstamped: bool) -> None:
         """What was read is read again only if its file's stamp has changed, so a touch costs time at most."""
         stamps: dict[Source, tuple[int, str | None]] = {}
-        for number in filter(self.spools.__contains__, numbers):
-            for piece, account in zip(self.units[number], self.spools[number].pieces, strict=True):
-                source = piece.source
+        for number in filter(self.results.__contains__, numbers):
+            for input_range, stats in zip(self.units[number], self.results[number].ranges, strict=True):
+                source = input_range.source
                 if source not in stamps:
                     stamps[source] = units.stamp_of(source.path)
                 size, stamp = stamps[source]
-                is_known = stamp == account.stamp and (stamp is not None or trusts_unstamped)
-                if size != source.size or not (is_known or _is_as_read(piece, account)):
+                is_known = stamp == stats.stamp and (stamp is not None or trusts_unstamped)
+                if size != source.size or not (is_known or _is_as_read(input_range, stats)):
                     raise self.job.folder.refusal(f"a run with an input that has changed: {source.path}")
-                account.stamp = stamp
+                stats.stamp = stamp
 
     def encode(self, workers: Workers, numbers: Sequence[int]) -> Iterator[int]:
         """Gives the units in order as they are done. So the error that is raised is the corpus's first."""
-        to_do = collections.deque(number for number in numbers if number not in self.spools)
+        to_do = collections.deque(number for number in numbers if number not in self.results)
         total = sum(units.size_of(self.units[number]) for number in numbers)
         before = total - sum(units.size_of(self.units[number]) for number in to_do)
         running: dict[futures.Future[Any], int] = {}
@@ -71,7 +71,7 @@ class Run:
                 if error := future.exception():
                     errors[number] = error
                 else:
-                    self.spools[number] = future.result()
+                    self.results[number] = future.result()
                     finished += units.size_of(self.units[number])
             for _ in range(0 if errors else min(len(to_do), workers.slots() - len(running))):
                 number = to_do.popleft()
@@ -82,31 +82,31 @@ class Run:
         self._tick = tick
         tick()
         for number in numbers:
-            while number not in self.spools:
+            while number not in self.results:
                 if number in errors:
                     raise errors[number]
                 futures.wait(running, TICK_SECONDS, futures.FIRST_COMPLETED)
                 tick()
             yield number
 
-    def cuts(self, numbers: Iterator[int]) -> Iterator[ShardPlan | None]:
+    def plan_shards(self, numbers: Iterator[int]) -> Iterator[ShardPlan | None]:
         """None marks the end of each unit, when there is time for other things."""
-        cutters = Cutter(self.job, "train"), Cutter(self.job, "val")
+        planners = ShardPlanner(self.job, "train"), ShardPlanner(self.job, "val")
         for number in numbers:
-            for cutter in cutters:
-                yield from cutter.add(number, self.spools[number])
+            for planner in planners:
+                yield from planner.add(number, self.results[number])
             yield None
-        for cutter in cutters:
-            yield from cutter.finish()
+        for planner in planners:
+            yield from planner.finish()
 
     def write_all(self, workers: Workers) -> list[Shard]:
         """Shards are written while later units are encoded, and the spools behind them are deleted."""
         waiting = collections.deque[tuple[ShardPlan, Shard | futures.Future[Shard]]]()
         shards = []
 
-        def take_in(most_waiting: int) -> None:
+        def collect(most_waiting: int) -> None:
             while waiting:
-                cut, shard = waiting[0]
+                planned, shard = waiting[0]
                 if not isinstance(shard, Shard):
                     if len(waiting) <= most_waiting and not shard.done():
                         return
@@ -115,42 +115,42 @@ class Run:
                     shard = shard.result()
                 waiting.popleft()
                 shards.append(shard)
-                body_path(self.job, cut).unlink(missing_ok=True)
-                for unit in cut.last_use_of:
-                    for column in PASSING_COLUMNS:
-                        column_path(self.job.folder, unit, cut.spooled_as, column).unlink(missing_ok=True)
+                body_path(self.job, planned).unlink(missing_ok=True)
+                for unit in planned.last_use_of:
+                    for column in TRANSIENT_COLUMNS:
+                        column_path(self.job.folder, unit, planned.spilled_as, column).unlink(missing_ok=True)
 
-        for cut in self.cuts(self.encode(workers, range(len(self.units)))):
-            if cut:
-                waiting.append((cut, self.written(cut) or workers.submit(write_shard, cut)))
-            take_in(workers.slots())
-        take_in(0)
+        for planned in self.plan_shards(self.encode(workers, range(len(self.units)))):
+            if planned:
+                waiting.append((planned, self.written(planned) or workers.submit(write_shard, planned)))
+            collect(workers.slots())
+        collect(0)
         return shards
 
     def write_unclaimed(self, workers: Workers) -> None:
         """For parts, of which any number may be at it."""
 
-        def write(cut: ShardPlan) -> None:
-            with self.job.folder.lock(shard_name(cut)) as is_free:
-                if is_free and not self.written(cut):
-                    workers.submit(write_shard, cut).result()
+        def write(planned: ShardPlan) -> None:
+            with self.job.folder.lock(shard_name(planned)) as is_free:
+                if is_free and not self.written(planned):
+                    workers.submit(write_shard, planned).result()
 
         with ThreadPool(workers.slots()) as claimants:
-            list(claimants.map(write, filter(None, self.cuts(iter(range(len(self.units)))))))
+            list(claimants.map(write, filter(None, self.plan_shards(iter(range(len(self.units)))))))
 
-    def written(self, cut: ShardPlan) -> Shard | None:
+    def written(self, planned: ShardPlan) -> Shard | None:
         folder = self.job.folder
-        shard = folder.read(shard_name(cut), Shard)
+        shard = folder.read(shard_name(planned), Shard)
         for file in shard.files if shard else ():
             if not (path := folder.path / file.name).is_file() or path.stat().st_size != file.size:
                 raise folder.refusal(f"a run whose {file.name} has been removed or changed")
         return shard
 
 
-def _is_as_read(piece: InputRange, account: PieceAccount) -> bool:
+def _is_as_read(input_range: InputRange, stats: RangeStats) -> bool:
     """A table's spans follow from its footer, so they can move though its size stays."""
-    own = account.checksum
+    own = stats.checksum
     assert own is not None
-    return (own.start, own.stop) == (piece.span.start, piece.span.stop) and all(
-        units.still_holds(piece.source.path, each) for each in (own, *account.borrowed)
+    return (own.start, own.stop) == (input_range.span.start, input_range.span.stop) and all(
+        units.matches_checksum(input_range.source.path, each) for each in (own, *stats.borrowed)
     )

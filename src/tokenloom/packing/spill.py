@@ -16,23 +16,23 @@ from tokenloom.data.reader import read_blocks
 from tokenloom.data.streams import Watch
 from tokenloom.errors import PackError
 from tokenloom.packing import units
-from tokenloom.packing.output_dir import Folder
+from tokenloom.packing.output_dir import OutputDir
 from tokenloom.packing.row_encoder import Encoded, RowEncoder
 from tokenloom.packing.units import InputRange, Unit
 from tokenloom.pickling import stored
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import Checksum, Counts, File, Identity, Options, Split
-from tokenloom.shards.temp_files import TempFiles, drafting
+from tokenloom.shards.temp_files import TempFiles, atomic_files
 from tokenloom.spec.record import Record
 
-PASSING_COLUMNS = ("ids", "mask")
+TRANSIENT_COLUMNS = ("ids", "mask")
 """Deleted once their shards are there. The lengths stay, since a resumed run cuts again."""
 
 
 class Job(Record, frozen=True):
     """What every task is told."""
 
-    folder: Folder
+    folder: OutputDir
     tokenizer: Identity
     options: Options
     padding_id: int
@@ -46,13 +46,13 @@ class WorkerContext(Record, frozen=True):
     encoder: RowEncoder
     pool: Executor
     """Parses and encodes, while the task's own thread reads and writes."""
-    width: int
+    threads: int
     """How many of the pool's threads one task should keep busy."""
-    check_in: Callable[[int], None]
+    on_read: Callable[[int], None]
     """Hears of bytes that were read, and raises if the run has stopped."""
 
 
-class PieceAccount(msgspec.Struct):
+class RangeStats(msgspec.Struct):
     stamp: str | None
     counts: Counts
     checksum: Checksum | None = None
@@ -62,7 +62,7 @@ class PieceAccount(msgspec.Struct):
     """What was read from other spans, such as the end of the last line."""
 
 
-class _Witness(Watch):
+class _OverrunWatch(Watch):
     """Also notes what a reader takes from outside its span."""
 
     def __init__(self, span: Span, see: Callable[[Any], object]) -> None:
@@ -79,10 +79,10 @@ class _Witness(Watch):
                 self.borrowed.append(Checksum(start, stop, digest))
 
 
-class Spool(Record, frozen=True):
+class UnitResult(Record, frozen=True, rename={"ranges": "pieces"}):
     """Its being on disk says that the unit is done."""
 
-    pieces: list[PieceAccount]
+    ranges: list[RangeStats]
     tokens: dict[Split, int]
     rows: dict[Split, int]
     unsynced: list[File]
@@ -96,111 +96,118 @@ class BadInput(PackError):
     """Trying again will not help."""
 
 
-def width_of(threads: int, unit_count: int) -> int:
+def threads_per_unit(threads: int, unit_count: int) -> int:
     """With fewer units than threads, each has several to itself."""
     return -(-threads // max(unit_count, 1))
 
 
-def spool_name(number: int) -> str:
+def unit_name(number: int) -> str:
     return f"unit-{number}"
 
 
-def column_path(folder: Folder, number: int, split: Split, column: str) -> Path:
-    return folder.work / f"{spool_name(number)}.{split}.{column}"
+def column_path(folder: OutputDir, number: int, split: Split, column: str) -> Path:
+    return folder.work / f"{unit_name(number)}.{split}.{column}"
 
 
-def find_spool(folder: Folder, number: int) -> Spool | None:
+def find_result(folder: OutputDir, number: int) -> UnitResult | None:
     """None if the unit is still to be done, or to be done again."""
-    spool = folder.read(spool_name(number), Spool)
-    for file in spool.unsynced if spool else ():
+    result = folder.read(unit_name(number), UnitResult)
+    for file in result.unsynced if result else ():
         path, is_whole = folder.work / file.name, False
         with contextlib.suppress(DocumentError):
-            is_whole = units.still_holds(str(path), Checksum(0, file.size, file.xxh128))
+            is_whole = units.matches_checksum(str(path), Checksum(0, file.size, file.xxh128))
         if not is_whole and path.exists():  # One that is gone has served its shards.
             return None
-    return spool
+    return result
 
 
-def count_records(folder: Folder) -> int:
+def count_records(folder: OutputDir) -> int:
     return sum(1 for _ in folder.work.glob("unit-*.json"))
 
 
-def bad_rows(folder: Folder, number: int) -> Iterator[tuple[int, BadRow]]:
+def bad_rows(folder: OutputDir, number: int) -> Iterator[tuple[int, BadRow]]:
     """Each with the index of its piece, from whose start its number counts."""
-    with (folder.work / f"{spool_name(number)}.bad").open("rb") as file:
+    with (folder.work / f"{unit_name(number)}.bad").open("rb") as file:
         yield from map(msgspec.json.Decoder(tuple[int, BadRow]).decode, file)
 
 
-class Spooler:
+class SpillWriter:
     """Takes a unit's blocks in order."""
 
     def __init__(
-        self, job: Job, number: int, unit: Unit, drafts: TempFiles, *, is_poured: bool = False
+        self, job: Job, number: int, unit: Unit, files: TempFiles, *, is_poured: bool = False
     ) -> None:
-        self.number, self.unit, self.drafts = number, unit, drafts
-        self.accounts: list[PieceAccount] = []
+        self.number, self.unit, self.files = number, unit, files
+        self.range_stats: list[RangeStats] = []
         self._job, self._is_poured = job, is_poured
         self._tokens, self._rows = collections.Counter[Split](), collections.Counter[Split]()
 
     def add(self, index: int, encoded: Encoded) -> None:
-        account, job = self.accounts[index], self._job
+        stats, job = self.range_stats[index], self._job
         for row in encoded.bad:
-            row = row._replace(number=account.length + row.number)
+            row = row._replace(number=stats.length + row.number)
             if not job.options.skip_bad:
                 raise BadInput(
                     f"{place_of(self.unit[index], row.number, job.options)}: {row.problem} "
                     "With --skip-bad, such rows are recorded and left out."
                 )
-            self.drafts[f"{spool_name(self.number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
-        if (drop := encoded.first_drop) and not account.first_drop:
-            account.first_drop = drop._replace(number=account.length + drop.number)
-        account.counts = manifest.total([account.counts, encoded.counts])
-        account.length += encoded.length
+            self.files[f"{unit_name(self.number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
+        if (drop := encoded.first_drop) and not stats.first_drop:
+            stats.first_drop = drop._replace(number=stats.length + drop.number)
+        stats.counts = manifest.total([stats.counts, encoded.counts])
+        stats.length += encoded.length
         for split, columns in encoded.splits.items():
             self._tokens[split] += len(columns["ids"])
             self._rows[split] += len(columns["lengths"])
             for name in ["lengths"] if self._is_poured else columns:
-                self.drafts[column_path(job.folder, self.number, split, name).name].write(columns[name])
+                self.files[column_path(job.folder, self.number, split, name).name].write(columns[name])
 
-    def finish(self) -> Spool:
-        spool = Spool(
-            self.accounts, dict(self._tokens), dict(self._rows), self.drafts.unsynced(), self._is_poured
+    def finish(self) -> UnitResult:
+        result = UnitResult(
+            self.range_stats, dict(self._tokens), dict(self._rows), self.files.unsynced(), self._is_poured
         )
-        self.drafts[f"{spool_name(self.number)}.json"].write(msgspec.json.encode(spool))
-        return spool
+        self.files[f"{unit_name(self.number)}.json"].write(msgspec.json.encode(result))
+        return result
 
 
-def encode_unit(job: Job, crew: WorkerContext, number: int, unit: Unit) -> Spool:
+def encode_unit(job: Job, context: WorkerContext, number: int, unit: Unit) -> UnitResult:
     # Most are deleted within seconds. If nothing forces them out, each id reaches the disk only once.
-    unsynced = () if job.is_shared else PASSING_COLUMNS
-    with drafting(job.folder.work, job.folder.scratch, unsynced) as drafts:
-        spooler = Spooler(job, number, unit, drafts)
-        with contextlib.closing(_encoded(job, crew, spooler)) as results:
+    unsynced = () if job.is_shared else TRANSIENT_COLUMNS
+    with atomic_files(job.folder.work, job.folder.scratch, unsynced) as files:
+        spill_writer = SpillWriter(job, number, unit, files)
+        with contextlib.closing(_encoded(job, context, spill_writer)) as results:
             for index, encoded in results:
-                spooler.add(index, encoded)
-        return spooler.finish()
+                spill_writer.add(index, encoded)
+        return spill_writer.finish()
 
 
-def start_blocks(job: Job, crew: WorkerContext, spooler: Spooler) -> Iterator[tuple[int, Future[Encoded]]]:
+def start_blocks(
+    job: Job, context: WorkerContext, spill_writer: SpillWriter
+) -> Iterator[tuple[int, Future[Encoded]]]:
     """Reads each block and hands it to the pool. With each comes the index of its piece."""
-    for count, (index, parse) in enumerate(_blocks(job, crew, spooler.unit, spooler.accounts)):
-        seed, explains_drop = spooler.number << 32 | count, spooler.accounts[index].first_drop is None
-        yield index, crew.pool.submit(crew.encoder.encode, parse, seed, crew.width, explains_drop)
+    for count, (index, parse) in enumerate(
+        _blocks(job, context, spill_writer.unit, spill_writer.range_stats)
+    ):
+        seed, explains_drop = (
+            spill_writer.number << 32 | count,
+            spill_writer.range_stats[index].first_drop is None,
+        )
+        yield index, context.pool.submit(context.encoder.encode, parse, seed, context.threads, explains_drop)
 
 
-def place_of(piece: InputRange, number: int, options: Options) -> str:
-    source = piece.source
-    before = spans.rows_before(Input(source.path), units.reading_of(source, options), piece.span)
+def place_of(input_range: InputRange, number: int, options: Options) -> str:
+    source = input_range.source
+    before = spans.rows_before(Input(source.path), units.read_options(source, options), input_range.span)
     return f"{source.path}, {blocks.row_word(source.format)} {before + number}"
 
 
-def _encoded(job: Job, crew: WorkerContext, spooler: Spooler) -> Generator[tuple[int, Encoded]]:
+def _encoded(job: Job, context: WorkerContext, spill_writer: SpillWriter) -> Generator[tuple[int, Encoded]]:
     """In order, with a few blocks under way."""
     waiting = collections.deque[tuple[int, Future[Encoded]]]()
     try:
-        for block in start_blocks(job, crew, spooler):
+        for block in start_blocks(job, context, spill_writer):
             waiting.append(block)
-            if len(waiting) > crew.width + 1:
+            if len(waiting) > context.threads + 1:
                 yield waiting[0][0], waiting.popleft()[1].result()
         while waiting:
             yield waiting[0][0], waiting.popleft()[1].result()
@@ -210,22 +217,22 @@ def _encoded(job: Job, crew: WorkerContext, spooler: Spooler) -> Generator[tuple
 
 
 def _blocks(
-    job: Job, crew: WorkerContext, unit: Unit, accounts: list[PieceAccount]
+    job: Job, context: WorkerContext, unit: Unit, range_stats: list[RangeStats]
 ) -> Iterator[tuple[int, Parse]]:
-    for index, piece in enumerate(unit):
-        source, span = piece.source, piece.span
+    for index, input_range in enumerate(unit):
+        source, span = input_range.source, input_range.span
         size, stamp = units.stamp_of(source.path)
         if size != source.size:
             raise BadInput(f"{source.path} has changed during the run. Start again once it is complete.")
-        accounts.append(PieceAccount(stamp, Counts(0, 0, 0, 0, 0, 0 if job.options.frame else None)))
+        range_stats.append(RangeStats(stamp, Counts(0, 0, 0, 0, 0, 0 if job.options.frame else None)))
         digest = xxhash.xxh3_128()
-        watch, told = _Witness(span, digest.update), span.start
+        watch, told = _OverrunWatch(span, digest.update), span.start
         is_whole = (span.start, span.stop) == (0, size)
-        reading = units.reading_of(source, job.options)
+        reading = units.read_options(source, job.options)
         for parse in read_blocks(Input(source.path, watch=watch), reading, None if is_whole else span):
-            crew.check_in(watch.position - told)
+            context.on_read(watch.position - told)
             told = watch.position
             yield index, parse
-        crew.check_in(span.stop - told)
-        accounts[index].checksum = Checksum(span.start, span.stop, digest.hexdigest())
-        accounts[index].borrowed = watch.borrowed
+        context.on_read(span.stop - told)
+        range_stats[index].checksum = Checksum(span.start, span.stop, digest.hexdigest())
+        range_stats[index].borrowed = watch.borrowed

@@ -9,39 +9,39 @@ from tokenloom.data.blocks import row_word
 from tokenloom.errors import warn
 from tokenloom.packing import spill
 from tokenloom.packing.scheduler import Run
-from tokenloom.packing.spill import BadInput, PieceAccount
+from tokenloom.packing.spill import BadInput, RangeStats
 from tokenloom.packing.units import InputRange
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import MANIFEST, SKIPPED, InputStats, Manifest, Plan, Shard
-from tokenloom.shards.temp_files import drafting
+from tokenloom.shards.temp_files import atomic_files
 
-_Placed = tuple[InputRange, PieceAccount, int]
+_Placed = tuple[InputRange, RangeStats, int]
 """With how many lines or rows of its file come before it."""
 
 
 def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
     """The manifest appears last, and says that the folder is complete."""
     folder, placed = run.job.folder, _placed(run)
-    by_input: list[list[PieceAccount]] = [[] for _ in plan.inputs]
+    by_input: list[list[RangeStats]] = [[] for _ in plan.inputs]
     for unit in placed:
-        for piece, account, _ in unit:
-            by_input[piece.index].append(account)
+        for input_range, stats, _ in unit:
+            by_input[input_range.index].append(stats)
     inputs = [
         InputStats(
             source.path,
             source.format,
             source.size,
-            manifest.total(account.counts for account in accounts),
-            [account.checksum for account in accounts if account.checksum],
+            manifest.total(stats.counts for stats in range_stats),
+            [stats.checksum for stats in range_stats if stats.checksum],
         )
-        for source, accounts in zip(plan.inputs, by_input, strict=True)
+        for source, range_stats in zip(plan.inputs, by_input, strict=True)
     ]
     counts = manifest.total(each.counts for each in inputs)
     if not counts.documents:
         first = next(_skipped(run, placed), None)
         cause = f"Every row is bad. The first, in {first['file']}: {first['problem']}" if first else ""
         raise BadInput(cause or "The inputs hold no documents. Check the paths.")
-    with drafting(folder.path, folder.scratch) as skipped:
+    with atomic_files(folder.path, folder.scratch) as skipped:
         for row in _skipped(run, placed):
             skipped[SKIPPED].write(msgspec.json.encode(row) + b"\n")
     folder.locks.check_held()
@@ -49,8 +49,8 @@ def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
     result = Manifest(
         plan.version, plan.tokenizer, plan.options, counts, inputs, shards, next(iter(skipped.files), None)
     )
-    with drafting(folder.path, folder.scratch) as drafts:
-        drafts[MANIFEST].write(msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
+    with atomic_files(folder.path, folder.scratch) as files:
+        files[MANIFEST].write(msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
     folder.clear_work()
     for message in _warnings(run, result, placed):
         warn(message)
@@ -61,18 +61,18 @@ def _placed(run: Run) -> list[list[_Placed]]:
     before = collections.Counter[int]()
     placed: list[list[_Placed]] = [[] for _ in run.units]
     for number, unit in enumerate(run.units):
-        for piece, account in zip(unit, run.spools[number].pieces, strict=True):
-            placed[number].append((piece, account, before[piece.index]))
-            before[piece.index] += account.length
+        for input_range, stats in zip(unit, run.results[number].ranges, strict=True):
+            placed[number].append((input_range, stats, before[input_range.index]))
+            before[input_range.index] += stats.length
     return placed
 
 
 def _skipped(run: Run, placed: list[list[_Placed]]) -> Iterator[dict[str, object]]:
     for number, unit in enumerate(placed):
-        if any(account.counts.skipped_rows for _, account, _ in unit):
+        if any(stats.counts.skipped_rows for _, stats, _ in unit):
             for index, row in spill.bad_rows(run.job.folder, number):
-                piece, _, before = unit[index]
-                source = piece.source
+                input_range, _, before = unit[index]
+                source = input_range.source
                 yield {
                     "file": source.path,
                     row_word(source.format): before + row.number,
@@ -86,11 +86,11 @@ def _warnings(run: Run, result: Manifest, placed: list[list[_Placed]]) -> Iterat
         yield f"Bad rows left out: {counts.skipped_rows:,}. {run.job.folder.path / SKIPPED} names each."
     if counts.dropped_characters:
         examples = (
-            f" The first is in {piece.source.path}, {row_word(piece.source.format)} "
-            f"{before + account.first_drop.number}: {account.first_drop.problem}"
+            f" The first is in {input_range.source.path}, {row_word(input_range.source.format)} "
+            f"{before + stats.first_drop.number}: {stats.first_drop.problem}"
             for unit in placed
-            for piece, account, before in unit
-            if account.first_drop
+            for input_range, stats, before in unit
+            if stats.first_drop
         )
         yield f"Characters dropped for want of a token: {counts.dropped_characters:,}.{next(examples, '')}"
     if counts.separators_in_text and not options.allow_special_tokens:

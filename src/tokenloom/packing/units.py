@@ -13,7 +13,7 @@ from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.discovery import identity, is_note, listed
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.errors import PackError, warn
-from tokenloom.packing.output_dir import Folder
+from tokenloom.packing.output_dir import OutputDir
 from tokenloom.shards.manifest import Checksum, Options, Source
 from tokenloom.spec.record import Record
 
@@ -22,7 +22,7 @@ _ONCE_LEFT_OUT = (".json", ".xz", ".bz2")
 _SMALLEST_UNIT = 1 << 18
 # Opening a file costs about as much as encoding this many bytes.
 _FILE_WEIGHT = 1 << 12
-_LOOKS_AT_ONCE = 16
+_CONCURRENT_LOOKUPS = 16
 _VERSION_KEYS = ("etag", "mtime", "lastmodified", "last_modified", "updated", "created", "blob_id", "crc")
 
 
@@ -51,12 +51,12 @@ def find_sources(
 
     names = list(names)
     found = find_inputs(names, format=format, field=field or "text", outside=output)
-    found = _as_begun(found, names, Folder(output))
-    with ThreadPool(_LOOKS_AT_ONCE) as pool:
+    found = _as_begun(found, names, OutputDir(output))
+    with ThreadPool(_CONCURRENT_LOOKUPS) as pool:
         return list((pool.map if any(each.is_url for each in found) else map)(source_of, found))
 
 
-def reading_of(source: Source, options: Options) -> ReadOptions:
+def read_options(source: Source, options: Options) -> ReadOptions:
     return ReadOptions(source.format, options.field, _CHAT_FIELDS if options.chat else None, tidy=True)
 
 
@@ -65,10 +65,10 @@ def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:
     wanted = max(_SMALLEST_UNIT, math.isqrt(_SMALLEST_UNIT * sum(source.size for source in sources)))
 
     def split(source: Source) -> list[Span]:
-        return spans.split(Input(source.path), reading_of(source, options), source.size, wanted)
+        return spans.split(Input(source.path), read_options(source, options), source.size, wanted)
 
     large = [source for source in sources if source.size > wanted]
-    with ThreadPool(_LOOKS_AT_ONCE) as pool:
+    with ThreadPool(_CONCURRENT_LOOKUPS) as pool:
         spans_of = dict(zip(large, pool.map(split, large), strict=True))
     units: list[Unit] = []
     room = 0
@@ -83,7 +83,7 @@ def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:
 
 
 def size_of(unit: Unit) -> int:
-    return sum(piece.span.stop - piece.span.start for piece in unit)
+    return sum(input_range.span.stop - input_range.span.start for input_range in unit)
 
 
 def stamp_of(path: str) -> tuple[int, str | None]:
@@ -97,14 +97,14 @@ def stamp_of(path: str) -> tuple[int, str | None]:
     return status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def still_holds(path: str, checksum: Checksum) -> bool:
+def matches_checksum(path: str, checksum: Checksum) -> bool:
     digest = xxhash.xxh3_128()
     with Input(path, watch=streams.Watch(Span(checksum.start, checksum.stop), digest.update)).raw():
         pass  # The watch reads whatever its reader has not.
     return digest.hexdigest() == checksum.xxh128
 
 
-def _as_begun(found: list[Input], names: Sequence[str | os.PathLike[str]], folder: Folder) -> list[Input]:
+def _as_begun(found: list[Input], names: Sequence[str | os.PathLike[str]], folder: OutputDir) -> list[Input]:
     """A run of 0.1.0 read a file as often as it was named, and chose other files in a folder.
 
     Its units are numbered by that list, so it goes on with it. Any other difference is left to be refused.

@@ -8,7 +8,7 @@ from tokenloom.data import DocumentError
 from tokenloom.encoding.threads import ThreadPool, thread_count
 from tokenloom.errors import PackError, warn
 from tokenloom.packing import units
-from tokenloom.packing.output_dir import Folder
+from tokenloom.packing.output_dir import OutputDir
 from tokenloom.pickling import exported, stored
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import MANIFEST, Checksum, Manifest
@@ -32,13 +32,13 @@ def verify_pack(output: str | os.PathLike[str], *, threads: int | None = None) -
 
     Every byte is read. Inputs that are no longer there get a warning, since shards outlive them.
     """
-    folder = Folder(Path(output).expanduser().absolute())
+    folder = OutputDir(Path(output).expanduser().absolute())
     return problems(folder, manifest.read_manifest(folder.path), threads)
 
 
-def problems(folder: Folder, account: Manifest, threads: int | None, *, reads: bool = True) -> list[str]:
+def problems(folder: OutputDir, recorded: Manifest, threads: int | None, *, reads: bool = True) -> list[str]:
     """Unless it `reads`, only names and sizes are compared."""
-    found, absent = list(_in_the_counts(account)), list[str]()
+    found, absent = list(_count_problems(recorded)), list[str]()
     to_read: list[tuple[str, Checksum]] = []
 
     def compare(path: str, size: int, checksums: list[Checksum], if_absent: Callable[[str], None]) -> None:
@@ -50,13 +50,13 @@ def problems(folder: Folder, account: Manifest, threads: int | None, *, reads: b
             return found.append(f"{path}: has changed, from {size:,} bytes to {now:,}.")
         return to_read.extend((path, checksum) for checksum in checksums if reads)
 
-    files = manifest.files_of(account)
+    files = manifest.files_of(recorded)
     for file in files:
         compare(str(folder.path / file.name), file.size, [Checksum(0, file.size, file.xxh128)], found.append)
-    for source in account.inputs:
+    for source in recorded.inputs:
         compare(source.path, source.size, source.checksums, absent.append)
     with ThreadPool(thread_count(threads)) as pool:
-        holds = pool.map(lambda each: units.still_holds(*each), to_read)
+        holds = pool.map(lambda each: units.matches_checksum(*each), to_read)
         changed = {path: None for (path, _), is_same in zip(to_read, holds, strict=True) if not is_same}
     found += [f"{path}: has changed. Its checksum differs from the manifest's." for path in changed]
     known = {MANIFEST, *(file.name for file in files)}
@@ -64,15 +64,15 @@ def problems(folder: Folder, account: Manifest, threads: int | None, *, reads: b
         f"{folder.path / name}: is not in the manifest." for name in folder.names() if name not in known
     ]
     if absent:
-        warn(f"Inputs that were not checked: {len(absent):,} of {len(account.inputs):,}. {absent[0]}")
+        warn(f"Inputs that were not checked: {len(absent):,} of {len(recorded.inputs):,}. {absent[0]}")
     return found
 
 
-def _in_the_counts(account: Manifest) -> Iterator[str]:
-    if manifest.total(source.counts for source in account.inputs) != account.counts:
+def _count_problems(recorded: Manifest) -> Iterator[str]:
+    if manifest.total(source.counts for source in recorded.inputs) != recorded.counts:
         yield f"{MANIFEST}: the counts of the inputs do not add up to its totals."
-    if sum(shard.tokens - shard.padding for shard in account.shards) != account.counts.tokens:
+    if sum(shard.tokens - shard.padding for shard in recorded.shards) != recorded.counts.tokens:
         yield f"{MANIFEST}: the shards do not hold as many tokens as the inputs gave."
-    rows = [shard.rows for shard in account.shards if shard.rows is not None]
-    if rows and not account.options.row_length and sum(rows) != account.counts.documents:
+    rows = [shard.rows for shard in recorded.shards if shard.rows is not None]
+    if rows and not recorded.options.row_length and sum(rows) != recorded.counts.documents:
         yield f"{MANIFEST}: the shards do not hold as many documents as the inputs gave."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tokenloom.encoding.threads import ThreadPool
 from tokenloom.packing.row_encoder import RowEncoder
-from tokenloom.packing.spill import Job, WorkerContext, encode_unit, width_of
+from tokenloom.packing.spill import Job, WorkerContext, encode_unit, threads_per_unit
 
 Task = Callable[..., Any]
 """Takes the job, a crew and its own arguments. Running it twice does no harm."""
@@ -27,7 +27,7 @@ class Workers(NamedTuple):
 def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Iterator[Workers]:
     stopped, counting, bytes_read = threading.Event(), threading.Lock(), 0
 
-    def check_in(size: int) -> None:
+    def on_read(size: int) -> None:
         nonlocal bytes_read
         if stopped.is_set():
             raise CancelledError
@@ -42,10 +42,10 @@ def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Itera
         ThreadPool(slots) as readers,
         ThreadPool(slots) as writers,
     ):
-        crew = WorkerContext(encoder, pool, width_of(count, unit_count), check_in)
+        context = WorkerContext(encoder, pool, threads_per_unit(count, unit_count), on_read)
 
         def submit(task: Task, *own: Any) -> Future[Any]:
-            return (readers if task is encode_unit else writers).submit(task, job, crew, *own)
+            return (readers if task is encode_unit else writers).submit(task, job, context, *own)
 
         try:
             yield Workers(submit, lambda: slots, lambda: bytes_read)

@@ -13,59 +13,59 @@ from tokenloom.packing.boundaries import ShardPlan
 from tokenloom.packing.spill import Job, WorkerContext, column_path
 from tokenloom.shards import layouts
 from tokenloom.shards.manifest import Shard
-from tokenloom.shards.temp_files import Body, drafting
+from tokenloom.shards.temp_files import Body, atomic_files
 
 
-def shard_name(cut: ShardPlan) -> str:
-    return f"shard-{cut.split}-{cut.number}"
+def shard_name(planned: ShardPlan) -> str:
+    return f"shard-{planned.split}-{planned.number}"
 
 
-def body_path(job: Job, cut: ShardPlan) -> Path:
-    return job.folder.work / f"{shard_name(cut)}.ids"
+def body_path(job: Job, planned: ShardPlan) -> Path:
+    return job.folder.work / f"{shard_name(planned)}.ids"
 
 
-def find_body(job: Job, cut: ShardPlan, size: int) -> Path:
+def find_body(job: Job, planned: ShardPlan, size: int) -> Path:
     """With at least `size` bytes. A run may have been killed between renaming it and recording that."""
-    for path in (body_path(job, cut), job.folder.path / _body_name(job, cut)):
+    for path in (body_path(job, planned), job.folder.path / _body_name(job, planned)):
         if path.exists() and path.stat().st_size >= size:
             return path
-    raise _cut_short(body_path(job, cut))
+    raise _cut_short(body_path(job, planned))
 
 
-def padding_of(job: Job, cut: ShardPlan) -> int:
-    return -cut.tokens % (job.options.row_length or 1)
+def padding_of(job: Job, planned: ShardPlan) -> int:
+    return -planned.tokens % (job.options.row_length or 1)
 
 
-def write_shard(job: Job, crew: WorkerContext, cut: ShardPlan, body: Body | None = None) -> Shard:
+def write_shard(job: Job, context: WorkerContext, planned: ShardPlan, body: Body | None = None) -> Shard:
     """A `body` is complete, and is renamed instead of copied."""
     options, layout = job.options, layouts.LAYOUTS[job.options.format]
-    padding = padding_of(job, cut)
+    padding = padding_of(job, planned)
     if options.row_length:
-        rows = (cut.tokens + padding) // options.row_length
+        rows = (planned.tokens + padding) // options.row_length
     else:
-        rows = sum(len(stretch.rows) for stretch in cut.stretches)
+        rows = sum(len(unit_slice.rows) for unit_slice in planned.slices)
 
     def column(name: str) -> layouts.Read:
-        stretches = _stretches(job, cut, name)
+        slices = _slices(job, planned, name)
         if name == "lengths":
-            return _reader(() if options.row_length else stretches, "<u4", options.row_length or 0, crew)
+            return _reader(() if options.row_length else slices, "<u4", options.row_length or 0, context)
         if name == "mask":
-            return _reader(stretches, "u1", 0, crew)
-        return _reader(stretches, layouts.id_type(options), job.padding_id, crew)
+            return _reader(slices, "u1", 0, context)
+        return _reader(slices, layouts.id_type(options), job.padding_id, context)
 
     def put_body() -> None:
-        name = _body_name(job, cut)
+        name = _body_name(job, planned)
         if body:
-            drafts[name] = body
+            files[name] = body
         else:
-            drafts[name].write(layout.header(options, content.tokens))
-            layouts.copy(content, "ids", drafts[name])
+            files[name].write(layout.header(options, content.tokens))
+            layouts.copy(content, "ids", files[name])
 
-    content = layouts.Content(cut.tokens + padding, rows, column, put_body, options, job.tokenizer.name)
-    with drafting(job.folder.path, job.folder.scratch) as drafts:
-        layout.write(drafts, layouts.stem_of(options, cut.split, cut.number), content)
-    shard = Shard(cut.split, content.tokens, padding, rows if layout.has_rows else None, drafts.files)
-    job.folder.write(shard_name(cut), shard)
+    content = layouts.Content(planned.tokens + padding, rows, column, put_body, options, job.tokenizer.name)
+    with atomic_files(job.folder.path, job.folder.scratch) as files:
+        layout.write(files, layouts.stem_of(options, planned.split, planned.number), content)
+    shard = Shard(planned.split, content.tokens, padding, rows if layout.has_rows else None, files.files)
+    job.folder.write(shard_name(planned), shard)
     return shard
 
 
@@ -73,33 +73,33 @@ def _cut_short(path: Path) -> PackError:
     return PackError(f"{path} has been removed or cut short. Delete the output to start over.")
 
 
-def _body_name(job: Job, cut: ShardPlan) -> str:
+def _body_name(job: Job, planned: ShardPlan) -> str:
     ending = layouts.LAYOUTS[job.options.format].body_ending
-    return f"{layouts.stem_of(job.options, cut.split, cut.number)}{ending}"
+    return f"{layouts.stem_of(job.options, planned.split, planned.number)}{ending}"
 
 
-def _stretches(job: Job, cut: ShardPlan, column: str) -> Iterator[tuple[Path, range]]:
-    if column == "ids" and cut.poured_tokens:
+def _slices(job: Job, planned: ShardPlan, column: str) -> Iterator[tuple[Path, range]]:
+    if column == "ids" and planned.poured_tokens:
         header = layouts.LAYOUTS[job.options.format].header(job.options, 0)
         width = layouts.id_type(job.options).itemsize
-        items = range(len(header) // width, len(header) // width + cut.poured_tokens)
-        yield find_body(job, cut, items.stop * width), items
-    for stretch in cut.stretches:
-        path = column_path(job.folder, stretch.unit, cut.spooled_as, column)
+        items = range(len(header) // width, len(header) // width + planned.poured_tokens)
+        yield find_body(job, planned, items.stop * width), items
+    for unit_slice in planned.slices:
+        path = column_path(job.folder, unit_slice.unit, planned.spilled_as, column)
         if column == "lengths":
-            yield path, stretch.rows
-        elif not stretch.is_poured:
-            yield path, stretch.tokens
+            yield path, unit_slice.rows
+        elif not unit_slice.is_poured:
+            yield path, unit_slice.tokens
 
 
 def _reader(
-    stretches: Iterable[tuple[Path, range]], dtype: Any, filler: int, crew: WorkerContext
+    slices: Iterable[tuple[Path, range]], dtype: Any, pad_value: int, context: WorkerContext
 ) -> Callable[[int], NDArray[Any]]:
-    """Reads the stretches as one column, which goes on with `filler`."""
-    left = collections.deque(stretches)
+    """Reads the stretches as one column, which goes on with `pad_value`."""
+    left = collections.deque(slices)
 
     def read(count: int) -> NDArray[Any]:
-        crew.check_in(0)
+        context.on_read(0)
         rest = values = np.empty(count, dtype)
         while len(rest) and left:
             path, items = left.popleft()
@@ -111,7 +111,7 @@ def _reader(
             if size < len(items):
                 left.appendleft((path, items[size:]))
             rest = rest[size:]
-        rest[:] = filler
+        rest[:] = pad_value
         return values
 
     return read

@@ -125,32 +125,32 @@ class TempFiles(dict[str, TempFile]):
 
     def __missing__(self, name: str) -> TempFile:
         # A task that Ray retries may still be running elsewhere. Both write the same bytes.
-        draft = TempFile(self._scratch / os.urandom(8).hex(), not name.endswith(self._unsynced))
-        return self.setdefault(name, draft)
+        file = TempFile(self._scratch / os.urandom(8).hex(), not name.endswith(self._unsynced))
+        return self.setdefault(name, file)
 
     def unsynced(self) -> list[File]:
-        return [draft.described(name) for name, draft in self.items() if name.endswith(self._unsynced)]
+        return [file.described(name) for name, file in self.items() if name.endswith(self._unsynced)]
 
     def move_into(self, folder: Path) -> None:
         """In the order of their opening. Then `files` lists them."""
-        for draft in self.values():
-            draft.seal()
-        self.files = [draft.described(name) for name, draft in self.items()]
-        for name, draft in self.items():
+        for file in self.values():
+            file.seal()
+        self.files = [file.described(name) for name, file in self.items()]
+        for name, file in self.items():
             (folder / name).parent.mkdir(exist_ok=True)
-            draft.path.replace(folder / name)
+            file.path.replace(folder / name)
 
     def discard(self) -> None:
-        for draft in self.values():
-            draft.discard()
+        for file in self.values():
+            file.discard()
 
 
 @contextlib.contextmanager
-def drafting(folder: Path, scratch: Path, unsynced: tuple[str, ...] = ()) -> Iterator[TempFiles]:
+def atomic_files(folder: Path, scratch: Path, unsynced: tuple[str, ...] = ()) -> Iterator[TempFiles]:
     """On success the drafts move into the folder."""
-    drafts = TempFiles(scratch, unsynced)
+    files = TempFiles(scratch, unsynced)
     try:
-        yield drafts
-        drafts.move_into(folder)
+        yield files
+        files.move_into(folder)
     finally:
-        drafts.discard()
+        files.discard()

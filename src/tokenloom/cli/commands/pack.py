@@ -180,7 +180,7 @@ def _print_verdict(problems: list[str], as_json: bool) -> None:
 
 
 def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: float) -> str:
-    counts, settled = manifest.counts, manifest.options
+    counts, resolved = manifest.counts, manifest.options
     read, written = (sum(each.size for each in files) for files in (manifest.inputs, files_of(manifest)))
     lines = {
         "input": f"{_some(len(manifest.inputs), 'file')}, {read / 1e6:,.1f} MB",
@@ -188,7 +188,7 @@ def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: flo
         "skipped": _some(counts.skipped_rows, "row"),
         "dropped": _some(counts.dropped_characters, "character"),
         "unknown": "not counted" if counts.unknown_tokens is None else _some(counts.unknown_tokens, "token"),
-        "framing": _framing(tokenizer, settled),
+        "framing": _framing(tokenizer, resolved),
     }
     for split in ("train", "val"):
         if shards := [shard for shard in manifest.shards if shard.split == split]:
@@ -197,20 +197,20 @@ def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: flo
                 f"{_some(sum(shard.tokens for shard in shards), 'token')} in {_some(len(shards), 'shard')}"
                 + f", of which {padding:,} pad the last row" * bool(padding)
             )
-    separator = "no separator" if settled.separator is None else f"separator {settled.separator}"
-    lines["output"] = f"{output}: {settled.format}, {settled.dtype}, {separator}, {written / 1e6:,.1f} MB"
+    separator = "no separator" if resolved.separator is None else f"separator {resolved.separator}"
+    lines["output"] = f"{output}: {resolved.format}, {resolved.dtype}, {separator}, {written / 1e6:,.1f} MB"
     lines["time"] = f"{seconds:,.1f} s"
     return "\n".join(f"{label:<10} {text}" for label, text in lines.items())
 
 
-def _framing(tokenizer: Tokenizer, settled: Options) -> str:
+def _framing(tokenizer: Tokenizer, resolved: Options) -> str:
     """As in `<s> (1) DOCUMENT </s> (2)`."""
-    frame = framing.in_use(tokenizer, settled)
+    frame = framing.of_run(tokenizer, resolved)
     before, after = (
         [f"{terminal.quoted(tokenizer.id_to_token(id) or '')[1:-1]} ({id})" for id in ids]
         for ids in (frame.before, frame.after)
     )
-    return " ".join([*before, "CHAT" if settled.chat else "DOCUMENT", *after])
+    return " ".join([*before, "CHAT" if resolved.chat else "DOCUMENT", *after])
 
 
 def _some(count: int, noun: str) -> str:
