@@ -37,7 +37,7 @@ COMMANDS = (
 
 # These take a tokenizer and then words. Without options there is nothing to parse, and setting up typer's
 # parser takes about as long as all the rest of a short command.
-_QUICK = ("encode", "decode", "count")
+_WITHOUT_PARSER = ("encode", "decode", "count")
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -65,7 +65,12 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # Only the command that runs is imported, so that one with heavy imports does not slow the others.
     named = [name for name in COMMANDS if [name] == arguments[:1]]
-    if named and named[0] in _QUICK and arguments[1:] and not any(word[:1] == "-" for word in arguments):
+    if (
+        named
+        and named[0] in _WITHOUT_PARSER
+        and arguments[1:]
+        and not any(word[:1] == "-" for word in arguments)
+    ):
         _guarded(named[0])(arguments[1], arguments[2:] or None)
         sys.exit(0)
     try:

@@ -133,9 +133,9 @@ class Chats:
         return _checked(settings) | found | {"messages": value[self._field]}
 
 
-def template(given: str) -> str:
-    is_path = os.path.isfile(given) or given.lower().endswith((".jinja", ".j2"))  # noqa: PTH113
-    return _whole(Input(given)) if is_path else given
+def template(option: str) -> str:
+    is_path = os.path.isfile(option) or option.lower().endswith((".jinja", ".j2"))  # noqa: PTH113
+    return _whole(Input(option)) if is_path else option
 
 
 def tools(path: str) -> list[Any]:

@@ -86,17 +86,17 @@ class Texts:
 
     def _documents(self, source: Input) -> Iterator[Document]:
         format = self._format_of(source.path)
-        way_on = "To leave out such rows, use --skip-bad-rows."
+        advice = "To leave out such rows, use --skip-bad-rows."
         if format == "jsonl" and source.path.lower().endswith(".json"):
-            way_on += " To read the whole file as one text, use --format text."
-        on_bad_row = functools.partial(self._on_bad_row, way_on)
+            advice += " To read the whole file as one text, use --format text."
+        on_bad_row = functools.partial(self._on_bad_row, advice)
         return read_documents(
             source, format=format, field=self._field, on_bad_row=on_bad_row, in_parts=self._in_parts
         )
 
-    def _on_bad_row(self, way_on: str, error: DocumentError) -> None:
+    def _on_bad_row(self, advice: str, error: DocumentError) -> None:
         if not self._skip_bad_rows:
-            raise DocumentError(f"{error} {way_on}") from None
+            raise DocumentError(f"{error} {advice}") from None
         self.skipped += 1
         if self.skipped <= _BAD_ROWS_SHOWN:
             terminal.warn(str(error))

@@ -1,4 +1,4 @@
-"""Results go to standard output and all else to standard error. Users' text never steers a terminal."""
+"""Results go to standard output and all else to standard error. Users' text never controls a terminal."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import sys
 import msgspec
 
 # Control characters other than tab and newline, and the marks that reorder the text around them.
-_STEERING = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+_CONTROL_CHARACTERS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 _FLAGS = {
     "strict=True": "--strict",
@@ -29,7 +29,7 @@ def with_flags(message: str) -> str:
 
 
 def escaped(text: str) -> str:
-    return re.sub(_STEERING, lambda found: found[0].encode("unicode_escape").decode(), text)
+    return re.sub(_CONTROL_CHARACTERS, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def quoted(token: str) -> str:
@@ -61,7 +61,7 @@ def print_json(value: object) -> None:
     """One line of JSON, from anything that msgspec encodes."""
     line = msgspec.json.encode(value).decode()
     if sys.stdout.isatty():
-        line = re.sub(_STEERING, lambda found: json.dumps(found[0])[1:-1], line)
+        line = re.sub(_CONTROL_CHARACTERS, lambda found: json.dumps(found[0])[1:-1], line)
     sys.stdout.write(line + "\n")
 
 

@@ -1,1 +1,1 @@
-"""Draws tokens for a terminal or a page. It knows cells and panels, and nothing of tokenizers."""
+"""Draws tokens for a terminal or a page. It knows boxes and panels, and nothing of tokenizers."""

@@ -13,9 +13,9 @@ _NARROWEST_COLUMN = 40
 _NARROWEST_LINE = 12
 _GUTTER = " │ "
 
-# Select Graphic Rendition. Both colours of a cell are set, so that it reads on light and dark screens.
+# Select Graphic Rendition. Both colours of a box are set, so that it reads on light and dark screens.
 _BOLD, _FAINT = "1", "2"
-_PASTELS = tuple(f"38;5;16;48;5;{color}" for color in (153, 151, 223, 183, 159))
+_TOKEN_STYLES = tuple(f"38;5;16;48;5;{color}" for color in (153, 151, 223, 183, 159))
 _STYLES = {
     "special": "1;38;5;16;48;5;250",
     "unknown": "38;5;231;48;5;160",
@@ -34,7 +34,7 @@ _Line = list[_Styled]
 
 def draw(scene: Scene, width: int, *, color: bool) -> str:
     rows = (_row(row, max(width, _NARROWEST_LINE)) for row in scene)
-    return "\n\n".join("\n".join(_written(line, color) for line in row) for row in rows)
+    return "\n\n".join("\n".join(_line_text(line, color) for line in row) for row in rows)
 
 
 def _row(panels: list[Panel], width: int) -> list[_Line]:
@@ -56,11 +56,11 @@ def _panel(panel: Panel, width: int) -> Iterator[_Line]:
     yield from _prose(f"{panel.title}: {panel.summary}" if panel.title else panel.summary, width, _BOLD)
     for stage in panel.stages:
         yield from _prose(f"- {stage.description}{': no change' * (stage.cells is None)}", width, _FAINT)
-        yield from ([_Styled("  "), *line] for line in _cells(stage.cells or [], width - 2))
+        yield from ([_Styled("  "), *line] for line in _boxes(stage.cells or [], width - 2))
     if panel.stages:
         yield from _prose("- tokens", width, _FAINT)
     indent = "  " * bool(panel.stages)
-    yield from ([_Styled(indent), *line] for line in _cells(panel.cells, width - len(indent)))
+    yield from ([_Styled(indent), *line] for line in _boxes(panel.cells, width - len(indent)))
     for note in panel.notes:
         yield from _prose(note, width, _FAINT)
 
@@ -76,30 +76,30 @@ def _prose(text: str, width: int, style: str) -> Iterator[_Line]:
     yield [_Styled(line, style)]
 
 
-def _cells(cells: list[TokenBox], width: int) -> Iterator[_Line]:
-    for line in lines_of(cells):
+def _boxes(boxes: list[TokenBox], width: int) -> Iterator[_Line]:
+    for line in lines_of(boxes):
         stacks: list[list[_Styled]] = []
-        room = width
-        for stack in (stack for index, cell in enumerate(line) for stack in _stacks(cell, index, width)):
-            if stacks and _width(stack[:1]) > room:
+        remaining = width
+        for stack in (stack for index, box in enumerate(line) for stack in _stacks(box, index, width)):
+            if stacks and _width(stack[:1]) > remaining:
                 yield from _laid_out(stacks)
-                stacks, room = [], width
+                stacks, remaining = [], width
             stacks.append(stack)
-            room -= _width(stack[:1]) + 1
+            remaining -= _width(stack[:1]) + 1
         yield from _laid_out(stacks)
 
 
-def _stacks(cell: TokenBox, index: int, width: int) -> Iterator[list[_Styled]]:
-    """The text, the id and the mask, equally wide. A cell that is wider than the line gives several."""
-    style = _FAINT if cell.is_trained is False and cell.kind in ("token", "special") else None
-    style = style or _STYLES.get(cell.kind, _PASTELS[index % len(_PASTELS)])
-    caption = caption_of(cell)
-    for text in chop_cells(visible(cell.text), width) or [""]:
+def _stacks(box: TokenBox, index: int, width: int) -> Iterator[list[_Styled]]:
+    """The text, the id and the mask, equally wide. A box that is wider than the line gives several."""
+    style = _FAINT if box.is_trained is False and box.kind in ("token", "special") else None
+    style = style or _STYLES.get(box.kind, _TOKEN_STYLES[index % len(_TOKEN_STYLES)])
+    caption = caption_of(box)
+    for text in chop_cells(visible(box.text), width) or [""]:
         size = max(cell_len(text), len(caption))
         yield [
             _Styled(text + " " * (size - cell_len(text)), style),
             _Styled(caption.ljust(size), _FAINT),
-            _Styled(("^" if cell.is_trained else " ") * size),
+            _Styled(("^" if box.is_trained else " ") * size),
         ]
         caption = caption and "…"
 
@@ -114,7 +114,7 @@ def _width(line: _Line) -> int:
     return sum(cell_len(part.text) for part in line)
 
 
-def _written(line: _Line, color: bool) -> str:
+def _line_text(line: _Line, color: bool) -> str:
     if not color:
         return "".join(part.text for part in line).rstrip(" ")
     return "".join(map(_colored, line)).rstrip(" ")

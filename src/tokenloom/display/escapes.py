@@ -1,4 +1,4 @@
-"""Makes every character visible, so that none can hide in a picture or steer what shows it."""
+"""Makes every character visible, so that none can hide in a picture or control what shows it."""
 
 import itertools
 import unicodedata
@@ -31,7 +31,7 @@ def parts_of(text: str) -> list[Part]:
                 marks = (_WHITE_SPACE.get(char) or f"⟨U+{ord(char):04X}⟩" for char in chars)
                 parts.append(Part("".join(marks), True))
             case _:
-                # Without a base of its own, an accent would settle on whatever was drawn before it.
+                # Without a base of its own, an accent would attach to whatever was drawn before it.
                 base = _BASE if unicodedata.category(chars[0]).startswith("M") else ""
                 parts.append(Part(base + chars, False))
     return parts

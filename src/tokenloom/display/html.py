@@ -1,4 +1,4 @@
-"""A scene as HTML with no script and nothing to fetch. Every text goes through `marks` and `escape`."""
+"""A scene as HTML with no script and nothing to fetch. Every text goes through `escapes` and `escape`."""
 
 from html import escape
 
@@ -73,36 +73,36 @@ def _note(text: str) -> str:
     return f'<div class="tl-note">{_prose(text)}</div>'
 
 
-def _lines(cells: list[TokenBox]) -> list[str]:
-    """All cells of a line run one way, in the order of the ids, so mixed scripts cannot shuffle them."""
+def _lines(boxes: list[TokenBox]) -> list[str]:
+    """All boxes of a line run one way, in the order of the ids, so mixed scripts cannot shuffle them."""
     lines = []
-    for line in lines_of(cells):
-        words = "".join(cell.text for cell in line if cell.id is None or cell.kind == "token")
+    for line in lines_of(boxes):
+        words = "".join(box.text for box in line if box.id is None or box.kind == "token")
         direction = "rtl" if starts_right_to_left(words) else "ltr"
-        drawn = "".join(_cell(cell, index) for index, cell in enumerate(line))
+        drawn = "".join(_box(box, index) for index, box in enumerate(line))
         lines.append(f'<div class="tl-line" dir="{direction}">{drawn}</div>')
     return lines
 
 
-def _cell(cell: TokenBox, index: int) -> str:
-    mask = {None: "", True: " tl-trained", False: " tl-masked"}[cell.is_trained]
+def _box(box: TokenBox, index: int) -> str:
+    mask = {None: "", True: " tl-trained", False: " tl-masked"}[box.is_trained]
     text = "".join(
         f'<span class="tl-mark" dir="ltr">{escape(part.text)}</span>' if part.is_mark else escape(part.text)
-        for part in parts_of(cell.text)
+        for part in parts_of(box.text)
     )
-    direction = ' dir="ltr"' if cell.kind in ("special", "unknown") else ""
-    caption = caption_of(cell)
+    direction = ' dir="ltr"' if box.kind in ("special", "unknown") else ""
+    caption = caption_of(box)
     return (
-        f'<span class="tl-cell tl-{cell.kind} tl-hue{index % len(_HUES)}{mask}" title="{_hint(cell)}">'
+        f'<span class="tl-cell tl-{box.kind} tl-hue{index % len(_HUES)}{mask}" title="{_tooltip(box)}">'
         f'<span class="tl-text"{direction}>{text}</span>'
         + (f'<span class="tl-id">{caption}</span>' if caption else "")
         + "</span>"
     )
 
 
-def _hint(cell: TokenBox) -> str:
-    name = cell.kind if cell.token is None else f"{cell.kind} {visible(cell.token)}"
-    place = "not from the text" if cell.span is None else "characters {} to {}".format(*cell.span)
+def _tooltip(box: TokenBox) -> str:
+    name = box.kind if box.token is None else f"{box.kind} {visible(box.token)}"
+    place = "not from the text" if box.span is None else "characters {} to {}".format(*box.span)
     return escape(f"{name}, {place}")
 
 

@@ -45,23 +45,23 @@ Scene = list[list[Panel]]
 """A row for each text, with a panel for each tokenizer."""
 
 
-def lines_of(cells: list[TokenBox]) -> list[list[TokenBox]]:
+def lines_of(boxes: list[TokenBox]) -> list[list[TokenBox]]:
     """Breaks where the text does, but keeps a run of empty lines together."""
     lines: list[list[TokenBox]] = []
     is_ended = True
-    for cell in cells:
-        if is_ended and (not lines or cell.text.strip("\r\n")):
+    for box in boxes:
+        if is_ended and (not lines or box.text.strip("\r\n")):
             lines.append([])
-        lines[-1].append(cell)
-        is_ended = cell.text.endswith("\n")
+        lines[-1].append(box)
+        is_ended = box.text.endswith("\n")
     return lines
 
 
-def caption_of(cell: TokenBox) -> str:
-    """What stands under the cell."""
-    if cell.id is not None:
-        return str(cell.id)
-    return "" if cell.kind == "piece" or (cell.kind == "removed" and cell.text.isspace()) else cell.kind
+def caption_of(box: TokenBox) -> str:
+    """What stands under the box."""
+    if box.id is not None:
+        return str(box.id)
+    return "" if box.kind == "piece" or (box.kind == "removed" and box.text.isspace()) else box.kind
 
 
 def counted(count: int, noun: str) -> str:

@@ -51,7 +51,7 @@ def overview_of(tokenizer: Tokenizer) -> Overview:
         vocab_size=tokenizer.vocab_size,
         largest_id=None if largest_id < 0 else largest_id,
         merges=pipeline.merge_count(model),
-        unknown_text=pipeline.fate_of_unknown_text(program),
+        unknown_text=pipeline.unknown_text_handling(program),
         encoding=pipeline.encoding_stages(program),
         decoding=pipeline.decoding_stages(program),
         scripts=count_by_script(program),

@@ -31,7 +31,7 @@ class Picture:
         return whole_page(self._scene)
 
     def text(self, *, width: int | None = None, color: bool = False) -> str:
-        """Lines for a terminal, by default as wide as the one in use."""
+        """Lines for a terminal, by default as wide as the current one."""
         return draw(self._scene, width or shutil.get_terminal_size().columns, color=color)
 
     def __repr__(self) -> str:
@@ -60,13 +60,13 @@ def show(
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise TokenloomError(f"limit must be a number of tokens above 0, or None, not {limit!r:.40}.")
     is_text = isinstance(text, str | bytes) or not isinstance(text, Iterable)
-    given: Any = text if is_text else list(text)
-    if not is_text and any(isinstance(item, str) for item in given):
+    content: Any = text if is_text else list(text)
+    if not is_text and any(isinstance(item, str) for item in content):
         raise TokenloomError(
             "show takes one text, or a chat's messages. For a list of texts, use encode_batch."
         )
     encode = Tokenizer.encode if is_text else Tokenizer.encode_chat
-    row = side_by_side(_titled(tokenizers), lambda each: encode(each, given, **options), stages, limit)
+    row = side_by_side(_titled(tokenizers), lambda each: encode(each, content, **options), stages, limit)
     return Picture([row])
 
 

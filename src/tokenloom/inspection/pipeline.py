@@ -40,14 +40,14 @@ def merge_count(model: models.Model) -> int | None:
     return len(msgspec.json.decode(model.merges, type=list[msgspec.Raw]))
 
 
-def fate_of_unknown_text(program: Program) -> str:
+def unknown_text_handling(program: Program) -> str:
     """What the model does with text that it has no token for."""
     model, vocabulary = program.spec.model, program.model.vocabulary
     unknown = program.unknown_id
     if unknown is not None and (token := vocabulary.token_of(unknown)) is not None:
-        last_resort = f"becomes {token!r}"
+        fallback = f"becomes {token!r}"
     else:
-        last_resort = (
+        fallback = (
             "is dropped" if isinstance(model, models.BPE) and model.unk_token is None else "is an error"
         )
     spelling = Spelling(program)
@@ -57,9 +57,9 @@ def fate_of_unknown_text(program: Program) -> str:
     elif spelling.maps_bytes:
         symbols = BYTE_OF_SYMBOL
     else:
-        return last_resort
+        return fallback
     missing = sum(byte in _UTF8_BYTES and vocabulary.id_of(token) is None for token, byte in symbols.items())
-    rest = f", but {missing} of UTF-8's {len(_UTF8_BYTES)} have no token, and what needs those {last_resort}"
+    rest = f", but {missing} of UTF-8's {len(_UTF8_BYTES)} have no token, and what needs those {fallback}"
     return "is spelled in bytes" + rest * bool(missing)
 
 

@@ -9,7 +9,7 @@ from tokenloom.spec import models
 from tokenloom.unicode.charset import contains
 from tokenloom.unicode.properties import onig_property
 
-# The scripts in wide use today. The rest are counted together.
+# The scripts that are common today. The rest are counted together.
 _SCRIPTS = (
     *("Latin", "Han", "Cyrillic", "Arabic", "Hangul", "Hiragana", "Katakana", "Greek", "Devanagari", "Thai"),
     *("Hebrew", "Armenian", "Bengali", "Bopomofo", "Ethiopic", "Georgian", "Gujarati", "Gurmukhi", "Kannada"),

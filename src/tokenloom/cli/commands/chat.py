@@ -80,21 +80,21 @@ def run(
         "strict": strict,
     }
     separator = ""
-    for place, given in chats:
-        given = common | given | settings
+    for place, arguments in chats:
+        arguments = common | arguments | settings
         try:
             if not (ids or mask or json):
-                text = tokenizer.render_chat(**given)
+                text = tokenizer.render_chat(**arguments)
                 terminal.print_text(separator + text, end="\n" * sys.stdout.isatty())
                 separator = "\n"
                 continue
-            encoding = tokenizer.encode_chat(**given | encoding_options)
+            encoding = tokenizer.encode_chat(**arguments | encoding_options)
             if json:
                 terminal.print_json(
                     {name: getattr(encoding, name) for name in ("text", "ids", "assistant_mask")}
                 )
             elif mask:
-                print(separator + "\n".join(_stretches(encoding)))
+                print(separator + "\n".join(_mask_spans(encoding)))
                 separator = "\n"
             else:
                 print(*encoding.ids)
@@ -102,7 +102,7 @@ def run(
             chats.refuse(place, error)
 
 
-def _stretches(encoding: tokenloom.ChatEncoding) -> list[str]:
+def _mask_spans(encoding: tokenloom.ChatEncoding) -> list[str]:
     """Each goes on to the start of the next, as offsets may leave out white space."""
     offsets, mask = encoding.offsets, encoding.assistant_mask
     groups = [list(group) for _, group in itertools.groupby(range(len(mask)), mask.__getitem__)]

@@ -77,9 +77,9 @@ def run(
         print(tokens.total())
 
 
-def _unknown_tokens(tokenizer: "Tokenizer", batch: "Batch", is_framed: bool) -> int:
+def _unknown_tokens(tokenizer: "Tokenizer", batch: "Batch", add_special_tokens: bool) -> int:
     """Those that the template adds stand for no text."""
     if (id := core_of(tokenizer).program.unknown_id) is None:
         return 0
-    frame = tokenizer.encode("", add_special_tokens=is_framed, truncation=False, padding=False).ids
+    frame = tokenizer.encode("", add_special_tokens=add_special_tokens, truncation=False, padding=False).ids
     return int((batch.ids == id).sum()) - len(batch) * frame.count(id)

@@ -69,9 +69,9 @@ def _print(result: Comparison) -> None:
 
 
 def _print_example(example: Example) -> None:
-    given = [quoted(text) for text in (example.text, example.pair) if text is not None]
+    texts = [quoted(text) for text in (example.text, example.pair) if text is not None]
     call = ", ".join(f"{name}={value}" for name, value in example.options.items())
-    shown = given[0] if example.pair is None else f"the pair {' and '.join(given)}"
+    shown = texts[0] if example.pair is None else f"the pair {' and '.join(texts)}"
     say(f"The ids differ. The shortest text found is {shown}{f', with {call}' * bool(call)}:")
     for side, ids in (("A", example.first), ("B", example.second)):
         count = "" if ids is None or "..." not in id_list(ids) else f" ({counted(len(ids), 'id')})"
@@ -82,6 +82,6 @@ def _print_usage(usage: Usage) -> None:
     texts, size = counted(usage.first.texts, "text"), counted(usage.first.bytes, "byte")
     say(f"The corpus has {texts} and {size}. The ids differ on {counted(usage.differing_texts, 'text')}.")
     say(f"  {'':<18}{'A':>16}{'B':>16}")
-    for name, cell in _ROWS.items():
-        say(f"  {name:<18}{cell(usage.first):>16}{cell(usage.second):>16}")
+    for name, value_of in _ROWS.items():
+        say(f"  {name:<18}{value_of(usage.first):>16}{value_of(usage.second):>16}")
     say()

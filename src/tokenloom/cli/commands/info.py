@@ -92,13 +92,13 @@ def _limits(overview: Overview) -> Iterator[str]:
         yield f"largest id: {overview.largest_id}, so an embedding needs {rows}"
     if overview.max_word_length is not None:
         yield f"a word of over {counted(overview.max_word_length, 'character')} is unknown"
-    if cut := overview.truncation:
-        stride = f", with a stride of {cut.stride}" * bool(cut.stride)
-        yield f"the file truncates to {counted(cut.max_length, 'token')}, on the {cut.direction}{stride}"
-    if fill := overview.padding:
-        target = "the longest row" if fill.length is None else counted(fill.length, "token")
-        rounding = f", rounded up to a multiple of {fill.multiple_of}" * bool(fill.multiple_of)
-        yield f"the file pads with {fill.token!r} to {target}{rounding}, on the {fill.direction}"
+    if truncation := overview.truncation:
+        stride = f", with a stride of {truncation.stride}" * bool(truncation.stride)
+        yield f"the file truncates to {counted(truncation.max_length, 'token')}, on the {truncation.direction}{stride}"
+    if padding := overview.padding:
+        target = "the longest row" if padding.length is None else counted(padding.length, "token")
+        rounding = f", rounded up to a multiple of {padding.multiple_of}" * bool(padding.multiple_of)
+        yield f"the file pads with {padding.token!r} to {target}{rounding}, on the {padding.direction}"
 
 
 def _plan(overview: Overview) -> Iterator[str]:

@@ -132,23 +132,23 @@ def _text_jobs(texts: Texts, **options: Any) -> Iterator[_Job]:
 
 def _chat_jobs(chats: chat_inputs.Chats, template: str | None) -> Iterator[_Job]:
     encode = partial(Tokenizer.encode_chat, template=template and chat_inputs.template(template))
-    for place, given in chats:
-        yield Document("", place if chats.has_files else ARGUMENT), partial(encode, **given)
+    for place, arguments in chats:
+        yield Document("", place if chats.has_files else ARGUMENT), partial(encode, **arguments)
 
 
-def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bool, room: int) -> Scene:
+def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bool, remaining: int) -> Scene:
     # The picture shows each dropped character in its place.
     warnings.filterwarnings("ignore", "The vocabulary has no token")
     scene = []
     for document, encode in jobs:
-        if room <= 0:
+        if remaining <= 0:
             terminal.warn(f"stopped before {document.place}. To see more, raise --limit.")
             break
         try:
-            row = side_by_side(titled, encode, stages, room)
+            row = side_by_side(titled, encode, stages, remaining)
         except (EncodeError, ChatError) as error:
             raise about_document(error, document) from None
-        room -= max(1, *(len(panel.cells) for panel in row))
+        remaining -= max(1, *(len(panel.cells) for panel in row))
         if document.origin != ARGUMENT:
             row = [replace(panel, summary=f"{document.place}: {panel.summary}") for panel in row]
         scene.append(row)
@@ -157,22 +157,22 @@ def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bo
 
 def _as_json(panel: Panel) -> dict[str, object]:
     stages = [
-        {"stage": stage.description, "cells": None if stage.cells is None else _cells_as_json(stage.cells)}
+        {"stage": stage.description, "cells": None if stage.cells is None else _boxes_as_json(stage.cells)}
         for stage in panel.stages
     ]
     return {
         "tokenizer": terminal.valid(panel.title),
-        "cells": _cells_as_json(panel.cells),
+        "cells": _boxes_as_json(panel.cells),
         "stages": stages,
         "notes": panel.notes,
     }
 
 
-def _cells_as_json(cells: list[TokenBox]) -> list[dict[str, object]]:
-    return list(map(_cell_as_json, cells))
+def _boxes_as_json(boxes: list[TokenBox]) -> list[dict[str, object]]:
+    return list(map(_box_as_json, boxes))
 
 
-def _cell_as_json(cell: TokenBox) -> dict[str, object]:
-    fields = {"id": cell.id, "token": cell.token, "offsets": cell.span, "assistant": cell.is_trained}
+def _box_as_json(box: TokenBox) -> dict[str, object]:
+    fields = {"id": box.id, "token": box.token, "offsets": box.span, "assistant": box.is_trained}
     known = {name: value for name, value in fields.items() if value is not None}
-    return {"kind": cell.kind, "shown": visible(cell.text), **known}
+    return {"kind": box.kind, "shown": visible(box.text), **known}
