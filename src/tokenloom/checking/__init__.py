@@ -1,4 +1,4 @@
-"""Says what is wrong with a tokenizer, mends it, and compares two."""
+"""Says what is wrong with a tokenizer, repairs it, and compares two."""
 
 from tokenloom.checking.api import check
 from tokenloom.checking.comparison import Comparison, diff

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from tokenloom.checking import codes, corpus, lenient_load
-from tokenloom.checking.context import Loaded, Subject
+from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.finding import SEVERITIES, Diagnostic, Finding
 from tokenloom.checking.rules import (
@@ -27,13 +27,13 @@ from tokenloom.formats.loader import Source
 from tokenloom.pickling import exported
 from tokenloom.tokenizer import Tokenizer
 
-_RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Diagnostic]], ...] = (
+_RULES_THAT_RUN: tuple[Callable[[LoadedContext], Iterable[Diagnostic]], ...] = (
     coverage.check,
     ids.declared_ids,
     ids.shared_ids,
     post_processor.template_ids,
     post_processor.padding_id,
-    post_processor.doubled_opening,
+    post_processor.doubled_bos,
     pipeline.split_pattern,
     pipeline.decoder,
     pipeline.stored_settings,
@@ -46,7 +46,7 @@ _RULES_THAT_RUN: tuple[Callable[[Loaded], Iterable[Diagnostic]], ...] = (
     roles.model_ids,
     roles.embeddings,
 )
-_RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Diagnostic]], ...] = (
+_RULES_THAT_READ: tuple[Callable[[Context], Iterable[Diagnostic]], ...] = (
     ids.ids_among_bytes,
     roles.mistyped_numbers,
     roles.padding,
@@ -59,15 +59,15 @@ _RULES_THAT_READ: tuple[Callable[[Subject], Iterable[Diagnostic]], ...] = (
 
 
 @dataclass
-class Examination:
-    subject: Subject | None
-    faults: list[Diagnostic]
-    """In the order in which they should be mended."""
+class Report:
+    context: Context | None
+    diagnostics: list[Diagnostic]
+    """In the order in which they should be fixed."""
     is_whole: bool
     tally: Tally | None = None
 
     def findings(self, ignored: Iterable[str] = ()) -> list[Finding]:
-        kept = (fault.finding() for fault in self.faults if fault.code not in ignored)
+        kept = (diagnostic.finding() for diagnostic in self.diagnostics if diagnostic.code not in ignored)
         return sorted(kept, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
@@ -88,32 +88,32 @@ def check(
     corpus: your own texts, to learn how much of them is dropped, unknown or changed by a round trip.
     """
     ignored = codes.named(ignore)
-    return examine(source, config, revision, corpus).findings(ignored)
+    return run_rules(source, config, revision, corpus).findings(ignored)
 
 
-def examine(
+def run_rules(
     source: Source | Tokenizer | LocalFolder,
     config: Source | None = None,
     revision: str | None = None,
     texts: Corpus | None = None,
-) -> Examination:
+) -> Report:
     batches = None if texts is None else corpus.batches(texts)
     read = lenient_load.read(source, config, revision)
-    result = Examination(read.subject, read.faults, read.is_whole)
-    subject = read.subject
-    if isinstance(subject, Loaded):
-        result.faults += (fault for rule in _RULES_THAT_RUN for fault in rule(subject))
-    if subject is not None:
-        result.faults += (fault for rule in _RULES_THAT_READ for fault in rule(subject))
-    if any(fault.code == "bad-merge" and not fault.remedies for fault in result.faults):
-        # These remedies were worked out without the bad merges, and would lose them.
-        result.faults = [
-            f if f.code in lenient_load.CODES else replace(f, remedies=()) for f in result.faults
+    result = Report(read.context, read.diagnostics, read.is_whole)
+    context = read.context
+    if isinstance(context, LoadedContext):
+        result.diagnostics += (diagnostic for rule in _RULES_THAT_RUN for diagnostic in rule(context))
+    if context is not None:
+        result.diagnostics += (diagnostic for rule in _RULES_THAT_READ for diagnostic in rule(context))
+    if any(diagnostic.code == "bad-merge" and not diagnostic.fixes for diagnostic in result.diagnostics):
+        # These fixes were worked out without the bad merges, and would lose them.
+        result.diagnostics = [
+            f if f.code in lenient_load.CODES else replace(f, fixes=()) for f in result.diagnostics
         ]
-    if isinstance(subject, Loaded) and batches is not None:
-        measurement = Measurement(subject.runner)
+    if isinstance(context, LoadedContext) and batches is not None:
+        measurement = Measurement(context.runner)
         for batch in batches:
             measurement.add(batch)
-        result.faults += corpus.faults(subject, measurement)
+        result.diagnostics += corpus.diagnostics(context, measurement)
         result.tally = measurement.tally
     return result

@@ -65,8 +65,8 @@ CODES = (
 
 def named(codes: str | Iterable[str], with_choices: bool = False) -> list[str]:
     """Codes as users type them: in any case, and perhaps several in one string between commas."""
-    given = [codes] if isinstance(codes, str) or not isinstance(codes, Iterable) else codes
-    words = [word for item in given for word in str(item).lower().replace("_", "-").replace(",", " ").split()]
+    typed = [codes] if isinstance(codes, str) or not isinstance(codes, Iterable) else codes
+    words = [word for item in typed for word in str(item).lower().replace("_", "-").replace(",", " ").split()]
     for word in words:
         if (code := word.partition("=")[0] if with_choices else word) not in CODES:
             close = difflib.get_close_matches(code, CODES, n=1)

@@ -11,7 +11,7 @@ from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.probes import CHARACTERS, PHRASES
 from tokenloom.checking.rules.post_processor import sample_text
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.spec_diff import Area, Contrast, contrasts, excerpt, shared_start
+from tokenloom.checking.spec_diff import Area, Mismatch, excerpt, mismatches, shared_start
 from tokenloom.checking.wording import id_list
 from tokenloom.data import Document
 from tokenloom.errors import EncodeError
@@ -77,13 +77,13 @@ def diff(
 def compare(first: Source | Tokenizer, second: Source | Tokenizer, texts: Corpus | None) -> Comparison:
     batches = None if texts is None else corpus.batches(texts)
     one, other = (Runner(side if isinstance(side, Tokenizer) else load(side)) for side in (first, second))
-    found = contrasts(one, other)
-    found += list(_in_use(one, other, found))
+    found = mismatches(one, other)
+    found += list(_behavior(one, other, found))
     differences = [Difference(area=c.area, part=c.part, first=c.first, second=c.second) for c in found]
-    usage, leads = (None, []) if batches is None else _usage(one, other, batches)
-    if not any(contrast.decides_ids for contrast in found):
+    usage, examples = (None, []) if batches is None else _usage(one, other, batches)
+    if not any(mismatch.decides_ids for mismatch in found):
         return Comparison(verdict="same", differences=differences, corpus=usage)
-    example, tried = _search(one, other, found, leads)
+    example, tried = _search(one, other, found, examples)
     return Comparison(
         verdict="no difference found" if example is None else "different",
         differences=differences,
@@ -94,12 +94,12 @@ def compare(first: Source | Tokenizer, second: Source | Tokenizer, texts: Corpus
 
 
 def _search(
-    one: Runner, other: Runner, found: list[Contrast], leads: list[str]
+    one: Runner, other: Runner, found: list[Mismatch], examples: list[str]
 ) -> tuple[Example | None, int]:
-    parts = {contrast.part for contrast in found}
-    suspects = [text for contrast in found for text in contrast.suspects]
+    parts = {mismatch.part for mismatch in found}
+    candidates = [text for mismatch in found for text in mismatch.candidates]
     everywhere = search.every_character() if parts & {"normalizer", "pre_tokenizer", "model"} else ()
-    texts = itertools.chain(search.trial_texts(one, other, suspects), leads, everywhere)
+    texts = itertools.chain(search.trial_texts(one, other, candidates), examples, everywhere)
     text, tried = search.shortest(one, other, texts)
     for (first, pair), options in _calls(one, other, text):
         own, others = (_ids(runner, first, pair, options) for runner in (one, other))
@@ -112,7 +112,7 @@ def _search(
 def _calls(
     one: Runner, other: Runner, found: str | None
 ) -> Iterator[tuple[tuple[str, str | None], dict[str, bool]]]:
-    """The search reads a text bare. Here come the frame, the stored lengths and plain reading of specials."""
+    """The search encodes with no options. These add the post-processor, lengths and split specials."""
     if found is not None:
         yield (found, None), {}
         yield (found, None), {"add_special_tokens": False, "truncation": False, "padding": False}
@@ -136,12 +136,12 @@ def _ids(runner: Runner, text: str, pair: str | None, options: dict[str, Any]) -
         return None
 
 
-def _in_use(one: Runner, other: Runner, found: list[Contrast]) -> Iterator[Contrast]:
+def _behavior(one: Runner, other: Runner, found: list[Mismatch]) -> Iterator[Mismatch]:
     """What another decoder or chat template does, which the ids of a text cannot show."""
-    if any(contrast.part == "decoder" for contrast in found) and one.vocabulary == other.vocabulary:
+    if any(mismatch.part == "decoder" for mismatch in found) and one.vocabulary == other.vocabulary:
         for ids in map(one.ids, (*PHRASES, *CHARACTERS)):
             if (own := one.decode(ids)) != (others := other.decode(ids)):
-                yield Contrast("pipeline", f"decoding {id_list(ids)}", quoted(own), quoted(others), False)
+                yield Mismatch("pipeline", f"decoding {id_list(ids)}", quoted(own), quoted(others), False)
                 break
     configs = one.core.config, other.core.config
     if not found or not all(config.chat_templates for config in configs):
@@ -151,7 +151,7 @@ def _in_use(one: Runner, other: Runner, found: list[Contrast]) -> Iterator[Contr
         if own_text != other_text:
             at = shared_start(own_text or "", other_text or "")
             shown = ("refused" if text is None else excerpt(text, at) for text in (own_text, other_text))
-            yield Contrast("chat template", f"rendering {name}", next(shown), next(shown), False)
+            yield Mismatch("chat template", f"rendering {name}", next(shown), next(shown), False)
             return
 
 
@@ -159,12 +159,14 @@ def _usage(one: Runner, other: Runner, batches: Iterable[list[Document]]) -> tup
     """Also gives a short stretch of the first text that differs."""
     measurements = Measurement(one, with_round_trip=False), Measurement(other, with_round_trip=False)
     count = 0
-    leads: list[str] = []
+    examples: list[str] = []
     for batch in batches:
         rows = zip(batch, *(measurement.add(batch) for measurement in measurements), strict=True)
         differing = [document.text for document, own, others in rows if own != others]
         count += len(differing)
-        if differing and not leads:
+        if differing and not examples:
             shortest = min(differing, key=len)
-            leads = [corpus.narrowed(shortest, lambda text: one.run(text).ids != other.run(text).ids)]
-    return Usage(first=measurements[0].tally, second=measurements[1].tally, differing_texts=count), leads
+            examples = [
+                corpus.shrink_example(shortest, lambda text: one.run(text).ids != other.run(text).ids)
+            ]
+    return Usage(first=measurements[0].tally, second=measurements[1].tally, differing_texts=count), examples

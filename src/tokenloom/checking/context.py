@@ -19,8 +19,8 @@ _MEMBERS = {"pre_tokenizer": "pretokenizers", "post_processor": "processors"}
 
 
 @dataclass
-class Subject:
-    parts: LoadedFiles
+class Context:
+    files: LoadedFiles
     config: Config
     """With the defaults of its class, where there is a vocabulary to confirm them."""
     documents: dict[str, Object]
@@ -35,14 +35,14 @@ class Subject:
     @lazy
     def added_ids(self) -> dict[str, int]:
         """Without a vocabulary, as the config declares them."""
-        if isinstance(self, Loaded):
+        if isinstance(self, LoadedContext):
             return self.runner.program.added.ids
         return {token.content: token.id for token in self.config.added_tokens if token.content}
 
     @lazy
     def special_ids(self) -> dict[str, int]:
         special = {token.content for token in self.config.added_tokens if token.special}
-        if isinstance(self, Loaded):
+        if isinstance(self, LoadedContext):
             special |= self.runner.program.added.special
         return {token: id for token, id in self.added_ids.items() if token in special}
 
@@ -53,13 +53,13 @@ class Subject:
 
     def at(self, path: str) -> Location:
         """In the vocabulary's own file."""
-        return Location(self.parts.origin, path)
+        return Location(self.files.origin, path)
 
     def in_file(self, name: str, path: str) -> Location:
-        return Location(self.origins.get(name, self.parts.name), path)
+        return Location(self.origins.get(name, self.files.name), path)
 
     def at_role(self, role: str) -> Location:
-        in_map = TOKEN_MAP in self.parts.config_files and role in self.documents[TOKEN_MAP]
+        in_map = TOKEN_MAP in self.files.config_files and role in self.documents[TOKEN_MAP]
         return self.in_file(TOKEN_MAP if in_map else CONFIG, f"${key(role)}")
 
     def at_template(self, name: str) -> Location:
@@ -72,8 +72,8 @@ class Subject:
 
 
 @dataclass
-class Loaded(Subject):
-    """A subject whose vocabulary can be run."""
+class LoadedContext(Context):
+    """A context whose vocabulary can be run."""
 
     spec: Spec
     """The vocabulary's own file, without what the config adds."""

@@ -31,7 +31,7 @@ def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None) -> Convers
     """`target` is a .json, .tiktoken or .pkl file, or a folder. What is there is replaced."""
     plan = saving.plan(core_of(tokenizer).spec, core_of(tokenizer).config, target, {})
     before, after = Runner(tokenizer), Runner(_read_back(plan, target))
-    example, tried = _difference(before, after, texts, is_framed=not outputs.is_for_tiktoken(target))
+    example, tried = _difference(before, after, texts, post_process=not outputs.is_for_tiktoken(target))
     if example or plan.obstacle:
         return Conversion(written=[], texts_tried=tried, obstacle=plan.obstacle, example=example)
     write_files(plan.files, plan.stale)
@@ -50,7 +50,7 @@ def _read_back(plan: saving.SavePlan, target: Path) -> Tokenizer:
 
 
 def _difference(
-    before: Runner, after: Runner, texts: Corpus | None, is_framed: bool
+    before: Runner, after: Runner, texts: Corpus | None, post_process: bool
 ) -> tuple[Example | None, int]:
     batches = () if texts is None else corpus.batches(texts)
     own = (document.text for batch in batches for document in batch)
@@ -59,4 +59,6 @@ def _difference(
     if text is not None:
         first, second = (runner.run(text).ids for runner in (before, after))
         return Example(text=text, options={"add_special_tokens": False}, first=first, second=second), tried
-    return comparison.compare(before.tokenizer, after.tokenizer, None).example if is_framed else None, tried
+    return comparison.compare(
+        before.tokenizer, after.tokenizer, None
+    ).example if post_process else None, tried

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokenloom.checking.context import Loaded
+from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Severity
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import counted
@@ -87,37 +87,39 @@ def batches(corpus: Corpus) -> Iterator[list[Document]]:
     return in_batches(_document(index, item) for index, item in enumerate(corpus))
 
 
-def faults(subject: Loaded, measurement: Measurement) -> Iterator[Diagnostic]:
-    runner, tally, firsts = subject.runner, measurement.tally, measurement.firsts
+def diagnostics(context: LoadedContext, measurement: Measurement) -> Iterator[Diagnostic]:
+    runner, tally, firsts = context.runner, measurement.tally, measurement.firsts
 
-    def fault(
-        kind: str, severity: Severity, share: _Share, claim: str, fix: str, shows: Callable[[str], bool]
+    def diagnostic(
+        kind: str, severity: Severity, share: _Share, claim: str, advice: str, shows: Callable[[str], bool]
     ) -> Diagnostic:
         return Diagnostic(
             f"corpus-{kind}",
             severity,
-            subject.at("$" if kind == "changed" else "$.model.vocab"),
+            context.at("$" if kind == "changed" else "$.model.vocab"),
             f"{claim} {share}, first in {firsts[kind].place}.",
-            fix,
-            runner.show(narrowed(firsts[kind].text, shows)),
+            advice,
+            runner.show(shrink_example(firsts[kind].text, shows)),
             amount=(share.part, share.whole),
         )
 
     other = "Add the missing tokens, or use a tokenizer that was trained on such text."
     if tally.refused_texts:
         share, claim = _Share(tally.refused_texts, tally.texts, "text"), "Encoding fails for"
-        yield fault("refused", "error", share, claim, other, lambda text: runner.run(text).ids is None)
+        yield diagnostic("refused", "error", share, claim, other, lambda text: runner.run(text).ids is None)
     if tally.dropped_characters:
         whole = (tally.bytes, "byte") if runner.is_byte_level else (tally.characters, "character")
         share, claim = _Share(tally.dropped_characters, *whole), "The vocabulary drops"
-        yield fault("dropped", "error", share, claim, other, lambda text: runner.run(text).dropped > 0)
+        yield diagnostic("dropped", "error", share, claim, other, lambda text: runner.run(text).dropped > 0)
     if tally.unknown_tokens:
         share, claim = _Share(tally.unknown_tokens, tally.tokens, "token"), "The unknown token makes up"
-        yield fault("unknown", "warning", share, claim, other, lambda t: runner.unknown_id in runner.ids(t))
+        yield diagnostic(
+            "unknown", "warning", share, claim, other, lambda t: runner.unknown_id in runner.ids(t)
+        )
     if tally.changed_texts:
         share, claim = _Share(tally.changed_texts, tally.texts, "text"), "A round trip changes"
-        fix = "Nothing, if the model is meant to normalize text. To keep the original, use offsets."
-        yield fault("changed", "note", share, claim, fix, lambda t: runner.decode(runner.ids(t)) != t)
+        advice = "Nothing, if the model is meant to normalize text. To keep the original, use offsets."
+        yield diagnostic("changed", "note", share, claim, advice, lambda t: runner.decode(runner.ids(t)) != t)
 
 
 def _document(index: int, item: object) -> Document:
@@ -128,8 +130,8 @@ def _document(index: int, item: object) -> Document:
     return Document(item, f"text {index}")
 
 
-def narrowed(text: str, shows: Callable[[str], bool]) -> str:
-    """Overlapping parts keep a fault that lies across the middle."""
+def shrink_example(text: str, shows: Callable[[str], bool]) -> str:
+    """Overlapping parts keep a match that lies across the middle."""
     while len(text) > 1:
         half, quarter = (len(text) + 1) // 2, len(text) // 4
         parts = [text[:half], text[half:], text[quarter : quarter + half]]

@@ -1,4 +1,4 @@
-"""The edits that several remedies share."""
+"""The edits that several fixes share."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from tokenloom.checking.finding import Draft
+from tokenloom.checking.finding import WorkingCopy
 from tokenloom.checking.runner import Runner
 from tokenloom.spec import Spec, models
 
-Edit = Callable[[Draft], None]
+Edit = Callable[[WorkingCopy], None]
 
 
 def raw(value: object) -> Raw:
@@ -24,9 +24,9 @@ def pieces_of(model: models.Unigram) -> list[tuple[str, Raw]]:
 
 
 def of_spec(change: Callable[[Spec], Spec]) -> Edit:
-    def edit(draft: Draft) -> None:
-        assert draft.spec is not None
-        draft.spec = change(draft.spec)
+    def edit(working: WorkingCopy) -> None:
+        assert working.spec is not None
+        working.spec = change(working.spec)
 
     return edit
 
@@ -40,13 +40,13 @@ def set_model_fields(**fields: Any) -> Edit:
 
 
 def set_keys(file_name: str, values: Mapping[str, object]) -> Edit:
-    return lambda draft: draft.documents.setdefault(file_name, {}).update(values)
+    return lambda working: working.documents.setdefault(file_name, {}).update(values)
 
 
 def together(*edits: Edit) -> Edit:
-    def edit(draft: Draft) -> None:
+    def edit(working: WorkingCopy) -> None:
         for one in edits:
-            one(draft)
+            one(working)
 
     return edit
 

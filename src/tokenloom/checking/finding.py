@@ -40,7 +40,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @dataclass
-class Draft:
+class WorkingCopy:
     """The files of a tokenizer while they are being repaired."""
 
     spec: Spec | None
@@ -50,7 +50,7 @@ class Draft:
 
 class Fix(Record, frozen=True):
     description: str
-    edit: Callable[[Draft], None]
+    edit: Callable[[WorkingCopy], None]
     is_safe: bool
     """It moves no id, and changes the ids of no text that encoded correctly."""
     choice: str | None = None
@@ -62,7 +62,7 @@ class Location(Record, frozen=True):
     path: str
 
 
-class Shown(Record, frozen=True):
+class Evidence(Record, frozen=True):
     """An input, and what running it gave."""
 
     example: str
@@ -72,25 +72,25 @@ class Shown(Record, frozen=True):
 class Diagnostic(Record, frozen=True):
     code: str
     severity: Severity
-    place: Location
+    location: Location
     message: str
-    fix: str
-    shown: Shown | None = None
-    remedies: tuple[Fix, ...] = ()
+    advice: str
+    evidence: Evidence | None = None
+    fixes: tuple[Fix, ...] = ()
     amount: tuple[int, int] | None = None
 
     def finding(self) -> Finding:
-        is_safe = any(remedy.is_safe for remedy in self.remedies)
+        is_safe = any(fix.is_safe for fix in self.fixes)
         return Finding(
             code=self.code,
             severity=self.severity,
-            file=self.place.file,
-            path=self.place.path,
+            file=self.location.file,
+            path=self.location.path,
             message=self.message,
-            example=self.shown.example if self.shown else None,
-            observed=self.shown.observed if self.shown else None,
-            fix=self.fix,
-            repair="safe" if is_safe else "opt-in" if self.remedies else None,
-            choices=tuple(r.choice for r in self.remedies if r.choice) if self.remedies[1:] else (),
+            example=self.evidence.example if self.evidence else None,
+            observed=self.evidence.observed if self.evidence else None,
+            fix=self.advice,
+            repair="safe" if is_safe else "opt-in" if self.fixes else None,
+            choices=tuple(r.choice for r in self.fixes if r.choice) if self.fixes[1:] else (),
             amount=self.amount,
         )

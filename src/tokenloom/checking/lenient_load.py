@@ -11,7 +11,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from tokenloom.checking import edits
-from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
+from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Fix, Location
 from tokenloom.checking.rules import merges
 from tokenloom.checking.runner import Runner
@@ -27,55 +27,59 @@ from tokenloom.spec.config import Config
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 CODES = ("malformed-file", "bad-merge")
-"""Those of the faults found here that have remedies."""
+"""Those of the diagnostics found here that have fixes."""
 
 _IN_MEMORY = "<tokenizer>"
 _NO_FAULT_OF_THE_FILE = ("cannot be read (", "does not say how text is split")
 # What the other rules find without one of these still holds with it.
-_DISPENSABLE = ("decoder", "post_processor", "truncation", "padding", "version")
-_SECTIONS = (*_DISPENSABLE, "normalizer", "pre_tokenizer", "added_tokens")
+_OPTIONAL_SECTIONS = ("decoder", "post_processor", "truncation", "padding", "version")
+_SECTIONS = (*_OPTIONAL_SECTIONS, "normalizer", "pre_tokenizer", "added_tokens")
 
 
 @dataclass
-class Reading:
-    subject: Subject | None
-    faults: list[Diagnostic]
+class LenientResult:
+    context: Context | None
+    diagnostics: list[Diagnostic]
     is_whole: bool = True
-    """Nothing was left out, so writing the Spec of the subject's parts would lose nothing."""
+    """Nothing was left out, so writing the Spec of the context's files would lose nothing."""
 
 
-def read(source: Source | Tokenizer | LocalFolder, config: Source | None, revision: str | None) -> Reading:
+def read(
+    source: Source | Tokenizer | LocalFolder, config: Source | None, revision: str | None
+) -> LenientResult:
     if isinstance(source, Tokenizer):
         if config is not None or revision is not None:
             raise LoadError("`config` and `revision` are for a file or a name. Pass them to `load`.")
-        return Reading(_of_tokenizer(source), [])
+        return LenientResult(_of_tokenizer(source), [])
     if isinstance(source, LocalFolder):
         place: File | Folder = source
         name = source.origin
     else:
         place, name = locate(source, revision), os.fspath(source)
-    salvage = _Salvage(place)
-    parts = salvage.read(name, config)
+    folder = _LenientFolder(place)
+    parts = folder.read(name, config)
     if parts is None:
-        return Reading(None, salvage.faults, is_whole=False)
-    subject = salvage.with_documents(parts)
-    salvage.faults += _of_remarks(parts)
-    if parts.spec is None and not salvage.faults:
-        salvage.faults.append(_no_vocabulary(parts, place))
-        if salvage.faults[0].severity == "error":
-            return Reading(None, salvage.faults, is_whole=False)
-    loaded = salvage.compiled(subject) if parts.spec is not None else None
-    return Reading(loaded if loaded and salvage.is_faithful else subject, salvage.faults, salvage.is_whole)
+        return LenientResult(None, folder.diagnostics, is_whole=False)
+    context = folder.with_documents(parts)
+    folder.diagnostics += _of_load_warnings(parts)
+    if parts.spec is None and not folder.diagnostics:
+        folder.diagnostics.append(_no_vocabulary(parts, place))
+        if folder.diagnostics[0].severity == "error":
+            return LenientResult(None, folder.diagnostics, is_whole=False)
+    loaded = folder.compiled(context) if parts.spec is not None else None
+    return LenientResult(
+        loaded if loaded and folder.is_faithful else context, folder.diagnostics, folder.is_whole
+    )
 
 
-def _of_tokenizer(tokenizer: Tokenizer) -> Loaded:
+def _of_tokenizer(tokenizer: Tokenizer) -> LoadedContext:
     """It is checked as the folder that `save` would write."""
     spec, config = core_of(tokenizer).spec, core_of(tokenizer).config
     config = replace(config, added_tokens=())
     parts = LoadedFiles(_IN_MEMORY, spec, config, (), {})
     documents = {} if config == Config() else {CONFIG: json.loads(config_json.dump(config))}
     documents.get(CONFIG, {}).pop("added_tokens_decoder", None)
-    return Loaded(parts, config, documents, {}, spec, Runner(tokenizer))
+    return LoadedContext(parts, config, documents, {}, spec, Runner(tokenizer))
 
 
 class _Patched(File):
@@ -86,11 +90,11 @@ class _Patched(File):
 
 
 @dataclass
-class _Salvage:
+class _LenientFolder:
     """It stands in for the folder, so that it can hide a file that failed or serve a patched one."""
 
     place: File | Folder
-    faults: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
     is_whole: bool = True
     is_faithful: bool = True
     """What is left gives the ids that the whole would."""
@@ -124,21 +128,21 @@ class _Salvage:
                     raise
                 failed = [(name, one) for name, one in self._asked.items() if _blames(text, one.origin)]
                 if file is not None:
-                    self._go_without_vocabulary(file, error)
-                elif not failed and self.faults:
+                    self._skip_vocabulary(file, error)
+                elif not failed and self.diagnostics:
                     return None
                 elif not failed:
                     raise
                 elif _is_config(failed[0][0]):
                     self._hidden.add(failed[0][0])
-                    self.faults.append(_of_error(error, failed[0][1].origin, "unreadable-file"))
+                    self.diagnostics.append(_of_error(error, failed[0][1].origin, "unreadable-file"))
                     self.is_whole = False
                 else:
-                    self._go_without_vocabulary(failed[0][1], error)
+                    self._skip_vocabulary(failed[0][1], error)
                 self._asked.clear()
         return None
 
-    def with_documents(self, parts: LoadedFiles) -> Subject:
+    def with_documents(self, parts: LoadedFiles) -> Context:
         files = {name: statement.file for name, statement in parts.config_files.items()}
         if parts.folder is not None:
             files |= {name: file for name in (MODEL_CONFIG, GENERATION_CONFIG) if (file := self.find(name))}
@@ -148,44 +152,44 @@ class _Salvage:
                 if name.endswith(".json"):
                     documents[name] = object_of(file.read(), file.origin)
             except LoadError as error:
-                self.faults.append(_of_error(error, file.origin, "unreadable-file"))
-        return Subject(parts, parts.config, documents, {name: file.origin for name, file in files.items()})
+                self.diagnostics.append(_of_error(error, file.origin, "unreadable-file"))
+        return Context(parts, parts.config, documents, {name: file.origin for name, file in files.items()})
 
-    def compiled(self, subject: Subject) -> Loaded | None:
-        spec, origin = subject.parts.spec, subject.parts.origin
+    def compiled(self, context: Context) -> LoadedContext | None:
+        spec, origin = context.files.spec, context.files.origin
         assert spec is not None
         while True:
             try:
-                tokenizer = wrap(Core.from_spec(spec, subject.config))
+                tokenizer = wrap(Core.from_spec(spec, context.config))
             except LoadError as error:
                 if isinstance(spec.model, models.BPE) and str(error).startswith("$.model.merges"):
-                    model, fault = merges.sort_out(spec.model, origin)
-                    if fault is not None:
-                        self.faults.append(fault)
+                    model, diagnostic = merges.filter_merges(spec.model, origin)
+                    if diagnostic is not None:
+                        self.diagnostics.append(diagnostic)
                         spec = replace(spec, model=model)
                         continue
-                self.faults.append(_of_error(error, origin, "invalid-field"))
+                self.diagnostics.append(_of_error(error, origin, "invalid-field"))
                 return None
-            files = subject.documents, subject.origins
-            return Loaded(subject.parts, core_of(tokenizer).config, *files, spec, Runner(tokenizer))
+            files = context.documents, context.origins
+            return LoadedContext(context.files, core_of(tokenizer).config, *files, spec, Runner(tokenizer))
 
-    def _go_without_vocabulary(self, file: File, error: LoadError) -> None:
+    def _skip_vocabulary(self, file: File, error: LoadError) -> None:
         """Or only without the section that failed, if it is a tokenizer.json."""
         # Beside a single file, its partner may be the one at fault.
         origin = file.origin if _blames(str(error), file.origin) else str(error).partition(": ")[0]
-        fault = _of_error(error, origin, "not-a-tokenizer")
-        patch = _patch(file, fault.place.path)
-        self._patched, is_mended = patch or (None, False)
+        diagnostic = _of_error(error, origin, "not-a-tokenizer")
+        patch = _patch(file, diagnostic.location.path)
+        self._patched, is_fixed = patch or (None, False)
         self._has_vocabulary = patch is not None
-        self.is_faithful &= is_mended or _section(fault.place.path) in _DISPENSABLE
-        self.is_whole &= is_mended
-        if fault.place.path == "$.model.merges":
-            remedy = Fix("wrote the empty `merges` as a list", edits.set_fields(), is_safe=True)
-            fault = replace(fault, code="bad-merge", remedies=(remedy,) if is_mended else ())
-            fault = replace(fault, fix="Write the merges as a list of pairs.")
-        elif origin.endswith(("merges.txt", ".bpe")) and re.search(r"\bline \d", fault.message):
-            fault = replace(fault, code="bad-merge")
-        self.faults.append(fault)
+        self.is_faithful &= is_fixed or _section(diagnostic.location.path) in _OPTIONAL_SECTIONS
+        self.is_whole &= is_fixed
+        if diagnostic.location.path == "$.model.merges":
+            fix = Fix("wrote the empty `merges` as a list", edits.set_fields(), is_safe=True)
+            diagnostic = replace(diagnostic, code="bad-merge", fixes=(fix,) if is_fixed else ())
+            diagnostic = replace(diagnostic, advice="Write the merges as a list of pairs.")
+        elif origin.endswith(("merges.txt", ".bpe")) and re.search(r"\bline \d", diagnostic.message):
+            diagnostic = replace(diagnostic, code="bad-merge")
+        self.diagnostics.append(diagnostic)
 
 
 def _is_config(name: str) -> bool:
@@ -247,41 +251,43 @@ def _of_error(error: LoadError, origin: str, code: str) -> Diagnostic:
     )
 
 
-def _of_remarks(parts: LoadedFiles) -> list[Diagnostic]:
-    fixes = {
+def _of_load_warnings(parts: LoadedFiles) -> list[Diagnostic]:
+    texts = {
         "title-line": ("Delete the text above the JSON.", "deleted the text above the JSON"),
         "extra-key": ("Delete these keys.", "deleted the top-level keys that are not part of the format"),
         "missing-field": ("Write the field out.", "wrote out the missing fields"),
     }
-    faults = []
+    diagnostics = []
     for remark in parts.warnings:
         place = Location(parts.origin, remark.path)
         cause, *rest = re.split(
             r"(?<=\.) (?=[A-Z])", remark.message[0].upper() + remark.message[1:], maxsplit=1
         )
-        if remark.code in fixes:
-            fix, description = fixes[remark.code]
+        if remark.code in texts:
+            advice, description = texts[remark.code]
             if remark.code == "missing-field" and rest:
-                fix = f"Write the flags out. {rest[0]}"
+                advice = f"Write the flags out. {rest[0]}"
             message = f"{cause.removesuffix('.')}; `tokenizers` refuses the file."
-            remedy = Fix(description, edits.set_fields(), is_safe=True)
-            faults.append(Diagnostic("malformed-file", "warning", place, message, fix, remedies=(remedy,)))
+            fix = Fix(description, edits.set_fields(), is_safe=True)
+            diagnostics.append(Diagnostic("malformed-file", "warning", place, message, advice, fixes=(fix,)))
         else:
             code = "custom-splitter" if remark.code == "custom-code" else "inexact-format"
-            faults.append(Diagnostic(code, "warning", place, cause, rest[0] if rest else "Compare the ids."))
-    return faults
+            diagnostics.append(
+                Diagnostic(code, "warning", place, cause, rest[0] if rest else "Compare the ids.")
+            )
+    return diagnostics
 
 
 def _no_vocabulary(parts: LoadedFiles, place: File | Folder) -> Diagnostic:
-    fix = f"Put the model's {TOKENIZER_FILE} beside it, or check that file with this one as `--config`."
+    advice = f"Put the model's {TOKENIZER_FILE} beside it, or check that file with this one as `--config`."
     if isinstance(place, File) and "config" not in place.path.name.lower():
         message = "The file cannot be loaded: this is a tokenizer's config, which has no vocabulary."
-        return Diagnostic("not-a-tokenizer", "error", Location(parts.name, "$"), message, fix)
+        return Diagnostic("not-a-tokenizer", "error", Location(parts.name, "$"), message, advice)
     return Diagnostic(
         "no-vocabulary",
         # Whoever names a config knows that it has none.
         "note" if isinstance(place, File) else "warning",
         Location(parts.name, "$"),
         "There is a config but no vocabulary, so nothing can be encoded and only the config was checked.",
-        fix,
+        advice,
     )

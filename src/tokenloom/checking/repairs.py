@@ -1,4 +1,4 @@
-"""Writes a corrected copy of a tokenizer, one remedy at a time."""
+"""Writes a corrected copy of a tokenizer, one fix at a time."""
 
 import copy
 import json
@@ -11,9 +11,9 @@ import msgspec
 
 from tokenloom.atomic import write_files
 from tokenloom.checking import codes, lenient_load
-from tokenloom.checking.api import Examination, examine
-from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Loaded, Subject
-from tokenloom.checking.finding import Diagnostic, Draft, Finding, Fix
+from tokenloom.checking.api import Report, run_rules
+from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context, LoadedContext
+from tokenloom.checking.finding import Diagnostic, Finding, Fix, WorkingCopy
 from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats import outputs, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
@@ -69,32 +69,36 @@ def repair(
     """
     choices = {word.partition("=")[0]: word.partition("=")[2] or None for word in codes.named(fix, True)}
     ignored = codes.named(ignore)
-    target = _vacant(output, overwrite)
-    before = examine(source, config, revision)
-    if before.subject is None or not before.is_whole:
+    target = _free_output(output, overwrite)
+    before = run_rules(source, config, revision)
+    if before.context is None or not before.is_whole:
         return Repair(written=False, changes=[], findings=before.findings(ignored))
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as temporary:
         folder = LocalFolder(Path(temporary), os.fspath(output))
-        _copy(before.subject, folder.path, is_paired=config is not None)
+        _copy(before.context, folder.path, is_paired=config is not None)
         sources = (
-            core_of(source).source_files if isinstance(source, Tokenizer) else before.subject.parts.real_paths
+            core_of(source).source_files if isinstance(source, Tokenizer) else before.context.files.real_paths
         )
         outputs.check_free(target, sources, force=overwrite)
-        after, changes = _mend(folder, choices, ignored)
+        after, changes = _apply_fixes(folder, choices, ignored)
         _publish(folder.path, target)
     for code in choices.keys() - {change.code for change in changes}:
         warn(f"nothing was changed for {code}: no finding with that code has a fix here.")
-    left = {fault.code for fault in after.faults}
-    after.faults += (fault for fault in before.faults if fault.code in _INHERITED and fault.code not in left)
+    left = {diagnostic.code for diagnostic in after.diagnostics}
+    after.diagnostics += (
+        diagnostic
+        for diagnostic in before.diagnostics
+        if diagnostic.code in _INHERITED and diagnostic.code not in left
+    )
     return Repair(
         written=True,
         changes=changes,
         findings=after.findings(ignored),
-        embeddings_needed=_growth(before.subject, after.subject, changes),
+        embeddings_needed=_embeddings_needed(before.context, after.context, changes),
     )
 
 
-def _vacant(output: Source, overwrite: bool) -> Path:
+def _free_output(output: Source, overwrite: bool) -> Path:
     target = outputs.path_of(output)
     if outputs.is_one_file(target) or os.path.isfile(target):  # noqa: PTH113  (pathlib can raise)
         raise TokenloomError(f"{target}: repair writes a folder, not a file. Name a new or empty folder.")
@@ -107,75 +111,77 @@ def _vacant(output: Source, overwrite: bool) -> Path:
     return target
 
 
-def _copy(subject: Subject, folder: Path, *, is_paired: bool) -> None:
+def _copy(context: Context, folder: Path, *, is_paired: bool) -> None:
     """The tokenizer's files byte for byte, so that a file which needs no fix stays as it is."""
-    parts = subject.parts
-    files = {name: statement.file for name, statement in parts.config_files.items()}
+    loaded = context.files
+    files = {name: statement.file for name, statement in loaded.config_files.items()}
     # transformers 4 and other programs read the older companions even where tokenloom need not.
     companions = (MODEL_CONFIG, GENERATION_CONFIG, *(() if is_paired else (TOKEN_MAP, ADDED_TOKENS)))
-    if parts.folder is not None:
-        files |= {name: file for name in companions if (file := parts.folder.find(name))}
-    if parts.format == TOKENIZER_FILE:
+    if loaded.folder is not None:
+        files |= {name: file for name in companions if (file := loaded.folder.find(name))}
+    if loaded.format == TOKENIZER_FILE:
         # As it is on disk, not as it was patched to be read.
-        files[TOKENIZER_FILE] = File(*parts.files[0])
-    elif isinstance(subject, Loaded):
-        subject.runner.tokenizer.save(folder)
+        files[TOKENIZER_FILE] = File(*loaded.files[0])
+    elif isinstance(context, LoadedContext):
+        context.runner.tokenizer.save(folder)
         files = {name: file for name, file in files.items() if name in (MODEL_CONFIG, GENERATION_CONFIG)}
     write_files({folder / name: file.read() for name, file in files.items()})
 
 
-def _mend(folder: LocalFolder, choices: Choices, ignored: list[str]) -> tuple[Examination, list[Change]]:
-    """A remedy is worked out for the files as they are, so they are examined again after each."""
+def _apply_fixes(folder: LocalFolder, choices: Choices, ignored: list[str]) -> tuple[Report, list[Change]]:
+    """A fix is worked out for the files as they are, so they are checked again after each."""
     changes: list[Change] = []
     while True:
-        state = examine(folder)
+        state = run_rules(folder)
         step = [
-            (fault, remedy)
-            for fault in state.faults
-            if fault.code not in ignored
-            and (remedy := _chosen(fault, choices))
-            and _change(fault, remedy) not in changes
+            (diagnostic, fix)
+            for diagnostic in state.diagnostics
+            if diagnostic.code not in ignored
+            and (fix := _chosen(diagnostic, choices))
+            and _change(diagnostic, fix) not in changes
         ]
         # What was wrong with the spelling goes all at once, with the first rewrite of the file.
-        of_reading = [(fault, remedy) for fault, remedy in step if fault.code in lenient_load.CODES]
-        # Other remedies would take the merges that were left out for the whole model.
-        is_stuck = any(fault.code == "bad-merge" for fault in state.faults)
+        of_reading = [(diagnostic, fix) for diagnostic, fix in step if diagnostic.code in lenient_load.CODES]
+        # Other fixes would take the merges that were left out for the whole model.
+        is_stuck = any(diagnostic.code == "bad-merge" for diagnostic in state.diagnostics)
         step = of_reading if of_reading or is_stuck else step[:1]
-        if not step or state.subject is None:
+        if not step or state.context is None:
             return state, changes
-        _apply(step, state.subject, folder.path)
-        changes += dict.fromkeys(_change(fault, remedy) for fault, remedy in step)
+        _apply(step, state.context, folder.path)
+        changes += dict.fromkeys(_change(diagnostic, fix) for diagnostic, fix in step)
 
 
-def _chosen(fault: Diagnostic, choices: Choices) -> Fix | None:
-    choice = choices.get(fault.code)
-    if choice is None and (safe := next((remedy for remedy in fault.remedies if remedy.is_safe), None)):
+def _chosen(diagnostic: Diagnostic, choices: Choices) -> Fix | None:
+    choice = choices.get(diagnostic.code)
+    if choice is None and (safe := next((fix for fix in diagnostic.fixes if fix.is_safe), None)):
         return safe
-    if fault.code not in choices or not fault.remedies:
+    if diagnostic.code not in choices or not diagnostic.fixes:
         return None
-    fitting = [remedy for remedy in fault.remedies if choice in (None, remedy.choice)]
+    fitting = [fix for fix in diagnostic.fixes if choice in (None, fix.choice)]
     if len(fitting) == 1:
         return fitting[0]
-    ways = " or ".join("=".join(filter(None, (fault.code, remedy.choice))) for remedy in fault.remedies)
-    raise TokenloomError(f"{fault.place.file}: {fault.message} Say what is meant, with the fix {ways}.")
+    ways = " or ".join("=".join(filter(None, (diagnostic.code, fix.choice))) for fix in diagnostic.fixes)
+    raise TokenloomError(
+        f"{diagnostic.location.file}: {diagnostic.message} Say what is meant, with the fix {ways}."
+    )
 
 
-def _change(fault: Diagnostic, remedy: Fix) -> Change:
-    return Change(code=fault.code, description=remedy.description, safe=remedy.is_safe)
+def _change(diagnostic: Diagnostic, fix: Fix) -> Change:
+    return Change(code=diagnostic.code, description=fix.description, safe=fix.is_safe)
 
 
-def _apply(step: Step, subject: Subject, folder: Path) -> None:
-    draft = Draft(subject.parts.spec, copy.deepcopy(subject.documents))
-    for _, remedy in step:
-        remedy.edit(draft)
+def _apply(step: Step, context: Context, folder: Path) -> None:
+    working = WorkingCopy(context.files.spec, copy.deepcopy(context.documents))
+    for _, fix in step:
+        fix.edit(working)
     files = {
         folder / name: (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
-        for name, document in draft.documents.items()
-        if document != subject.documents.get(name)
+        for name, document in working.documents.items()
+        if document != context.documents.get(name)
     }
     # An edit that changes no field still makes a new Spec, which asks for the file to be written afresh.
-    if draft.spec is not None and draft.spec is not subject.parts.spec:
-        files[folder / TOKENIZER_FILE] = tokenizer_json.dump(draft.spec)
+    if working.spec is not None and working.spec is not context.files.spec:
+        files[folder / TOKENIZER_FILE] = tokenizer_json.dump(working.spec)
     write_files(files)
 
 
@@ -186,8 +192,8 @@ def _publish(staged: Path, target: Path) -> None:
     write_files(files, [path for path in outputs.tokenizer_files(target) if path not in files])
 
 
-def _growth(before: Subject, after: Subject | None, changes: list[Change]) -> int | None:
-    if not isinstance(before, Loaded) or not isinstance(after, Loaded):
+def _embeddings_needed(before: Context, after: Context | None, changes: list[Change]) -> int | None:
+    if not isinstance(before, LoadedContext) or not isinstance(after, LoadedContext):
         return None
     # A role's token had its id all along, but no file told the model of it.
     is_newly_declared = any(change.code == "missing-role-token" for change in changes)

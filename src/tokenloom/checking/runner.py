@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokenloom.checking.finding import Shown
+from tokenloom.checking.finding import Evidence
 from tokenloom.checking.wording import id_list
 from tokenloom.compiler import compile_spec
 from tokenloom.core import Core
@@ -50,14 +50,14 @@ class Runner:
         return Runner(wrap(Core(program)))
 
     def run(
-        self, text: str, pair: str | None = None, *, framed: bool = False, plain: bool = False
+        self, text: str, pair: str | None = None, *, post_process: bool = False, plain: bool = False
     ) -> Outcome:
-        """`framed` adds the post-processor's tokens. `plain` hands special tokens to the model as text."""
+        """Encodes one text or pair. `plain` hands special tokens to the model as text."""
         try:
             batch = (self._unguarded if plain else self.tokenizer).encode_batch(
                 [text],
                 None if pair is None else [pair],
-                add_special_tokens=framed,
+                add_special_tokens=post_process,
                 split_special_tokens=plain,
                 seed=0,
             )
@@ -65,8 +65,8 @@ class Runner:
             return Outcome(None)
         return Outcome(batch[0].ids, batch.dropped)
 
-    def ids(self, text: str, *, framed: bool = False, plain: bool = False) -> list[int]:
-        return self.run(text, framed=framed, plain=plain).ids or []
+    def ids(self, text: str, *, post_process: bool = False, plain: bool = False) -> list[int]:
+        return self.run(text, post_process=post_process, plain=plain).ids or []
 
     def run_many(self, texts: Sequence[str]) -> tuple[list[list[int] | None], int]:
         """Each text's ids, and how many characters were dropped in all."""
@@ -86,11 +86,11 @@ class Runner:
             return (mapped_bytes(token) or b"").decode(errors="ignore")
         return token.replace("▁", " ")
 
-    def show(self, text: str, *, framed: bool = False, plain: bool = False) -> Shown:
-        ids = self.run(text, framed=framed, plain=plain).ids
+    def show(self, text: str, *, post_process: bool = False, plain: bool = False) -> Evidence:
+        ids = self.run(text, post_process=post_process, plain=plain).ids
         if ids is None:
-            return Shown(text, "cannot be encoded")
-        return Shown(text, f"encodes to {id_list(ids)}, which decodes to {quoted(self.decode(ids))}")
+            return Evidence(text, "cannot be encoded")
+        return Evidence(text, f"encodes to {id_list(ids)}, which decodes to {quoted(self.decode(ids))}")
 
     @lazy
     def vocabulary(self) -> dict[str, int]:

@@ -23,16 +23,16 @@ def quick_difference(first: Runner, second: Runner) -> str | None:
     """For two pipelines around one vocabulary. Everyday texts are tried first, since they convince most."""
     step = first.id_bound // _QUICK_TOKENS + 1
     groups = (PHRASES, _around_added_tokens(first, second), CHARACTERS, _short_texts(2), _tokens(first, step))
-    if first.run("a", framed=True).ids != second.run("a", framed=True).ids:
+    if first.run("a", post_process=True).ids != second.run("a", post_process=True).ids:
         return "a"
     return next((text for group in groups for text in _differing(first, second, group)), None)
 
 
-def trial_texts(first: Runner, second: Runner, suspects: Iterable[str]) -> Iterator[str]:
-    """`suspects` are texts that a difference between the files points to."""
+def trial_texts(first: Runner, second: Runner, candidates: Iterable[str]) -> Iterator[str]:
+    """`candidates` are texts that a difference between the files points to."""
     yield from CHARACTERS
     yield from PHRASES
-    for text in suspects:
+    for text in candidates:
         yield from (text, f" {text}", f"a{text}b")
     yield from _around_added_tokens(first, second)
     yield from _short_texts(3)
@@ -65,8 +65,8 @@ def shortest(first: Runner, second: Runner, texts: Iterable[str]) -> tuple[str |
     while chunk := list(itertools.islice(iterator, _TEXTS_AT_ONCE)):
         tried += len(chunk)
         if found := _differing(first, second, chunk):
-            best = sorted(found, key=_plainness)[:_SHRUNK]
-            return min((_shrunk(first, second, text) for text in best), key=_plainness), tried
+            best = sorted(found, key=_simplicity)[:_SHRUNK]
+            return min((_shrunk(first, second, text) for text in best), key=_simplicity), tried
     return None, tried
 
 
@@ -82,14 +82,14 @@ def _shrunk(first: Runner, second: Runner, text: str) -> str:
         shorter = [text[:at] + text[at + size :] for at in range(0, len(text), size)]
         tries += len(shorter)
         if found := _differing(first, second, list(filter(None, shorter))):
-            text = min(found, key=_plainness)
+            text = min(found, key=_simplicity)
             size = min(size, max(1, len(text) // 2))
         else:
             size //= 2
     return text
 
 
-def _plainness(text: str) -> tuple[int, bool, bool, bool]:
+def _simplicity(text: str) -> tuple[int, bool, bool, bool]:
     return len(text), not text.isprintable(), not text.isascii(), not text.isalnum()
 
 
@@ -100,7 +100,7 @@ def _short_texts(longest: int) -> list[str]:
 
 def _around_added_tokens(first: Runner, second: Runner) -> list[str]:
     contents = list(first.program.added.ids | second.program.added.ids)[:_ADDED_TOKENS]
-    return [frame.format(token) for token in contents for frame in ("{}", "a{}b", "a {} b")]
+    return [pattern.format(token) for token in contents for pattern in ("{}", "a{}b", "a {} b")]
 
 
 def _tokens(runner: Runner, step: int) -> list[str]:

@@ -22,24 +22,24 @@ from tokenloom.spec.record import Component
 
 Area = Literal["pipeline", "vocabulary", "specials", "chat template"]
 
-_MOST_SUSPECTS = 2000
+_MOST_CANDIDATES = 2000
 # A number of up to 15 digits is read exactly, so its other spellings are the same score.
 _EXACT_DIGITS = 15
 _FLAGS = ("special", "normalized", "lstrip", "rstrip", "single_word")
 
 
-class Contrast(NamedTuple):
+class Mismatch(NamedTuple):
     area: Area
     part: str
     first: str
     second: str
     decides_ids: bool = True
-    """Two tokenizers with no such contrast give the same ids for every input."""
-    suspects: Sequence[str] = ()
+    """Two tokenizers with no such mismatch give the same ids for every input."""
+    candidates: Sequence[str] = ()
     """Texts that are likely to show it."""
 
 
-def contrasts(first: Runner, second: Runner) -> list[Contrast]:
+def mismatches(first: Runner, second: Runner) -> list[Mismatch]:
     parts = (
         _stages,
         _model,
@@ -51,10 +51,10 @@ def contrasts(first: Runner, second: Runner) -> list[Contrast]:
         _roles,
         _chat_templates,
     )
-    return [contrast for part in parts for contrast in part(first, second)]
+    return [mismatch for part in parts for mismatch in part(first, second)]
 
 
-def _stages(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _stages(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = first.spec, second.spec
     chains: dict[str, tuple[Sequence[Component] | None, ...]] = {
         "normalizer": (one.normalizers, other.normalizers),
@@ -62,15 +62,15 @@ def _stages(first: Runner, second: Runner) -> Iterator[Contrast]:
         "decoder": (one.decoders, other.decoders),
     }
     for part, (own, others) in chains.items():
-        if _essence(own) != _essence(others):
-            suspects = [text for stage in (*(own or ()), *(others or ())) for text in _literals(stage)]
-            yield Contrast("pipeline", part, _chain(own), _chain(others), part != "decoder", suspects)
+        if _canonical(own) != _canonical(others):
+            candidates = [text for stage in (*(own or ()), *(others or ())) for text in _literals(stage)]
+            yield Mismatch("pipeline", part, _chain(own), _chain(others), part != "decoder", candidates)
     for part in ("truncation", "padding"):
         if (own := getattr(one, part)) != (others := getattr(other, part)):
-            yield Contrast("pipeline", part, _fields(own), _fields(others))
+            yield Mismatch("pipeline", part, _fields(own), _fields(others))
 
 
-def _essence(chain: Sequence[Component] | None) -> list[Component] | None:
+def _canonical(chain: Sequence[Component] | None) -> list[Component] | None:
     """ByteLevel has the same fields in each of its jobs, and reads only those of that job."""
 
     def bare(stage: Component) -> Component:
@@ -86,7 +86,7 @@ def _literals(stage: Component) -> list[str]:
     return [] if pattern is None else [pattern.text, *re.findall(r"[^\\|()\[\]{}?*+^$]+", pattern.text)]
 
 
-def _model(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _model(first: Runner, second: Runner) -> Iterator[Mismatch]:
     def settings(model: models.Model) -> dict[str, Any]:
         fields = {name: value for name, value in asdict(model).items() if name not in ("vocab", "merges")}
         if isinstance(model, models.BPE):
@@ -96,30 +96,30 @@ def _model(first: Runner, second: Runner) -> Iterator[Contrast]:
 
     one, other = first.spec.model, second.spec.model
     if type(one) is not type(other):
-        yield Contrast("pipeline", "model", type(one).__name__, type(other).__name__)
+        yield Mismatch("pipeline", "model", type(one).__name__, type(other).__name__)
         return
     for (name, own), others in zip(settings(one).items(), settings(other).values(), strict=True):
         if own != others:
             words = ["a" * min(min(own, others) + 1, 1 << 16)] if name == "max_input_chars_per_word" else []
             values = _json(getattr(one, name)), _json(getattr(other, name))
-            yield Contrast("pipeline", f"model.{name}", *values, suspects=words)
+            yield Mismatch("pipeline", f"model.{name}", *values, candidates=words)
 
 
-def _post_processing(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _post_processing(first: Runner, second: Runner) -> Iterator[Mismatch]:
     """Compared by what it does, since BertProcessing and a template can say the same."""
     for part, count in (("post_processor", 1), ("post_processor, for a pair", 2)):
-        own, others = _frame(first, count), _frame(second, count)
+        own, others = _wrapping(first, count), _wrapping(second, count)
         if own != others:
             decides = [slot[0] for slot in own or ()] != [slot[0] for slot in others or ()]
-            yield Contrast("pipeline", part, _spelled(first, own), _spelled(second, others), decides)
+            yield Mismatch("pipeline", part, _spelled(first, own), _spelled(second, others), decides)
             if decides:
                 return
     own_trims, other_trims = _trims(first), _trims(second)
     if own_trims != other_trims:
-        yield Contrast("pipeline", "offsets", own_trims, other_trims, decides_ids=False)
+        yield Mismatch("pipeline", "offsets", own_trims, other_trims, decides_ids=False)
 
 
-def _frame(runner: Runner, count: int) -> list[tuple[int | str, int]] | None:
+def _wrapping(runner: Runner, count: int) -> list[tuple[int | str, int]] | None:
     """Each id or text in order, with its type id. None if the post-processor fails."""
     try:
         runs = process(runner.spec.post_processors, [[(0, 1)]] * count, True).runs
@@ -132,12 +132,12 @@ def _frame(runner: Runner, count: int) -> list[tuple[int | str, int]] | None:
     ]
 
 
-def _spelled(runner: Runner, frame: list[tuple[int | str, int]] | None) -> str:
+def _spelled(runner: Runner, slots: list[tuple[int | str, int]] | None) -> str:
     def word(slot: int | str) -> str:
         return slot if isinstance(slot, str) else _with_id(runner.program.token_of(slot), slot)
 
     return (
-        "fails" if frame is None else " ".join(word(slot) + f":{kind}" * (kind > 0) for slot, kind in frame)
+        "fails" if slots is None else " ".join(word(slot) + f":{kind}" * (kind > 0) for slot, kind in slots)
     )
 
 
@@ -150,23 +150,23 @@ def _trims(runner: Runner) -> str:
     return ", then ".join(trims) or "not trimmed"
 
 
-def _vocabulary(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _vocabulary(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = first.vocabulary, second.vocabulary
     if one == other:
         return
     only = [[token for token in own if token not in others] for own, others in ((one, other), (other, one))]
     if any(only):
-        suspects = _texts(first, only[0]) + _texts(second, only[1])
+        candidates = _texts(first, only[0]) + _texts(second, only[1])
         shown = (f"{len(tokens):,}: {listed(tokens)}" if tokens else "none" for tokens in only)
         part = f"tokens that only one has, of {len(one):,} and {len(other):,}"
-        yield Contrast("vocabulary", part, next(shown), next(shown), suspects=suspects)
+        yield Mismatch("vocabulary", part, next(shown), next(shown), candidates=candidates)
     if moved := [token for token, id in one.items() if other.get(token, id) != id]:
         own, others = (listed([_with_id(t, ids[t]) for t in moved], str) for ids in (one, other))
         part = f"the ids of {counted(len(moved), 'shared token')}"
-        yield Contrast("vocabulary", part, own, others, suspects=_texts(first, moved))
+        yield Mismatch("vocabulary", part, own, others, candidates=_texts(first, moved))
 
 
-def _merges(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _merges(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = first.spec.model, second.spec.model
     if not isinstance(one, models.BPE) or not isinstance(other, models.BPE) or one.merges == other.merges:
         return
@@ -174,7 +174,11 @@ def _merges(first: Runner, second: Runner) -> Iterator[Contrast]:
     if own == others:
         return
     rank = shared_start(own, others)
-    odd = [*sorted(set(own) ^ set(others))[:_MOST_SUSPECTS], *own[rank : rank + 8], *others[rank : rank + 8]]
+    odd = [
+        *sorted(set(own) ^ set(others))[:_MOST_CANDIDATES],
+        *own[rank : rank + 8],
+        *others[rank : rank + 8],
+    ]
     # Order shows only where two merges compete for a symbol.
     near = {*own[rank : rank + 8], *others[rank : rank + 8]}
     joined = [a + b for a, b in odd] + [a + b + d for a, b in sorted(near) for c, d in sorted(near) if b == c]
@@ -183,7 +187,7 @@ def _merges(first: Runner, second: Runner) -> Iterator[Contrast]:
         there = " + ".join(map(quoted, pairs[rank])) if rank < len(pairs) else "absent"
         return f"{len(pairs):,}, and number {rank:,} is {there}"
 
-    yield Contrast("vocabulary", "merges", shown(own), shown(others), suspects=_texts(first, joined))
+    yield Mismatch("vocabulary", "merges", shown(own), shown(others), candidates=_texts(first, joined))
 
 
 def _pairs(model: models.BPE) -> list[tuple[str, str]]:
@@ -195,7 +199,7 @@ def _pairs(model: models.BPE) -> list[tuple[str, str]]:
     ]
 
 
-def _scores(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _scores(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = first.spec.model, second.spec.model
     if (
         not isinstance(one, models.Unigram)
@@ -208,18 +212,18 @@ def _scores(first: Runner, second: Runner) -> Iterator[Contrast]:
     if changed := [token for token, score in own_scores.items() if other_scores.get(token, score) != score]:
         shown = (f"{quoted(changed[0])} has {scores[changed[0]]}" for scores in (own_scores, other_scores))
         part = f"the scores of {counted(len(changed), 'token')}"
-        yield Contrast("vocabulary", part, next(shown), next(shown), suspects=_texts(first, changed))
+        yield Mismatch("vocabulary", part, next(shown), next(shown), candidates=_texts(first, changed))
     elif own != others and first.vocabulary == second.vocabulary:
         # An entry that a later one hides still sets the lowest score, and with it the unknown token's.
         at = shared_start(own, others)
-        yield Contrast("vocabulary", "repeated tokens", quoted(own[at : at + 1]), quoted(others[at : at + 1]))
+        yield Mismatch("vocabulary", "repeated tokens", quoted(own[at : at + 1]), quoted(others[at : at + 1]))
 
 
 def _score(text: str) -> float | str:
     return float(text) if len(text) <= _EXACT_DIGITS and "e" not in text.lower() else text
 
 
-def _added(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _added(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = _added_tokens(first), _added_tokens(second)
     only = [[token for token in own if token not in others] for own, others in ((one, other), (other, one))]
     if any(only):
@@ -227,17 +231,23 @@ def _added(first: Runner, second: Runner) -> Iterator[Contrast]:
             listed([_with_id(token, table[token].id) for token in tokens], str) or "none"
             for tokens, table in zip(only, (one, other), strict=True)
         )
-        yield Contrast("specials", "added tokens that only one has", own, others, suspects=only[0] + only[1])
+        yield Mismatch(
+            "specials", "added tokens that only one has", own, others, candidates=only[0] + only[1]
+        )
     for name in ("id", *_FLAGS):
         odd = [t for t in one if t in other and getattr(one[t], name) != getattr(other[t], name)]
         if odd:
             values = (_json(getattr(table[odd[0]], name)) for table in (one, other))
             part = f"`{name}` of {quoted(odd[0])}{and_others(len(odd), 'token')}"
-            suspects = [text for t in odd[:_MOST_SUSPECTS] for text in (t, f"a {t} b", t.upper(), t.lower())]
-            yield Contrast("specials", part, next(values), next(values), suspects=suspects)
-    if one == other and (rivals := _rivals(first)) != (other_rivals := _rivals(second)):
+            candidates = [
+                text for t in odd[:_MOST_CANDIDATES] for text in (t, f"a {t} b", t.upper(), t.lower())
+            ]
+            yield Mismatch("specials", part, next(values), next(values), candidates=candidates)
+    if one == other and (collisions := _collisions(first)) != (other_collisions := _collisions(second)):
         part = "the order of added tokens that are searched for as the same text"
-        yield Contrast("specials", part, quoted(rivals), quoted(other_rivals), suspects=list(rivals))
+        yield Mismatch(
+            "specials", part, quoted(collisions), quoted(other_collisions), candidates=list(collisions)
+        )
 
 
 def _added_tokens(runner: Runner) -> dict[str, AddedToken]:
@@ -247,7 +257,7 @@ def _added_tokens(runner: Runner) -> dict[str, AddedToken]:
     }
 
 
-def _rivals(runner: Runner) -> dict[str, list[str]]:
+def _collisions(runner: Runner) -> dict[str, list[str]]:
     """Two tokens can have one normal form, or one id. Then their order decides which is found."""
     table = runner.program.added
     found: dict[str, list[str]] = defaultdict(list)
@@ -257,10 +267,10 @@ def _rivals(runner: Runner) -> dict[str, list[str]]:
     return {text: tokens for text, tokens in found.items() if tokens[1:]} | shadowed
 
 
-def _roles(first: Runner, second: Runner) -> Iterator[Contrast]:
-    def compared(part: str, value: Callable[[Runner], str]) -> Iterator[Contrast]:
+def _roles(first: Runner, second: Runner) -> Iterator[Mismatch]:
+    def compared(part: str, value: Callable[[Runner], str]) -> Iterator[Mismatch]:
         if value(first) != value(second):
-            yield Contrast("specials", part, value(first), value(second), decides_ids=False)
+            yield Mismatch("specials", part, value(first), value(second), decides_ids=False)
 
     def holder(runner: Runner, role: str) -> str:
         token = runner.core.config.special_tokens.get(role)
@@ -272,23 +282,23 @@ def _roles(first: Runner, second: Runner) -> Iterator[Contrast]:
         if (own := holder(first, role)) != (others := holder(second, role)):
             # A file that pads does so with the config's token.
             pads = role == "pad_token" and first.spec.padding is not None
-            yield Contrast("specials", role, own, others, decides_ids=pads)
+            yield Mismatch("specials", role, own, others, decides_ids=pads)
     yield from compared("model_max_length", lambda runner: _json(runner.tokenizer.max_length))
     for side, stored in (("padding_side", first.spec.padding), ("truncation_side", first.spec.truncation)):
         own, others = (getattr(runner.core.config, side) for runner in (first, second))
         if own != others and (stored is not None or "left" in (own, others)):
-            yield Contrast("pipeline", side, _json(own), _json(others), decides_ids=stored is not None)
+            yield Mismatch("pipeline", side, _json(own), _json(others), decides_ids=stored is not None)
 
 
-def _chat_templates(first: Runner, second: Runner) -> Iterator[Contrast]:
+def _chat_templates(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = first.core.config.chat_templates, second.core.config.chat_templates
     for name in one | other:
         own, others = one.get(name), other.get(name)
         if own is None or others is None:
-            yield Contrast("chat template", name, _presence(own), _presence(others), decides_ids=False)
+            yield Mismatch("chat template", name, _presence(own), _presence(others), decides_ids=False)
         # Jinja drops one newline at the end, which a template's own file often has.
         elif own.removesuffix("\n") != others.removesuffix("\n"):
-            yield Contrast("chat template", name, *_first_change(own, others), decides_ids=False)
+            yield Mismatch("chat template", name, *_first_change(own, others), decides_ids=False)
 
 
 def _presence(template: str | None) -> str:
@@ -313,9 +323,9 @@ def excerpt(text: str, at: int) -> str:
 
 def _texts(runner: Runner, tokens: Sequence[str]) -> list[str]:
     """As they read in a text. The shortest come first, since they make the best examples."""
-    ids = map(runner.vocabulary.get, sorted(tokens, key=len)[:_MOST_SUSPECTS])
+    ids = map(runner.vocabulary.get, sorted(tokens, key=len)[:_MOST_CANDIDATES])
     known = (runner.tokenizer.token_bytes(id).decode(errors="ignore") for id in ids if id is not None)
-    unknown = (runner.spell(token) for token in tokens[:_MOST_SUSPECTS] if token not in runner.vocabulary)
+    unknown = (runner.spell(token) for token in tokens[:_MOST_CANDIDATES] if token not in runner.vocabulary)
     return list(filter(None, (*known, *unknown)))
 
 

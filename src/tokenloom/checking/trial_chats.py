@@ -29,7 +29,7 @@ class Chat(NamedTuple):
         return self._replace(messages=messages)
 
 
-def _said(role: str, content: str, **more: object) -> Message:
+def _message(role: str, content: str, **more: object) -> Message:
     return {"role": role, "content": content, **more}
 
 
@@ -42,16 +42,16 @@ def _tool(name: str) -> Message:
 # Mistral's templates insist on nine letters and digits.
 _CALL_ID = "a1b2c3d4e"
 _CALL = {"id": _CALL_ID, "type": "function", "function": {"name": CALLED, "arguments": {"heat": ARGUMENT}}}
-_USER, _ASSISTANT = _said("user", QUESTION), _said("assistant", ANSWER)
+_USER, _ASSISTANT = _message("user", QUESTION), _message("assistant", ANSWER)
 
 PROMPT = Chat([_USER], prompts=True)
 EXCHANGE = Chat([_USER, _ASSISTANT])
-SECOND_PROMPT = Chat([_USER, _ASSISTANT, _said("user", FOLLOW_UP)], prompts=True)
-WITH_SYSTEM = Chat([_said("system", SYSTEM), _USER], prompts=True)
+SECOND_PROMPT = Chat([_USER, _ASSISTANT, _message("user", FOLLOW_UP)], prompts=True)
+WITH_SYSTEM = Chat([_message("system", SYSTEM), _USER], prompts=True)
 WITH_TOOLS = Chat([_USER], [_tool(TOOL)], prompts=True)
-WITH_CALL = Chat([_USER, _said("assistant", "", tool_calls=[_CALL])], [_tool(CALLED)])
+WITH_CALL = Chat([_USER, _message("assistant", "", tool_calls=[_CALL])], [_tool(CALLED)])
 WITH_RESULT = WITH_CALL._replace(
-    messages=[*WITH_CALL.messages, _said("tool", RESULT, name=CALLED, tool_call_id=_CALL_ID)], prompts=True
+    messages=[*WITH_CALL.messages, _message("tool", RESULT, name=CALLED, tool_call_id=_CALL_ID)], prompts=True
 )
 
 NAMED = {

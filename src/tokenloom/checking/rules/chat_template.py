@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tokenloom.checking import trial_chats as trial
-from tokenloom.checking.context import Loaded, Subject
-from tokenloom.checking.finding import Diagnostic, Severity, Shown
+from tokenloom.checking.context import Context, LoadedContext
+from tokenloom.checking.finding import Diagnostic, Evidence, Severity
 from tokenloom.checking.rules import eos, post_processor
 from tokenloom.checking.trial_chats import Chat
 from tokenloom.checking.wording import and_others, id_list, listed
@@ -20,29 +20,31 @@ _LONGEST_RENDERING = 200
 
 @dataclass
 class _Trial:
-    subject: Subject
+    context: Context
     parts: bool
     """The template takes content only as a list of parts."""
 
     def render(self, chat: Chat) -> str | None:
-        return trial.attempt(self.subject.config, self._fitted(chat))
+        return trial.attempt(self.context.config, self._fitted(chat))
 
-    def fault(self, code: str, severity: Severity, chat: Chat, message: str, fix: str) -> Diagnostic:
+    def diagnostic(self, code: str, severity: Severity, chat: Chat, message: str, advice: str) -> Diagnostic:
         text = self.render(chat) or ""
         cut = len(text) > _LONGEST_RENDERING
-        shown = Shown(self._fitted(chat).as_json(), f"renders {'...' * cut}{text[-_LONGEST_RENDERING:]!r}")
-        place = self.subject.at_template(trial.template_name(self.subject.config, chat))
-        return Diagnostic(code, severity, place, message, fix, shown)
+        evidence = Evidence(
+            self._fitted(chat).as_json(), f"renders {'...' * cut}{text[-_LONGEST_RENDERING:]!r}"
+        )
+        location = self.context.at_template(trial.template_name(self.context.config, chat))
+        return Diagnostic(code, severity, location, message, advice, evidence)
 
     def _fitted(self, chat: Chat) -> Chat:
         return chat.with_parts() if self.parts else chat
 
 
-def check(subject: Subject) -> Iterator[Diagnostic]:
-    config = subject.config
+def check(context: Context) -> Iterator[Diagnostic]:
+    config = context.config
     if not config.chat_templates:
         return
-    invalid = list(_invalid(subject))
+    invalid = list(_invalid(context))
     yield from invalid
     if invalid:
         return
@@ -55,35 +57,35 @@ def check(subject: Subject) -> Iterator[Diagnostic]:
     if failure and not parts:
         # A template may well insist on tools, or on a system message.
         if all(trial.attempt(config, chat) is None for chat in (trial.WITH_SYSTEM, trial.WITH_TOOLS)):
-            yield _fails(subject, failure)
+            yield _fails(context, failure)
         return
     rules: tuple[Callable[[_Trial], Iterator[Diagnostic]], ...]
-    rules = (_messages, _parts, _tools, _generation_prompt, _tokens, _newlines, _opening)
-    yield from (fault for rule in rules for fault in rule(_Trial(subject, parts)))
-    yield from eos.of_template(subject, parts)
+    rules = (_messages, _parts, _tools, _generation_prompt, _tokens, _newlines, _doubled_bos)
+    yield from (diagnostic for rule in rules for diagnostic in rule(_Trial(context, parts)))
+    yield from eos.of_template(context, parts)
 
 
-def _invalid(subject: Subject) -> Iterator[Diagnostic]:
+def _invalid(context: Context) -> Iterator[Diagnostic]:
     from tokenloom.chat.jinja import sandbox
 
-    for name, template in subject.config.chat_templates.items():
+    for name, template in context.config.chat_templates.items():
         try:
             sandbox.compiled(template)
         except ChatError as error:
-            place = subject.at_template(name)
+            location = context.at_template(name)
             yield Diagnostic(
-                "chat-template-fails", "error", place, _sentence(error), "Correct the template there."
+                "chat-template-fails", "error", location, _sentence(error), "Correct the template there."
             )
 
 
-def _fails(subject: Subject, error: ChatError) -> Diagnostic:
+def _fails(context: Context, error: ChatError) -> Diagnostic:
     return Diagnostic(
         "chat-template-fails",
         "warning",
-        subject.at_template(trial.template_name(subject.config, trial.PROMPT)),
+        context.at_template(trial.template_name(context.config, trial.PROMPT)),
         _sentence(error),
         "Make the template render a chat of one user message.",
-        Shown(trial.PROMPT.as_json(), "cannot be rendered"),
+        Evidence(trial.PROMPT.as_json(), "cannot be rendered"),
     )
 
 
@@ -103,23 +105,23 @@ def _messages(run: _Trial) -> Iterator[Diagnostic]:
     if lost:
         chats, whats = zip(*lost.values(), strict=True)
         message = f"The template leaves out {listed(whats, str, most=4)} without a word."
-        fix = "Write every message, or call `raise_exception` for a role that the model does not know."
-        yield run.fault("chat-drops-message", "warning", chats[0], message, fix)
+        advice = "Write every message, or call `raise_exception` for a role that the model does not know."
+        yield run.diagnostic("chat-drops-message", "warning", chats[0], message, advice)
 
 
 def _parts(run: _Trial) -> Iterator[Diagnostic]:
     """Notes only: a template for text was never promised lists, though clients do send them."""
     chat = trial.PROMPT.with_parts()
     text = None if run.parts else run.render(chat)
-    fix = "Pass content as a string, or make the template join the parts' texts."
+    advice = "Pass content as a string, or make the template join the parts' texts."
     if text is not None and "'type': 'text'" in text:
         message = "Content that is a list of parts is printed as Python, with its brackets and keys."
-        yield run.fault("chat-prints-python", "note", chat, message, fix)
+        yield run.diagnostic("chat-prints-python", "note", chat, message, advice)
     elif (
         text is not None and trial.QUESTION not in text and trial.QUESTION in (run.render(trial.PROMPT) or "")
     ):
         message = "Content that is a list of parts is left out without a word."
-        yield run.fault("chat-drops-message", "note", chat, message, fix)
+        yield run.diagnostic("chat-drops-message", "note", chat, message, advice)
 
 
 def _tools(run: _Trial) -> Iterator[Diagnostic]:
@@ -131,9 +133,9 @@ def _tools(run: _Trial) -> Iterator[Diagnostic]:
     texts = [run.render(chat) for chat, _, _ in cases]
     lost = [case for case, text in zip(cases, texts, strict=True) if text is not None and case[1] not in text]
     if lost:
-        config = run.subject.config
+        config = run.context.config
         knows_tools = "tool" in config.chat_templates[trial.template_name(config, trial.WITH_TOOLS)].lower()
-        yield run.fault(
+        yield run.diagnostic(
             "chat-drops-tools",
             # Half of tool use is a mistake. None at all is a model that was not trained for it.
             "warning" if knows_tools else "note",
@@ -142,12 +144,16 @@ def _tools(run: _Trial) -> Iterator[Diagnostic]:
             "Write them as the model was trained to read them." if knows_tools else "Pass it no tools.",
         )
     as_python = "printed as Python, with single quotes, where JSON is usual."
-    fix = "Pass it through `tojson`, unless the model was trained to read Python."
+    advice = "Pass it through `tojson`, unless the model was trained to read Python."
     if repr({"heat": trial.ARGUMENT}) in (texts[1] or ""):
-        yield run.fault("chat-prints-python", "warning", trial.WITH_CALL, f"A tool call is {as_python}", fix)
+        yield run.diagnostic(
+            "chat-prints-python", "warning", trial.WITH_CALL, f"A tool call is {as_python}", advice
+        )
     elif "'type': 'object'" in (texts[0] or ""):
         # Only the model reads a schema, whereas a program must parse the calls that the model imitates.
-        yield run.fault("chat-prints-python", "note", trial.WITH_TOOLS, f"A schema is {as_python}", fix)
+        yield run.diagnostic(
+            "chat-prints-python", "note", trial.WITH_TOOLS, f"A schema is {as_python}", advice
+        )
 
 
 def _generation_prompt(run: _Trial) -> Iterator[Diagnostic]:
@@ -155,16 +161,16 @@ def _generation_prompt(run: _Trial) -> Iterator[Diagnostic]:
     before, found, after = whole.partition(trial.ANSWER)
     if not prompt or not found or prompt != run.render(trial.PROMPT._replace(prompts=False)):
         return
-    header, given = (text.partition(trial.QUESTION)[2].strip() for text in (before, prompt))
+    header, prompted = (text.partition(trial.QUESTION)[2].strip() for text in (before, prompt))
     names = _assistant_names(header)
-    fix = "End the template with the assistant's header, inside `{% if add_generation_prompt %}`."
+    advice = "End the template with the assistant's header, inside `{% if add_generation_prompt %}`."
     # Some formats have no header: the user's closing token is the model's cue.
-    if not given.startswith(header) and names.isdisjoint(_assistant_names(given)):
+    if not prompted.startswith(header) and names.isdisjoint(_assistant_names(prompted)):
         message = "`add_generation_prompt` adds nothing, so the model is not told that it is its turn."
-        yield run.fault("chat-ignores-generation-prompt", "warning", trial.PROMPT, message, fix)
+        yield run.diagnostic("chat-ignores-generation-prompt", "warning", trial.PROMPT, message, advice)
     elif names & _assistant_names(after):
         message = "A new turn is opened even without `add_generation_prompt`, so training text ends in one."
-        yield run.fault("chat-ignores-generation-prompt", "warning", trial.EXCHANGE, message, fix)
+        yield run.diagnostic("chat-ignores-generation-prompt", "warning", trial.EXCHANGE, message, advice)
 
 
 def _assistant_names(text: str) -> set[str]:
@@ -173,16 +179,16 @@ def _assistant_names(text: str) -> set[str]:
 
 
 def _tokens(run: _Trial) -> Iterator[Diagnostic]:
-    if not isinstance(subject := run.subject, Loaded):
+    if not isinstance(context := run.context, LoadedContext):
         return
-    runner = subject.runner
+    runner = context.runner
     markers = dict.fromkeys(_CONTROL_TOKEN.findall(run.render(trial.SECOND_PROMPT) or ""))
     missing = [marker for marker in markers if runner.program.id_of(marker) not in runner.ids(marker)]
-    if missing := [marker for marker in missing if marker not in subject.added_ids]:
+    if missing := [marker for marker in missing if marker not in context.added_ids]:
         yield Diagnostic(
             "chat-token-missing",
             "warning",
-            subject.at_template(trial.template_name(subject.config, trial.SECOND_PROMPT)),
+            context.at_template(trial.template_name(context.config, trial.SECOND_PROMPT)),
             f"The template marks turns with {listed(missing)}, which the tokenizer spells as ordinary text, "
             "so it may be another model's template.",
             "Use the model's own template, or add the tokens and grow the model's embeddings.",
@@ -191,12 +197,12 @@ def _tokens(run: _Trial) -> Iterator[Diagnostic]:
 
 
 def _newlines(run: _Trial) -> Iterator[Diagnostic]:
-    if not isinstance(subject := run.subject, Loaded):
+    if not isinstance(context := run.context, LoadedContext):
         return
-    runner, text = subject.runner, run.render(trial.SECOND_PROMPT) or ""
+    runner, text = context.runner, run.render(trial.SECOND_PROMPT) or ""
     eaten = [
         (token, flag, example)
-        for token in dict.fromkeys(subject.added_in(text))
+        for token in dict.fromkeys(context.added_in(text))
         for flag, example in (("rstrip", f"{token}\n"), ("lstrip", f"\n{token}"))
         if example in text and runner.ids(example) == runner.ids(token) and runner.ids("\n")
     ]
@@ -205,7 +211,7 @@ def _newlines(run: _Trial) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "chat-loses-newline",
             "warning",
-            subject.at_added_token(token, flag),
+            context.at_added_token(token, flag),
             f"The template writes a newline beside {quoted(token)}, whose `{flag}` swallows it, so the model "
             f"never sees it{and_others(len({token for token, _, _ in eaten}), 'token')}.",
             f"Follow the model's training: set `{flag}` to false, or take the newline out of the template.",
@@ -213,26 +219,26 @@ def _newlines(run: _Trial) -> Iterator[Diagnostic]:
         )
 
 
-def _opening(run: _Trial) -> Iterator[Diagnostic]:
-    subject, text = run.subject, run.render(trial.PROMPT) or ""
-    bos = subject.config.special_tokens.get("bos_token")
+def _doubled_bos(run: _Trial) -> Iterator[Diagnostic]:
+    context, text = run.context, run.render(trial.PROMPT) or ""
+    bos = context.config.special_tokens.get("bos_token")
     if bos and text.startswith(bos * 2):
         message = f"The template opens every chat with {quoted(bos)} twice."
-        fix = "Keep one, unless the model was trained with both."
-        yield run.fault("doubled-bos", "warning", trial.PROMPT, message, fix)
-    elif isinstance(subject, Loaded) and (frame := post_processor.opening(subject.runner)):
-        ids = subject.runner.ids(text, framed=True)
-        if ids[len(frame) : len(frame) + 1] == frame[-1:]:
-            token = subject.runner.program.token_of(frame[-1])
+        advice = "Keep one, unless the model was trained with both."
+        yield run.diagnostic("doubled-bos", "warning", trial.PROMPT, message, advice)
+    elif isinstance(context, LoadedContext) and (prefix := post_processor.prefix_ids(context.runner)):
+        ids = context.runner.ids(text, post_process=True)
+        if ids[len(prefix) : len(prefix) + 1] == prefix[-1:]:
+            token = context.runner.program.token_of(prefix[-1])
             yield Diagnostic(
                 "chat-doubles-bos",
                 # The files are right, and most chat models are like this. The harm is in how they are used.
                 "note",
-                subject.at_template(trial.template_name(subject.config, trial.PROMPT)),
+                context.at_template(trial.template_name(context.config, trial.PROMPT)),
                 f"The template and the post-processor both write {quoted(token)}, "
                 "so a chat that is rendered and then encoded has it twice.",
                 "Use `encode_chat`, or encode the rendered text with `add_special_tokens=False`.",
-                Shown(trial.PROMPT.as_json(), f"is rendered and then encoded to {id_list(ids)}"),
+                Evidence(trial.PROMPT.as_json(), f"is rendered and then encoded to {id_list(ids)}"),
             )
 
 

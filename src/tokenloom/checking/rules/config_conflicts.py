@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import asdict, replace
 
 from tokenloom.checking import edits
-from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Diagnostic, Draft, Fix, Shown
+from tokenloom.checking.context import LoadedContext
+from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
 from tokenloom.checking.rules import hf_class, post_processor
 from tokenloom.checking.rules.specials import set_flags
 from tokenloom.checking.wording import and_others, id_list, listed
@@ -20,17 +20,17 @@ from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, 
 _FLAGS = ("lstrip", "rstrip", "single_word", "normalized")
 
 
-def added_tokens(subject: Loaded) -> Iterator[Diagnostic]:
-    if subject.parts.format != TOKENIZER_FILE:
+def added_tokens(context: LoadedContext) -> Iterator[Diagnostic]:
+    if context.files.format != TOKENIZER_FILE:
         return
-    yield from _only_in_config(subject)
-    yield from _only_in_file(subject)
-    yield from _flags(subject)
+    yield from _only_in_config(context)
+    yield from _only_in_file(context)
+    yield from _flags(context)
 
 
-def bos_and_eos(subject: Loaded) -> Iterator[Diagnostic]:
-    runner, config = subject.runner, subject.config
-    for role, side in (("bos", post_processor.opening), ("eos", post_processor.closing)):
+def bos_and_eos(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner, config = context.runner, context.config
+    for role, side in (("bos", post_processor.prefix_ids), ("eos", post_processor.suffix_ids)):
         setting, token = f"add_{role}_token", config.special_tokens.get(f"{role}_token")
         wanted = config.raw.get(setting)
         if not isinstance(wanted, bool) or token is None or (id := runner.program.id_of(token)) is None:
@@ -39,58 +39,58 @@ def bos_and_eos(subject: Loaded) -> Iterator[Diagnostic]:
             continue
         spelled = str(not wanted).lower()
         edit = edits.set_keys(CONFIG, {setting: not wanted})
-        remedies = [Fix(f"set `{setting}` to {spelled}", edit, False, "file")]
-        if reframed := _reframed(subject, token, id, at_start=role == "bos", add=wanted):
+        fixes = [Fix(f"set `{setting}` to {spelled}", edit, False, "file")]
+        if template_edit := _template_edit(context, token, id, at_start=role == "bos", add=wanted):
             done = f"made the post-processor {'add' if wanted else 'leave out'} {quoted(token)}"
-            remedies.append(Fix(done, reframed, False, "config"))
+            fixes.append(Fix(done, template_edit, False, "config"))
         yield Diagnostic(
             "conflicting-template",
             "warning",
-            subject.in_file(CONFIG, f"$.{setting}"),
+            context.in_file(CONFIG, f"$.{setting}"),
             f"The config says {'to add' if wanted else 'not to add'} {quoted(token)}, but the post-processor "
             f"{'does not' if wanted else 'does'}, and it decides here and in transformers 5.",
             f"Follow the model's training: set `{setting}` to {spelled}, or change the post-processor.",
-            runner.show(post_processor.sample_text(runner), framed=True),
-            tuple(remedies),
+            runner.show(post_processor.sample_text(runner), post_process=True),
+            tuple(fixes),
         )
 
 
-def _only_in_config(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
-    in_file = {token.content for token in subject.spec.added_tokens}
-    named = (*subject.config.special_tokens.values(), *subject.config.extra_special_tokens)
+def _only_in_config(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
+    in_file = {token.content for token in context.spec.added_tokens}
+    named = (*context.config.special_tokens.values(), *context.config.extra_special_tokens)
     # A token that does not get its declared id, or that no file gives one, has a rule of its own.
-    missing = [t.content for t in subject.config.added_tokens if runner.program.id_of(t.content) == t.id]
+    missing = [t.content for t in context.config.added_tokens if runner.program.id_of(t.content) == t.id]
     missing += [token for token in named if runner.program.model.vocabulary.id_of(token) is not None]
     missing = [token for token in dict.fromkeys(missing) if token not in in_file]
-    shown = next(filter(None, (_both_ways(subject, f"a{token}b") for token in missing)), None)
-    if shown is None:
+    evidence = next(filter(None, (_both_ways(context, f"a{token}b") for token in missing)), None)
+    if evidence is None:
         return
-    in_use = runner.core.spec.added_tokens
+    effective = runner.core.spec.added_tokens
     wanted = set(missing)
-    last = max(index for index, token in enumerate(in_use) if token.content in wanted)
-    own = len(subject.spec.added_tokens)
-    edit = edits.set_fields(added_tokens=(*subject.spec.added_tokens, *in_use[own : last + 1]))
-    is_settled = all(token.content in wanted for token in in_use[own : last + 1])
+    last = max(index for index, token in enumerate(effective) if token.content in wanted)
+    own = len(context.spec.added_tokens)
+    edit = edits.set_fields(added_tokens=(*context.spec.added_tokens, *effective[own : last + 1]))
+    is_unambiguous = all(token.content in wanted for token in effective[own : last + 1])
     yield Diagnostic(
         "token-only-in-config",
         "warning",
-        subject.at_added_token(missing[0]),
+        context.at_added_token(missing[0]),
         f"Only the config has {listed(missing)}, so a program that reads {TOKENIZER_FILE} alone gives "
         "other ids.",
         f"Add the same to `added_tokens` in {TOKENIZER_FILE}.",
-        shown,
-        (Fix(f"added {listed(missing)} to {TOKENIZER_FILE}", edit, is_safe=True),) if is_settled else (),
+        evidence,
+        (Fix(f"added {listed(missing)} to {TOKENIZER_FILE}", edit, is_safe=True),) if is_unambiguous else (),
     )
 
 
-def _only_in_file(subject: Loaded) -> Iterator[Diagnostic]:
-    config, runner = subject.config, subject.runner
-    if "added_tokens_decoder" not in subject.documents.get(CONFIG, {}) or not hf_class.rebuilds(subject):
+def _only_in_file(context: LoadedContext) -> Iterator[Diagnostic]:
+    config, runner = context.config, context.runner
+    if "added_tokens_decoder" not in context.documents.get(CONFIG, {}) or not hf_class.rebuilds(context):
         return
     known = {*(t.content for t in config.added_tokens), *config.special_tokens.values()}
     known.update(config.extra_special_tokens, [""])
-    lost = [token for token in subject.spec.added_tokens if token.content not in known]
+    lost = [token for token in context.spec.added_tokens if token.content not in known]
     if not lost:
         return
     kept = tuple(token for token in runner.spec.added_tokens if token.content in known)
@@ -101,75 +101,77 @@ def _only_in_file(subject: Loaded) -> Iterator[Diagnostic]:
         return
     entries = {str(t.id): {name: value for name, value in asdict(t).items() if name != "id"} for t in lost}
 
-    def edit(draft: Draft) -> None:
-        table = (draft.documents[CONFIG]["added_tokens_decoder"] or {}) | entries
-        draft.documents[CONFIG]["added_tokens_decoder"] = {id: table[id] for id in sorted(table, key=int)}
+    def edit(working: WorkingCopy) -> None:
+        table = (working.documents[CONFIG]["added_tokens_decoder"] or {}) | entries
+        working.documents[CONFIG]["added_tokens_decoder"] = {id: table[id] for id in sorted(table, key=int)}
 
     contents, taken = [token.content for token in lost], {token.id for token in config.added_tokens}
-    is_settled = all(runner.program.id_of(t.content) == t.id and t.id not in taken for t in lost)
+    is_unambiguous = all(runner.program.id_of(t.content) == t.id and t.id not in taken for t in lost)
     yield Diagnostic(
         "token-only-in-file",
         "warning",
-        subject.in_file(CONFIG, "$.added_tokens_decoder"),
+        context.in_file(CONFIG, "$.added_tokens_decoder"),
         f"The config's table lacks {listed(contents)} of {TOKENIZER_FILE}, so transformers 5 with "
         f"{config.tokenizer_class} forgets {'them' if lost[1:] else 'it'}, and later ids may shift.",
         "Add the same to `added_tokens_decoder`.",
-        Shown(
+        Evidence(
             example, f"encodes to {id_list(runner.ids(example))}, there to {id_list(without.ids(example))}"
         ),
-        (Fix(f"added {listed(contents)} to the config", edit, is_safe=True),) if is_settled else (),
+        (Fix(f"added {listed(contents)} to the config", edit, is_safe=True),) if is_unambiguous else (),
     )
 
 
-def _flags(subject: Loaded) -> Iterator[Diagnostic]:
-    declared = {token.content: token for token in subject.config.added_tokens}
-    conflicts: list[tuple[AddedToken, AddedToken, list[str], Shown]] = []
-    for own in subject.spec.added_tokens:
+def _flags(context: LoadedContext) -> Iterator[Diagnostic]:
+    declared = {token.content: token for token in context.config.added_tokens}
+    conflicts: list[tuple[AddedToken, AddedToken, list[str], Evidence]] = []
+    for own in context.spec.added_tokens:
         other = declared.get(own.content, own)
         if flags := [flag for flag in _FLAGS if getattr(own, flag) != getattr(other, flag)]:
             texts = (f"a {own.content} b", f"a{own.content}b", own.content.upper())
-            if shown := next(filter(None, (_both_ways(subject, text) for text in texts)), None):
-                conflicts.append((own, other, flags, shown))
+            if evidence := next(filter(None, (_both_ways(context, text) for text in texts)), None):
+                conflicts.append((own, other, flags, evidence))
     if not conflicts:
         return
 
     def copying(from_config: bool) -> edits.Edit:
-        def edit(draft: Draft) -> None:
+        def edit(working: WorkingCopy) -> None:
             alike: dict[tuple[tuple[str, bool], ...], set[str]] = defaultdict(set)
             for own, other, flags, _ in conflicts:
                 source = other if from_config else own
                 alike[tuple((flag, getattr(source, flag)) for flag in flags)].add(own.content)
             for values, contents in alike.items():
-                set_flags(draft, contents, **dict(values))
+                set_flags(working, contents, **dict(values))
 
         return edit
 
-    own, other, flags, shown = conflicts[0]
+    own, other, flags, evidence = conflicts[0]
     to_file = Fix(f"copied the config's flags to {TOKENIZER_FILE}", copying(True), False, "config")
     to_config = Fix(f"copied the flags of {TOKENIZER_FILE} to the config", copying(False), False, "file")
     is_only_missing = all(getattr(other, flag) for _, other, flags, _ in conflicts for flag in flags)
     yield Diagnostic(
         "conflicting-flags",
         "warning",
-        subject.at_added_token(own.content, flags[0]),
+        context.at_added_token(own.content, flags[0]),
         f"{quoted(own.content)} has `{flags[0]}` {'on' if getattr(other, flags[0]) else 'off'} in the config "
         f"but not in {TOKENIZER_FILE}, so ids depend on which a program reads"
         f"{and_others(len(conflicts), 'token')}.",
         "Give it the same flags in both. The config's are the ones in use.",
-        shown,
+        evidence,
         (replace(to_file, is_safe=is_only_missing), to_config),
     )
 
 
-def _both_ways(subject: Loaded, text: str) -> Shown | None:
-    whole, alone = subject.runner.ids(text), subject.alone.ids(text)
+def _both_ways(context: LoadedContext, text: str) -> Evidence | None:
+    whole, alone = context.runner.ids(text), context.alone.ids(text)
     if whole == alone:
         return None
-    return Shown(text, f"encodes to {id_list(whole)} with the config, and to {id_list(alone)} without")
+    return Evidence(text, f"encodes to {id_list(whole)} with the config, and to {id_list(alone)} without")
 
 
-def _reframed(subject: Loaded, token: str, id: int, *, at_start: bool, add: bool) -> edits.Edit | None:
-    processors = subject.spec.post_processors or ()
+def _template_edit(
+    context: LoadedContext, token: str, id: int, *, at_start: bool, add: bool
+) -> edits.Edit | None:
+    processors = context.spec.post_processors or ()
     others = [one for one in processors if isinstance(one, post_processors.ByteLevel)]
     templates = [one for one in processors if isinstance(one, Template)]
     if len(templates) > 1 or len(others) + len(templates) < len(processors):
@@ -189,5 +191,5 @@ def _reframed(subject: Loaded, token: str, id: int, *, at_start: bool, add: bool
         return tuple(result if at_start else result[::-1])
 
     table = template.special_tokens | {token: TemplateToken(token, (id,), (token,))}
-    mended = Template(changed(template.single), changed(template.pair), table)
-    return edits.set_fields(post_processors=(*others, mended))
+    fixed = Template(changed(template.single), changed(template.pair), table)
+    return edits.set_fields(post_processors=(*others, fixed))

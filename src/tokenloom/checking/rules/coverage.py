@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.checking import edits
-from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Diagnostic, Draft, Fix, Shown
+from tokenloom.checking.context import LoadedContext
+from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
 from tokenloom.checking.probes import BYTE_SYMBOLS, CHARACTERS, UTF8_BYTES
 from tokenloom.checking.rules import mangled_bytes
 from tokenloom.checking.runner import Runner
@@ -20,26 +20,26 @@ _USUAL_UNKNOWN_TOKENS = ("<unk>", "[unk]", "<|unk|>", "<unknown>")
 _MOST_RESERVED_TOKENS = 64
 
 
-def check(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
+def check(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
     if _has_only_special_tokens(runner):
-        yield _empty(subject)
+        yield _empty(context)
         return
     texts = _texts(runner)
     outcomes = {char: [(text, runner.run(text)) for text in texts[char]] for char in CHARACTERS}
     lost = {
         char: text for char, tried in outcomes.items() for text, outcome in tried[::-1] if outcome.loses_text
     }
-    damages = mangled_bytes.find(runner)
-    if damages:
-        yield _damaged(subject, damages)
-    explained = {damage.byte for damage in damages}
+    mangled = mangled_bytes.find(runner)
+    if mangled:
+        yield _mangled(context, mangled)
+    explained = {one.byte for one in mangled}
     if otherwise_lost := {char: text for char, text in lost.items() if explained.isdisjoint(char.encode())}:
-        yield _lost(subject, otherwise_lost)
+        yield _lost(context, otherwise_lost)
     if lost:
         example = next(iter((otherwise_lost or lost).values()))
-        yield from _unused_unknown_token(subject, example, is_needed=bool(otherwise_lost))
-    elif not damages and (runner.is_byte_level or runner.falls_back_to_bytes):
+        yield from _unused_unknown_token(context, example, is_needed=bool(otherwise_lost))
+    elif not mangled and (runner.is_byte_level or runner.falls_back_to_bytes):
         unknown = {
             char: text
             for char, tried in outcomes.items()
@@ -47,8 +47,8 @@ def check(subject: Loaded) -> Iterator[Diagnostic]:
             if runner.unknown_id in (outcome.ids or ())
         }
         if unknown and _missing_byte_tokens(runner):
-            yield _unknown(subject, unknown)
-    yield from _removed(subject)
+            yield _unknown(context, unknown)
+    yield from _removed(context)
 
 
 def _has_only_special_tokens(runner: Runner) -> bool:
@@ -69,30 +69,30 @@ def _texts(runner: Runner) -> dict[str, list[str]]:
     return {char: [left + char + right, char][:: 1 if char.isspace() else -1] for char in CHARACTERS}
 
 
-def _empty(subject: Loaded) -> Diagnostic:
+def _empty(context: LoadedContext) -> Diagnostic:
     return Diagnostic(
         "empty-vocabulary",
         "error",
-        subject.at("$.model.vocab"),
+        context.at("$.model.vocab"),
         "The vocabulary has no ordinary token, so all text is lost and every text gets the same ids.",
         "It needs training: `tokenloom train` with `--like` this tokenizer keeps its pipeline.",
-        subject.runner.show("Hello, world!", framed=True),
+        context.runner.show("Hello, world!", post_process=True),
     )
 
 
-def _damaged(subject: Loaded, damages: list[mangled_bytes.Damage]) -> Diagnostic:
-    runner = subject.runner
-    bytes_lost = {one.byte for one in damages}
+def _mangled(context: LoadedContext, mangled: list[mangled_bytes.MangledByte]) -> Diagnostic:
+    runner = context.runner
+    bytes_lost = {one.byte for one in mangled}
     holders = (char for char in CHARACTERS if not bytes_lost.isdisjoint(char.encode()))
     example = next((char for char in holders if runner.decode(runner.ids(char)) != char), None)
-    found = listed(damages, lambda one: f"id {one.id} reads {quoted(one.found)} for {quoted(one.symbol)}")
-    model = mangled_bytes.restored(subject.spec.model, damages)
-    description = f"restored {listed(damages, lambda one: f'{quoted(one.symbol)} at id {one.id}')}"
-    first = damages[0]
+    found = listed(mangled, lambda one: f"id {one.id} reads {quoted(one.found)} for {quoted(one.symbol)}")
+    model = mangled_bytes.restored(context.spec.model, mangled)
+    description = f"restored {listed(mangled, lambda one: f'{quoted(one.symbol)} at id {one.id}')}"
+    first = mangled[0]
     return Diagnostic(
         "damaged-vocabulary",
         "error",
-        subject.at(f"$.model.vocab[{first.id if _is_unigram(runner) else quoted(first.found)}]"),
+        context.at(f"$.model.vocab[{first.id if _is_unigram(runner) else quoted(first.found)}]"),
         f"The file went through Unicode normalization: {found}, so text with "
         f"{_byte_list(sorted(bytes_lost))} is lost.",
         "Restore the byte symbols." if model else "Get a fresh copy: the merges are hit too.",
@@ -101,8 +101,8 @@ def _damaged(subject: Loaded, damages: list[mangled_bytes.Damage]) -> Diagnostic
     )
 
 
-def _lost(subject: Loaded, lost: dict[str, str]) -> Diagnostic:
-    runner, model = subject.runner, subject.spec.model
+def _lost(context: LoadedContext, lost: dict[str, str]) -> Diagnostic:
+    runner, model = context.runner, context.spec.model
     example = next(iter(lost.values()))
     is_refused = runner.run(example).ids is None
     named = None if isinstance(model, models.Unigram) else model.unk_token
@@ -112,7 +112,7 @@ def _lost(subject: Loaded, lost: dict[str, str]) -> Diagnostic:
     return Diagnostic(
         "unencodable-text" if is_refused else "dropped-text",
         "error",
-        subject.at("$.model.vocab"),
+        context.at("$.model.vocab"),
         f"The vocabulary has no token for {_what(runner, lost)}, and {no_stand_in}, so {harm}.",
         f"Add {counted(len(tokens), 'byte token') if tokens else 'an unknown token'}, and grow the model's "
         "embeddings to match.",
@@ -121,13 +121,13 @@ def _lost(subject: Loaded, lost: dict[str, str]) -> Diagnostic:
     )
 
 
-def _unknown(subject: Loaded, unknown: dict[str, str]) -> Diagnostic:
-    runner = subject.runner
+def _unknown(context: LoadedContext, unknown: dict[str, str]) -> Diagnostic:
+    runner = context.runner
     tokens = _missing_byte_tokens(runner)
     return Diagnostic(
         "missing-bytes",
         "warning",
-        subject.at("$.model.vocab"),
+        context.at("$.model.vocab"),
         f"The tokenizer is built to spell any text in bytes, but has no token for {_what(runner, unknown)}, "
         "so they become the unknown token.",
         f"Add {counted(len(tokens), 'byte token')}, and grow the model's embeddings to match.",
@@ -136,9 +136,9 @@ def _unknown(subject: Loaded, unknown: dict[str, str]) -> Diagnostic:
     )
 
 
-def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> Iterator[Diagnostic]:
+def _unused_unknown_token(context: LoadedContext, example: str, *, is_needed: bool) -> Iterator[Diagnostic]:
     """It is not needed if restoring a damaged vocabulary leaves no text without a token."""
-    runner = subject.runner
+    runner = context.runner
     token = _unknown_token(runner)
     if runner.unknown_id is not None or (id := runner.program.id_of(token)) is None:
         return
@@ -148,7 +148,7 @@ def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> 
     yield Diagnostic(
         "unused-unknown-token",
         "warning",
-        subject.at(f"$.model.{field}"),
+        context.at(f"$.model.{field}"),
         f"{quoted(token)} has id {id}, but the model does not use it for text that it has no token for.",
         f"Have {quoted(token)} in the model's vocabulary, and point `{field}` at it."
         if is_needed
@@ -158,9 +158,9 @@ def _unused_unknown_token(subject: Loaded, example: str, *, is_needed: bool) -> 
     )
 
 
-def _removed(subject: Loaded) -> Iterator[Diagnostic]:
+def _removed(context: LoadedContext) -> Iterator[Diagnostic]:
     """A pattern that keeps its matches and nothing else should match all that is not white space."""
-    runner = subject.runner
+    runner = context.runner
     keepers = [
         index
         for index, splitter in enumerate(runner.spec.pre_tokenizers)
@@ -181,11 +181,11 @@ def _removed(subject: Loaded) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "removed-text",
             "warning",
-            subject.at_component("pre_tokenizer", keepers[0]),
+            context.at_component("pre_tokenizer", keepers[0]),
             f"The split pattern keeps only what it matches, and does not match {listed(removed)} of the "
             "characters tried, so they vanish from the text.",
             "Make the pattern match every character, or use the behavior 'Isolated' without `invert`.",
-            Shown(removed[0], "encodes to []"),
+            Evidence(removed[0], "encodes to []"),
         )
 
 
@@ -238,20 +238,20 @@ def _unknown_token(runner: Runner) -> str:
 
 
 def _add_bytes(runner: Runner, tokens: list[str]) -> Fix:
-    def edit(draft: Draft) -> None:
-        edits.set_model_fields(vocab=edits.grown(runner, tokens)[0].vocab)(draft)
+    def edit(working: WorkingCopy) -> None:
+        edits.set_model_fields(vocab=edits.grown(runner, tokens)[0].vocab)(working)
 
     return Fix(f"added {counted(len(tokens), 'byte token')}: {listed(tokens)}", edit, is_safe=False)
 
 
 def _use_unknown(runner: Runner, token: str, is_safe: bool) -> Fix:
-    def edit(draft: Draft) -> None:
-        assert draft.spec is not None
+    def edit(working: WorkingCopy) -> None:
+        assert working.spec is not None
         model, ids = runner.spec.model, runner.vocabulary
         if token not in ids:
             model, ids = edits.grown(runner, [token])
         fields = {"unk_id": ids[token]} if _is_unigram(runner) else {"unk_token": token}
-        draft.spec = replace(draft.spec, model=replace(draft.spec.model, vocab=model.vocab, **fields))
+        working.spec = replace(working.spec, model=replace(working.spec.model, vocab=model.vocab, **fields))
 
     return Fix(f"made {quoted(token)} the model's unknown token", edit, is_safe)
 

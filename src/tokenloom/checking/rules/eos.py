@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from tokenloom.checking import edits
-from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Subject
-from tokenloom.checking.finding import Diagnostic, Fix, Shown
+from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context
+from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.rules.roles import ids_in
 from tokenloom.checking.trial_chats import ANSWER, EXCHANGE, FOLLOW_UP, SECOND_PROMPT, Chat, attempt
 from tokenloom.checking.wording import listed
@@ -16,16 +16,16 @@ _ENDS_A_TURN = re.compile(r"end.?of.?turn|turn.?end|im_end|eot_id", re.IGNORECAS
 _OPENS_A_TURN = re.compile(r"(?<![a-z])assistant|start.?of.?turn|im_start|start_header", re.IGNORECASE)
 
 
-def without_template(subject: Subject) -> Iterator[Diagnostic]:
+def without_template(context: Context) -> Iterator[Diagnostic]:
     """Only the names of the special tokens tell that this is a model for chats."""
-    config, tokens = subject.config, subject.special_ids
+    config, tokens = context.config, context.special_ids
     markers = [token for token in tokens if _OPENS_A_TURN.search(token)]
-    if config.chat_templates or not subject.has_config or not markers:
+    if config.chat_templates or not context.has_config or not markers:
         return
     yield Diagnostic(
         "no-chat-template",
         "note",
-        subject.at_template("default"),
+        context.at_template("default"),
         f"The tokenizer has tokens for turns, such as {quoted(markers[0])}, but no chat template, so "
         "transformers cannot write a chat for it.",
         "If the model was trained on chats, add its template as chat_template.jinja.",
@@ -34,55 +34,55 @@ def without_template(subject: Subject) -> Iterator[Diagnostic]:
     # A base model may have a spare token for turns, and rightly stop at the end of a text.
     if config.special_tokens.get("eos_token") == config.special_tokens.get("bos_token"):
         closers += filter(_ENDS_A_TURN.search, tokens)
-    if closers and _stops(subject)[0].keys().isdisjoint(tokens[token] for token in closers):
-        yield _never_stops(subject, closers[0], "By its name, a", None)
+    if closers and _stops(context)[0].keys().isdisjoint(tokens[token] for token in closers):
+        yield _does_not_stop(context, closers[0], "By its name, a", None)
 
 
-def of_template(subject: Subject, parts: bool) -> Iterator[Diagnostic]:
+def of_template(context: Context, parts: bool) -> Iterator[Diagnostic]:
     """`parts` says that the template takes content only as a list of parts."""
     chats = [chat.with_parts() if parts else chat for chat in (EXCHANGE, SECOND_PROMPT)]
-    last, between = (_after_answer(subject, chat) for chat in chats)
-    closing, inner = (subject.added_in(text) for text in (last, between))
+    last, between = (_after_answer(context, chat) for chat in chats)
+    closing, inner = (context.added_in(text) for text in (last, between))
     # Some templates add EOS after the last turn's own closing token, where no model would write it.
     reached = [*closing[:1], *inner]
-    marks = [t for t in (*closing, *inner) if t in subject.special_ids or _ENDS_A_TURN.search(t)]
-    if marks and _stops(subject)[0].keys().isdisjoint(subject.added_ids[t] for t in (*reached, marks[0])):
+    marks = [t for t in (*closing, *inner) if t in context.special_ids or _ENDS_A_TURN.search(t)]
+    if marks and _stops(context)[0].keys().isdisjoint(context.added_ids[t] for t in (*reached, marks[0])):
         chat, text = (chats[0], last) if marks[0] in closing else (chats[1], between)
-        shown = Shown(chat.as_json(), f"renders {quoted(text)} after the answer")
-        yield _never_stops(subject, marks[0], "The", shown)
+        evidence = Evidence(chat.as_json(), f"renders {quoted(text)} after the answer")
+        yield _does_not_stop(context, marks[0], "The", evidence)
 
 
-def _after_answer(subject: Subject, chat: Chat) -> str:
-    return (attempt(subject.config, chat) or "").partition(ANSWER)[2].partition(FOLLOW_UP)[0]
+def _after_answer(context: Context, chat: Chat) -> str:
+    return (attempt(context.config, chat) or "").partition(ANSWER)[2].partition(FOLLOW_UP)[0]
 
 
-def _stops(subject: Subject) -> tuple[dict[int, None], str | None]:
+def _stops(context: Context) -> tuple[dict[int, None], str | None]:
     """The ids at which transformers stops, and the file that lists them."""
     for name in (GENERATION_CONFIG, MODEL_CONFIG):
-        if ids := ids_in(subject.documents.get(name, {}).get("eos_token_id")):
+        if ids := ids_in(context.documents.get(name, {}).get("eos_token_id")):
             return dict.fromkeys(ids), name
-    id = subject.added_ids.get(subject.config.special_tokens.get("eos_token", ""))
+    id = context.added_ids.get(context.config.special_tokens.get("eos_token", ""))
     return ({} if id is None else {id: None}), None
 
 
-def _never_stops(subject: Subject, closer: str, opening: str, shown: Shown | None) -> Diagnostic:
-    stops, file_name = _stops(subject)
-    id, names = subject.added_ids[closer], {id: token for token, id in subject.added_ids.items()}
+def _does_not_stop(context: Context, closer: str, lead_in: str, evidence: Evidence | None) -> Diagnostic:
+    stops, file_name = _stops(context)
+    id, names = context.added_ids[closer], {id: token for token, id in context.added_ids.items()}
     wanted = [*stops, id]
     only = f"only at {listed([names.get(one, one) for one in stops])}" if stops else "at no token"
     # A new generation config takes the place of the model's config, so it inherits the other ids from there.
-    inherited = {} if GENERATION_CONFIG in subject.documents else subject.documents.get(MODEL_CONFIG, {})
+    inherited = {} if GENERATION_CONFIG in context.documents else context.documents.get(MODEL_CONFIG, {})
     values = {name: inherited[name] for name in ("bos_token_id", "pad_token_id") if name in inherited}
     edit = edits.set_keys(GENERATION_CONFIG, values | {"eos_token_id": wanted})
-    is_readable = GENERATION_CONFIG in subject.documents or GENERATION_CONFIG not in subject.origins
-    remedy = Fix(f"set `eos_token_id` to {wanted} in {GENERATION_CONFIG}", edit, is_safe=True)
+    is_readable = GENERATION_CONFIG in context.documents or GENERATION_CONFIG not in context.origins
+    fix = Fix(f"set `eos_token_id` to {wanted} in {GENERATION_CONFIG}", edit, is_safe=True)
     return Diagnostic(
         "turn-end-not-eos",
         "warning",
-        subject.in_file(file_name, "$.eos_token_id") if file_name else subject.at_role("eos_token"),
-        f"{opening} turn ends at {quoted(closer)}, id {id}, but generation stops {only}, so the model runs "
+        context.in_file(file_name, "$.eos_token_id") if file_name else context.at_role("eos_token"),
+        f"{lead_in} turn ends at {quoted(closer)}, id {id}, but generation stops {only}, so the model runs "
         "on past its answer.",
         f"Set `eos_token_id` to {wanted} in {GENERATION_CONFIG}.",
-        shown,
-        (remedy,) if is_readable else (),
+        evidence,
+        (fix,) if is_readable else (),
     )

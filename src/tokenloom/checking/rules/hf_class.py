@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tokenloom.checking import search
-from tokenloom.checking.context import MODEL_CONFIG, Loaded
-from tokenloom.checking.finding import Diagnostic, Fix, Shown
+from tokenloom.checking.context import MODEL_CONFIG, LoadedContext
+from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.rules import post_processor
 from tokenloom.checking.rules.portability import generic_class
 from tokenloom.checking.wording import id_list
@@ -29,56 +29,58 @@ _MODEL_OF_FAMILY = {
 }
 
 
-def rebuilds(subject: Loaded) -> bool:
-    family = class_of(subject.config)
-    if family is None or family.name not in _MODEL_OF_FAMILY or "auto_map" in subject.config.raw:
+def rebuilds(context: LoadedContext) -> bool:
+    family = class_of(context.config)
+    if family is None or family.name not in _MODEL_OF_FAMILY or "auto_map" in context.config.raw:
         return False
     # AutoTokenizer sees that its Llama class cannot suit a byte-level file, and takes the generic one.
-    return not (family.name == "llama" and subject.runner.is_byte_level)
+    return not (family.name == "llama" and context.runner.is_byte_level)
 
 
-def check(subject: Loaded) -> Iterator[Diagnostic]:
-    if subject.parts.format != TOKENIZER_FILE or not rebuilds(subject):
+def check(context: LoadedContext) -> Iterator[Diagnostic]:
+    if context.files.format != TOKENIZER_FILE or not rebuilds(context):
         return
-    runner = subject.runner
+    runner = context.runner
     try:
-        rebuilt = runner.with_spec(rebuilt_spec(subject))
+        rebuilt = runner.with_spec(rebuilt_spec(context))
     except LoadError:
         return
     example = None if rebuilt.spec == runner.spec else search.quick_difference(runner, rebuilt)
     if example is None:
         return
-    own, other = (one.run(example, framed=True).ids for one in (runner, rebuilt))
-    in_model_config = "tokenizer_class" not in subject.documents.get(CONFIG, {})
+    own, other = (one.run(example, post_process=True).ids for one in (runner, rebuilt))
+    in_model_config = "tokenizer_class" not in context.documents.get(CONFIG, {})
     setting = (
-        "tokenizer_class" if "tokenizer_class" in subject.documents.get(MODEL_CONFIG, {}) else "model_type"
+        "tokenizer_class" if "tokenizer_class" in context.documents.get(MODEL_CONFIG, {}) else "model_type"
     )
     yield Diagnostic(
         "transformers-differs",
         "warning",
-        subject.in_file(MODEL_CONFIG, f"$.{setting}")
+        context.in_file(MODEL_CONFIG, f"$.{setting}")
         if in_model_config
-        else subject.in_file(CONFIG, "$.tokenizer_class"),
-        f"In transformers 5 the class {subject.config.tokenizer_class} puts its own pipeline in the place of "
+        else context.in_file(CONFIG, "$.tokenizer_class"),
+        f"In transformers 5 the class {context.config.tokenizer_class} puts its own pipeline in the place of "
         "the file's, and gives other ids.",
         f"Set `tokenizer_class` to {GENERIC_CLASS}, which runs the file as it is.",
-        Shown(example, f"{_gives(own)} by the file, and {_gives(other)} in transformers 5"),
-        (Fix(f"set the class to {GENERIC_CLASS}", generic_class(subject), is_safe=False),),
+        Evidence(example, f"{_gives(own)} by the file, and {_gives(other)} in transformers 5"),
+        (Fix(f"set the class to {GENERIC_CLASS}", generic_class(context), is_safe=False),),
     )
 
 
-def rebuilt_spec(subject: Loaded) -> Spec:
-    family, raw = class_of(subject.config), subject.config.raw
+def rebuilt_spec(context: LoadedContext) -> Spec:
+    family, raw = class_of(context.config), context.config.raw
     assert family is not None
-    spec = replace(subject.runner.spec, normalizers=(), model=_model(subject, family.name))
+    spec = replace(context.runner.spec, normalizers=(), model=_model(context, family.name))
     prefix_space = raw.get("add_prefix_space")
     byte_level = pre_tokenizers.ByteLevel(bool(prefix_space), True)
-    roles = family.roles | subject.config.special_tokens
+    roles = family.roles | context.config.special_tokens
     match family.name:
         case "gpt2":
             return replace(spec, pre_tokenizers=(byte_level,))
         case "roberta":
-            return _framed(subject, replace(spec, pre_tokenizers=(byte_level,)), roles, "cls", "sep")
+            return _with_post_processor(
+                context, replace(spec, pre_tokenizers=(byte_level,)), roles, "cls", "sep"
+            )
         case "gpt_neox":
             return replace(spec, normalizers=(normalizers.NFC(),), pre_tokenizers=(byte_level,))
         case "qwen2":
@@ -93,11 +95,11 @@ def rebuilt_spec(subject: Loaded) -> Spec:
             split = pre_tokenizers.Split(_SPACE, "MergedWithPrevious", False)
             return replace(spec, normalizers=(normalizers.Replace(_SPACE, "▁"),), pre_tokenizers=(split,))
         case "t5" | "xlm_roberta":
-            maps = [one for one in subject.spec.normalizers if isinstance(one, normalizers.Precompiled)]
+            maps = [one for one in context.spec.normalizers if isinstance(one, normalizers.Precompiled)]
             scheme = "never" if prefix_space is False and family.name != "t5" else "always"
             words = pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace("▁", scheme)
             spec = replace(spec, normalizers=tuple(maps[:1]), pre_tokenizers=words)
-            return _framed(subject, spec, roles, None if family.name == "t5" else "bos", "eos")
+            return _with_post_processor(context, spec, roles, None if family.name == "t5" else "bos", "eos")
     strips = raw.get("strip_accents")
     normalizer = normalizers.Bert(
         handle_chinese_chars=bool(raw.get("tokenize_chinese_chars", True)),
@@ -105,13 +107,13 @@ def rebuilt_spec(subject: Loaded) -> Spec:
         lowercase=bool(raw.get("do_lower_case", True)),
     )
     spec = replace(spec, normalizers=(normalizer,), pre_tokenizers=(pre_tokenizers.Bert(),))
-    return _framed(subject, spec, roles, "cls", "sep")
+    return _with_post_processor(context, spec, roles, "cls", "sep")
 
 
-def _model(subject: Loaded, family: str) -> models.Model:
+def _model(context: LoadedContext, family: str) -> models.Model:
     """The file's own record where the class's would do the same, which saves compiling it again."""
-    model, runner = subject.spec.model, subject.runner
-    unknown = subject.config.special_tokens.get("unk_token")
+    model, runner = context.spec.model, context.runner
+    unknown = context.config.special_tokens.get("unk_token")
     if _MODEL_OF_FAMILY[family] is models.WordPiece and not isinstance(model, models.Unigram):
         return models.WordPiece(model.vocab, unknown or "[UNK]")
     if not isinstance(model, _MODEL_OF_FAMILY[family]):
@@ -133,13 +135,15 @@ def _model(subject: Loaded, family: str) -> models.Model:
     return runner.spec.model if replace(model, **affixes) == imposed else imposed
 
 
-def _framed(subject: Loaded, spec: Spec, roles: dict[str, str], opener: str | None, closer: str) -> Spec:
-    runner = subject.runner
+def _with_post_processor(
+    context: LoadedContext, spec: Spec, roles: dict[str, str], opener: str | None, closer: str
+) -> Spec:
+    runner = context.runner
     tokens = [roles[f"{role}_token"] for role in (opener, closer) if role]
     ids = [id for id in map(runner.program.id_of, tokens) if id is not None]
     if len(ids) < len(tokens) or (ids[:-1], ids[-1:]) == (
-        post_processor.opening(runner),
-        post_processor.closing(runner),
+        post_processor.prefix_ids(runner),
+        post_processor.suffix_ids(runner),
     ):
         return spec
     entries = {t: post_processors.TemplateToken(t, (id,), (t,)) for t, id in zip(tokens, ids, strict=True)}

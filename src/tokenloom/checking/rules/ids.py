@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tokenloom.checking import edits
-from tokenloom.checking.context import Loaded, Subject
-from tokenloom.checking.finding import Diagnostic, Draft, Fix, Location, Shown
+from tokenloom.checking.context import Context, LoadedContext
+from tokenloom.checking.finding import Diagnostic, Evidence, Fix, Location, WorkingCopy
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import and_others, id_list, key, listed
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG
@@ -18,24 +18,24 @@ from tokenloom.spec import AddedToken, models
 _BYTE_LEVEL_FAMILIES = ("gpt2", "qwen2", "whisper", "clip")
 
 
-def declared_ids(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
-    in_file = _moved(subject.spec.added_tokens, runner)
-    said = set(map(_pair, in_file))
-    in_config = [t for t in _moved(subject.config.added_tokens, runner) if _pair(t) not in said]
+def declared_ids(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
+    in_file = _moved(context.spec.added_tokens, runner)
+    declared = set(map(_pair, in_file))
+    in_config = [t for t in _moved(context.config.added_tokens, runner) if _pair(t) not in declared]
     if in_file:
-        index = subject.spec.added_tokens.index(in_file[0])
-        yield _wrong_ids(subject, subject.at(f"$.added_tokens[{index}].id"), in_file)
+        index = context.spec.added_tokens.index(in_file[0])
+        yield _wrong_ids(context, context.at(f"$.added_tokens[{index}].id"), in_file)
     if in_config:
         first = in_config[0]
-        place = subject.in_file(CONFIG, f"$.added_tokens_decoder{key(str(first.id))}")
-        if ADDED_TOKENS in subject.documents:
-            place = subject.in_file(ADDED_TOKENS, f"${key(first.content)}")
-        yield _wrong_ids(subject, place, in_config)
+        location = context.in_file(CONFIG, f"$.added_tokens_decoder{key(str(first.id))}")
+        if ADDED_TOKENS in context.documents:
+            location = context.in_file(ADDED_TOKENS, f"${key(first.content)}")
+        yield _wrong_ids(context, location, in_config)
 
 
-def shared_ids(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
+def shared_ids(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
     vocabulary, added = runner.program.model.vocabulary, runner.program.added
     owners: dict[int, dict[str, None]] = defaultdict(dict)
     for token, id in runner.vocabulary.items() if vocabulary.shares_ids else ():
@@ -53,7 +53,7 @@ def shared_ids(subject: Loaded) -> Iterator[Diagnostic]:
     yield Diagnostic(
         "shared-id",
         "error",
-        subject.at_added_token(tokens[-1]) if is_from_gap else subject.at(f"$.model.vocab{key(tokens[-1])}"),
+        context.at_added_token(tokens[-1]) if is_from_gap else context.at(f"$.model.vocab{key(tokens[-1])}"),
         f"{listed(tokens)} share id {id}{cause * is_from_gap}, so the model cannot tell them apart"
         f"{and_others(len(shared), 'id')}.",
         "Put the added tokens in the model's vocabulary, with ids of their own."
@@ -63,10 +63,10 @@ def shared_ids(subject: Loaded) -> Iterator[Diagnostic]:
     )
 
 
-def ids_among_bytes(subject: Subject) -> Iterator[Diagnostic]:
+def ids_among_bytes(context: Context) -> Iterator[Diagnostic]:
     """What can be told of declared ids without a vocabulary: ids under a gap cannot be new ones."""
-    family, tokens = class_of(subject.config), subject.config.added_tokens
-    if family is None or family.name not in _BYTE_LEVEL_FAMILIES or isinstance(subject, Loaded):
+    family, tokens = class_of(context.config), context.config.added_tokens
+    if family is None or family.name not in _BYTE_LEVEL_FAMILIES or isinstance(context, LoadedContext):
         return
     low = [token for token in tokens if token.id < 256]
     # The class's own end token high up shows a vocabulary that starts with the bytes.
@@ -75,7 +75,7 @@ def ids_among_bytes(subject: Subject) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "wrong-declared-id",
             "warning",
-            subject.in_file(CONFIG, f"$.added_tokens_decoder{key(str(low[0].id))}"),
+            context.in_file(CONFIG, f"$.added_tokens_decoder{key(str(low[0].id))}"),
             f"The ids {low[0].id} to {low[-1].id} are declared for {listed([t.content for t in low])}, but "
             f"the class's usual vocabulary has bytes there, and with it they silently become "
             f"{tokens[-1].id + 1} to {tokens[-1].id + len(low)}.",
@@ -91,53 +91,59 @@ def _moved(tokens: tuple[AddedToken, ...], runner: Runner) -> list[AddedToken]:
     return [token for token in tokens if token.content and runner.program.id_of(token.content) != token.id]
 
 
-def _wrong_ids(subject: Loaded, place: Location, moved: list[AddedToken]) -> Diagnostic:
-    runner, first = subject.runner, moved[0]
+def _wrong_ids(context: LoadedContext, location: Location, moved: list[AddedToken]) -> Diagnostic:
+    runner, first = context.runner, moved[0]
     owner = runner.program.token_of(first.id)
     taken = "" if owner is None else f", which is {quoted(owner)},"
-    remedies = [Fix("declared the ids that are in use", _declare_ids_in_use(runner), False, "in-use")]
-    fix = "If the ids in use are meant, declare them. If the declared ones are, this is the wrong vocabulary."
-    if entries := _free_declared_ids(subject):
-        edit = edits.set_fields(model=edits.with_entries(subject.spec.model, entries))
-        remedies.append(Fix("put added tokens in the vocabulary as declared", edit, False, "declared"))
-        fix = "Say which is meant: declare the ids in use, or put the tokens in the vocabulary as declared."
+    fixes = [Fix("declared the ids that are in use", _declare_actual_ids(runner), False, "in-use")]
+    advice = (
+        "If the ids in use are meant, declare them. If the declared ones are, this is the wrong vocabulary."
+    )
+    if entries := _free_declared_ids(context):
+        edit = edits.set_fields(model=edits.with_entries(context.spec.model, entries))
+        fixes.append(Fix("put added tokens in the vocabulary as declared", edit, False, "declared"))
+        advice = (
+            "Say which is meant: declare the ids in use, or put the tokens in the vocabulary as declared."
+        )
     return Diagnostic(
         "wrong-declared-id",
         "error",
-        place,
+        location,
         f"{quoted(first.content)} is declared as id {first.id}{taken} but gets "
         f"{runner.program.id_of(first.content)}{and_others(len(moved), 'token')}.",
-        fix,
-        Shown(first.content, f"encodes to {id_list(runner.ids(first.content))}"),
-        tuple(remedies),
+        advice,
+        Evidence(first.content, f"encodes to {id_list(runner.ids(first.content))}"),
+        tuple(fixes),
     )
 
 
-def _free_declared_ids(subject: Loaded) -> dict[str, int] | None:
+def _free_declared_ids(context: LoadedContext) -> dict[str, int] | None:
     """The entries that would give every added token its declared id, if nothing stands in their way."""
-    vocabulary = subject.runner.program.model.vocabulary
-    declared = {_pair(t) for t in (*subject.spec.added_tokens, *subject.config.added_tokens) if t.content}
+    vocabulary = context.runner.program.model.vocabulary
+    declared = {_pair(t) for t in (*context.spec.added_tokens, *context.config.added_tokens) if t.content}
     entries = {token: id for token, id in sorted(declared) if vocabulary.id_of(token) != id}
     is_consistent = len(dict(declared)) == len({id for _, id in declared}) == len(declared)
     is_free = all(
         vocabulary.id_of(t) is None and vocabulary.token_of(id) is None for t, id in entries.items()
     )
-    is_listed = isinstance(subject.spec.model, models.Unigram)
+    is_listed = isinstance(context.spec.model, models.Unigram)
     continues = sorted(entries.values()) == [*range(vocabulary.id_bound, vocabulary.id_bound + len(entries))]
     return entries if is_consistent and is_free and (continues or not is_listed) else None
 
 
-def _declare_ids_in_use(runner: Runner) -> edits.Edit:
+def _declare_actual_ids(runner: Runner) -> edits.Edit:
     ids = runner.program.added.ids
 
-    def edit(draft: Draft) -> None:
-        assert draft.spec is not None
-        tokens = tuple(replace(t, id=ids.get(t.content, t.id)) for t in draft.spec.added_tokens)
-        draft.spec = replace(draft.spec, added_tokens=tokens)
-        if table := draft.documents.get(CONFIG, {}).get("added_tokens_decoder"):
+    def edit(working: WorkingCopy) -> None:
+        assert working.spec is not None
+        tokens = tuple(replace(t, id=ids.get(t.content, t.id)) for t in working.spec.added_tokens)
+        working.spec = replace(working.spec, added_tokens=tokens)
+        if table := working.documents.get(CONFIG, {}).get("added_tokens_decoder"):
             entries = {ids.get(entry["content"], int(id)): entry for id, entry in table.items()}
-            draft.documents[CONFIG]["added_tokens_decoder"] = {str(id): entries[id] for id in sorted(entries)}
-        if table := draft.documents.get(ADDED_TOKENS):
+            working.documents[CONFIG]["added_tokens_decoder"] = {
+                str(id): entries[id] for id in sorted(entries)
+            }
+        if table := working.documents.get(ADDED_TOKENS):
             table.update({token: ids[token] for token in table if token in ids})
 
     return edit

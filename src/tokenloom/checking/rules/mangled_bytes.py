@@ -17,7 +17,7 @@ from tokenloom.spec import models
 _ORDERS = (list(BYTE_SYMBOLS), sorted(BYTE_SYMBOLS))
 
 
-class Damage(NamedTuple):
+class MangledByte(NamedTuple):
     id: int
     found: str
     symbol: str
@@ -27,7 +27,7 @@ class Damage(NamedTuple):
         return BYTE_SYMBOLS.index(self.symbol)
 
 
-def find(runner: Runner) -> list[Damage]:
+def find(runner: Runner) -> list[MangledByte]:
     """A missing symbol's normal form counts only beside one of that symbol's neighbours in the alphabet."""
     id_of = runner.program.model.vocabulary.id_of
     missing = [symbol for symbol in BYTE_SYMBOLS if id_of(symbol) is None and len(_spellings(symbol)) > 1]
@@ -36,7 +36,7 @@ def find(runner: Runner) -> list[Damage]:
     entries = _entries(runner.spec.model)
     token_at = {id: token for token, id in entries}
     wanted = set().union(*map(_spellings, missing))
-    suspects = [(token, id) for token, id in entries if token in wanted]
+    candidates = [(token, id) for token, id in entries if token in wanted]
 
     def fit(symbol: str, id: int, reach: int) -> int:
         """How many entries around this id are those that the alphabet has around the symbol."""
@@ -53,18 +53,18 @@ def find(runner: Runner) -> list[Damage]:
     # Both have a '3' beside them, so it takes a wider look to tell which is which.
     counts = Counter(token for token, _ in entries)
     return sorted(
-        Damage(id, token, symbol)
+        MangledByte(id, token, symbol)
         for symbol in missing
-        for token, id in suspects
+        for token, id in candidates
         if token in _spellings(symbol)
         and fit(symbol, id, 1)
         and (token not in BYTE_SYMBOLS or (counts[token] > 1 and fit(symbol, id, 4) > fit(token, id, 4)))
     )
 
 
-def restored(model: models.Model, damages: list[Damage]) -> models.Model | None:
+def restored(model: models.Model, mangled: list[MangledByte]) -> models.Model | None:
     """None if merges were damaged too, in a way that has more than one reading."""
-    symbol_at = {damage.id: damage.symbol for damage in damages}
+    symbol_at = {one.id: one.symbol for one in mangled}
     if isinstance(model, models.Unigram):
         pieces = enumerate(edits.pieces_of(model))
         return replace(model, vocab=edits.raw([(symbol_at.get(id, t), score) for id, (t, score) in pieces]))
@@ -75,20 +75,20 @@ def restored(model: models.Model, damages: list[Damage]) -> models.Model | None:
     if not all(isinstance(merge, list) and [*map(type, merge)] == [str, str] for merge in merges):
         return None
     parts = {part for merge in merges for part in merge}
-    renamed = {damage.found: damage.symbol for damage in damages if damage.symbol not in parts}
+    renamed = {one.found: one.symbol for one in mangled if one.symbol not in parts}
     if any(token in renamed and token in parts for token, _ in entries):
         return None
-    mended = []
+    fixed = []
     for left, right in merges:
         pair = renamed.get(left, left), renamed.get(right, right)
         if pair != (left, right):
             renamed[left + right] = "".join(pair)
-        mended.append(pair)
+        fixed.append(pair)
     results = {left + right for left, right in merges}
     vocabulary = {renamed.get(token, token) if token in results else token: id for token, id in entries}
     if len(vocabulary) < len(entries):
         return None
-    return replace(model, vocab=edits.raw(vocabulary), merges=edits.raw(mended))
+    return replace(model, vocab=edits.raw(vocabulary), merges=edits.raw(fixed))
 
 
 def _spellings(symbol: str) -> set[str]:

@@ -20,15 +20,15 @@ _LONGEST_REREAD = 1000
 class Sorted(NamedTuple):
     model: models.BPE
     """Without the bad merges, so that the other rules can run."""
-    fault: Diagnostic | None
+    diagnostic: Diagnostic | None
 
 
-def sort_out(model: models.BPE, file: str) -> Sorted:
+def filter_merges(model: models.BPE, file: str) -> Sorted:
     vocabulary = msgspec.json.decode(model.vocab)
     prefix = model.continuing_subword_prefix or ""
     kept: list[Pair] = []
     bad: list[tuple[int, Any]] = []
-    is_mended = True
+    is_fixed = True
     for index, merge in enumerate(msgspec.json.decode(model.merges)):
         if isinstance(merge, str) and merge.startswith("#version"):
             continue
@@ -41,7 +41,7 @@ def sort_out(model: models.BPE, file: str) -> Sorted:
         if len(readings) == 1:
             kept += readings
         else:
-            is_mended = False
+            is_fixed = False
     runnable = replace(model, merges=edits.raw(kept))
     if not bad:
         return Sorted(runnable, None)
@@ -51,18 +51,18 @@ def sort_out(model: models.BPE, file: str) -> Sorted:
     if pair:
         problem = f"needs {quoted(_absent(pair, vocabulary, prefix))}, which is not in the vocabulary"
     description = f"wrote {counted(len(bad), 'merge')} as the only pair of tokens that fits"
-    remedy = Fix(description, edits.set_model_fields(merges=runnable.merges), is_safe=True)
-    fault = Diagnostic(
+    fix = Fix(description, edits.set_model_fields(merges=runnable.merges), is_safe=True)
+    diagnostic = Diagnostic(
         "bad-merge",
         "error",
         Location(file, f"$.model.merges[{index}]"),
         f"The merge {quoted(merge)} {problem}, so the file cannot be loaded{and_others(len(bad), 'merge')}.",
         "Write each as a pair: only one reading fits the vocabulary."
-        if is_mended
+        if is_fixed
         else "Get the vocabulary and the merges from the same training run.",
-        remedies=(remedy,) if is_mended else (),
+        fixes=(fix,) if is_fixed else (),
     )
-    return Sorted(runnable, fault)
+    return Sorted(runnable, diagnostic)
 
 
 def _as_pair(merge: object) -> Pair | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tokenloom import _kernel
 from tokenloom.checking import edits
-from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Diagnostic, Fix, Shown
+from tokenloom.checking.context import LoadedContext
+from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.probes import PHRASES
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import counted, id_list
@@ -23,9 +23,9 @@ _FEWEST_CUT_TOKENS = 10
 _LONGEST_EXAMPLE = 1 << 16
 
 
-def split_pattern(subject: Loaded) -> Iterator[Diagnostic]:
+def split_pattern(context: LoadedContext) -> Iterator[Diagnostic]:
     """A token that the splitter cuts can never be produced, so the vocabulary was not trained with it."""
-    runner = subject.runner
+    runner = context.runner
     splitters = runner.spec.pre_tokenizers
     patterned = [index for index, splitter in enumerate(splitters) if _has_pattern(splitter)]
     if not patterned:
@@ -42,16 +42,16 @@ def split_pattern(subject: Loaded) -> Iterator[Diagnostic]:
     yield Diagnostic(
         "wrong-split-pattern",
         "warning",
-        subject.at_component("pre_tokenizer", patterned[0]),
+        context.at_component("pre_tokenizer", patterned[0]),
         f"The pre-tokenizer cuts through {len(cut) / len(texts):.1%} of the vocabulary's tokens, so the "
         "vocabulary was probably trained with another, and the model gets ids that it did not learn.",
         "Use the split pattern that the vocabulary was trained with.",
-        Shown(text, f"encodes to {id_list(runner.ids(text))}, although it is token {id}"),
+        Evidence(text, f"encodes to {id_list(runner.ids(text))}, although it is token {id}"),
     )
 
 
-def decoder(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
+def decoder(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
     marks, fitting = _marks_and_decoder(runner)
     for text in ("a b", *" ".join(PHRASES).split(), *PHRASES) if marks else ():
         outcome = runner.run(text)
@@ -59,28 +59,28 @@ def decoder(subject: Loaded) -> Iterator[Diagnostic]:
         if mark := next((mark for mark in marks if mark in back and mark not in text), None):
             name = " and ".join(str(part.__struct_config__.tag) for part in fitting)
             is_safe = runner.spec.decoders is None
-            remedy = Fix(f"set the decoder to {name}", edits.set_fields(decoders=fitting), is_safe)
+            fix = Fix(f"set the decoder to {name}", edits.set_fields(decoders=fitting), is_safe)
             yield Diagnostic(
                 "wrong-decoder",
                 "warning",
-                subject.at("$.decoder"),
+                context.at("$.decoder"),
                 f"The decoder does not undo what encoding did, so the mark {quoted(mark)} is left in text.",
                 f"Decode with {name}.",
                 runner.show(text),
-                (remedy,),
+                (fix,),
             )
             return
 
 
-def stored_settings(subject: Loaded) -> Iterator[Diagnostic]:
-    runner, spec = subject.runner, subject.spec
+def stored_settings(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner, spec = context.runner, context.spec
     word = next((text for text in ("tea ", "a ", "A ", "1 ") if runner.ids(text)), "a ")
     if spec.truncation is not None:
         length = spec.truncation.max_length
         yield Diagnostic(
             "stored-truncation",
             "warning",
-            subject.at("$.truncation"),
+            context.at("$.truncation"),
             f"The file switches truncation on, so every text is cut to {counted(length, 'token')} unasked.",
             "Set `truncation` to null, and truncate in the call that needs it.",
             _as_stored(runner, word * (length + 1)) if length < _LONGEST_EXAMPLE else None,
@@ -92,7 +92,7 @@ def stored_settings(subject: Loaded) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "stored-padding",
             "warning",
-            subject.at("$.padding"),
+            context.at("$.padding"),
             f"The file switches padding on, so every text is filled up to {target} unasked.",
             "Set `padding` to null, and pad in the call that needs it.",
             _as_stored(runner, word.strip(), beside=None if length else word * 4),
@@ -102,7 +102,7 @@ def stored_settings(subject: Loaded) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "stored-dropout",
             "warning",
-            subject.at("$.model.dropout"),
+            context.at("$.model.dropout"),
             f"The file skips each merge with probability {spec.model.dropout}, so ids differ between runs.",
             "Set `dropout` to null in the file that is published.",
             _two_ways(runner),
@@ -156,22 +156,22 @@ def _marks_and_decoder(runner: Runner) -> tuple[list[str], tuple[decoders.Decode
     return marks, (*chain, *(runner.spec.decoders or (decoders.Fuse(),)))
 
 
-def _as_stored(runner: Runner, text: str, beside: str | None = None) -> Shown | None:
+def _as_stored(runner: Runner, text: str, beside: str | None = None) -> Evidence | None:
     try:
         texts = [text] if beside is None else [text, beside]
         stored = runner.tokenizer.encode_batch(texts, truncation=None, padding=None, seed=0)[0]
     except EncodeError:
         return None
-    whole = len(runner.ids(text, framed=True))
+    whole = len(runner.ids(text, post_process=True))
     company = "" if beside is None else f" beside {quoted(beside)}"
     if len(stored) == whole:
         return None
-    return Shown(text, f"encodes to {counted(len(stored), 'id')}{company}, although it has {whole:,}")
+    return Evidence(text, f"encodes to {counted(len(stored), 'id')}{company}, although it has {whole:,}")
 
 
-def _two_ways(runner: Runner) -> Shown | None:
+def _two_ways(runner: Runner) -> Evidence | None:
     for text in PHRASES:
         rows, _ = runner.run_many([text] * 32)
         if other := next((row for row in rows if row != rows[0]), None):
-            return Shown(text, f"encodes to {id_list(rows[0] or [])}, and then to {id_list(other)}")
+            return Evidence(text, f"encodes to {id_list(rows[0] or [])}, and then to {id_list(other)}")
     return None

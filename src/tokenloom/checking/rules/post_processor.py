@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tokenloom.checking import edits
-from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Diagnostic, Fix, Shown
+from tokenloom.checking.context import LoadedContext
+from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import key
 from tokenloom.compiler.post_processors import Run, process
@@ -16,13 +16,13 @@ from tokenloom.spec import post_processors
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
 
 
-def template_ids(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
+def template_ids(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
     processors = runner.spec.post_processors or ()
     for index, processor in enumerate(processors):
-        place = subject.at_component("post_processor", index)
-        mended = _with_true_ids(processor, runner)
-        edit = edits.set_fields(post_processors=(*processors[:index], mended, *processors[index + 1 :]))
+        location = context.at_component("post_processor", index)
+        fixed = _with_true_ids(processor, runner)
+        edit = edits.set_fields(post_processors=(*processors[:index], fixed, *processors[index + 1 :]))
         for path, token, id in _written(processor):
             true_id = runner.program.id_of(token)
             if id is not None and (id == true_id or (true_id is None and _is_an_alias(runner, token, id))):
@@ -30,10 +30,10 @@ def template_ids(subject: Loaded) -> Iterator[Diagnostic]:
             yield Diagnostic(
                 "wrong-template-id",
                 "error",
-                replace(place, path=place.path + path),
+                replace(location, path=location.path + path),
                 _about_wrong_id(runner, "The post-processor", token, id),
                 "Add the token, or name one that exists." if true_id is None else f"Write the id {true_id}.",
-                _framed(runner, id),
+                _evidence(runner, id),
                 ()
                 if true_id is None
                 else (Fix(f"gave {quoted(token)} its id, {true_id}", edit, is_safe=True),),
@@ -42,11 +42,11 @@ def template_ids(subject: Loaded) -> Iterator[Diagnostic]:
             for name, slots, wanted in (("single", processor.single, "A"), ("pair", processor.pair, "AB")):
                 texts = {slot.id for slot in slots if isinstance(slot, SequenceSlot)}
                 if texts != set(wanted):
-                    yield _misplaced_text(subject, f"{place.path}.{name}", wanted)
+                    yield _misplaced_text(context, f"{location.path}.{name}", wanted)
 
 
-def padding_id(subject: Loaded) -> Iterator[Diagnostic]:
-    runner, padding = subject.runner, subject.spec.padding
+def padding_id(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner, padding = context.runner, context.spec.padding
     if padding is None or (true_id := runner.program.id_of(padding.token)) == padding.id:
         return
     if true_id is None and padding.id in runner.program.added.tokens:
@@ -56,7 +56,7 @@ def padding_id(subject: Loaded) -> Iterator[Diagnostic]:
         "wrong-template-id",
         # The attention mask hides padding, so only an id that the model has no row for must do harm.
         "error" if padding.id >= runner.id_bound else "warning",
-        subject.at("$.padding.pad_id"),
+        context.at("$.padding.pad_id"),
         _about_wrong_id(runner, "Padding", padding.token, padding.id),
         "Name a token that exists." if true_id is None else f"Write the id {true_id}.",
         runner.show(padding.token),
@@ -64,17 +64,17 @@ def padding_id(subject: Loaded) -> Iterator[Diagnostic]:
     )
 
 
-def doubled_opening(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
-    ids = opening(runner)
+def doubled_bos(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
+    ids = prefix_ids(runner)
     if len(ids) > 1 and ids[0] == ids[1]:
         yield Diagnostic(
             "doubled-bos",
             "warning",
-            subject.at("$.post_processor"),
+            context.at("$.post_processor"),
             f"The post-processor opens every text with {quoted(runner.program.token_of(ids[0]))} twice.",
             "Keep one, unless the model was trained with both.",
-            runner.show(sample_text(runner), framed=True),
+            runner.show(sample_text(runner), post_process=True),
         )
 
 
@@ -83,13 +83,13 @@ def sample_text(runner: Runner) -> str:
     return next(known, "a" if runner.run("a").ids is not None else "")
 
 
-def opening(runner: Runner) -> list[int]:
+def prefix_ids(runner: Runner) -> list[int]:
     """What the post-processor puts before one text."""
-    return _frame(runner)[0]
+    return _wrapping(runner)[0]
 
 
-def closing(runner: Runner) -> list[int]:
-    return _frame(runner)[1]
+def suffix_ids(runner: Runner) -> list[int]:
+    return _wrapping(runner)[1]
 
 
 def keeps_text(runner: Runner) -> bool:
@@ -103,7 +103,7 @@ def _runs(runner: Runner) -> tuple[Run, ...]:
         return ()
 
 
-def _frame(runner: Runner) -> tuple[list[int], list[int]]:
+def _wrapping(runner: Runner) -> tuple[list[int], list[int]]:
     runs = _runs(runner)
     place = next((index for index, run in enumerate(runs) if run.text is not None), len(runs))
     return [id for run in runs[:place] for id in run.ids], [id for run in runs[place:] for id in run.ids]
@@ -145,11 +145,11 @@ def _with_true_ids(processor: PostProcessor, runner: Runner) -> PostProcessor:
         case Template(special_tokens=table):
             known = [name for name in _names(processor) if runner.program.id_of(name) is not None]
             entries = {name: TemplateToken(name, (0,), (name,)) for name in known} | table
-            mended = {
+            fixed = {
                 name: replace(e, ids=(*map(true, e.tokens, e.ids), *e.ids[len(e.tokens) :]))
                 for name, e in entries.items()
             }
-            return replace(processor, special_tokens=mended)
+            return replace(processor, special_tokens=fixed)
     return processor
 
 
@@ -162,26 +162,28 @@ def _about_wrong_id(runner: Runner, writer: str, token: str, id: int | None) -> 
     return f"{writer} writes {quoted(token)} as id {id}, {meaning}, while that token {truth}."
 
 
-def _framed(runner: Runner, id: int | None) -> Shown:
+def _evidence(runner: Runner, id: int | None) -> Evidence:
     text = sample_text(runner)
-    single = runner.run(text, framed=True).ids
-    return runner.show(text, framed=True) if single is None or id in single else _as_pair(runner, text)
+    single = runner.run(text, post_process=True).ids
+    return runner.show(text, post_process=True) if single is None or id in single else _as_pair(runner, text)
 
 
-def _as_pair(runner: Runner, text: str) -> Shown:
-    ids = runner.run(text, text, framed=True).ids
-    return Shown(text, f"paired with itself, {'cannot be encoded' if ids is None else f'encodes to {ids}'}")
+def _as_pair(runner: Runner, text: str) -> Evidence:
+    ids = runner.run(text, text, post_process=True).ids
+    return Evidence(
+        text, f"paired with itself, {'cannot be encoded' if ids is None else f'encodes to {ids}'}"
+    )
 
 
-def _misplaced_text(subject: Loaded, path: str, wanted: str) -> Diagnostic:
-    runner, is_single = subject.runner, wanted == "A"
+def _misplaced_text(context: LoadedContext, path: str, wanted: str) -> Diagnostic:
+    runner, is_single = context.runner, wanted == "A"
     text = sample_text(runner)
     return Diagnostic(
         "template-omits-text",
         "error" if is_single else "warning",
-        subject.at(path),
+        context.at(path),
         f"The template for {'one text' if is_single else 'a pair'} does not hold exactly "
         f"{' and '.join(f'${name}' for name in wanted)}, so a text is lost or encoding fails.",
         "Give each text its place in the template.",
-        runner.show(text, framed=True) if is_single else _as_pair(runner, text),
+        runner.show(text, post_process=True) if is_single else _as_pair(runner, text),
     )

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tokenloom.checking.context import Loaded
-from tokenloom.checking.finding import Diagnostic, Draft, Fix
+from tokenloom.checking.context import LoadedContext
+from tokenloom.checking.finding import Diagnostic, Fix, WorkingCopy
 from tokenloom.checking.rules import post_processor
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
 from tokenloom.formats.fields import quoted
 
 
-def unmatched(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
+def unmatched(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
     if not post_processor.keeps_text(runner):
         return
     added = runner.program.added
@@ -28,26 +28,26 @@ def unmatched(subject: Loaded) -> Iterator[Diagnostic]:
         return
     flags = added.tokens[added.ids[missed[0]]]
     cause = "single_word" if flags.single_word else "normalized" if flags.normalized else None
-    mendable = {t for t in missed if (one := added.tokens[added.ids[t]]).single_word or one.normalized}
+    fixable = {t for t in missed if (one := added.tokens[added.ids[t]]).single_word or one.normalized}
 
-    def edit(draft: Draft) -> None:
-        set_flags(draft, mendable, normalized=False, single_word=False)
+    def edit(working: WorkingCopy) -> None:
+        set_flags(working, fixable, normalized=False, single_word=False)
 
-    description = f"set `normalized` and `single_word` to false for {listed(sorted(mendable))}"
+    description = f"set `normalized` and `single_word` to false for {listed(sorted(fixable))}"
     yield Diagnostic(
         "unmatched-special-token",
         "warning",
-        subject.at_added_token(missed[0], cause),
+        context.at_added_token(missed[0], cause),
         f"The special token {quoted(missed[0])} is not found next to a letter, and is spelled out as "
         f"ordinary text there{and_others(len(missed), 'token')}.",
         f"Set `{cause}` to false." if cause else "Remove the added token that overlaps it.",
         runner.show(letter + missed[0] + letter),
-        (Fix(description, edit, is_safe=False),) if mendable else (),
+        (Fix(description, edit, is_safe=False),) if fixable else (),
     )
 
 
-def spellable(subject: Loaded) -> Iterator[Diagnostic]:
-    runner = subject.runner
+def spellable(context: LoadedContext) -> Iterator[Diagnostic]:
+    runner = context.runner
     added, vocabulary = runner.program.added, runner.program.model.vocabulary
     spelled = [
         token
@@ -62,26 +62,26 @@ def spellable(subject: Loaded) -> Iterator[Diagnostic]:
         return
     eos = runner.tokenizer.eos_token_id
     example = next((token for token in spelled if added.ids[token] == eos), spelled[0])
-    shown = runner.show(example, plain=True)
+    evidence = runner.show(example, plain=True)
     yield Diagnostic(
         "spellable-special-token",
         # Only in a chat do special tokens fence off text that somebody else wrote.
-        "warning" if subject.config.chat_templates else "note",
-        subject.at_added_token(example),
+        "warning" if context.config.chat_templates else "note",
+        context.at_added_token(example),
         f"The model itself can produce {listed(spelled, most=5)}, so in other engines untrusted text can "
         f"forge {'them' if spelled[1:] else 'it'} even when special tokens are not matched.",
         "Encode untrusted text with tokenloom, or keep special tokens out of the model's vocabulary.",
-        replace(shown, observed=f"with split_special_tokens=True in transformers, {shown.observed}"),
+        replace(evidence, observed=f"with split_special_tokens=True in transformers, {evidence.observed}"),
     )
 
 
-def set_flags(draft: Draft, contents: set[str], **flags: bool) -> None:
+def set_flags(working: WorkingCopy, contents: set[str], **flags: bool) -> None:
     """In every file that gives these tokens flags."""
-    assert draft.spec is not None
-    tokens = (replace(t, **flags) if t.content in contents else t for t in draft.spec.added_tokens)
-    draft.spec = replace(draft.spec, added_tokens=tuple(tokens))
+    assert working.spec is not None
+    tokens = (replace(t, **flags) if t.content in contents else t for t in working.spec.added_tokens)
+    working.spec = replace(working.spec, added_tokens=tuple(tokens))
     for name in (CONFIG, TOKEN_MAP):
-        for value in draft.documents.get(name, {}).values():
+        for value in working.documents.get(name, {}).values():
             members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
             for entry in (value, *members):
                 if isinstance(entry, dict) and isinstance(entry.get("content"), str):

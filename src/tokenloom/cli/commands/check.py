@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from tokenloom.checking import codes
-from tokenloom.checking.api import examine
+from tokenloom.checking.api import run_rules
 from tokenloom.checking.corpus import Tally
 from tokenloom.checking.finding import Finding
 from tokenloom.checking.wording import counted
@@ -41,7 +41,7 @@ def run(
         )
     every: list[Finding] = []
     for name in names:
-        result = examine(name, config, revision, findings.corpus_of(corpus, format, field, skip_bad_rows))
+        result = run_rules(name, config, revision, findings.corpus_of(corpus, format, field, skip_bad_rows))
         found = result.findings(ignored)
         every += found
         if corpus and result.tally is None:
