@@ -32,6 +32,8 @@ class Core:
         config: Config | None = None,
         source_files: frozenset[str] = frozenset(),
         folder: Folder | None = None,
+        *,
+        guards: bool = True,
     ) -> None:
         self.program = program
         self.config = config = config or Config()
@@ -39,9 +41,10 @@ class Core:
         """The real paths of the files that it was read from, which saving must not replace."""
         self.folder = folder
         """Where to look for the model's other files."""
+        self._guards = guards
         self.roles = roles_of(program, config)
         cut_side = config.truncation_side or "right"
-        self.encoder = Encoder(program, self.roles.pad_token, config.max_length, cut_side)
+        self.encoder = Encoder(program, self.roles.pad_token, config.max_length, cut_side, guards)
 
     @classmethod
     def from_spec(
@@ -69,7 +72,11 @@ class Core:
 
     def with_program(self, program: Program) -> "Core":
         """The same config and files around another pipeline."""
-        return Core(program, self.config, self.source_files, self.folder)
+        return Core(program, self.config, self.source_files, self.folder, guards=self._guards)
+
+    def without_guard(self) -> "Core":
+        """A copy that splits special tokens as other engines do, whose model may build them again."""
+        return Core(self.program, self.config, self.source_files, self.folder, guards=False)
 
     def fork(self, *, cache_bytes: int | None = None) -> "Core":
         """A copy for a caller that counts dropped characters itself, so the copy never warns of them.

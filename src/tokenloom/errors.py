@@ -14,7 +14,7 @@ class Location(NamedTuple):
     line: int | None = None
     """Counts from 1."""
     json_path: str | None = None
-    """Such as `$.model.merges[3]`."""
+    """Such as `$.model.merges[3]`. The cause names it too."""
     row: int | None = None
     """The index in a batch."""
 
@@ -22,8 +22,8 @@ class Location(NamedTuple):
 class Hint(NamedTuple):
     """The way on. Where that is an option, `text` has `{option}` in its place.
 
-    >>> str(Hint("Mend the text, or pass {option}.", "replace_invalid=True", "Mend the text."))
-    'Mend the text, or pass replace_invalid=True.'
+    >>> str(Hint("Correct the text, or pass {option}.", "replace_invalid=True", "Correct the text."))
+    'Correct the text, or pass replace_invalid=True.'
     """
 
     text: str
@@ -43,20 +43,31 @@ class Hint(NamedTuple):
         return self.otherwise if name is None else self.text.replace("{option}", name, 1)
 
 
+class Mention(NamedTuple):
+    """A cause that names an input in mid-sentence, such as `texts[3]`, which a caller may rename."""
+
+    before: str
+    name: str
+    after: str
+
+
 class _Message(Exception):
     # Defaults of the class, since the first release's pickles hold only the text.
     code: str | None = None
     location = Location()
     hint: Hint | None = None
+    _mention: Mention | None = None
 
     def __init__(
         self,
-        cause: str,
+        cause: str | Mention,
         *,
         code: str | None = None,
         location: Location = location,
         hint: Hint | str | None = None,
     ) -> None:
+        if isinstance(cause, Mention):
+            self._mention, cause = cause, "".join(cause)
         super().__init__(cause)
         self.code, self.location = code, location
         self.hint = Hint(hint) if isinstance(hint, str) else hint
@@ -82,13 +93,21 @@ class _Message(Exception):
         located.location = self.location._replace(file=file, line=line)
         return located
 
+    def naming(self, name: str) -> Self:
+        """A copy whose cause calls the input `name`, in the place of `texts[3]` or `the text`."""
+        renamed = copy.copy(self)
+        if self._mention is not None:
+            renamed._mention = self._mention._replace(name=name)
+            renamed.args = ("".join(renamed._mention),)
+        return renamed
+
 
 class TokenloomError(_Message):
     """The base of every error that bad input can cause.
 
     Attributes:
         cause: What is wrong.
-        code: A fixed word for the kind of fault, where a program may want to tell it from others.
+        code: A fixed word for the kind of error, where a program may want to tell it from others.
         location: The file, line, JSON path or row, as far as they are known.
         hint: The way on, or None.
     """
@@ -116,6 +135,13 @@ class PackError(TokenloomError):
 
 class TokenloomWarning(_Message, UserWarning):
     """The work went on, but the result may not be what was meant. It has the fields of `TokenloomError`."""
+
+
+def bad_field(
+    json_path: str, problem: str, hint: str | None = None, code: str = "invalid-field"
+) -> LoadError:
+    """The error for a value in a tokenizer.json. Its cause reads `$.path: problem`."""
+    return LoadError(f"{json_path}: {problem}", code=code, location=Location(json_path=json_path), hint=hint)
 
 
 def warn(warning: TokenloomWarning | str) -> None:

@@ -74,13 +74,14 @@ class Tokenizer:
         if short is not None and threads is None:
             ids = short.encode(text, encoder.warned_of_drops and not strict)
             if ids is not None:
+                # The one place outside `encoding` that fills in private fields: a call would slow this path.
                 encoding = Encoding()
                 encoding.ids = ids
                 encoding._settings = settings
                 encoding._given = text  # type: ignore[assignment]
                 return encoding
         settings = encoder.for_call(settings, replace_invalid, seed)
-        return encoder.run(settings, inputs.of_one(text, pair, replace_invalid), strict, threads)._encoding(0)
+        return encoder.run_one(settings, inputs.of_one(text, pair, replace_invalid), strict, threads)
 
     def encode_batch(
         self,

@@ -21,7 +21,7 @@ from tests.differential.reference import (
 from tokenloom import TokenloomError, TokenloomWarning, Truncation
 from tokenloom.core import Core
 from tokenloom.formats.tokenizer_json import parse
-from tokenloom.tokenizer import wrap
+from tokenloom.tokenizer import core_of, wrap
 
 _MOST_LOOK_UPS = 12
 _MOST_TOKENS_LOOKED_UP = 40
@@ -187,7 +187,7 @@ def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(OPTIMIZAT
                 yield Difference("load", name, "the file", tokenizer, "a tokenizer")
             return
         # The oracle's model may build a special token from split text. test_split_text.py covers the guard.
-        vars(tokenizer._core.encoder)["guarded_program"] = tokenizer._core.program
+        tokenizer = wrap(core_of(tokenizer).without_guard())
         for aspect, given, ask, expected, depends_on_tuning in questions:
             if depends_on_tuning or name == tunings[0]:
                 answer = _ours(lambda ask=ask, tokenizer=tokenizer: ask(tokenizer))

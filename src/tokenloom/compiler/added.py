@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.compiler import steps, tables
-from tokenloom.errors import LoadError, TokenloomError
+from tokenloom.errors import TokenloomError, bad_field
 from tokenloom.spec import AddedToken
 from tokenloom.spec.record import Record
 
@@ -53,7 +53,7 @@ def number(
             if normal_form != token.content:
                 normal_forms[id] = normal_form
     if max(tokens, default=0) >= _kernel.ID_BOUND:
-        raise LoadError(f"$.added_tokens: the ids run past the limit of {_kernel.ID_BOUND - 1:,}.")
+        raise bad_field("$.added_tokens", f"the ids run past the limit of {_kernel.ID_BOUND - 1:,}.")
     contents = {id: token.content for id, token in tokens.items()}
     for id, normal_form in normal_forms.items():
         tokens[id] = replace(tokens[id], content=normal_form)

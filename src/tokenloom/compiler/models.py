@@ -9,7 +9,7 @@ import msgspec
 
 from tokenloom import _kernel
 from tokenloom.compiler.optimizations import Optimizations
-from tokenloom.errors import LoadError
+from tokenloom.errors import bad_field
 from tokenloom.spec import models
 from tokenloom.spec.record import Record
 
@@ -41,9 +41,10 @@ def compile_model(
             return _bpe(model, vocabulary, follows_byte_map, optimizations, hidden)
         case models.Unigram(_, unk_id, byte_fallback):
             if unk_id is not None and unk_id >= vocabulary.id_bound:
-                raise LoadError(
-                    f"$.model.unk_id: it is {unk_id}, but the vocabulary has {vocabulary.id_bound} entries. "
-                    "Give the unknown token's place in the list."
+                raise bad_field(
+                    "$.model.unk_id",
+                    f"it is {unk_id}, but the vocabulary has {vocabulary.id_bound} entries.",
+                    "Give the unknown token's place in the list.",
                 )
             if is_verbatim:
                 vocabulary.set_scores(array("d", (score for _, score in msgspec.json.decode(model.vocab))))
@@ -102,5 +103,9 @@ def _reading(table: str) -> Iterator[None]:
         yield
     except _kernel.Malformed as error:
         # The kernel quotes the file's tokens as they are, control characters included.
-        found = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in ": ".join(error.args))
-        raise LoadError(f"$.model.{table}{found}. Correct the file there, or get a fresh copy.") from None
+        entry, problem = (
+            "".join(c if c.isprintable() else ascii(c)[1:-1] for c in part) for part in error.args
+        )
+        code = "bad-merge" if table == "merges" else "invalid-field"
+        hint = "Correct the file there, or get a fresh copy."
+        raise bad_field(f"$.model.{table}{entry}", f"{problem}.", hint, code) from None

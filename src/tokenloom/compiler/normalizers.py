@@ -8,7 +8,7 @@ from tokenloom import _kernel
 from tokenloom.compiler import steps, tables
 from tokenloom.compiler.matchers import for_kernel
 from tokenloom.compiler.steps import Step
-from tokenloom.errors import LoadError
+from tokenloom.errors import bad_field
 from tokenloom.patterns import compile_pattern
 from tokenloom.spec import normalizers
 from tokenloom.spec.record import Pattern
@@ -103,7 +103,6 @@ def _charsmap(blob: bytes) -> Step:
     try:
         stage = _kernel.Charsmap(blob, tables.labels("grapheme"))
     except _kernel.Malformed as error:
-        raise LoadError(
-            f"$.normalizer: in `precompiled_charsmap`, {error.args[1]}. Get a fresh copy of the file."
-        ) from None
+        problem = f"in `precompiled_charsmap`, {error.args[1]}."
+        raise bad_field("$.normalizer", problem, "Get a fresh copy of the file.") from None
     return steps.Charsmap(stage, "apply SentencePiece's character map")

@@ -7,7 +7,7 @@ which treats overflow windows a little differently from the main one.
 from collections.abc import Sequence
 from typing import NamedTuple, assert_never
 
-from tokenloom.errors import EncodeError
+from tokenloom.errors import EncodeError, Hint
 from tokenloom.spec import post_processors
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, Template
 
@@ -120,8 +120,8 @@ def _apply(processor: PostProcessor, windows: list[Window], add_special_tokens: 
 def _fill(template: Template, windows: list[Window], add_special_tokens: bool) -> list[Window]:
     if len(windows) not in (1, 2):
         raise EncodeError(
-            f"The file's post-processor hands {len(windows)} parts to a template, which takes one or two. "
-            "Join its templates into one."
+            f"The file's post-processor hands {len(windows)} parts to a template, which takes one or two.",
+            hint="Join its templates into one.",
         )
     filled = []
     for slot in template.pair if len(windows) == 2 else template.single:
@@ -129,14 +129,16 @@ def _fill(template: Template, windows: list[Window], add_special_tokens: bool) -
             index = "AB".index(slot.id)
             if index == len(windows):
                 raise EncodeError(
-                    "The file's template for one text names a second, $B. Correct the template."
+                    "The file's template for one text names a second, $B.", hint="Correct the template."
                 )
             filled.append(_as_sequence(_typed(windows[index], slot.type_id), index))
         elif add_special_tokens:
             if not (entry := template.special_tokens.get(slot.id)):
                 raise EncodeError(
-                    f"The file's template names {slot.id!r}, which is not among its `special_tokens`. "
-                    "Add it there, or encode with add_special_tokens=False."
+                    f"The file's template names {slot.id!r}, which is not among its `special_tokens`.",
+                    hint=Hint(
+                        "Add it there, or encode with {option}.", "add_special_tokens=False", "Add it there."
+                    ),
                 )
             run = Run(None, 0, len(entry.ids), slot.type_id, entry.ids, entry.tokens, is_special=True)
             filled.append(Window((run,), {}))

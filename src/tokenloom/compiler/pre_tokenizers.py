@@ -6,7 +6,7 @@ from tokenloom import _kernel
 from tokenloom.compiler import normalizers, steps, tables
 from tokenloom.compiler.matchers import for_kernel
 from tokenloom.compiler.steps import Step
-from tokenloom.errors import LoadError
+from tokenloom.errors import bad_field
 from tokenloom.patterns import Matcher, compile_classes, compile_pattern
 from tokenloom.spec import pre_tokenizers
 from tokenloom.spec.pre_tokenizers import Behavior
@@ -45,7 +45,9 @@ def lower(splitter: pre_tokenizers.PreTokenizer) -> list[Step]:
             return [_split("split digits off", digit, "Isolated" if individual else "Contiguous")]
         case pre_tokenizers.FixedLength(length):
             if length < 1:
-                raise LoadError("$.pre_tokenizer: FixedLength needs a `length` of at least 1. Correct it.")
+                raise bad_field(
+                    "$.pre_tokenizer", "FixedLength needs a `length` of at least 1.", "Correct it."
+                )
             return [Step(_kernel.fixed_length(length), f"split into pieces of {length} characters")]
         case pre_tokenizers.Metaspace():
             return _metaspace(splitter)

@@ -12,7 +12,7 @@ from tokenloom.decoding.stages import Pipeline
 from tokenloom.decoding.stream import DecodeStream
 from tokenloom.decoding.table import plan_table
 from tokenloom.decoding.token_bytes import bytes_in_context
-from tokenloom.errors import DecodeError
+from tokenloom.errors import DecodeError, Location, Mention
 from tokenloom.spec import decoders
 
 _PROMPT_WINDOW = 32
@@ -70,7 +70,11 @@ class Decoder:
                     self.decode(row, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid)
                 )
             except DecodeError as error:
-                raise DecodeError(f"Row {len(texts)}: {error}") from None
+                cause, location = (
+                    Mention("", f"Row {len(texts)}", f": {error.cause}"),
+                    Location(row=len(texts)),
+                )
+                raise DecodeError(cause, code=error.code, location=location, hint=error.hint) from None
         return texts
 
     def stream(

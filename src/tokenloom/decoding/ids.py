@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, Protocol, SupportsIndex
 
-from tokenloom.errors import DecodeError
+from tokenloom.errors import DecodeError, Hint
 
 ID_LIMIT = 1 << 32
 
@@ -47,16 +47,19 @@ def checked_ids(ids: Any, *, skip_invalid: bool) -> list[int]:
     valid = [number for number in numbers if 0 <= number < ID_LIMIT]
     if len(valid) < len(numbers) and not skip_invalid:
         for position, number in enumerate(numbers):
-            checked_id(number, position, advice=" Pass skip_invalid=True to leave such ids out.")
+            checked_id(
+                number, position, hint=Hint("Pass {option} to leave such ids out.", "skip_invalid=True")
+            )
     return valid
 
 
-def checked_id(value: Any, position: int | None = None, *, advice: str = "") -> int:
+def checked_id(value: Any, position: int | None = None, *, hint: Hint | None = None) -> int:
     number = _integer(value, position)
     if not 0 <= number < ID_LIMIT:
         # Python refuses to print very long integers.
         shown = number if number.bit_length() <= 128 else f"of {number.bit_length()} bits"
-        raise DecodeError(f"Id {shown}{_at(position)} is invalid: ids run from 0 to {ID_LIMIT - 1}.{advice}")
+        cause = f"Id {shown}{_at(position)} is invalid: ids run from 0 to {ID_LIMIT - 1}."
+        raise DecodeError(cause, code="id-out-of-range", hint=hint)
     return number
 
 
@@ -64,10 +67,9 @@ def _integer(value: Any, position: int | None) -> int:
     try:
         return operator.index(value)
     except TypeError:
-        advice = " Use decode_batch for rows of ids." if isinstance(value, list | tuple) else ""
-        raise DecodeError(
-            f"The id{_at(position)} must be an integer, not {type(value).__name__}.{advice}"
-        ) from None
+        cause = f"The id{_at(position)} must be an integer, not {type(value).__name__}."
+        hint = "Use decode_batch for rows of ids." if isinstance(value, list | tuple) else None
+        raise DecodeError(cause, code="not-an-id", hint=hint) from None
 
 
 def _at(position: int | None) -> str:

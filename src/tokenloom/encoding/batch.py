@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from tokenloom.encoding.encoding import Encoding
+from tokenloom.encoding.encoding import Encoding, for_notebook
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.settings import Settings
 from tokenloom.pickling import check_version, exported
@@ -92,8 +92,6 @@ class Batch(Sequence[Encoding]):
         return f"Batch({len(self):,} rows, {len(self._ids):,} tokens)"
 
     def _repr_html_(self) -> str | None:
-        from tokenloom.encoding.token_view import for_notebook
-
         return for_notebook(self)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from tokenloom.encoding.settings import (
     settle,
 )
 from tokenloom.encoding.threads import thread_count
-from tokenloom.errors import EncodeError, warn
+from tokenloom.errors import EncodeError, Hint, TokenloomWarning, warn
 from tokenloom.lazy import lazy
 from tokenloom.spec.lengths import Direction, Padding, StoredPadding, Truncation
 
@@ -52,12 +52,17 @@ class Encoder:
         pad_token: StoredPadding | None,
         max_length: int | None,
         cut_side: Direction = "right",
+        guards: bool = True,
     ) -> None:
-        """`pad_token` has the tokenizer's padding token and side. A plain length cuts at `cut_side`."""
+        """`pad_token` has the tokenizer's padding token and side. A plain length cuts at `cut_side`.
+
+        Without `guards`, the model may build a special token from split text, as in other engines.
+        """
         self._program = program
         self._pad_token = pad_token
         self._max_length = max_length
         self._cut_side = cut_side
+        self._guards = guards
         self._prepared: dict[tuple[object, ...], Prepared] = {}
         self.usual: list[tuple[Settings, _kernel.ShortEncoder | None] | None] = [None, None]
         """What `prepare` gives for the default options, with and without the template. Quicker to reach."""
@@ -67,7 +72,7 @@ class Encoder:
     @lazy
     def guarded_program(self) -> Program:
         """What split text runs on."""
-        return guarded(self._program)
+        return guarded(self._program) if self._guards else self._program
 
     def with_program(self, program: Program) -> "Encoder":
         """For chats, whose messages are split text: the program is guarded whatever the call's options."""
@@ -129,8 +134,8 @@ class Encoder:
                 from_end,
                 thread_count(threads),
             )
-        except _kernel.EncodeFailure as refusal:
-            raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
+        except _kernel.EncodeFailure as failure:
+            raise error_messages.about_text(failure, settings, given) from None
         if dropped:
             self._report_dropped(dropped, first_dropping, settings, given, strict)
         batch = Batch()
@@ -144,6 +149,10 @@ class Encoder:
         else:
             batch._ids, batch._bounds, batch._columns = _assemble(settings, given, ids, bounds)
         return batch
+
+    def run_one(self, settings: Settings, given: Inputs, strict: bool, threads: int | None) -> Encoding:
+        """`run` for one text or pair."""
+        return self.run(settings, given, strict, threads)._encoding(0)
 
     def run_aligned(
         self, settings: Settings, text: str, plain: "array[int]", strict: bool, cuts: Sequence[int] = ()
@@ -159,8 +168,8 @@ class Encoder:
             aligned = typing.cast("_kernel.Aligned", Joined(settings, text, plain, cuts))
         try:
             length = windows.lay_out(settings, [len(aligned)], 0, with_overflow=False).length
-        except _kernel.EncodeFailure as refusal:
-            raise error_messages.about_lengths(refusal, settings, given) from None
+        except _kernel.EncodeFailure as failure:
+            raise error_messages.about_lengths(failure, settings, given) from None
         window = windows.lay_out(settings, [len(aligned)], length, with_overflow=False)
         encoding = Encoding()
         vars(encoding).update(_settings=settings, _given=given, _texts=[aligned], _window=window)
@@ -192,10 +201,9 @@ class Encoder:
         pad_token = self._pad_token or StoredPadding(None, None, "right", 0, 0, "[PAD]")
         if asked.id is None and self._pad_token is None and not self._warned_of_padding:
             self._warned_of_padding = True
-            warn(
-                "This tokenizer has no padding token, so rows are filled with id 0. "
-                "Choose one: Padding(id=...)."
-            )
+            cause = "This tokenizer has no padding token, so rows are filled with id 0."
+            hint = Hint("Choose one: {option}.", "Padding(id=...)")
+            warn(TokenloomWarning(cause, code="no-pad-token", hint=hint))
         if asked.id is not None and (self._pad_token is None or asked.id != pad_token.id):
             pad_token = replace(pad_token, id=asked.id, token=self._program.token_of(asked.id) or "[PAD]")
         direction = asked.direction if isinstance(option, Padding) else pad_token.direction
@@ -204,17 +212,12 @@ class Encoder:
     def _report_dropped(
         self, count: int, index: int, settings: Settings, given: Inputs, strict: bool
     ) -> None:
-        if strict:
-            found = error_messages.about_dropped(count, index, settings, given)
-            raise EncodeError(f"{found}. Remove such characters, or repair the tokenizer.")
-        if not self.warned_of_drops:
+        if strict or not self.warned_of_drops:
+            message = error_messages.about_dropped(count, index, settings, given, strict)
+            if isinstance(message, EncodeError):
+                raise message
             self.warned_of_drops = True
-            warn(
-                f"{error_messages.about_dropped(count, index, settings, given)}. Such characters are "
-                "left out of "
-                "the ids, and this tokenizer will not warn of them again. "
-                "Pass strict=True to get an error instead."
-            )
+            warn(message)
 
 
 def _enough(settings: Settings, given: Inputs) -> int:
@@ -235,8 +238,8 @@ def _assemble(
         text_bounds = memoryview(array("q", map(text_bounds.__getitem__, given.starts)))
     try:
         kept = settings.layout.measure(text_bounds)
-    except _kernel.EncodeFailure as refusal:
-        raise error_messages.about_lengths(refusal, settings, given) from None
+    except _kernel.EncodeFailure as failure:
+        raise error_messages.about_lengths(failure, settings, given) from None
     length, at_start, id, type_id = 0, False, 0, 0
     if (padding := settings.padding) is not None:
         length = padded_length(padding, settings.layout.longest(kept))

@@ -1,8 +1,7 @@
 """One encoded text or pair. Only the ids are computed at once; the rest comes from encoding it again."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenloom import _kernel
@@ -11,14 +10,19 @@ from tokenloom.compiler.post_processors import Run, Span, Window
 from tokenloom.encoding import error_messages, inputs, windows
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.settings import Settings
+from tokenloom.errors import TokenloomError
 from tokenloom.lazy import lazy
+from tokenloom.limits import SHOWN_TOKENS
 from tokenloom.pickling import check_version, exported
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
+    from tokenloom.display.panels import Panel
+
 T = TypeVar("T")
 
+_NOTEBOOK_ROWS = 10
 _PICKLE_VERSION = 1
 _PICKLED = ("ids", "tokens", "offsets", "byte_offsets", "word_ids", "type_ids", "attention_mask")
 
@@ -52,7 +56,7 @@ class Encoding:
     @lazy
     def offsets(self) -> list[Span]:
         """Each token's start and end in its own text or word, in characters. Template tokens have (0, 0)."""
-        return self._column(*_offset_readers(self._settings))
+        return self._column(*offset_readers(self._settings))
 
     @lazy
     def byte_offsets(self) -> list[Span]:
@@ -166,8 +170,6 @@ class Encoding:
         return f"Encoding({len(self)} tokens: {', '.join(map(str, shown))}{', ...' * (len(self) > 12)})"
 
     def _repr_html_(self) -> str | None:
-        from tokenloom.encoding.token_view import for_notebook
-
         return for_notebook([self])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -231,7 +233,7 @@ class Encoding:
     def _column(
         self, of_text: Callable[[Run, _kernel.Aligned], Any], of_fixed: Callable[[Run], tuple[T, ...]]
     ) -> list[T]:
-        return _column_of(self._window, self._texts, of_text, of_fixed)
+        return column_of(self._window, self._texts, of_text, of_fixed)
 
     def _by_run(self, value_of: Callable[[Run], int]) -> list[int]:
         column: list[int] = []
@@ -247,58 +249,59 @@ class Encoding:
         return column
 
 
+def is_pair(encoding: Encoding) -> bool:
+    """Whether two texts were encoded. Unlike `n_sequences`, it does not encode them again."""
+    return encoding._settings.is_pair
+
+
+def sequence_ranges(encoding: Encoding) -> dict[int, Span]:
+    """The first token of each sequence and the one after its last, as far as a post-processor marked them."""
+    return encoding._sequences
+
+
+def panel_of(encoding: Encoding, *, title: str = "", stages: bool = False, limit: int) -> "Panel":
+    """The encoding as the panel of a picture, with at most `limit` boxes."""
+    from tokenloom.encoding import token_view
+
+    try:
+        mask, notes = getattr(encoding, "assistant_mask", None), []
+    except TokenloomError as error:
+        mask, notes = None, [str(error)]
+    texts = [
+        token_view.AlignedText(encoding._inputs, sequence, aligned)
+        for sequence, aligned in enumerate(encoding._texts, encoding._first_sequence)
+    ]
+    row = token_view.AlignedRow(encoding._settings, texts, encoding._window, mask, notes)
+    return token_view.panel(row, title, stages, limit)
+
+
+def for_notebook(rows: Sequence[Encoding]) -> str | None:
+    """The first rows as HTML. None leaves it to `repr`: an encoding out of a pickle has no text to show."""
+    from tokenloom.display.html import fragment
+
+    shown = rows[:_NOTEBOOK_ROWS]
+    if not shown or not hasattr(shown[0], "_settings"):
+        return None
+    titles = [f"row {index} of {len(rows):,}" * (len(rows) > 1) for index in range(len(shown))]
+    limit = SHOWN_TOKENS // len(shown)
+    return fragment(
+        [[panel_of(row, title=title, limit=limit)] for row, title in zip(shown, titles, strict=True)]
+    )
+
+
 def align(settings: Settings, given: Inputs, sequence: int) -> _kernel.Aligned:
+    """Encodes one sequence with the origin of each token."""
     place = given.place_of(sequence)
     options = settings.split_special_tokens, settings.replace_invalid, settings.seed, settings.plain
     try:
         return settings.program.engine.align(
             given.texts, place.start, len(place), sequence in given.split, *options
         )
-    except _kernel.EncodeFailure as refusal:
-        raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
+    except _kernel.EncodeFailure as failure:
+        raise error_messages.about_text(failure, settings, given) from None
 
 
-def offsets_of_rows(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
-    """`Encoding.offsets` for each row of a batch. For a short text, making the Encoding costs the most."""
-    if settings.frame and given.starts is None:
-        return _offsets_of_texts(settings, given, lengths)
-    of_text, of_fixed = _offset_readers(settings)
-    sides, rows = 1 + settings.is_pair, []
-    for row, length in enumerate(lengths):
-        texts = [align(settings, given, sides * row + side) for side in range(sides)]
-        window = windows.lay_out(settings, list(map(len, texts)), length, with_overflow=False)
-        rows.append(_column_of(window, texts, of_text, of_fixed))
-    return rows
-
-
-def _offsets_of_texts(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
-    """The same for rows of one text, with all that does not depend on the text taken out of the loop."""
-    vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
-    align_text, texts = settings.program.engine.align, given.texts
-    options = settings.split_special_tokens, settings.replace_invalid, settings.seed, settings.plain
-
-    @functools.cache
-    def parts_of(count: int, length: int) -> tuple[list[Span], Run, list[Span]]:
-        runs = windows.lay_out(settings, [count], length, with_overflow=False).runs
-        (place,) = (place for place, run in enumerate(runs) if run.text is not None)
-        before, after = (sum(run.length for run in side) for side in (runs[:place], runs[place + 1 :]))
-        return [(0, 0)] * before, runs[place], [(0, 0)] * after
-
-    rows = []
-    for index, length in enumerate(lengths):
-        try:
-            text = align_text(texts, index, 1, False, *options)
-        except _kernel.EncodeFailure as refusal:
-            raise error_messages.about_text(refusal, refusal.args[1], settings, given) from None
-        before, run, after = parts_of(len(text), length)
-        row = text.offsets(run.start, run.stop, run.trims, vocabulary, white_space)
-        row[:0] = before
-        row += after
-        rows.append(row)
-    return rows
-
-
-def _offset_readers(
+def offset_readers(
     settings: Settings,
 ) -> tuple[Callable[[Run, _kernel.Aligned], Any], Callable[[Run], tuple[Span, ...]]]:
     vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
@@ -308,7 +311,7 @@ def _offset_readers(
     )
 
 
-def _column_of(
+def column_of(
     window: Window,
     texts: list[_kernel.Aligned],
     of_text: Callable[[Run, _kernel.Aligned], Any],

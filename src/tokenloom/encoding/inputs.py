@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tokenloom import _kernel
-from tokenloom.errors import EncodeError
+from tokenloom.errors import EncodeError, Location, Mention
 from tokenloom.spec.record import Record
 
 Text = str | bytes | list[str]
@@ -58,6 +58,11 @@ def name_of(sequence: int, is_pair: bool, is_batch: bool) -> str:
     return f"{('texts', 'pairs')[side]}[{row}]" if is_batch else ("the text", "the pair")[side]
 
 
+def location_of(sequence: int, is_pair: bool, is_batch: bool) -> Location:
+    """The row of a sequence, if it is one of a batch."""
+    return Location(row=sequence // (1 + is_pair) if is_batch else None)
+
+
 def _as_column(column: Any, name: str, replace_invalid: bool) -> Any:
     """A tuple, or an Arrow array that can be read in place."""
     if type(column).__module__.startswith("pyarrow") and hasattr(column, "null_count"):
@@ -105,7 +110,7 @@ def _of_sequences(sequences: tuple[Any, ...], is_pair: bool, is_batch: bool, rep
             if isinstance(text, bytearray | memoryview):
                 text = bytes(text)
             if not isinstance(text, str | bytes):
-                raise _not_text(name_of(index, is_pair, is_batch), text, isinstance(sequence, list))
+                raise _not_text((index, is_pair, is_batch), text, isinstance(sequence, list))
             texts.append(
                 text.decode(errors="replace") if replace_invalid and isinstance(text, bytes) else text
             )
@@ -114,11 +119,14 @@ def _of_sequences(sequences: tuple[Any, ...], is_pair: bool, is_batch: bool, rep
     return Inputs(held, is_batch, starts if split else None, frozenset(split))
 
 
-def _not_text(name: str, value: object, is_word: bool) -> EncodeError:
+def _not_text(place: tuple[int, bool, bool], value: object, is_word: bool) -> EncodeError:
     found = "None" if value is None else f"of type {type(value).__name__}"
     if is_word:
-        return EncodeError(f"A word of {name} is {found}. A list of words holds only str or UTF-8 bytes.")
-    way_on = "Give a str, UTF-8 bytes or a list of words"
-    if isinstance(value, tuple):
-        way_on += "; second texts go in their own argument, `pair` or `pairs`"
-    return EncodeError(f"Cannot encode {name}: it is {found}. {way_on}.")
+        cause = Mention("A word of ", name_of(*place), f" is {found}.")
+        hint = "A list of words holds only str or UTF-8 bytes"
+    else:
+        cause = Mention("Cannot encode ", name_of(*place), f": it is {found}.")
+        hint = "Give a str, UTF-8 bytes or a list of words"
+        if isinstance(value, tuple):
+            hint += "; second texts go in their own argument, `pair` or `pairs`"
+    return EncodeError(cause, code="not-text", location=location_of(*place), hint=f"{hint}.")

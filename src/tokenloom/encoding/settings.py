@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 from tokenloom import _kernel
 from tokenloom.compiler import Program, post_processors
 from tokenloom.compiler.post_processors import Run
-from tokenloom.errors import EncodeError
+from tokenloom.errors import EncodeError, Hint
 from tokenloom.limits import MAX_PADDING
 from tokenloom.spec.lengths import Direction, Padding, StoredPadding, Strategy, Truncation
 from tokenloom.spec.record import Record
@@ -70,7 +70,8 @@ def settle(
         budget = _kernel.Budget(room, stride, strategy, truncation.direction == "left")
     if padding is not None and max(padding.length or 0, padding.multiple_of or 0) > MAX_PADDING:
         raise EncodeError(
-            f"Padding is limited to {MAX_PADDING:,} tokens a row. Pad less, or pass padding=False."
+            f"Padding is limited to {MAX_PADDING:,} tokens a row.",
+            hint=Hint("Pad less, or pass {option}.", "padding=False", "Pad less."),
         )
     # The main window has the same runs for texts of any length.
     runs = post_processors.process(processors, [[(0, 1)]] * (1 + is_pair), add_special_tokens).runs
@@ -127,8 +128,8 @@ def _room(truncation: Truncation, reserved: int) -> int:
     room = truncation.max_length - reserved
     if room < 0:
         raise EncodeError(
-            f"A length of {truncation.max_length} is too small: the template alone adds {reserved} tokens. "
-            "Allow more, or pass add_special_tokens=False."
+            f"A length of {truncation.max_length} is too small: the template alone adds {reserved} tokens.",
+            hint=Hint("Allow more, or pass {option}.", "add_special_tokens=False", "Allow more."),
         )
     return min(room, _NO_LIMIT)
 

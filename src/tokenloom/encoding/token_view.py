@@ -3,65 +3,59 @@
 import itertools
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.compiler import Program, tables
-from tokenloom.compiler.post_processors import Run
-from tokenloom.display.html import fragment
-from tokenloom.display.panels import Kind, Panel, Stage, TokenBox, counted
+from tokenloom.compiler.post_processors import Run, Window
+from tokenloom.display.panels import Kind, Panel, Stage, TokenBox
+from tokenloom.encoding.inputs import Inputs
+from tokenloom.encoding.settings import Settings
 from tokenloom.encoding.token_text import Spelling
 from tokenloom.errors import TokenloomError
-from tokenloom.limits import MAX_STAGED_CHARS, SHOWN_TOKENS
-
-if TYPE_CHECKING:
-    from tokenloom.encoding.encoding import Encoding
+from tokenloom.limits import MAX_STAGED_CHARS
+from tokenloom.wording import counted
 
 _LONGEST_EXCERPT = 200
-_NOTEBOOK_ROWS = 10
 
 
-def for_notebook(rows: Sequence["Encoding"]) -> str | None:
-    """None leaves it to `repr`: an encoding that came out of a pickle has no text to show."""
-    shown = rows[:_NOTEBOOK_ROWS]
-    if not shown or not hasattr(shown[0], "_settings"):
-        return None
-    titles = [f"row {index} of {len(rows):,}" * (len(rows) > 1) for index in range(len(shown))]
-    limit = SHOWN_TOKENS // len(shown)
-    return fragment(
-        [[panel_of(row, title=title, limit=limit)] for row, title in zip(shown, titles, strict=True)]
-    )
-
-
-def panel_of(encoding: "Encoding", *, title: str = "", stages: bool = False, limit: int) -> Panel:
-    """`limit` is the most cells that it shows."""
-    texts = [_Text(encoding, side) for side in range(len(encoding._texts))]
-    mask, notes = _mask_of(encoding)
-    cells = list(itertools.islice(_cells(encoding, texts, mask), limit))
-    facts = [counted(len(encoding), "token"), counted(sum(text.length for text in texts), "character")]
-    if dropped := sum(len(text.dropped) for text in texts):
-        facts.append(f"{dropped:,} dropped")
-    if mask is not None:
-        facts.append(f"{sum(mask):,} in the assistant mask (underlined)")
-    if hidden := len(encoding) - sum(cell.id is not None for cell in cells):
-        notes.append(f"… and {counted(hidden, 'more token')}")
-    staged = tuple(_stages(encoding, texts[0].words[0], limit)) if stages else ()
-    return Panel(title, ", ".join(facts), cells, staged, tuple(notes))
-
-
-class _Text:
+class AlignedText:
     """One side of a row, which may be a list of words."""
 
-    def __init__(self, encoding: "Encoding", side: int) -> None:
-        given, sequence = encoding._inputs, encoding._first_sequence + side
-        self.aligned = encoding._texts[side]
+    def __init__(self, given: Inputs, sequence: int, aligned: _kernel.Aligned) -> None:
+        self.aligned = aligned
         self.words = [_as_valid_text(given.texts[index]) for index in given.place_of(sequence)]
         self.length = sum(map(len, self.words))
         self.is_split = sequence in given.split
-        self.dropped = self.aligned.dropped if self.is_split else sorted(set(self.aligned.dropped))
+        self.dropped = aligned.dropped if self.is_split else sorted(set(aligned.dropped))
+
+
+class AlignedRow(NamedTuple):
+    """What a picture needs of an Encoding."""
+
+    settings: Settings
+    texts: list[AlignedText]
+    window: Window
+    assistant_mask: list[int] | None
+    notes: list[str]
+
+
+def panel(row: AlignedRow, title: str, stages: bool, limit: int) -> Panel:
+    """`limit` is the most boxes that it shows."""
+    texts, notes, length = row.texts, list(row.notes), sum(run.length for run in row.window.runs)
+    cells = list(itertools.islice(_cells(row), limit))
+    facts = [counted(length, "token"), counted(sum(text.length for text in texts), "character")]
+    if dropped := sum(len(text.dropped) for text in texts):
+        facts.append(f"{dropped:,} dropped")
+    if row.assistant_mask is not None:
+        facts.append(f"{sum(row.assistant_mask):,} in the assistant mask (underlined)")
+    if hidden := length - sum(cell.id is not None for cell in cells):
+        notes.append(f"… and {counted(hidden, 'more token')}")
+    staged = tuple(_stages(row.settings, texts[0].words[0], limit)) if stages else ()
+    return Panel(title, ", ".join(facts), cells, staged, tuple(notes))
 
 
 def _as_valid_text(text: str | bytes) -> str:
@@ -70,16 +64,10 @@ def _as_valid_text(text: str | bytes) -> str:
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
-def _mask_of(encoding: "Encoding") -> tuple[list[int] | None, list[str]]:
-    try:
-        return getattr(encoding, "assistant_mask", None), []
-    except TokenloomError as error:
-        return None, [str(error)]
-
-
-def _cells(encoding: "Encoding", texts: list[_Text], mask: list[int] | None) -> Iterator[TokenBox]:
-    program, flags = encoding._settings.program, iter(mask or ())
-    for run in encoding._window.runs:
+def _cells(row: AlignedRow) -> Iterator[TokenBox]:
+    program, texts, mask = row.settings.program, row.texts, row.assistant_mask
+    flags = iter(mask or ())
+    for run in row.window.runs:
         if run.text is None:
             fixed = zip(run.ids, run.tokens, strict=False)
             cells: Iterator[TokenBox] = (
@@ -92,7 +80,7 @@ def _cells(encoding: "Encoding", texts: list[_Text], mask: list[int] | None) -> 
             yield cell if mask is None or cell.id is None else replace(cell, is_trained=bool(next(flags)))
 
 
-def _with_gaps(program: Program, run: Run, text: _Text) -> Iterator[TokenBox]:
+def _with_gaps(program: Program, run: Run, text: AlignedText) -> Iterator[TokenBox]:
     if text.is_split:
         # Offsets start again in each word, and the kernel does not say in which a character was dropped.
         yield from _tokens(program, run, text)
@@ -113,7 +101,7 @@ def _with_gaps(program: Program, run: Run, text: _Text) -> Iterator[TokenBox]:
         yield from _lost(text, covered, text.length, only_dropped=False)
 
 
-def _lost(text: _Text, start: int, end: int, *, only_dropped: bool) -> Iterator[TokenBox]:
+def _lost(text: AlignedText, start: int, end: int, *, only_dropped: bool) -> Iterator[TokenBox]:
     dropped = text.dropped[bisect_left(text.dropped, start) : bisect_left(text.dropped, end)]
     # Positions that follow each other are equally far from their places in the list.
     runs = ([at for _, at in run] for _, run in itertools.groupby(enumerate(dropped), lambda x: x[1] - x[0]))
@@ -125,7 +113,7 @@ def _lost(text: _Text, start: int, end: int, *, only_dropped: bool) -> Iterator[
         start = stop
 
 
-def _tokens(program: Program, run: Run, text: _Text) -> Iterator[TokenBox]:
+def _tokens(program: Program, run: Run, text: AlignedText) -> Iterator[TokenBox]:
     spelling, unknown_id = Spelling(program), program.unknown_id
     vocabulary, white_space = program.model.vocabulary, tables.marked("white_space")
     for index in range(run.start, run.stop):
@@ -152,13 +140,12 @@ def _excerpt(text: str, start: int, end: int) -> str:
     return f"{text[start : start + _LONGEST_EXCERPT // 2]}…{text[end - _LONGEST_EXCERPT // 2 : end]}"
 
 
-def _stages(encoding: "Encoding", text: str, limit: int) -> Iterator[Stage]:
+def _stages(settings: Settings, text: str, limit: int) -> Iterator[Stage]:
     if len(text) > MAX_STAGED_CHARS:
         raise TokenloomError(
             f"Stages are shown for up to {MAX_STAGED_CHARS:,} characters, and this text has {len(text):,}. "
             "Show a part of it."
         )
-    settings = encoding._settings
     program, stages = settings.program, []
     before = [TokenBox("piece", text, (0, len(text)))] * bool(text)
     yield Stage("the text", before)

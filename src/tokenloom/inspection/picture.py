@@ -8,8 +8,7 @@ from typing import Any
 from tokenloom.display.console import draw
 from tokenloom.display.html import fragment, whole_page
 from tokenloom.display.panels import Panel, Scene
-from tokenloom.encoding import Encoding
-from tokenloom.encoding.token_view import panel_of
+from tokenloom.encoding import Encoding, panel_of
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats.loader import Source
 from tokenloom.limits import SHOWN_TOKENS

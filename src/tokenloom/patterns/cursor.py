@@ -9,20 +9,22 @@ _EXCERPT = 30
 
 
 def invalid(pattern: str, position: int, cause: str) -> LoadError:
-    return LoadError(f"{_locate(pattern, position)} is not valid: {cause}.")
+    return LoadError(f"{_locate(pattern, position)} is not valid: {cause}.", code="bad-pattern")
 
 
 def unsupported(pattern: str, position: int | None, what: str) -> LoadError:
     return LoadError(
-        f"{_locate(pattern, position)} uses {what}, which tokenloom cannot run exactly. "
-        "Write the pattern without it."
+        f"{_locate(pattern, position)} uses {what}, which tokenloom cannot run exactly.",
+        code="unsupported-pattern",
+        hint="Write the pattern without it.",
     )
 
 
 def too_large(pattern: str, what: str) -> LoadError:
     return LoadError(
-        f"The pattern that begins {pattern[:_EXCERPT]!r} is too large: it has {what}. "
-        "Simplify it, or spread it over several steps."
+        f"The pattern that begins {pattern[:_EXCERPT]!r} is too large: it has {what}.",
+        code="pattern-too-large",
+        hint="Simplify it, or spread it over several steps.",
     )
 
 

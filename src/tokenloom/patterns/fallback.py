@@ -32,6 +32,9 @@ from tokenloom.patterns.tree import (
 )
 from tokenloom.unicode.charset import CharSet, ranges
 
+_STACK_BYTES = 1 << 30
+"""The bound that `regex` sets on its backtracking stack."""
+
 
 def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]]:
     if _weight(root) > limits.MAX_PATTERN_PARTS:
@@ -54,10 +57,15 @@ def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]
         seconds = limits.BACKTRACKING_SECONDS + limits.BACKTRACKING_SECONDS_PER_BYTE * len(encoded)
         try:
             edges = _search(compiled, text, time.monotonic() + seconds)
-        except (TimeoutError, MemoryError):
+        except (TimeoutError, MemoryError) as error:
+            if isinstance(error, MemoryError):
+                # A full stack gives this error too. If memory ran out, asking for as much fails again.
+                bytes(_STACK_BYTES)
             raise EncodeError(
                 f"The regular expression {pattern[:60]!r} backtracks too much: it did not finish a text of "
-                f"{len(encoded):,} bytes in {seconds:.0f} s. Simplify it, or encode smaller texts."
+                f"{len(encoded):,} bytes in {seconds:.0f} s.",
+                code="backtracking-limit",
+                hint="Simplify it, or encode smaller texts.",
             ) from None
         return edges if len(text) == len(encoded) else _byte_offsets(text, edges)
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from tokenloom import _kernel
-from tokenloom.encoding import Batch, Encoding
-from tokenloom.encoding.encoding import offsets_of_rows
+from tokenloom.encoding import Batch, Encoding, column_lists
 
 _FIELDS = {
     "input_ids": "ids",
@@ -30,7 +29,7 @@ def as_lists(encodings: Sequence[Encoding], lengths: list[int], key: str) -> lis
     if not isinstance(encodings, Batch):
         return [getattr(encoding, field).copy() for encoding in encodings]
     if field == "offsets":
-        return offsets_of_rows(encodings._settings, encodings._inputs, lengths)
+        return column_lists(encodings, field)
     if field == "attention_mask" and encodings._settings.padding is None:
         return [[1] * length for length in lengths]
     return _kernel.to_lists(_flat(encodings, field), encodings._bounds)
