@@ -94,7 +94,8 @@ def _limits(overview: Overview) -> Iterator[str]:
         yield f"a word of over {counted(overview.max_word_length, 'character')} is unknown"
     if truncation := overview.truncation:
         stride = f", with a stride of {truncation.stride}" * bool(truncation.stride)
-        yield f"the file truncates to {counted(truncation.max_length, 'token')}, on the {truncation.direction}{stride}"
+        kept = counted(truncation.max_length, "token")
+        yield f"the file truncates to {kept}, on the {truncation.direction}{stride}"
     if padding := overview.padding:
         target = "the longest row" if padding.length is None else counted(padding.length, "token")
         rounding = f", rounded up to a multiple of {padding.multiple_of}" * bool(padding.multiple_of)
