@@ -7,7 +7,7 @@ import pytest
 
 from tests.checking.files import added, config, healthy, id_of, oracle, without
 from tests.shared_data import sample, zoo
-from tokenloom.checking.codes import CODES
+from tokenloom.checking.registry import CODES
 
 ROOT = Path(__file__).parents[2]
 
@@ -100,7 +100,7 @@ def test_diff_tells_its_three_verdicts_apart(command, folder, tmp_path):
 def test_every_code_is_in_the_manual_and_tested(place):
     text = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob(place))
     if place.endswith(".md"):
-        assert re.findall(r"^### (.*)", text, re.MULTILINE) == list(CODES)
+        assert sorted(re.findall(r"^### (.*)", text, re.MULTILINE)) == sorted(CODES)
     else:
         assert [code for code in CODES if f'"{code}"' not in text] == []
 

@@ -1,72 +1,34 @@
 """Runs every rule on a source."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from tokenloom.checking import codes, corpus, lenient_load
+from tokenloom.checking import corpus, lenient_load
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.finding import SEVERITIES, Diagnostic, Finding
-from tokenloom.checking.rules import (
-    chat_template,
-    config_conflicts,
-    coverage,
-    eos,
-    hf_class,
-    ids,
-    pipeline,
-    portability,
-    post_processor,
-    roles,
-    specials,
-)
+from tokenloom.checking.registry import RULES, parse_codes
 from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.loader import Source
 from tokenloom.pickling import exported
 from tokenloom.tokenizer import Tokenizer
 
-_RULES_THAT_RUN: tuple[Callable[[LoadedContext], Iterable[Diagnostic]], ...] = (
-    coverage.check,
-    ids.declared_ids,
-    ids.shared_ids,
-    post_processor.template_ids,
-    post_processor.padding_id,
-    post_processor.doubled_bos,
-    pipeline.split_pattern,
-    pipeline.decoder,
-    pipeline.stored_settings,
-    specials.unmatched,
-    specials.spellable,
-    config_conflicts.added_tokens,
-    config_conflicts.bos_and_eos,
-    hf_class.check,
-    roles.missing_tokens,
-    roles.model_ids,
-    roles.embeddings,
-)
-_RULES_THAT_READ: tuple[Callable[[Context], Iterable[Diagnostic]], ...] = (
-    ids.ids_among_bytes,
-    roles.mistyped_numbers,
-    roles.padding,
-    portability.placeholder_length,
-    portability.remote_code,
-    portability.newest_only,
-    chat_template.check,
-    eos.without_template,
-)
-
 
 @dataclass
 class Report:
+    """All that the rules found, with the fixes that `repair` can make."""
+
     context: Context | None
     diagnostics: list[Diagnostic]
     """In the order in which they should be fixed."""
     is_whole: bool
+    """Nothing was left out in loading, so writing the context's Spec would lose nothing."""
     tally: Tally | None = None
 
     def findings(self, ignored: Iterable[str] = ()) -> list[Finding]:
+        """The worst first."""
         kept = (diagnostic.finding() for diagnostic in self.diagnostics if diagnostic.code not in ignored)
         return sorted(kept, key=lambda finding: SEVERITIES.index(finding.severity))
 
@@ -82,12 +44,21 @@ def check(
 ) -> list[Finding]:
     """What is wrong with a tokenizer's file, folder or Hub name, or with a Tokenizer. The worst comes first.
 
-    A file that cannot be loaded is a finding. Only a source that cannot be found or opened raises.
+    Args:
+        source: Anything that `load` takes, or a Tokenizer.
+        config: A config file or folder to use in the place of the source's own.
+        revision: A branch, tag or commit on the Hub.
+        ignore: Codes to leave out.
+        corpus: Your own texts, to learn how much of them is dropped, unknown or changed by a round trip.
 
-    ignore: codes to leave out.
-    corpus: your own texts, to learn how much of them is dropped, unknown or changed by a round trip.
+    Raises:
+        LoadError: The source cannot be found or opened. A file that cannot be loaded is a finding.
+
+    Examples:
+        >>> [finding.code for finding in tokenloom.check("example") if finding.severity == "error"]
+        []
     """
-    ignored = codes.named(ignore)
+    ignored = parse_codes(ignore)
     return run_rules(source, config, revision, corpus).findings(ignored)
 
 
@@ -97,23 +68,20 @@ def run_rules(
     revision: str | None = None,
     texts: Corpus | None = None,
 ) -> Report:
+    """What `check` does, with the fixes and the corpus's counts kept."""
     batches = None if texts is None else corpus.batches(texts)
-    read = lenient_load.read(source, config, revision)
-    result = Report(read.context, read.diagnostics, read.is_whole)
-    context = read.context
-    if isinstance(context, LoadedContext):
-        result.diagnostics += (diagnostic for rule in _RULES_THAT_RUN for diagnostic in rule(context))
-    if context is not None:
-        result.diagnostics += (diagnostic for rule in _RULES_THAT_READ for diagnostic in rule(context))
-    if any(diagnostic.code == "bad-merge" and not diagnostic.fixes for diagnostic in result.diagnostics):
+    context, found, is_whole = lenient_load.read(source, config, revision)
+    for rule in RULES:
+        if isinstance(context, LoadedContext if rule.needs_vocabulary else Context):
+            for diagnostic in rule.run(context):
+                assert diagnostic.code in rule.codes, f"{diagnostic.code} is missing from its line of RULES"
+                found.append(diagnostic)
+    if any(one.code == "bad-merge" and not one.fixes for one in found):
         # These fixes were worked out without the bad merges, and would lose them.
-        result.diagnostics = [
-            f if f.code in lenient_load.CODES else replace(f, fixes=()) for f in result.diagnostics
-        ]
-    if isinstance(context, LoadedContext) and batches is not None:
-        measurement = Measurement(context.runner)
-        for batch in batches:
-            measurement.add(batch)
-        result.diagnostics += corpus.diagnostics(context, measurement)
-        result.tally = measurement.tally
-    return result
+        found = [one if one.code in lenient_load.FIXABLE else replace(one, fixes=()) for one in found]
+    if not isinstance(context, LoadedContext) or batches is None:
+        return Report(context, found, is_whole)
+    measurement = Measurement(context.runner)
+    for batch in batches:
+        measurement.add(batch)
+    return Report(context, [*found, *corpus.diagnostics(context, measurement)], is_whole, measurement.tally)

@@ -9,7 +9,6 @@ import msgspec
 from tokenloom.checking import corpus, search, trial_chats
 from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.probes import CHARACTERS, PHRASES
-from tokenloom.checking.rules.post_processor import sample_text
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.spec_diff import Area, Mismatch, excerpt, mismatches, shared_start
 from tokenloom.checking.wording import id_list
@@ -25,6 +24,8 @@ _LONGEST_STORED = 1 << 16
 
 @stored
 class Difference(msgspec.Struct, frozen=True, kw_only=True):
+    """One part that differs, with what each tokenizer has there."""
+
     area: Area
     part: str
     first: str
@@ -54,6 +55,8 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
 
 @exported
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    """What `diff` found."""
+
     verdict: Literal["same", "no difference found", "different"]
     """On the ids. `same` is proved for every input, from the files."""
     differences: list[Difference]
@@ -69,12 +72,20 @@ def diff(
 ) -> Comparison:
     """Compare two tokenizers, and look for the shortest text on which their ids differ.
 
-    corpus: your own texts, to count each one's tokens, and to search them for a difference too.
+    Args:
+        first: Anything that `load` takes, or a Tokenizer.
+        second: Likewise.
+        corpus: Your own texts, to count each one's tokens, and to search them for a difference too.
+
+    Examples:
+        >>> tokenloom.diff("example", tokenloom.load("example")).verdict
+        'same'
     """
     return compare(first, second, corpus)
 
 
 def compare(first: Source | Tokenizer, second: Source | Tokenizer, texts: Corpus | None) -> Comparison:
+    """What `diff` does, for texts that may also be documents of files."""
     batches = None if texts is None else corpus.batches(texts)
     one, other = (Runner(side if isinstance(side, Tokenizer) else load(side)) for side in (first, second))
     found = mismatches(one, other)
@@ -116,7 +127,7 @@ def _calls(
     if found is not None:
         yield (found, None), {}
         yield (found, None), {"add_special_tokens": False, "truncation": False, "padding": False}
-    word = sample_text(one)
+    word = one.sample_text
     yield (word, None), {}
     yield (word, word), {}
     stored = (runner.spec.truncation for runner in (one, other))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from tokenloom.checking.finding import Location
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import key
+from tokenloom.errors import Location
 from tokenloom.formats.config_files import CONFIG, TEMPLATE, TEMPLATE_FOLDER, TOKEN_MAP
 from tokenloom.formats.fields import Object
 from tokenloom.formats.loader import LoadedFiles
@@ -20,6 +20,8 @@ _MEMBERS = {"pre_tokenizer": "pretokenizers", "post_processor": "processors"}
 
 @dataclass
 class Context:
+    """The files and the config. The vocabulary may be missing, or too broken to run."""
+
     files: LoadedFiles
     config: Config
     """With the defaults of its class, where there is a vocabulary to confirm them."""
@@ -53,10 +55,10 @@ class Context:
 
     def at(self, path: str) -> Location:
         """In the vocabulary's own file."""
-        return Location(self.files.origin, path)
+        return Location(self.files.origin, json_path=path)
 
     def in_file(self, name: str, path: str) -> Location:
-        return Location(self.origins.get(name, self.files.name), path)
+        return Location(self.origins.get(name, self.files.name), json_path=path)
 
     def at_role(self, role: str) -> Location:
         in_map = TOKEN_MAP in self.files.config_files and role in self.documents[TOKEN_MAP]
@@ -85,9 +87,10 @@ class LoadedContext(Context):
         """What a program gets that reads only the vocabulary's file."""
         return self.runner.with_spec(self.spec)
 
-    def at_component(self, section: str, index: int) -> Location:
+    def component_path(self, section: str, index: int) -> str:
+        """The JSON path of one pre-tokenizer or post-processor."""
         chain = self.spec.pre_tokenizers if section == "pre_tokenizer" else self.spec.post_processors or ()
-        return self.at(f"$.{section}" if len(chain) == 1 else f"$.{section}.{_MEMBERS[section]}[{index}]")
+        return f"$.{section}" if len(chain) == 1 else f"$.{section}.{_MEMBERS[section]}[{index}]"
 
     def at_added_token(self, content: str, field: str | None = None) -> Location:
         """Where its flags come from."""

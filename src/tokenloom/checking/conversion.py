@@ -19,6 +19,8 @@ from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 
 class Conversion(msgspec.Struct, frozen=True, kw_only=True):
+    """What `convert` wrote, or why it did not."""
+
     written: list[str]
     """Empty if the ids would change."""
     texts_tried: int

@@ -7,12 +7,14 @@ from typing import NamedTuple
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Severity
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import counted
 from tokenloom.data import Document, in_batches
 from tokenloom.errors import TokenloomError
 from tokenloom.pickling import stored
+from tokenloom.wording import counted
 
 Corpus = Iterable[str] | Iterable[Document]
+
+CODES = ("corpus-refused", "corpus-dropped", "corpus-unknown", "corpus-changed")
 
 _LONGEST_EXAMPLE = 40
 
@@ -31,6 +33,8 @@ class _Share(NamedTuple):
 @stored
 @dataclass
 class Tally:
+    """Counts over a corpus."""
+
     texts: int = 0
     characters: int = 0
     bytes: int = 0
@@ -45,6 +49,8 @@ class Tally:
 
 @dataclass
 class Measurement:
+    """Encodes a corpus batch by batch, and keeps the counts."""
+
     runner: Runner
     with_round_trip: bool = True
     tally: Tally = field(default_factory=Tally)

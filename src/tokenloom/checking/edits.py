@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tokenloom.checking.finding import WorkingCopy
 from tokenloom.checking.runner import Runner
-from tokenloom.spec import Spec, models
+from tokenloom.spec import models
 
 Edit = Callable[[WorkingCopy], None]
 
@@ -23,32 +23,24 @@ def pieces_of(model: models.Unigram) -> list[tuple[str, Raw]]:
     return msgspec.json.decode(model.vocab, type=list[tuple[str, Raw]])
 
 
-def of_spec(change: Callable[[Spec], Spec]) -> Edit:
+def set_fields(**fields: Any) -> Edit:
     def edit(working: WorkingCopy) -> None:
         assert working.spec is not None
-        working.spec = change(working.spec)
+        working.spec = replace(working.spec, **fields)
 
     return edit
 
 
-def set_fields(**fields: Any) -> Edit:
-    return of_spec(lambda spec: replace(spec, **fields))
-
-
 def set_model_fields(**fields: Any) -> Edit:
-    return of_spec(lambda spec: replace(spec, model=replace(spec.model, **fields)))
+    def edit(working: WorkingCopy) -> None:
+        assert working.spec is not None
+        working.spec = replace(working.spec, model=replace(working.spec.model, **fields))
+
+    return edit
 
 
 def set_keys(file_name: str, values: Mapping[str, object]) -> Edit:
     return lambda working: working.documents.setdefault(file_name, {}).update(values)
-
-
-def together(*edits: Edit) -> Edit:
-    def edit(working: WorkingCopy) -> None:
-        for one in edits:
-            one(working)
-
-    return edit
 
 
 def with_entries(model: models.Model, entries: Mapping[str, int]) -> models.Model:

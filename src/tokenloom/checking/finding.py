@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from tokenloom.errors import Location
 from tokenloom.formats.fields import Object
 from tokenloom.pickling import exported
 from tokenloom.spec import Spec
@@ -49,17 +50,14 @@ class WorkingCopy:
 
 
 class Fix(Record, frozen=True):
+    """An edit that `repair` can make, and how it reports that."""
+
     description: str
     edit: Callable[[WorkingCopy], None]
     is_safe: bool
     """It moves no id, and changes the ids of no text that encoded correctly."""
     choice: str | None = None
     """Its name, where the user has to say which of several readings is meant."""
-
-
-class Location(Record, frozen=True):
-    file: str
-    path: str
 
 
 class Evidence(Record, frozen=True):
@@ -70,11 +68,14 @@ class Evidence(Record, frozen=True):
 
 
 class Diagnostic(Record, frozen=True):
+    """What a rule yields: a Finding that still has its fixes."""
+
     code: str
     severity: Severity
     location: Location
     message: str
     advice: str
+    """What the user should do, which becomes `Finding.fix`."""
     evidence: Evidence | None = None
     fixes: tuple[Fix, ...] = ()
     amount: tuple[int, int] | None = None
@@ -84,8 +85,8 @@ class Diagnostic(Record, frozen=True):
         return Finding(
             code=self.code,
             severity=self.severity,
-            file=self.location.file,
-            path=self.location.path,
+            file=self.location.file or "",
+            path=self.location.json_path or "$",
             message=self.message,
             example=self.evidence.example if self.evidence else None,
             observed=self.evidence.observed if self.evidence else None,

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context, LoadedContext
-from tokenloom.checking.finding import Diagnostic, Fix, Location
+from tokenloom.checking.finding import Diagnostic, Fix
 from tokenloom.checking.rules import merges
 from tokenloom.checking.runner import Runner
 from tokenloom.core import Core
-from tokenloom.errors import LoadError
+from tokenloom.errors import LoadError, Location
 from tokenloom.formats import config_json
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TEMPLATE, TOKEN_MAP
 from tokenloom.formats.folders import File, Folder, LocalFolder
@@ -26,8 +26,9 @@ from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
-CODES = ("malformed-file", "bad-merge")
-"""Those of the diagnostics found here that have fixes."""
+FIXABLE = ("malformed-file", "bad-merge")
+INEXACT = ("custom-splitter", "inexact-format")
+CODES = (*FIXABLE, *INEXACT, "not-a-tokenizer", "unreadable-file", "invalid-field", "no-vocabulary")
 
 _IN_MEMORY = "<tokenizer>"
 _NO_FAULT_OF_THE_FILE = ("cannot be read (", "does not say how text is split")
@@ -36,40 +37,31 @@ _OPTIONAL_SECTIONS = ("decoder", "post_processor", "truncation", "padding", "ver
 _SECTIONS = (*_OPTIONAL_SECTIONS, "normalizer", "pre_tokenizer", "added_tokens")
 
 
-@dataclass
-class LenientResult:
-    context: Context | None
-    diagnostics: list[Diagnostic]
-    is_whole: bool = True
-    """Nothing was left out, so writing the Spec of the context's files would lose nothing."""
-
-
 def read(
     source: Source | Tokenizer | LocalFolder, config: Source | None, revision: str | None
-) -> LenientResult:
+) -> tuple[Context | None, list[Diagnostic], bool]:
+    """What could be read, what failed, and whether nothing was left out."""
     if isinstance(source, Tokenizer):
         if config is not None or revision is not None:
-            raise LoadError("`config` and `revision` are for a file or a name. Pass them to `load`.")
-        return LenientResult(_of_tokenizer(source), [])
+            raise LoadError("`config` and `revision` are for a file or a name.", hint="Pass them to `load`.")
+        return _of_tokenizer(source), [], True
     if isinstance(source, LocalFolder):
         place: File | Folder = source
         name = source.origin
     else:
         place, name = locate(source, revision), os.fspath(source)
     folder = _LenientFolder(place)
-    parts = folder.read(name, config)
-    if parts is None:
-        return LenientResult(None, folder.diagnostics, is_whole=False)
-    context = folder.with_documents(parts)
-    folder.diagnostics += _of_load_warnings(parts)
-    if parts.spec is None and not folder.diagnostics:
-        folder.diagnostics.append(_no_vocabulary(parts, place))
-        if folder.diagnostics[0].severity == "error":
-            return LenientResult(None, folder.diagnostics, is_whole=False)
-    loaded = folder.compiled(context) if parts.spec is not None else None
-    return LenientResult(
-        loaded if loaded and folder.is_faithful else context, folder.diagnostics, folder.is_whole
-    )
+    files, found = folder.read(name, config), folder.diagnostics
+    if files is None:
+        return None, found, False
+    context = folder.with_documents(files)
+    found += _of_load_warnings(files)
+    if files.spec is None and not found:
+        found.append(_no_vocabulary(files, place))
+        if found[0].severity == "error":
+            return None, found, False
+    loaded = folder.compiled(context) if files.spec is not None else None
+    return loaded if loaded and folder.is_faithful else context, found, folder.is_whole
 
 
 def _of_tokenizer(tokenizer: Tokenizer) -> LoadedContext:
@@ -178,12 +170,12 @@ class _LenientFolder:
         # Beside a single file, its partner may be the one at fault.
         origin = file.origin if _blames(str(error), file.origin) else str(error).partition(": ")[0]
         diagnostic = _of_error(error, origin, "not-a-tokenizer")
-        patch = _patch(file, diagnostic.location.path)
+        patch = _patch(file, diagnostic.location.json_path or "$")
         self._patched, is_fixed = patch or (None, False)
         self._has_vocabulary = patch is not None
-        self.is_faithful &= is_fixed or _section(diagnostic.location.path) in _OPTIONAL_SECTIONS
+        self.is_faithful &= is_fixed or _section(diagnostic.location.json_path or "$") in _OPTIONAL_SECTIONS
         self.is_whole &= is_fixed
-        if diagnostic.location.path == "$.model.merges":
+        if diagnostic.location.json_path == "$.model.merges":
             fix = Fix("wrote the empty `merges` as a list", edits.set_fields(), is_safe=True)
             diagnostic = replace(diagnostic, code="bad-merge", fixes=(fix,) if is_fixed else ())
             diagnostic = replace(diagnostic, advice="Write the merges as a list of pairs.")
@@ -247,7 +239,7 @@ def _of_error(error: LoadError, origin: str, code: str) -> Diagnostic:
     cause, *rest = re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)
     message = f"The file cannot be loaded: {cause}"
     return Diagnostic(
-        code, "error", Location(origin, path), message, rest[0] if rest else "Get a fresh copy."
+        code, "error", Location(origin, json_path=path), message, rest[0] if rest else "Get a fresh copy."
     )
 
 
@@ -259,7 +251,7 @@ def _of_load_warnings(parts: LoadedFiles) -> list[Diagnostic]:
     }
     diagnostics = []
     for remark in parts.warnings:
-        place = Location(parts.origin, remark.path)
+        place = Location(parts.origin, json_path=remark.path)
         cause, *rest = re.split(
             r"(?<=\.) (?=[A-Z])", remark.message[0].upper() + remark.message[1:], maxsplit=1
         )
@@ -282,12 +274,12 @@ def _no_vocabulary(parts: LoadedFiles, place: File | Folder) -> Diagnostic:
     advice = f"Put the model's {TOKENIZER_FILE} beside it, or check that file with this one as `--config`."
     if isinstance(place, File) and "config" not in place.path.name.lower():
         message = "The file cannot be loaded: this is a tokenizer's config, which has no vocabulary."
-        return Diagnostic("not-a-tokenizer", "error", Location(parts.name, "$"), message, advice)
+        return Diagnostic("not-a-tokenizer", "error", Location(parts.name, json_path="$"), message, advice)
     return Diagnostic(
         "no-vocabulary",
         # Whoever names a config knows that it has none.
         "note" if isinstance(place, File) else "warning",
-        Location(parts.name, "$"),
+        Location(parts.name, json_path="$"),
         "There is a config but no vocabulary, so nothing can be encoded and only the config was checked.",
         advice,
     )

@@ -10,11 +10,12 @@ from pathlib import Path
 import msgspec
 
 from tokenloom.atomic import write_files
-from tokenloom.checking import codes, lenient_load
+from tokenloom.checking import lenient_load
 from tokenloom.checking.api import Report, run_rules
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Finding, Fix, WorkingCopy
-from tokenloom.errors import TokenloomError, warn
+from tokenloom.checking.registry import parse_codes
+from tokenloom.errors import Hint, Location, TokenloomError, warn
 from tokenloom.formats import outputs, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
 from tokenloom.formats.folders import File, LocalFolder
@@ -22,15 +23,14 @@ from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.pickling import exported, stored
 from tokenloom.tokenizer import Tokenizer, core_of
 
-# These hold for the copy too, although nothing in its files shows them any more.
-_INHERITED = ("custom-splitter", "inexact-format")
-
 Choices = dict[str, str | None]
 Step = list[tuple[Diagnostic, Fix]]
 
 
 @stored
 class Change(msgspec.Struct, frozen=True, kw_only=True):
+    """One fix that `repair` made."""
+
     code: str
     """Of the finding that it answers."""
     description: str
@@ -39,6 +39,8 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
 
 @exported
 class Repair(msgspec.Struct, frozen=True, kw_only=True):
+    """What `repair` changed, and what is left."""
+
     written: bool
     """False if too little of the source could be read to copy it faithfully."""
     changes: list[Change]
@@ -63,12 +65,17 @@ def repair(
 
     Safe fixes are always made: they move no id, and change the ids of no text that encoded correctly.
 
-    fix: the codes of opt-in fixes to make too. Where a finding has `choices`, write `code=choice`.
-    ignore: codes to neither fix nor report.
-    overwrite: write into a folder that has files, in the place of its tokenizer and config files.
+    Args:
+        source: Anything that `check` takes.
+        output: The folder to write.
+        fix: The codes of opt-in fixes to make too. Where a finding has `choices`, write `code=choice`.
+        ignore: Codes to neither fix nor report.
+        config: A config file or folder to use in the place of the source's own.
+        revision: A branch, tag or commit on the Hub.
+        overwrite: Write into a folder that has files, in the place of its tokenizer and config files.
     """
-    choices = {word.partition("=")[0]: word.partition("=")[2] or None for word in codes.named(fix, True)}
-    ignored = codes.named(ignore)
+    choices = {word.partition("=")[0]: word.partition("=")[2] or None for word in parse_codes(fix, True)}
+    ignored = parse_codes(ignore)
     target = _free_output(output, overwrite)
     before = run_rules(source, config, revision)
     if before.context is None or not before.is_whole:
@@ -84,12 +91,9 @@ def repair(
         _publish(folder.path, target)
     for code in choices.keys() - {change.code for change in changes}:
         warn(f"nothing was changed for {code}: no finding with that code has a fix here.")
-    left = {diagnostic.code for diagnostic in after.diagnostics}
-    after.diagnostics += (
-        diagnostic
-        for diagnostic in before.diagnostics
-        if diagnostic.code in _INHERITED and diagnostic.code not in left
-    )
+    # These hold for the copy too, although nothing in its files shows them any more.
+    inherited = set(lenient_load.INEXACT) - {one.code for one in after.diagnostics}
+    after.diagnostics += (one for one in before.diagnostics if one.code in inherited)
     return Repair(
         written=True,
         changes=changes,
@@ -100,13 +104,14 @@ def repair(
 
 def _free_output(output: Source, overwrite: bool) -> Path:
     target = outputs.path_of(output)
+    location, advice = Location(str(target)), "Name a new or empty folder"
     if outputs.is_one_file(target) or os.path.isfile(target):  # noqa: PTH113  (pathlib can raise)
-        raise TokenloomError(f"{target}: repair writes a folder, not a file. Name a new or empty folder.")
+        raise TokenloomError("repair writes a folder, not a file.", location=location, hint=f"{advice}.")
     outputs.check_writable(target, target)
     if not overwrite and LocalFolder(target, str(target)).names():
+        hint = Hint(advice + ", or pass {option}.", "overwrite=True", f"{advice}.")
         raise TokenloomError(
-            f"{target}: this exists, and repair replaces nothing unasked. Name a new or empty folder, or "
-            "pass overwrite=True."
+            "this exists, and repair replaces nothing unasked.", location=location, hint=hint
         )
     return target
 
@@ -141,7 +146,9 @@ def _apply_fixes(folder: LocalFolder, choices: Choices, ignored: list[str]) -> t
             and _change(diagnostic, fix) not in changes
         ]
         # What was wrong with the spelling goes all at once, with the first rewrite of the file.
-        of_reading = [(diagnostic, fix) for diagnostic, fix in step if diagnostic.code in lenient_load.CODES]
+        of_reading = [
+            (diagnostic, fix) for diagnostic, fix in step if diagnostic.code in lenient_load.FIXABLE
+        ]
         # Other fixes would take the merges that were left out for the whole model.
         is_stuck = any(diagnostic.code == "bad-merge" for diagnostic in state.diagnostics)
         step = of_reading if of_reading or is_stuck else step[:1]
@@ -161,9 +168,8 @@ def _chosen(diagnostic: Diagnostic, choices: Choices) -> Fix | None:
     if len(fitting) == 1:
         return fitting[0]
     ways = " or ".join("=".join(filter(None, (diagnostic.code, fix.choice))) for fix in diagnostic.fixes)
-    raise TokenloomError(
-        f"{diagnostic.location.file}: {diagnostic.message} Say what is meant, with the fix {ways}."
-    )
+    hint = f"Say what is meant, with the fix {ways}."
+    raise TokenloomError(diagnostic.message, location=diagnostic.location, hint=hint)
 
 
 def _change(diagnostic: Diagnostic, fix: Fix) -> Change:

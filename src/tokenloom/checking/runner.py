@@ -1,11 +1,13 @@
 """Runs a tokenizer on trial texts: no warning, no exception, and the same ids every time."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from tokenloom.checking.finding import Evidence
 from tokenloom.checking.wording import id_list
 from tokenloom.compiler import compile_spec
+from tokenloom.compiler.post_processors import Run, process
 from tokenloom.core import Core
 from tokenloom.decoding.steps import mapped_bytes
 from tokenloom.errors import EncodeError
@@ -26,12 +28,15 @@ class Outcome(NamedTuple):
 
 
 class Runner:
+    """A tokenizer, with the questions that rules and comparisons ask of it."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         # The caller's own object must still give its one warning about dropped characters.
         self.core = core_of(tokenizer).fork()
         self.tokenizer = wrap(self.core)
         self.program = self.core.program
         self.spec = self.program.spec
+        self.id_bound = self.core.id_bound
 
     @lazy
     def _unguarded(self) -> Tokenizer:
@@ -97,9 +102,27 @@ class Runner:
         """The model's own, without the added tokens."""
         return self.program.model.vocabulary.to_dict()
 
+    def layout(self, texts: int = 1) -> tuple[Run, ...] | None:
+        """The post-processor's ids and the texts, in order. None if it fails."""
+        try:
+            return process(self.spec.post_processors, [[(0, 1)]] * texts, add_special_tokens=True).runs
+        except EncodeError:
+            return None
+
     @lazy
-    def id_bound(self) -> int:
-        return max(self.program.model.vocabulary.id_bound, max(self.program.added.tokens, default=-1) + 1)
+    def prefix_ids(self) -> list[int]:
+        """What the post-processor puts before one text."""
+        return [id for run in takewhile(lambda run: run.text is None, self.layout() or ()) for id in run.ids]
+
+    @lazy
+    def suffix_ids(self) -> list[int]:
+        return [id for run in self.layout() or () for id in run.ids][len(self.prefix_ids) :]
+
+    @lazy
+    def sample_text(self) -> str:
+        """A letter or digit that it has a token for, if there is one."""
+        known = (text for text in ("a", "A", "1") if self.ids(text) not in ([], [self.unknown_id]))
+        return next(known, "a" if self.run("a").ids is not None else "")
 
     @lazy
     def unknown_id(self) -> int | None:

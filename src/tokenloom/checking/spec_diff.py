@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -11,14 +11,13 @@ from msgspec.structs import asdict, replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import and_others, counted, listed
+from tokenloom.checking.wording import and_others, listed
 from tokenloom.compiler import added
-from tokenloom.compiler.post_processors import process
-from tokenloom.errors import EncodeError
 from tokenloom.formats.components import write_component
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import AddedToken, decoders, models, post_processors, pre_tokenizers
 from tokenloom.spec.record import Component
+from tokenloom.wording import counted
 
 Area = Literal["pipeline", "vocabulary", "specials", "chat template"]
 
@@ -29,6 +28,8 @@ _FLAGS = ("special", "normalized", "lstrip", "rstrip", "single_word")
 
 
 class Mismatch(NamedTuple):
+    """A Difference, with what the search for an example needs."""
+
     area: Area
     part: str
     first: str
@@ -121,9 +122,7 @@ def _post_processing(first: Runner, second: Runner) -> Iterator[Mismatch]:
 
 def _wrapping(runner: Runner, count: int) -> list[tuple[int | str, int]] | None:
     """Each id or text in order, with its type id. None if the post-processor fails."""
-    try:
-        runs = process(runner.spec.post_processors, [[(0, 1)]] * count, True).runs
-    except EncodeError:
+    if (runs := runner.layout(count)) is None:
         return None
     return [
         (slot, run.type_id)
@@ -268,10 +267,6 @@ def _collisions(runner: Runner) -> dict[str, list[str]]:
 
 
 def _roles(first: Runner, second: Runner) -> Iterator[Mismatch]:
-    def compared(part: str, value: Callable[[Runner], str]) -> Iterator[Mismatch]:
-        if value(first) != value(second):
-            yield Mismatch("specials", part, value(first), value(second), decides_ids=False)
-
     def holder(runner: Runner, role: str) -> str:
         token = runner.core.config.special_tokens.get(role)
         id = getattr(runner.tokenizer, f"{role}_id", None if token is None else runner.program.id_of(token))
@@ -283,7 +278,9 @@ def _roles(first: Runner, second: Runner) -> Iterator[Mismatch]:
             # A file that pads does so with the config's token.
             pads = role == "pad_token" and first.spec.padding is not None
             yield Mismatch("specials", role, own, others, decides_ids=pads)
-    yield from compared("model_max_length", lambda runner: _json(runner.tokenizer.max_length))
+    own, others = (_json(runner.tokenizer.max_length) for runner in (first, second))
+    if own != others:
+        yield Mismatch("specials", "model_max_length", own, others, decides_ids=False)
     for side, stored in (("padding_side", first.spec.padding), ("truncation_side", first.spec.truncation)):
         own, others = (getattr(runner.core.config, side) for runner in (first, second))
         if own != others and (stored is not None or "left" in (own, others)):
@@ -298,17 +295,14 @@ def _chat_templates(first: Runner, second: Runner) -> Iterator[Mismatch]:
             yield Mismatch("chat template", name, _presence(own), _presence(others), decides_ids=False)
         # Jinja drops one newline at the end, which a template's own file often has.
         elif own.removesuffix("\n") != others.removesuffix("\n"):
-            yield Mismatch("chat template", name, *_first_change(own, others), decides_ids=False)
+            at = shared_start(own, others)
+            line = own.count("\n", 0, at) + 1
+            changes = (f"line {line} has {excerpt(text, at)}" for text in (own, others))
+            yield Mismatch("chat template", name, next(changes), next(changes), decides_ids=False)
 
 
 def _presence(template: str | None) -> str:
     return "none" if template is None else counted(len(template), "character")
-
-
-def _first_change(one: str, other: str) -> tuple[str, str]:
-    at = shared_start(one, other)
-    line = one.count("\n", 0, at) + 1
-    return f"line {line} has {excerpt(one, at)}", f"line {line} has {excerpt(other, at)}"
 
 
 def shared_start(one: Sequence[object], other: Sequence[object]) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from tokenloom.formats.fields import quoted
+from tokenloom.wording import counted
 
 T = TypeVar("T")
 
@@ -18,16 +19,13 @@ def listed(items: Sequence[T], spell: Callable[[T], str] = quoted, *, most: int 
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def and_others(count: int, noun: str) -> str:
     """For a sentence about the first of `count` cases."""
     return f" (likewise {counted(count - 1, f'more {noun}')})" if count > 1 else ""
 
 
 def id_list(ids: Sequence[int]) -> str:
+    """`[1, 2, 3]`, cut short if it is long."""
     return f"[{', '.join(map(str, ids[:_MOST_IDS]))}{', ...' * (len(ids) > _MOST_IDS)}]"
 
 

@@ -11,11 +11,11 @@ import msgspec
 from typer import Option
 
 from tokenloom.checking.finding import SEVERITIES, Finding
-from tokenloom.checking.wording import counted
 from tokenloom.cli import terminal
 from tokenloom.cli.inputs import Texts
 from tokenloom.data import Document, Format
 from tokenloom.errors import TokenloomError
+from tokenloom.wording import counted
 
 Ignore = Annotated[
     list[str] | None,

@@ -1,17 +1,23 @@
 """What a chat template loses or garbles, found by rendering chats of marker words."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tokenloom.checking import trial_chats as trial
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Severity
-from tokenloom.checking.rules import eos, post_processor
+from tokenloom.checking.rules import eos
 from tokenloom.checking.trial_chats import Chat
 from tokenloom.checking.wording import and_others, id_list, listed
 from tokenloom.errors import ChatError
 from tokenloom.formats.fields import quoted
+
+CODES = (
+    *("chat-template-fails", "chat-drops-message", "chat-drops-tools", "chat-prints-python"),
+    *("chat-ignores-generation-prompt", "chat-token-missing", "chat-loses-newline"),
+    *("doubled-bos", "chat-doubles-bos", "turn-end-not-eos"),
+)
 
 _CONTROL_TOKEN = re.compile(r"<[|｜][^<>\s]{1,64}[|｜]>|<(?:start|end)_of_\w{1,32}>")
 _NAMES_THE_ASSISTANT = re.compile(r"assistant|model|chatbot|\bbot\b", re.IGNORECASE)
@@ -44,9 +50,8 @@ def check(context: Context) -> Iterator[Diagnostic]:
     config = context.config
     if not config.chat_templates:
         return
-    invalid = list(_invalid(context))
-    yield from invalid
-    if invalid:
+    if invalid := list(_invalid(context)):
+        yield from invalid
         return
     try:
         parts = trial.QUESTION not in trial.render(config, trial.PROMPT)
@@ -59,7 +64,6 @@ def check(context: Context) -> Iterator[Diagnostic]:
         if all(trial.attempt(config, chat) is None for chat in (trial.WITH_SYSTEM, trial.WITH_TOOLS)):
             yield _fails(context, failure)
         return
-    rules: tuple[Callable[[_Trial], Iterator[Diagnostic]], ...]
     rules = (_messages, _parts, _tools, _generation_prompt, _tokens, _newlines, _doubled_bos)
     yield from (diagnostic for rule in rules for diagnostic in rule(_Trial(context, parts)))
     yield from eos.of_template(context, parts)
@@ -226,7 +230,7 @@ def _doubled_bos(run: _Trial) -> Iterator[Diagnostic]:
         message = f"The template opens every chat with {quoted(bos)} twice."
         advice = "Keep one, unless the model was trained with both."
         yield run.diagnostic("doubled-bos", "warning", trial.PROMPT, message, advice)
-    elif isinstance(context, LoadedContext) and (prefix := post_processor.prefix_ids(context.runner)):
+    elif isinstance(context, LoadedContext) and (prefix := context.runner.prefix_ids):
         ids = context.runner.ids(text, post_process=True)
         if ids[len(prefix) : len(prefix) + 1] == prefix[-1:]:
             token = context.runner.program.token_of(prefix[-1])

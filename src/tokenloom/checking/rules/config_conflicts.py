@@ -8,11 +8,11 @@ from msgspec.structs import asdict, replace
 from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
-from tokenloom.checking.rules import hf_class, post_processor
 from tokenloom.checking.rules.specials import set_flags
 from tokenloom.checking.wording import and_others, id_list, listed
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.hf_classes.rebuild import rebuilding_class
 from tokenloom.formats.loader import TOKENIZER_FILE
 from tokenloom.spec import AddedToken, post_processors
 from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
@@ -30,12 +30,12 @@ def added_tokens(context: LoadedContext) -> Iterator[Diagnostic]:
 
 def bos_and_eos(context: LoadedContext) -> Iterator[Diagnostic]:
     runner, config = context.runner, context.config
-    for role, side in (("bos", post_processor.prefix_ids), ("eos", post_processor.suffix_ids)):
+    for role, side in (("bos", runner.prefix_ids), ("eos", runner.suffix_ids)):
         setting, token = f"add_{role}_token", config.special_tokens.get(f"{role}_token")
         wanted = config.raw.get(setting)
         if not isinstance(wanted, bool) or token is None or (id := runner.program.id_of(token)) is None:
             continue
-        if wanted == (id in side(runner)):
+        if wanted == (id in side):
             continue
         spelled = str(not wanted).lower()
         edit = edits.set_keys(CONFIG, {setting: not wanted})
@@ -50,7 +50,7 @@ def bos_and_eos(context: LoadedContext) -> Iterator[Diagnostic]:
             f"The config says {'to add' if wanted else 'not to add'} {quoted(token)}, but the post-processor "
             f"{'does not' if wanted else 'does'}, and it decides here and in transformers 5.",
             f"Follow the model's training: set `{setting}` to {spelled}, or change the post-processor.",
-            runner.show(post_processor.sample_text(runner), post_process=True),
+            runner.show(runner.sample_text, post_process=True),
             tuple(fixes),
         )
 
@@ -86,7 +86,8 @@ def _only_in_config(context: LoadedContext) -> Iterator[Diagnostic]:
 
 def _only_in_file(context: LoadedContext) -> Iterator[Diagnostic]:
     config, runner = context.config, context.runner
-    if "added_tokens_decoder" not in context.documents.get(CONFIG, {}) or not hf_class.rebuilds(context):
+    has_table = "added_tokens_decoder" in context.documents.get(CONFIG, {})
+    if not has_table or rebuilding_class(config, runner.is_byte_level) is None:
         return
     known = {*(t.content for t in config.added_tokens), *config.special_tokens.values()}
     known.update(config.extra_special_tokens, [""])

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from tokenloom import _kernel
 from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
@@ -11,10 +9,16 @@ from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
 from tokenloom.checking.probes import BYTE_SYMBOLS, CHARACTERS, UTF8_BYTES
 from tokenloom.checking.rules import mangled_bytes
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import counted, listed
+from tokenloom.checking.wording import listed
 from tokenloom.compiler import normalizers, steps
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import models, pre_tokenizers
+from tokenloom.wording import counted
+
+CODES = (
+    *("empty-vocabulary", "damaged-vocabulary", "dropped-text", "unencodable-text"),
+    *("missing-bytes", "unused-unknown-token", "removed-text"),
+)
 
 _USUAL_UNKNOWN_TOKENS = ("<unk>", "[unk]", "<|unk|>", "<unknown>")
 _MOST_RESERVED_TOKENS = 64
@@ -181,7 +185,7 @@ def _removed(context: LoadedContext) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "removed-text",
             "warning",
-            context.at_component("pre_tokenizer", keepers[0]),
+            context.at(context.component_path("pre_tokenizer", keepers[0])),
             f"The split pattern keeps only what it matches, and does not match {listed(removed)} of the "
             "characters tried, so they vanish from the text.",
             "Make the pattern match every character, or use the behavior 'Isolated' without `invert`.",
@@ -246,12 +250,11 @@ def _add_bytes(runner: Runner, tokens: list[str]) -> Fix:
 
 def _use_unknown(runner: Runner, token: str, is_safe: bool) -> Fix:
     def edit(working: WorkingCopy) -> None:
-        assert working.spec is not None
         model, ids = runner.spec.model, runner.vocabulary
         if token not in ids:
             model, ids = edits.grown(runner, [token])
         fields = {"unk_id": ids[token]} if _is_unigram(runner) else {"unk_token": token}
-        working.spec = replace(working.spec, model=replace(working.spec.model, vocab=model.vocab, **fields))
+        edits.set_model_fields(vocab=model.vocab, **fields)(working)
 
     return Fix(f"made {quoted(token)} the model's unknown token", edit, is_safe)
 

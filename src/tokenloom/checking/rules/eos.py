@@ -34,7 +34,7 @@ def without_template(context: Context) -> Iterator[Diagnostic]:
     # A base model may have a spare token for turns, and rightly stop at the end of a text.
     if config.special_tokens.get("eos_token") == config.special_tokens.get("bos_token"):
         closers += filter(_ENDS_A_TURN.search, tokens)
-    if closers and _stops(context)[0].keys().isdisjoint(tokens[token] for token in closers):
+    if closers and set(_stops(context)[0]).isdisjoint(tokens[token] for token in closers):
         yield _does_not_stop(context, closers[0], "By its name, a", None)
 
 
@@ -46,7 +46,7 @@ def of_template(context: Context, parts: bool) -> Iterator[Diagnostic]:
     # Some templates add EOS after the last turn's own closing token, where no model would write it.
     reached = [*closing[:1], *inner]
     marks = [t for t in (*closing, *inner) if t in context.special_ids or _ENDS_A_TURN.search(t)]
-    if marks and _stops(context)[0].keys().isdisjoint(context.added_ids[t] for t in (*reached, marks[0])):
+    if marks and set(_stops(context)[0]).isdisjoint(context.added_ids[t] for t in (*reached, marks[0])):
         chat, text = (chats[0], last) if marks[0] in closing else (chats[1], between)
         evidence = Evidence(chat.as_json(), f"renders {quoted(text)} after the answer")
         yield _does_not_stop(context, marks[0], "The", evidence)
@@ -56,13 +56,13 @@ def _after_answer(context: Context, chat: Chat) -> str:
     return (attempt(context.config, chat) or "").partition(ANSWER)[2].partition(FOLLOW_UP)[0]
 
 
-def _stops(context: Context) -> tuple[dict[int, None], str | None]:
+def _stops(context: Context) -> tuple[list[int], str | None]:
     """The ids at which transformers stops, and the file that lists them."""
     for name in (GENERATION_CONFIG, MODEL_CONFIG):
         if ids := ids_in(context.documents.get(name, {}).get("eos_token_id")):
-            return dict.fromkeys(ids), name
+            return list(dict.fromkeys(ids)), name
     id = context.added_ids.get(context.config.special_tokens.get("eos_token", ""))
-    return ({} if id is None else {id: None}), None
+    return ([] if id is None else [id]), None
 
 
 def _does_not_stop(context: Context, closer: str, lead_in: str, evidence: Evidence | None) -> Diagnostic:

@@ -1,29 +1,26 @@
 """Merges that keep a BPE from loading."""
 
 from collections.abc import Container
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from tokenloom.checking import edits
-from tokenloom.checking.finding import Diagnostic, Fix, Location
-from tokenloom.checking.wording import and_others, counted
+from tokenloom.checking.finding import Diagnostic, Fix
+from tokenloom.checking.wording import and_others
+from tokenloom.errors import Location
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import models
+from tokenloom.wording import counted
 
 Pair = tuple[str, str]
 
 _LONGEST_REREAD = 1000
 
 
-class Sorted(NamedTuple):
-    model: models.BPE
-    """Without the bad merges, so that the other rules can run."""
-    diagnostic: Diagnostic | None
-
-
-def filter_merges(model: models.BPE, file: str) -> Sorted:
+def filter_merges(model: models.BPE, file: str) -> tuple[models.BPE, Diagnostic | None]:
+    """The model without its bad merges, so that the other rules can run, and what is wrong with them."""
     vocabulary = msgspec.json.decode(model.vocab)
     prefix = model.continuing_subword_prefix or ""
     kept: list[Pair] = []
@@ -44,7 +41,7 @@ def filter_merges(model: models.BPE, file: str) -> Sorted:
             is_fixed = False
     runnable = replace(model, merges=edits.raw(kept))
     if not bad:
-        return Sorted(runnable, None)
+        return runnable, None
     index, merge = bad[0]
     pair = _as_pair(merge)
     problem = "is not two tokens"
@@ -55,14 +52,14 @@ def filter_merges(model: models.BPE, file: str) -> Sorted:
     diagnostic = Diagnostic(
         "bad-merge",
         "error",
-        Location(file, f"$.model.merges[{index}]"),
+        Location(file, json_path=f"$.model.merges[{index}]"),
         f"The merge {quoted(merge)} {problem}, so the file cannot be loaded{and_others(len(bad), 'merge')}.",
         "Write each as a pair: only one reading fits the vocabulary."
         if is_fixed
         else "Get the vocabulary and the merges from the same training run.",
         fixes=(fix,) if is_fixed else (),
     )
-    return Sorted(runnable, diagnostic)
+    return runnable, diagnostic
 
 
 def _as_pair(merge: object) -> Pair | None:

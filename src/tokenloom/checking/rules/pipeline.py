@@ -8,13 +8,14 @@ from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.probes import PHRASES
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import counted, id_list
+from tokenloom.checking.wording import id_list
 from tokenloom.compiler import pre_tokenizers as lowering
 from tokenloom.compiler import steps
 from tokenloom.decoding.steps import mapped_bytes
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import decoders, models, pre_tokenizers
+from tokenloom.wording import counted
 
 _TOKENS_SAMPLED = 20_000
 # Healthy files have up to 1.1%. gpt-oss with Llama 3's pattern has 5.6%.
@@ -42,7 +43,7 @@ def split_pattern(context: LoadedContext) -> Iterator[Diagnostic]:
     yield Diagnostic(
         "wrong-split-pattern",
         "warning",
-        context.at_component("pre_tokenizer", patterned[0]),
+        context.at(context.component_path("pre_tokenizer", patterned[0])),
         f"The pre-tokenizer cuts through {len(cut) / len(texts):.1%} of the vocabulary's tokens, so the "
         "vocabulary was probably trained with another, and the model gets ids that it did not learn.",
         "Use the split pattern that the vocabulary was trained with.",

@@ -36,12 +36,9 @@ def remote_code(context: Context) -> Iterator[Diagnostic]:
 
     def edit(working: WorkingCopy) -> None:
         del working.documents[CONFIG]["auto_map"]
+        generic_class(context)(working)
 
-    fix = Fix(
-        f"deleted `auto_map`, and set the class to {GENERIC_CLASS}",
-        edits.together(edit, generic_class(context)),
-        is_safe=False,
-    )
+    fix = Fix(f"deleted `auto_map`, and set the class to {GENERIC_CLASS}", edit, is_safe=False)
     yield Diagnostic(
         "remote-code",
         "warning",

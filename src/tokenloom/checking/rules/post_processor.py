@@ -9,8 +9,6 @@ from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import key
-from tokenloom.compiler.post_processors import Run, process
-from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import post_processors
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
@@ -20,7 +18,7 @@ def template_ids(context: LoadedContext) -> Iterator[Diagnostic]:
     runner = context.runner
     processors = runner.spec.post_processors or ()
     for index, processor in enumerate(processors):
-        location = context.at_component("post_processor", index)
+        base = context.component_path("post_processor", index)
         fixed = _with_true_ids(processor, runner)
         edit = edits.set_fields(post_processors=(*processors[:index], fixed, *processors[index + 1 :]))
         for path, token, id in _written(processor):
@@ -30,7 +28,7 @@ def template_ids(context: LoadedContext) -> Iterator[Diagnostic]:
             yield Diagnostic(
                 "wrong-template-id",
                 "error",
-                replace(location, path=location.path + path),
+                context.at(base + path),
                 _about_wrong_id(runner, "The post-processor", token, id),
                 "Add the token, or name one that exists." if true_id is None else f"Write the id {true_id}.",
                 _evidence(runner, id),
@@ -42,7 +40,7 @@ def template_ids(context: LoadedContext) -> Iterator[Diagnostic]:
             for name, slots, wanted in (("single", processor.single, "A"), ("pair", processor.pair, "AB")):
                 texts = {slot.id for slot in slots if isinstance(slot, SequenceSlot)}
                 if texts != set(wanted):
-                    yield _misplaced_text(context, f"{location.path}.{name}", wanted)
+                    yield _misplaced_text(context, f"{base}.{name}", wanted)
 
 
 def padding_id(context: LoadedContext) -> Iterator[Diagnostic]:
@@ -66,7 +64,7 @@ def padding_id(context: LoadedContext) -> Iterator[Diagnostic]:
 
 def doubled_bos(context: LoadedContext) -> Iterator[Diagnostic]:
     runner = context.runner
-    ids = prefix_ids(runner)
+    ids = runner.prefix_ids
     if len(ids) > 1 and ids[0] == ids[1]:
         yield Diagnostic(
             "doubled-bos",
@@ -74,39 +72,8 @@ def doubled_bos(context: LoadedContext) -> Iterator[Diagnostic]:
             context.at("$.post_processor"),
             f"The post-processor opens every text with {quoted(runner.program.token_of(ids[0]))} twice.",
             "Keep one, unless the model was trained with both.",
-            runner.show(sample_text(runner), post_process=True),
+            runner.show(runner.sample_text, post_process=True),
         )
-
-
-def sample_text(runner: Runner) -> str:
-    known = (text for text in ("a", "A", "1") if runner.ids(text) not in ([], [runner.unknown_id]))
-    return next(known, "a" if runner.run("a").ids is not None else "")
-
-
-def prefix_ids(runner: Runner) -> list[int]:
-    """What the post-processor puts before one text."""
-    return _wrapping(runner)[0]
-
-
-def suffix_ids(runner: Runner) -> list[int]:
-    return _wrapping(runner)[1]
-
-
-def keeps_text(runner: Runner) -> bool:
-    return any(run.text is not None for run in _runs(runner))
-
-
-def _runs(runner: Runner) -> tuple[Run, ...]:
-    try:
-        return process(runner.spec.post_processors, [[(0, 1)]], add_special_tokens=True).runs
-    except EncodeError:
-        return ()
-
-
-def _wrapping(runner: Runner) -> tuple[list[int], list[int]]:
-    runs = _runs(runner)
-    place = next((index for index, run in enumerate(runs) if run.text is not None), len(runs))
-    return [id for run in runs[:place] for id in run.ids], [id for run in runs[place:] for id in run.ids]
 
 
 def _written(processor: PostProcessor) -> list[tuple[str, str, int | None]]:
@@ -163,7 +130,7 @@ def _about_wrong_id(runner: Runner, writer: str, token: str, id: int | None) -> 
 
 
 def _evidence(runner: Runner, id: int | None) -> Evidence:
-    text = sample_text(runner)
+    text = runner.sample_text
     single = runner.run(text, post_process=True).ids
     return runner.show(text, post_process=True) if single is None or id in single else _as_pair(runner, text)
 
@@ -177,7 +144,7 @@ def _as_pair(runner: Runner, text: str) -> Evidence:
 
 def _misplaced_text(context: LoadedContext, path: str, wanted: str) -> Diagnostic:
     runner, is_single = context.runner, wanted == "A"
-    text = sample_text(runner)
+    text = runner.sample_text
     return Diagnostic(
         "template-omits-text",
         "error" if is_single else "warning",

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from tokenloom.checking import edits
 from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
-from tokenloom.checking.rules import post_processor
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.fields import quoted
@@ -100,7 +99,7 @@ def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
     program = runner.program
     named = context.config.special_tokens
     roles = (program.id_of(named[role]) for role in _ROLES_USED_UNASKED if role in named)
-    usual = (*post_processor.prefix_ids(runner), *post_processor.suffix_ids(runner), *roles)
+    usual = (*runner.prefix_ids, *runner.suffix_ids, *roles)
     beyond = sorted(id for id in (*runner.vocabulary.values(), *program.added.tokens) if id >= size)
     # A spare special token does no harm until somebody writes it.
     needed = [
@@ -123,10 +122,8 @@ def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
 
 def padding(context: Context) -> Iterator[Diagnostic]:
     tokens = context.config.special_tokens
-    is_loaded = isinstance(context, LoadedContext)
-    has_pad = (
-        context.runner.tokenizer.pad_token_id is not None if isinstance(context, LoadedContext) else False
-    )
+    runner = context.runner if isinstance(context, LoadedContext) else None
+    has_pad = runner is not None and runner.tokenizer.pad_token_id is not None
     if context.has_config and not has_pad and "pad_token" not in tokens:
         yield Diagnostic(
             "no-pad-token",
@@ -135,9 +132,8 @@ def padding(context: Context) -> Iterator[Diagnostic]:
             "There is no padding token, so transformers refuses to pad, and tokenloom pads with id 0.",
             "Name a special token that the text never holds as `pad_token`.",
         )
-    if is_loaded and (token := tokens.get("pad_token")) and token == tokens.get("eos_token"):
-        assert isinstance(context, LoadedContext)
-        id = context.runner.program.id_of(token)
+    if runner and (token := tokens.get("pad_token")) and token == tokens.get("eos_token"):
+        id = runner.program.id_of(token)
         yield Diagnostic(
             "pad-is-eos",
             "warning" if context.config.chat_templates else "note",
@@ -145,7 +141,7 @@ def padding(context: Context) -> Iterator[Diagnostic]:
             f"{quoted(token)} both pads and ends a text, so training that masks the padding id never teaches "
             "the model to stop.",
             "Pad with another special token, or mask by position and not by id.",
-            Evidence(token, f"encodes to {context.runner.ids(token)}, and rows are padded with {id}"),
+            Evidence(token, f"encodes to {runner.ids(token)}, and rows are padded with {id}"),
         )
 
 

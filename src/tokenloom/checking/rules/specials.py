@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Fix, WorkingCopy
-from tokenloom.checking.rules import post_processor
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
 from tokenloom.formats.fields import quoted
@@ -14,7 +13,7 @@ from tokenloom.formats.fields import quoted
 
 def unmatched(context: LoadedContext) -> Iterator[Diagnostic]:
     runner = context.runner
-    if not post_processor.keeps_text(runner):
+    if all(run.text is None for run in runner.layout() or ()):
         return
     added = runner.program.added
     letter = next((char for char in "xaA1" if not runner.run(char).loses_text), "x")

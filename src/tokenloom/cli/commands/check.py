@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from tokenloom.checking import codes
 from tokenloom.checking.api import run_rules
 from tokenloom.checking.corpus import Tally
 from tokenloom.checking.finding import Finding
-from tokenloom.checking.wording import counted
+from tokenloom.checking.registry import parse_codes
 from tokenloom.cli import findings, options, terminal
 from tokenloom.data import STDIN
 from tokenloom.errors import TokenloomError
 from tokenloom.formats.config_files import TEMPLATE_FOLDER
+from tokenloom.wording import counted
 
 
 def run(
@@ -33,7 +33,7 @@ def run(
     revision: options.Revision = None,
 ) -> None:
     """Say what is wrong with a tokenizer. The status is 1 if there are errors or warnings."""
-    ignored = codes.named(ignore or ())
+    ignored = parse_codes(ignore or ())
     names = list(dict.fromkeys(map(_folder_of, sources) if folders else sources))
     if names[1:] and STDIN in (corpus or ()):
         raise TokenloomError(
