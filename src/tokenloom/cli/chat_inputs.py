@@ -97,7 +97,7 @@ class Chats:
     def _array_values(self, source: Input) -> Iterator[tuple[str, Any]]:
         before, count = 0, itertools.count(1)
         with source.open() as stream:
-            for rows in arrays.flattened(stream, source.name):
+            for rows in arrays.flattened(stream, source):
                 for number, row in zip(rows.numbers, rows.lines.split(b"\n"), strict=False):
                     line, chat = before + number, next(count)
                     try:

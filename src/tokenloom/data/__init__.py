@@ -2,7 +2,9 @@
 
 from tokenloom.data.blocks import Format, format_of
 from tokenloom.data.discovery import find_inputs
-from tokenloom.data.reader import Document, in_batches, read_documents
+from tokenloom.data.reader import Document, in_batches, read_documents, read_text
+from tokenloom.data.remote import is_redacted, redacted
+from tokenloom.data.rows import Row, parse_rows, read_rows
 from tokenloom.data.streams import STDIN, DocumentError, Input
 
 __all__ = [
@@ -11,8 +13,14 @@ __all__ = [
     "DocumentError",
     "Format",
     "Input",
+    "Row",
     "find_inputs",
     "format_of",
     "in_batches",
+    "is_redacted",
+    "parse_rows",
     "read_documents",
+    "read_rows",
+    "read_text",
+    "redacted",
 ]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tokenloom import _kernel, limits
 from tokenloom.data import blocks
-from tokenloom.data.streams import DocumentError, too_long
+from tokenloom.data.compression import BUFFER_BYTES
+from tokenloom.data.streams import Input, too_long
 
 # No JSON has `]{`, so that is JSONL whose first line is a bad row.
 _ARRAY = re.compile(rb"\[(?![^\n]*\]\s*\n\s*\{)")
@@ -35,23 +36,24 @@ def needs_flattening(head: bytes) -> bool:
     return bool(_ARRAY.match(head := opening(head)) or _OPEN_OBJECT.match(head))
 
 
-def flattened(stream: io.BufferedReader, name: str) -> Iterator[Rows]:
-    """About a block at a time. A fault that blurs where rows end is no bad row: it raises."""
+def flattened(stream: io.BufferedReader, source: Input) -> Iterator[Rows]:
+    """About a block at a time. An error that blurs where rows end is no bad row: it raises."""
     if stream.peek(3).startswith(codecs.BOM_UTF8):
         stream.read(3)
     rest, line, place = b"", 1, 0
+    read = source.reader_of(stream)
     # A long row is scanned again with each read, so the reads grow with it.
-    while data := stream.read(max(blocks.BLOCK_BYTES, len(rest))):
+    while data := (stream.read if len(rest) > BUFFER_BYTES else read)(max(blocks.BLOCK_BYTES, len(rest))):
         data = rest + data
         lines, numbers, used, line_breaks, place, problem = _kernel.flatten_rows(data, place)
         yield Rows(lines, numbers, line_breaks)
         rest, line = data[used:], line + line_breaks
         if problem:
             near = data[max(used - 30, 0) : used + 30].decode(errors="replace")
-            raise DocumentError(f"{name}, line {line}: not JSON ({problem}, near {near!r}). Mend the file.")
+            raise source.error(f"not JSON ({problem}, near {near!r}).", line, "Mend the file.")
         if len(rest) > limits.MAX_DOCUMENT_BYTES:
-            raise too_long(f"{name}, line {line}", "Split it.")
+            raise source.error(too_long(), line, "Split it.")
     if rest or place:
-        raise DocumentError(
-            f"{name}, line {line}: the JSON is cut off: a bracket is still open at the end. Get a fresh copy."
+        raise source.error(
+            "the JSON is cut off: a bracket is still open at the end.", line, "Get a fresh copy."
         )

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from tokenloom.data import blocks
 from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span
-from tokenloom.data.streams import DocumentError, Input
+from tokenloom.data.streams import Input
 from tokenloom.errors import TokenloomError
 
 try:
@@ -58,15 +58,15 @@ def _opened(source: Input, reading: ReadOptions) -> Iterator[BinaryIO]:
     kind = reading.format.capitalize()
     with source.raw() as file:
         if reading.format == "parquet" and not file.seekable():
-            raise DocumentError(f"{source.name}: Parquet cannot be read from a pipe. Save it to a file.")
+            raise source.error("Parquet cannot be read from a pipe. Save it to a file.")
         try:
             yield file
         except MemoryError:  # Arrow has one of its own, which says nothing about the file.
             raise
         except (pa.ArrowException, OSError, UnicodeError) as error:
             cause = str(error).strip().partition("\n")[0]
-            raise DocumentError(
-                f"{source.name}: cannot be read as {kind} ({cause}). Check its format, or get a fresh copy."
+            raise source.error(
+                f"cannot be read as {kind} ({cause}). Check its format, or get a fresh copy."
             ) from None
 
 
@@ -130,15 +130,17 @@ def _is_indexed(file: BinaryIO) -> bool:
 
 def _wanted_columns(source: Input, schema: Any, reading: ReadOptions) -> list[str]:
     field = reading.field
-    if field not in schema.names:
-        raise DocumentError(f"{source.name}: {blocks.no_field(field, schema.names)}")
+    if field not in schema.names and not reading.all_columns:
+        raise source.error(blocks.no_field(field, schema.names))
     if problem := blocks.repeated_column(schema.names, reading):
-        raise DocumentError(f"{source.name}: {problem}")
+        raise source.error(problem)
+    if reading.all_columns:
+        return list(schema.names)
     if reading.records_with is not None:
         return [field, *(name for name in reading.records_with if name in schema.names and name != field)]
     kind = schema.field(field).type
     if str(kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
-        raise DocumentError(f"{source.name}: the field {field!r} holds {kind}, not text. Name another.")
+        raise source.error(f"the field {field!r} holds {kind}, not text. Name another.")
     return [field]
 
 

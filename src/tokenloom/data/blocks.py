@@ -59,6 +59,8 @@ class ReadOptions(msgspec.Struct, frozen=True):
     """Asks for a dict of each row, not a text. It holds `field`, and those of these that the row has."""
     tidy: bool = False
     """Blank lines are no texts, and in a file that is one text CRLF is LF."""
+    all_columns: bool = False
+    """With `records_with`, the dict has every column of a table, and `field` need not be among them."""
 
 
 class Span(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -142,7 +144,9 @@ def no_field(field: str, present: Iterable[str]) -> str:
 
 def repeated_column(names: Sequence[str], reading: ReadOptions) -> str | None:
     """The problem, if a column that is read has no name of its own."""
-    for name in (reading.field, *(reading.records_with or ())):
+    for name in (
+        filter(None, names) if reading.all_columns else (reading.field, *(reading.records_with or ()))
+    ):
         if names.count(name) > 1:
             return f"several columns are named {name!r}. Rename all but one."
     return None

@@ -11,7 +11,7 @@ from typing import Any
 from tokenloom.data import blocks
 
 BUFFER_BYTES = 1 << 16
-TELLING_BYTES = 512
+SNIFF_BYTES = 512
 """So many tell what a file is."""
 
 _GZIP = b"\x1f\x8b"
@@ -24,6 +24,8 @@ _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _ZSTD_WINDOW_LOG = 31
 
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+# First lines that leave the kind open: of JSON over several lines, a PDF, or a pointer of Git LFS.
+_GOES_ON = re.compile(rb"\[|\{.*(?<!\})$|%PDF-|version https:")
 _NOT_TEXT = {
     rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|([^\0]\0){8}|(\0[^\0]){8}": (
         "the text is UTF-16 or UTF-32. Save it as UTF-8."
@@ -49,7 +51,7 @@ class Damaged(Exception):
 
 def decompressed(file: io.BufferedReader, path: str) -> tuple[io.BufferedReader, tuple[type[Exception], ...]]:
     """The content, and the errors that mean damage to it."""
-    start = file.peek(TELLING_BYTES)[:TELLING_BYTES]
+    start = file.peek(SNIFF_BYTES)[:SNIFF_BYTES]
     if start.startswith(_GZIP):
         import gzip
 
@@ -76,9 +78,17 @@ def decompressed(file: io.BufferedReader, path: str) -> tuple[io.BufferedReader,
     return file, ()
 
 
+def shows_kind(start: bytes) -> bool:
+    """Whether a reader need wait for no more of a pipe. A line of text will do, as more may not come soon."""
+    if len(start) >= SNIFF_BYTES:
+        return True
+    line, line_break, _ = start.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
+    return bool(line_break) and _is_text(start) and not _GOES_ON.match(line.rstrip())
+
+
 def why_not_text(start: bytes) -> str | None:
     """Judges a whole file by its start, since its lines would else pass as texts, or as bad rows."""
-    start = start[:TELLING_BYTES]
+    start = start[:SNIFF_BYTES]
     if start.startswith(b'{"'):
         return None
     for pattern, cause in _NOT_TEXT.items():
@@ -95,7 +105,11 @@ def _was_unpacked(start: bytes, path: str) -> bool:
     if blocks.format_of(path) == "jsonl" and not text.startswith((b"{", b"[")):
         return False
     is_remnant = text in (b"", b"(", b"B", b"BZ") or text.startswith((b"BZh", b"<"))
-    return not is_remnant and _is_utf8(start) and not _CONTROL.search(start)
+    return not is_remnant and _is_text(start)
+
+
+def _is_text(start: bytes) -> bool:
+    return _is_utf8(start) and not _CONTROL.search(start)
 
 
 def _is_utf8(start: bytes) -> bool:

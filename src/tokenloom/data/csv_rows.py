@@ -3,16 +3,22 @@
 import csv
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 from tokenloom import limits
 from tokenloom.data import blocks
 from tokenloom.data.blocks import Parse, ReadOptions, Unreadable
-from tokenloom.data.streams import DocumentError, Input
+from tokenloom.data.streams import Input
+from tokenloom.errors import Hint
 
 _DELIMITERS = ",\t;|"
 _MOST_TITLES = 10
-_IF_UNQUOTED = "If quotes are ordinary characters in this file, use --format csv-unquoted"
+_SAY_QUOTING = Hint(
+    "If quotes are ordinary characters in this file, use {option}; if they enclose cells, csv-quoted.",
+    'input_format="csv-unquoted"',
+    "Save the file with quotes around every cell, or as JSONL.",
+)
 
 _Row = list[str] | csv.Error
 
@@ -24,15 +30,17 @@ def read_delimited(source: Input, reading: ReadOptions) -> Iterator[Parse]:
         # A header of one column shows no delimiter, and then the first counts.
         is_tsv = blocks.name_of(source.path).endswith(blocks.endings(".tsv"))
         delimiters = "\t,;|" if is_tsv or reading.format == "csv-unquoted" else _DELIMITERS
-        if not (found := _header(lines, delimiters, reading.field, source.name)):
+        if not (found := _header(lines, delimiters, reading, source)):
             return
         above, header, delimiter = found
         names = _names(header, delimiter, reading.field)
         if problem := blocks.repeated_column(names, reading):
-            raise DocumentError(f"{source.name}, line {above}: {problem}")
+            raise source.error(problem, above)
         # Whoever types a space after each comma of the header does so in the rows, and before quotes too.
         is_spaced = header.count(delimiter + " ") == header.count(delimiter) > 0
-        convert = functools.partial(_value, names=names, column=names.index(reading.field), reading=reading)
+        column = None if reading.records_with is not None else names.index(reading.field)
+        convert = functools.partial(_value, names=names, column=column)
+        repeats_header = _header_test(header, delimiter)
         taken: list[str] = []
         table = csv.reader(
             _noting(text, taken),
@@ -42,7 +50,7 @@ def read_delimited(source: Input, reading: ReadOptions) -> Iterator[Parse]:
             quoting=csv.QUOTE_NONE if reading.format == "csv-unquoted" else csv.QUOTE_MINIMAL,
         )
         rows: list[tuple[int, _Row]] = []
-        given, size = 0, 0
+        lines_before, size = 0, 0
         while True:
             first = above + table.line_num + 1
             row: _Row | None
@@ -51,18 +59,19 @@ def read_delimited(source: Input, reading: ReadOptions) -> Iterator[Parse]:
             except csv.Error as error:
                 row = csv.Error(f"{error}; the row reaches line {above + table.line_num}")
             if len(taken) > 1 and reading.format == "csv" and _may_be_rows(row, taken, delimiter, len(names)):
-                raise DocumentError(
-                    f"{source.name}, line {first}: a cell opens with a quote and takes in the lines up to "
-                    f"{first + len(taken) - 1}, which may be rows of their own. {_IF_UNQUOTED}; if they "
-                    "enclose cells, --format csv-quoted. In `pack` the option is --input-format."
+                cause = (
+                    f"a cell opens with a quote and takes in the lines up to {first + len(taken) - 1}, "
+                    "which may be rows of their own."
                 )
+                raise source.error(cause, first, _SAY_QUOTING)
+            is_header = len(taken) == 1 and repeats_header(taken[0])
             taken.clear()
-            if row is not None and not _is_blank(row, len(names)):
-                rows.append((first - given, row))
+            if row is not None and not is_header and not _is_blank(row, len(names)):
+                rows.append((first - lines_before, row))
                 size += 100 + (sum(map(len, row)) if isinstance(row, list) else 0)
             if row is None or size >= blocks.BLOCK_BYTES:
-                yield functools.partial(blocks.block_of, rows, convert, above + table.line_num - given)
-                rows, given, size = [], above + table.line_num, 0
+                yield functools.partial(blocks.block_of, rows, convert, above + table.line_num - lines_before)
+                rows, lines_before, size = [], above + table.line_num, 0
             if row is None:
                 return
 
@@ -84,13 +93,13 @@ def _may_be_rows(row: _Row | None, lines: list[str], delimiter: str, width: int)
 
 
 def _header(
-    lines: Iterator[tuple[int, str]], delimiters: str, field: str, name: str
+    lines: Iterator[tuple[int, str]], delimiters: str, reading: ReadOptions, source: Input
 ) -> tuple[int, str, str] | None:
     """Its number, its text, and the delimiter that makes `field` a column.
 
     A line with one cell cannot be the header of several columns, so above such a header it is a title.
     """
-    error = None
+    error, field = None, reading.field
     for number, line in itertools.islice(lines, _MOST_TITLES + 1):
         readings = {delimiter: _names(line, delimiter, field) for delimiter in delimiters}
         for delimiter, names in readings.items():
@@ -98,21 +107,33 @@ def _header(
                 return number, line, delimiter
         if error is None:
             likeliest = max(readings.values(), key=len)
-            error = DocumentError(
-                f"{name}, line {number}: {blocks.no_field(field, likeliest)} "
-                "The first row must be the header; only titles of one cell may stand above it."
+            error = source.error(
+                blocks.no_field(field, likeliest),
+                number,
+                "The first row must be the header; only titles of one cell may stand above it.",
             )
         if any(sum(map(bool, names)) > 1 for names in readings.values()):
+            if reading.all_columns:
+                return number, line, max(readings, key=lambda delimiter: len(readings[delimiter]))
             break
     if error:
         raise error
     return None
 
 
-def _names(line: str, delimiter: str, field: str) -> list[str]:
+def _names(line: str, delimiter: str, field: str = "") -> list[str]:
     """Letter case counts only where it tells columns apart."""
     names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
     return names if field in names else [field if name.lower() == field.lower() else name for name in names]
+
+
+def _header_test(header: str, delimiter: str) -> Callable[[str], bool]:
+    """Files that were joined with `cat` each bring their header, and perhaps a byte order mark."""
+    names = (re.escape(name) for name in _names(header, delimiter))
+    cells = re.escape(delimiter).join(f' *"?{name}"? *' for name in names)
+    # A lone word in other letters is more likely a text.
+    pattern = re.compile(rf"\ufeff?{cells}\r?\n?", re.IGNORECASE if delimiter in header else 0)
+    return lambda line: bool(pattern.fullmatch(line))
 
 
 def _is_blank(row: _Row, width: int) -> bool:
@@ -120,11 +141,11 @@ def _is_blank(row: _Row, width: int) -> bool:
     return isinstance(row, list) and not any(map(str.strip, row)) and not len(row) == width == 1
 
 
-def _value(row: _Row, names: list[str], column: int, reading: ReadOptions) -> str | dict[str, str]:
+def _value(row: _Row, names: list[str], column: int | None) -> str | dict[str, str]:
     if isinstance(row, csv.Error):
         raise Unreadable(
-            f"not CSV ({row}). A quote inside a quoted cell is written twice. {_IF_UNQUOTED} "
-            "(in `pack`, --input-format)."
+            f"not CSV ({row}). A quote inside a quoted cell is written twice. If quotes are ordinary "
+            "characters in this file, give csv-unquoted as the input format."
         )
     if len(row) < len(names) or any(row[len(names) :]):
         raise Unreadable(
@@ -132,7 +153,7 @@ def _value(row: _Row, names: list[str], column: int, reading: ReadOptions) -> st
             "A cell that holds the delimiter or a line break needs quotes."
         )
     try:
-        (row[column] if reading.records_with is None else "".join(row)).encode()
+        ("".join(row) if column is None else row[column]).encode()
     except UnicodeEncodeError as error:
         raise Unreadable(blocks.not_utf8(ord(error.object[error.start]) & 0xFF)) from None
-    return row[column] if reading.records_with is None else dict(zip(names, row, strict=False))
+    return dict(zip(names, row, strict=False)) if column is None else row[column]

@@ -33,14 +33,14 @@ def find_inputs(
     `seen` carries the files that were found from one call to the next.
     """
     found: list[str] = []
-    for given in names:
-        name, before = os.fspath(given), len(found)
+    for name in map(os.fspath, names):
+        before = len(found)
         with explained(name):
             matches = remote.expand(name) if remote.is_url(name) else _expand(name, outside)
         for match, files in matches:
             found += [match] if files is None else _corpus_files(match, files, format, field)
         if len(found) == before:
-            raise DocumentError(f"{name}: no files are there. Check the path.")
+            raise Input(name).error("no files are there.", hint="Check the path.")
     return list(map(Input, _each_once(found, set() if seen is None else seen)))
 
 
@@ -63,7 +63,8 @@ def is_note(path: str) -> bool:
 
 
 def listed(paths: list[str]) -> str:
-    return ", ".join(paths[:_NAMES_SHOWN]) + ", ..." * (len(paths) > _NAMES_SHOWN)
+    """The first few, for a message."""
+    return ", ".join(map(remote.redacted, paths[:_NAMES_SHOWN])) + ", ..." * (len(paths) > _NAMES_SHOWN)
 
 
 def _each_once(paths: list[str], seen: set[Hashable]) -> list[str]:
@@ -86,15 +87,15 @@ def _expand(name: str, outside: Path | None) -> list[_Match]:
         raise DocumentError("The name of an input is empty. Name a file, a folder or a URL.")
     path = name if os.path.lexists(name) else os.path.expanduser(name)  # noqa: PTH111  (pathlib can raise)
     is_glob = not os.path.lexists(path) and bool(re.search(r"[*?[]", path))
-    shunned = os.path.realpath(outside) if outside else None
+    excluded = os.path.realpath(outside) if outside else None
     found: list[_Match] = []
     for match in sorted(set(_glob(path))) if is_glob else [path]:
-        if is_glob and shunned and Path(os.path.realpath(match)).is_relative_to(shunned):
+        if is_glob and excluded and Path(os.path.realpath(match)).is_relative_to(excluded):
             continue
         if not Path(match).is_dir():
             found.append((match, None))
         elif not (is_glob and path.endswith(remote.EVERYTHING_BELOW)):
-            entries = _walk(Path(match), {shunned})
+            entries = _walk(Path(match), {excluded})
             found.append((match, sorted(str(entry) for entry, is_folder in entries if not is_folder)))
     return found
 
@@ -146,8 +147,8 @@ def _corpus_files(folder: str, paths: list[str], format: Format | None, field: s
     wanted = list(filter(is_data, paths)) or list(filter(named(".json"), paths)) or paths
     if others := sorted(set(paths) - set(wanted)):
         warn(
-            f"{folder}: left out {len(others):,} of {len(paths):,} files, which do not look like data: "
-            f"{listed(others)}. To read them, name them or use a glob."
+            f"{remote.redacted(folder)}: left out {len(others):,} of {len(paths):,} files, which do not look "
+            f"like data: {listed(others)}. To read them, name them or use a glob."
         )
     return wanted
 

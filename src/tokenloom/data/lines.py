@@ -1,5 +1,6 @@
 """Formats with a row on each line: plain lines, JSONL, and other JSON once it is flattened."""
 
+import codecs
 import collections
 import functools
 import io
@@ -13,7 +14,7 @@ import msgspec
 from tokenloom import _kernel
 from tokenloom.data import arrays, blocks
 from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span, Unreadable, utf8
-from tokenloom.data.streams import Input, bare
+from tokenloom.data.streams import Input
 
 # ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
@@ -27,7 +28,7 @@ def read_lines(source: Input, reading: ReadOptions, span: Span | None) -> Iterat
                 yield functools.partial(_parse, data, reading)
             return
         before = 0
-        for rows in arrays.flattened(stream, source.name):
+        for rows in arrays.flattened(stream, source):
             yield functools.partial(_parse_flattened, rows, before, reading)
             before += len(rows.numbers)
 
@@ -55,8 +56,13 @@ def _parse(data: bytes, reading: ReadOptions) -> Block:
         convert = functools.partial(_text, field=reading.field)
     lines = io.BytesIO(data).readlines()
     keeps_blank = reading.format == "lines" and not reading.tidy
-    rows = (row for row in enumerate(map(bare, lines), 1) if keeps_blank or row[1].strip())
+    rows = (row for row in enumerate(map(_bare, lines), 1) if keeps_blank or row[1].strip())
     return blocks.block_of(rows, convert, len(lines))
+
+
+def _bare(line: bytes) -> bytes:
+    # Files that were joined with `cat` have a byte order mark in the middle.
+    return line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").removesuffix(b"\r")
 
 
 def _all_at_once(data: bytes, field: str) -> Block | None:

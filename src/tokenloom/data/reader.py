@@ -3,6 +3,7 @@
 import functools
 import heapq
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import msgspec
 
@@ -10,13 +11,23 @@ from tokenloom.data import blocks
 from tokenloom.data.blocks import BadRow, Block, Format, Parse, ReadOptions, Span
 from tokenloom.data.lines import read_lines
 from tokenloom.data.streams import DocumentError, Input
+from tokenloom.errors import Location
 
 _BATCH_CHARS = 1 << 23
 _BATCH_DOCUMENTS = 1 << 15
 _PART_CHARS = 1 << 22
 
+OnBadRow = Callable[[DocumentError], None]
+"""Takes the error of a row that cannot be read. If it returns, reading goes on."""
+
+
+def raise_error(error: DocumentError) -> None:
+    raise error
+
 
 class Document(msgspec.Struct, frozen=True, gc=False):
+    """A text, and where it stands."""
+
     text: str
     origin: str
     line: int | None = None
@@ -26,6 +37,7 @@ class Document(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def place(self) -> str:
+        """Such as `corpus.jsonl, line 3`."""
         return self.origin if self.line is None else f"{self.origin}, {self.unit} {self.line}"
 
 
@@ -34,7 +46,7 @@ def read_documents(
     *,
     format: Format | None = None,
     field: str = "text",
-    on_bad_row: Callable[[DocumentError], None] | None = None,
+    on_bad_row: OnBadRow | None = None,
     in_parts: bool = False,
 ) -> Iterator[Document]:
     """The whole text with its line endings as they are; each line; or `field` of each row.
@@ -46,18 +58,31 @@ def read_documents(
     if in_parts and format == "text":
         yield from _parts_of_text(source)
         return
-    unit, before = blocks.row_word(format), 0
-    for parse in read_blocks(source, ReadOptions(format, field)):
+    unit = blocks.row_word(format)
+    for number, text in numbered_values(source, ReadOptions(format, field), on_bad_row or raise_error):
+        yield Document(text, source.name, None if format == "text" else number, unit)
+
+
+def read_text(source: Input) -> str:
+    """All of an input as one text, whatever its name says."""
+    return next(read_documents(source, format="text")).text
+
+
+def numbered_values(source: Input, reading: ReadOptions, on_bad_row: OnBadRow) -> Iterator[tuple[int, Any]]:
+    """Each text or record, after the number of its line or row."""
+    unit, before = blocks.row_word(reading.format), 0
+    for parse in read_blocks(source, reading):
         block = parse().as_objects()
         rows = zip(block.numbers, block.values, strict=True)
         for row in heapq.merge(rows, block.bad, key=lambda row: row[0]) if block.bad else rows:
-            if isinstance(row, BadRow):
-                error = DocumentError(f"{source.name}, {unit} {before + row.number}: {row.problem}")
-                if on_bad_row is None:
-                    raise error
-                on_bad_row(error)
+            number = before + row[0]
+            if not isinstance(row, BadRow):
+                yield number, row[1]
+            elif unit == "line":
+                on_bad_row(DocumentError(row.problem, code="bad-row", location=Location(source.name, number)))
             else:
-                yield Document(row[1], source.name, None if format == "text" else before + row[0], unit)
+                place = Location(f"{source.name}, row {number}", row=number - 1)
+                on_bad_row(DocumentError(row.problem, code="bad-row", location=place))
         before += block.length
 
 
@@ -102,7 +127,7 @@ def _parts_of_text(source: Input) -> Iterator[Document]:
             except UnicodeEncodeError as error:
                 line += part.count("\n", 0, error.start)
                 problem = blocks.not_utf8(ord(part[error.start]) & 0xFF)
-                raise DocumentError(f"{source.name}, line {line}: {problem}") from None
+                raise source.error(problem, line) from None
             yield Document(part, source.name, line)
             line += part.count("\n")
 

@@ -9,9 +9,46 @@ EVERYTHING_BELOW = ("**", "**/*")
 """A glob that ends so matches the files in each folder that it matches."""
 
 _URL = re.compile(r"([a-z][a-z0-9+]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_MASK = "***"
+# A password may hold any character, but digits after the colon are a port.
+_PASSWORD = re.compile(r"(://[^/:@\[]*:)(?:[^/]*|(?!\d*/|:)(?:(?!://).)*?)@(?=[^/@]*(?:/|$))")
+# On the web, a name without a password is a token. Elsewhere it is a user or a container.
+_WEB_LOGIN = re.compile(r"(https?://)[^/?]*@", re.IGNORECASE)
+_QUERY = re.compile(r"[?#](?:(?!::\w+://).)*")
+# Servers call their secrets anything, so only what is known to pick a file is kept.
+_PUBLIC_PARAMETER = re.compile(
+    r"(alt|dl|download|file|filename|format|generation|name|path|raw|ref|rev|revision|split|version(id)?)=[^?:]*",
+    re.IGNORECASE,
+)
+
+
+def redacted(path: str) -> str:
+    """A name that is safe to print and store: a URL has its password and its query's values masked.
+
+    >>> redacted("ftp://ann:secret@host/a.jsonl?download=true&token=secret")
+    'ftp://ann:***@host/a.jsonl?download=true&token=***'
+    """
+    if not is_url(path):
+        return path
+    is_web = bool(re.search("https?://", path, re.IGNORECASE))
+
+    def masked(found: re.Match[str]) -> str:
+        name, equals, value = found[0].partition("=")
+        if equals and value.strip("="):
+            return found[0] if _PUBLIC_PARAMETER.fullmatch(found[0]) else f"{name}={_MASK}"
+        return _MASK if is_web else found[0]  # Elsewhere, `?` is also a wildcard.
+
+    path = _WEB_LOGIN.sub(rf"\1{_MASK}@", _PASSWORD.sub(rf"\1{_MASK}@", path))
+    return _QUERY.sub(lambda query: query[0][0] + re.sub("[^&;#]+", masked, query[0][1:]), path)
+
+
+def is_redacted(path: str) -> bool:
+    """Whether it is a URL that `redacted` has taken something from, so that it cannot be opened."""
+    return is_url(path) and _MASK in path
 
 
 def is_url(path: str) -> bool:
+    """Whether fsspec opens it."""
     return bool(_URL.match(path))
 
 
@@ -26,7 +63,7 @@ def as_os_errors() -> Iterator[None]:
         cause = getattr(error, "strerror", None) or str(error) or repr(error)
         if isinstance(error, FileNotFoundError):
             cause = str(error.__cause__ or "No such file")
-        raise OSError(None, cause) from None
+        raise OSError(None, re.sub(r"\w+://[^\s'\"]+", lambda url: redacted(url[0]), cause)) from None
 
 
 def locate(url: str) -> tuple[Any, str]:
@@ -40,6 +77,7 @@ def locate(url: str) -> tuple[Any, str]:
 
 
 def details(url: str) -> dict[str, Any]:
+    """What its file system says of the file now, such as its size."""
     with as_os_errors():
         system, path = locate(url)
         system.invalidate_cache(path)

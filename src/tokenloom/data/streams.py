@@ -12,8 +12,8 @@ from typing import Any, BinaryIO, cast
 from tokenloom import limits
 from tokenloom.data import blocks, compression, remote
 from tokenloom.data.blocks import Span
-from tokenloom.data.compression import BUFFER_BYTES, TELLING_BYTES, Damaged
-from tokenloom.errors import TokenloomError
+from tokenloom.data.compression import BUFFER_BYTES, SNIFF_BYTES, Damaged
+from tokenloom.errors import Hint, Location, TokenloomError
 from tokenloom.pickling import stored
 
 STDIN = "-"
@@ -56,10 +56,15 @@ class Input:
 
     def __init__(self, path: str | os.PathLike[str], *, watch: Watch | None = None) -> None:
         self.path = os.fspath(path)
-        self.name = "standard input" if self.path == STDIN else self.path
+        self.name = "standard input" if self.path == STDIN else remote.redacted(self.path)
+        """For messages. Unlike `path`, it holds no credentials."""
         self.is_url = remote.is_url(self.path)
         self._watch = watch
         self._file: _File | None = None
+
+    def error(self, cause: str, line: int | None = None, hint: Hint | str | None = None) -> DocumentError:
+        """An error that names this input."""
+        return DocumentError(cause, location=Location(self.name, line), hint=hint)
 
     def size(self) -> int | None:
         """Bytes on disk; None for a pipe. Raises if the file is missing, so that long work can fail first."""
@@ -74,18 +79,23 @@ class Input:
         return self._file.tell() if self._file and not self._file.closed else 0
 
     def whole(self) -> bytes:
+        """All of the content, without a byte order mark."""
         parts, size = [], 0
         with self.open() as stream:
             while part := stream.read(BUFFER_BYTES):
                 parts.append(part)
                 if (size := size + len(part)) > limits.MAX_DOCUMENT_BYTES:
-                    raise too_long(self.name, "Read it as lines, or split the file.")
+                    raise self.error(too_long(), hint="Read it as lines, or split the file.")
         return b"".join(parts).removeprefix(codecs.BOM_UTF8)
 
     def head(self) -> bytes:
         """The first bytes of the content, as a reader sees them before it starts. A pipe would lose them."""
         with self.open() as stream:
             return stream.peek(BUFFER_BYTES)
+
+    def reader_of(self, stream: io.BufferedReader) -> Callable[[int], bytes]:
+        """Reads as many bytes as asked from a file, and from a pipe those that have come."""
+        return stream.read if self._file and self._file.seekable() else stream.read1
 
     def runs_of_lines(self, stream: io.BufferedReader, span: Span | None) -> Iterator[bytes]:
         """Whole lines of what `open` gave, about a block at a time. A span takes those that start in it."""
@@ -95,14 +105,13 @@ class Input:
             if span.start:
                 stream.readline(span.stop - span.start + 1)
             left = span.stop - stream.tell()
-        # A pipe's lines are passed on as they come.
-        read = stream.read if self._file and self._file.seekable() else stream.read1
+        read = self.reader_of(stream)
         while left > 0 and (data := read(min(blocks.BLOCK_BYTES, left))):
             if not data.endswith(b"\n"):
                 room = limits.MAX_DOCUMENT_BYTES - (len(data) - data.rfind(b"\n") - 1)
                 rest = stream.readline(max(room + 1, 0))
                 if len(rest) > room:
-                    raise too_long(f"A line of {self.name}", "Split it.")
+                    raise DocumentError(f"A line of {self.name}: {too_long()}", hint="Split it.")
                 data += rest
             left -= len(data)
             yield data
@@ -156,12 +165,12 @@ class Input:
             damage: tuple[type[Exception], ...] = (Damaged,)
             try:
                 stream, damage = compression.decompressed(file, self.path)
-                if cause := compression.why_not_text(stream.peek(TELLING_BYTES)):
-                    raise DocumentError(f"{self.name}: {cause}")
+                if cause := compression.why_not_text(stream.peek(1)):
+                    raise self.error(cause)
                 yield stream
             except damage as error:
-                raise DocumentError(
-                    f"{self.name}: the compressed data is cut off or damaged ({error}). Get a fresh copy."
+                raise self.error(
+                    f"the compressed data is cut off or damaged ({error}). Get a fresh copy."
                 ) from None
 
 
@@ -189,15 +198,20 @@ class _File(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        # A pipe may deliver its start in bits, and a terminal says only once that it has ended.
-        count, least = 0, min(len(buffer), 1 if self._position else TELLING_BYTES)
+        view, count = memoryview(buffer), 0
         with self._reading():
-            while count < least and not self._has_ended:
-                count += (more := self._inner.readinto(memoryview(buffer)[count:]))
+            while not self._has_ended:
+                count += (more := self._inner.readinto(view[count:]))
+                # A terminal says only once that it has ended.
                 self._has_ended = not more and not self.seekable()
-                if not more:
+                # A pipe may deliver its start in bits.
+                if (
+                    not more
+                    or self._position
+                    or compression.shows_kind(bytes(view[: min(count, SNIFF_BYTES)]))
+                ):
                     break
-        self._pass(memoryview(buffer)[:count])
+        self._pass(view[:count])
         return count
 
     def read(self, size: int = -1) -> bytes:
@@ -220,21 +234,16 @@ class _File(io.RawIOBase):
         self._position += len(data)
 
 
-def bare(line: bytes) -> bytes:
-    # Files that were joined with `cat` have a byte order mark in the middle.
-    return line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").removesuffix(b"\r")
-
-
 @contextlib.contextmanager
 def explained(name: str) -> Iterator[None]:
+    """Turns an OSError into a DocumentError that names the input."""
     try:
         yield
     except OSError as error:
         way_on = "Name the files in it." if isinstance(error, IsADirectoryError) else "Check the path."
-        raise DocumentError(f"{name}: cannot be read ({error.strerror or error}). {way_on}") from None
+        cause = f"cannot be read ({error.strerror or error})."
+        raise DocumentError(cause, location=Location(remote.redacted(name)), hint=way_on) from None
 
 
-def too_long(place: str, way_on: str) -> DocumentError:
-    return DocumentError(
-        f"{place}: above the limit of {limits.MAX_DOCUMENT_BYTES:,} bytes for one text. {way_on}"
-    )
+def too_long() -> str:
+    return f"above the limit of {limits.MAX_DOCUMENT_BYTES:,} bytes for one text."

@@ -1,0 +1,124 @@
+"""Whole rows of a dataset, whatever columns or JSON values they hold."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from tokenloom.data import arrays, blocks
+from tokenloom.data.blocks import Format, ReadOptions, Unreadable
+from tokenloom.data.lines import repeated_field, repeated_keys
+from tokenloom.data.reader import OnBadRow, numbered_values, raise_error, read_text
+from tokenloom.data.streams import DocumentError, Input
+from tokenloom.errors import Location
+
+_NOT_BLANK = re.compile(r"[^\s\ufeff]")
+# Where JSON breaks a line, there is punctuation on one side.
+_GOES_ON = re.compile(rb"[^\n]*?([\[{,:]\s*?\n|\n\s*[]},:])")
+
+
+class Row(msgspec.Struct, frozen=True):
+    """A JSON value, or a dict of a table's columns, and where it stands."""
+
+    value: Any
+    origin: str
+    line: int
+    unit: str = "line"
+    """What `line` counts: tables have rows."""
+    index: int | None = None
+    """Its number in an array of rows, from 1."""
+
+    @property
+    def place(self) -> str:
+        """Such as `chats.jsonl, line 3`."""
+        return f"{self.origin}, {self.unit} {self.line}"
+
+
+def read_rows(
+    source: Input,
+    *,
+    format: Format | None = None,
+    field: str = "messages",
+    on_bad_row: OnBadRow = raise_error,
+) -> Iterator[Row]:
+    """The rows of a table, or of JSON, which is what an input is unless its name or `format` says otherwise.
+
+    A row need not have `field`. That only tells an array of rows from one row that is a list of messages.
+    """
+    format = blocks.format_of(source.path, format)
+    if format not in ("text", "lines", "jsonl", "json"):
+        options = ReadOptions(format, field, records_with=(), all_columns=True)
+        for number, value in numbered_values(source, options, on_bad_row):
+            yield Row(value, source.name, number, blocks.row_word(format))
+        return
+    head = arrays.opening(source.head()) if source.size() else b""
+    if _opens_array_of_rows(head, field):
+        yield from _array_rows(source, on_bad_row)
+    elif format != "text" and not _spans_lines(source, head):
+        for number, line in numbered_values(source, ReadOptions("lines"), on_bad_row):
+            try:
+                yield from parse_rows(line, source.name, number)
+            except DocumentError as error:
+                on_bad_row(error)
+    else:
+        yield from parse_rows(read_text(source), source.name)
+
+
+def parse_rows(text: str, name: str, line: int = 1) -> Iterator[Row]:
+    """Any number of JSON values, one after another. The text starts on `line`."""
+    first_line, start, end = line, 0, 0
+    while found := _NOT_BLANK.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            line, cause = first_line + error.lineno - 1, f"not JSON ({error.msg}: column {error.colno})."
+        except Unreadable as problem:
+            cause = str(problem)
+        except (ValueError, RecursionError):
+            cause = "the JSON is too large or nests too deeply."
+        else:
+            yield Row(value, name, line)
+            continue
+        raise DocumentError(cause, code="bad-row", location=Location(name, line))
+
+
+def _opens_array_of_rows(head: bytes, field: str) -> bool:
+    key = re.escape(json.dumps(field, ensure_ascii=False).encode(errors="replace")) + rb"\s*:"
+    has_field = re.search(key, head.partition(b'"role"')[0])
+    return bool(re.match(rb"\[\s*[\[{]" if has_field else rb"\[\s*\[", head))
+
+
+def _spans_lines(source: Input, head: bytes) -> bool:
+    """Whether the first value goes over several lines. A pipe has shown no head, so its name decides."""
+    if not head:
+        return source.path.lower().endswith(".json")
+    return arrays.needs_flattening(head) if head.startswith(b"{") else bool(_GOES_ON.match(head))
+
+
+def _array_rows(source: Input, on_bad_row: OnBadRow) -> Iterator[Row]:
+    lines_before = index = 0
+    with source.open() as stream:
+        for rows in arrays.flattened(stream, source):
+            for number, data in zip(rows.numbers, rows.lines.split(b"\n"), strict=False):
+                line, index = lines_before + number, index + 1
+                try:
+                    for row in parse_rows(blocks.utf8(data), source.name, line):
+                        yield msgspec.structs.replace(row, index=index)
+                except Unreadable as problem:
+                    on_bad_row(source.error(f"row {index}: {problem}", line))
+                except DocumentError as error:
+                    on_bad_row(error)
+            lines_before += rows.line_breaks
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeats := repeated_keys(pairs, found := dict(pairs)):
+        raise Unreadable(repeated_field(repeats[0]))
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
