@@ -62,21 +62,21 @@ class Measure(NamedTuple):
 
 
 def truncate(measure: Measure, text: str, max_tokens: int) -> str:
-    return text[: _Cutter(measure, text, max_tokens, 0).reach(0, required=True)]
+    return text[: _Chunker(measure, text, max_tokens, 0).reach(0, required=True)]
 
 
 def chunks(measure: Measure, text: str, max_tokens: int, overlap: int) -> list[Chunk]:
-    cutter = _Cutter(measure, text, max_tokens, overlap)
+    chunker = _Chunker(measure, text, max_tokens, overlap)
     found = []
     start = covered = 0
     while covered < len(text):
-        covered = cutter.end_of_chunk(start, covered)
+        covered = chunker.end_of_chunk(start, covered)
         found.append(Chunk(text[start:covered], start, covered))
-        start = cutter.next_start(start, covered)
+        start = chunker.next_start(start, covered)
     return found
 
 
-class _Cutter:
+class _Chunker:
     def __init__(self, measure: Measure, text: str, max_tokens: int, overlap: int) -> None:
         if not isinstance(text, str):
             raise EncodeError(f"text must be a str, not {type(text).__name__}.")

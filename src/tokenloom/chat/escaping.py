@@ -6,8 +6,8 @@ token.
 
 from msgspec.structs import replace
 
-from tokenloom.chat.inputs import Conversation
-from tokenloom.chat.turn_markers import MARKER, framing_of
+from tokenloom.chat.inputs import TemplateInput
+from tokenloom.chat.turn_markers import MARKER, turn_markers_of
 from tokenloom.compiler import Program, compile_spec
 from tokenloom.spec.config import Config
 
@@ -20,9 +20,9 @@ def turn_tokens(program: Program, config: Config, template: str) -> frozenset[st
     declared = config.raw.get("chat_control_tokens")
     found = [token for token in declared if isinstance(token, str)] if isinstance(declared, list) else []
     settings = {**config.special_tokens, "tools": None, "documents": None}
-    if framing := framing_of(Conversation(template, [{"role": "user"}], settings, traced=False)):
-        found += MARKER.findall(framing.after_answer)
-        found += MARKER.findall(framing.before_answer)[:1] + MARKER.findall(framing.header.core)[:1]
+    if markers := turn_markers_of(TemplateInput(template, [{"role": "user"}], settings, traced=False)):
+        found += MARKER.findall(markers.after_answer)
+        found += MARKER.findall(markers.before_answer)[:1] + MARKER.findall(markers.header.core)[:1]
     return frozenset(ordinary.intersection(found))
 
 

@@ -10,7 +10,7 @@ from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TEMPLATE, Source, Traced, origin_of, trace
-from tokenloom.chat.jinja.turn_tracker import Cursor
+from tokenloom.chat.jinja.turn_tracker import TurnTracker
 from tokenloom.chat.schemas import schema_of
 from tokenloom.errors import ChatError, warn
 
@@ -25,7 +25,7 @@ _OUTSIDE_TURNS = Source(None, "text")
 _SETTING = Source(None, "keyword")
 
 
-class Conversation:
+class TemplateInput:
     """A turn is a message, or a tool's result inside one. The messages come first among the turns."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Conversation:
         try:
             records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
             roles = [str(self._plain(record["role"], None)) for record in records]
-            self.roles = list(map(_tidied, roles))
+            self.roles = list(map(_normalized_role, roles))
             self.spelled_roles = roles
             self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
             self.settings = {name: self._setting(name, value) for name, value in settings.items()}
@@ -63,8 +63,8 @@ class Conversation:
             "messages": self.messages[:count],
             "add_generation_prompt": add_generation_prompt,
         }
-        cursor = Cursor(self._turn_of, self.roles) if self._traced else None
-        return sandbox.render(self.template, variables, cursor, budget or self.budget())
+        tracker = TurnTracker(self._turn_of, self.roles) if self._traced else None
+        return sandbox.render(self.template, variables, tracker, budget or self.budget())
 
     def names(self, role: str) -> bool:
         """Whether the template has the role as a string of its own."""
@@ -88,7 +88,7 @@ class Conversation:
         ]
         if not misses:
             return
-        runs = Conversation(self.template, self.messages, self.settings, traced=True).render(has_prompt).runs
+        runs = TemplateInput(self.template, self.messages, self.settings, traced=True).render(has_prompt).runs
         written = {run.source.turn for run in runs if run.source and run.source.kind == "text"}
         for turn, role, usual in misses:
             if turn not in written and (self.has_content(turn) or self.messages[turn].get("tool_calls")):
@@ -206,7 +206,7 @@ class Conversation:
         return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
 
 
-def _tidied(role: str) -> str:
+def _normalized_role(role: str) -> str:
     return unicodedata.normalize("NFKC", role).strip().rstrip(".:").lower()
 
 

@@ -9,17 +9,17 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tokenloom.chat.inputs import Conversation
+from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import Run, common_length
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
 from tokenloom.chat.turn_markers import (
     MARKER,
-    Framing,
     Header,
-    framing_of,
+    TurnMarkers,
     header_after_tool,
     shared_length,
+    turn_markers_of,
 )
 from tokenloom.errors import ChatError
 
@@ -30,16 +30,16 @@ _OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user", "human", "tool_respo
 _ANSWER_ALIASES = frozenset({"gpt", "chatgpt", "bot", "ai", "agent", "function_call", "tool_call"})
 
 
-class _Unclear(Exception):
+class _Ambiguous(Exception):
     pass
 
 
-class _Stretch(NamedTuple):
+class _TurnRuns(NamedTuple):
     turn: int | None
     runs: list[Run]
 
 
-def assistant_spans(chat: Conversation, rendering: Rendering, has_prompt: bool) -> list[Span]:
+def assistant_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[Span]:
     """Ascending spans of characters. `has_prompt` says that the text ends in a generation prompt."""
     spans = merged([(run.start, run.end) for run in rendering.runs if run.is_generation])
     if spans:
@@ -47,12 +47,12 @@ def assistant_spans(chat: Conversation, rendering: Rendering, has_prompt: bool) 
         return spans
     _check_roles(chat, range(len(chat.messages)))
     if ASSISTANT_ROLES.intersection(chat.roles):
-        spans = _worked_out(chat, rendering, has_prompt)
+        spans = _inferred_spans(chat, rendering, has_prompt)
         _check_answers(chat, rendering, spans, is_marked=False)
     return spans
 
 
-def _check_roles(chat: Conversation, turns: Iterable[int]) -> None:
+def _check_roles(chat: TemplateInput, turns: Iterable[int]) -> None:
     """For turns outside the mask. Any role may be the assistant's, unless we or the template know it."""
     for turn in turns:
         role, spelled = chat.roles[turn], chat.spelled_roles[turn]
@@ -64,7 +64,7 @@ def _check_roles(chat: Conversation, turns: Iterable[int]) -> None:
             )
 
 
-def _check_answers(chat: Conversation, rendering: Rendering, spans: list[Span], is_marked: bool) -> None:
+def _check_answers(chat: TemplateInput, rendering: Rendering, spans: list[Span], is_marked: bool) -> None:
     """Each answer must be in the mask. Generation blocks may choose among those of the role `assistant`."""
     written, covered = _coverage(rendering, spans)
     outside = [turn for turn in range(len(chat.messages)) if turn not in covered]
@@ -86,7 +86,7 @@ def _check_answers(chat: Conversation, rendering: Rendering, spans: list[Span], 
             )
 
 
-def _in_unread_form(chat: Conversation, rendering: Rendering, written: set[int]) -> set[int]:
+def _in_unread_form(chat: TemplateInput, rendering: Rendering, written: set[int]) -> set[int]:
     """Turns that are written empty by a template that reads only strings and got parts, or the reverse."""
     is_string = [isinstance(message.get("content"), str) for message in chat.messages]
     read = {form for turn, form in enumerate(is_string) if turn in written and chat.has_content(turn)}
@@ -94,15 +94,15 @@ def _in_unread_form(chat: Conversation, rendering: Rendering, written: set[int])
     return {turn for turn, form in enumerate(is_string) if form not in read and turn in visited}
 
 
-def _worked_out(chat: Conversation, rendering: Rendering, has_prompt: bool) -> list[Span]:
+def _inferred_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[Span]:
     try:
         try:
             return _checked(chat, rendering, _by_turns(chat, rendering, has_prompt))
-        except _Unclear as reason:
+        except _Ambiguous as reason:
             if (spans := _by_prefixes(chat, rendering)) is None:
                 raise reason from None
             return _checked(chat, rendering, spans)
-    except _Unclear as reason:
+    except _Ambiguous as reason:
         raise ChatError(
             f"The assistant mask cannot be worked out: {reason}. A template can mark the assistant's text "
             "with {% generation %} and {% endgeneration %}."
@@ -119,39 +119,39 @@ def merged(spans: Sequence[Span]) -> list[Span]:
     return found
 
 
-def _by_turns(chat: Conversation, rendering: Rendering, has_prompt: bool) -> list[Span]:
-    if (framing := framing_of(chat)) is None:
-        raise _Unclear("the template does not write one turn at a time")
+def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[Span]:
+    if (markers := turn_markers_of(chat)) is None:
+        raise _Ambiguous("the template does not write one turn at a time")
     text, roles = rendering.text, chat.roles
-    stretches = [_stretch(turn, list(runs), roles) for turn, runs in itertools.groupby(rendering.runs, _turn)]
+    groups = [_turn_runs(turn, list(runs), roles) for turn, runs in itertools.groupby(rendering.runs, _turn)]
     spans, begun = [], set()
-    for (turn, runs), following in zip(stretches, [*stretches[1:], None], strict=True):
+    for (turn, runs), following in zip(groups, [*groups[1:], None], strict=True):
         if turn is None or roles[turn] not in ASSISTANT_ROLES:
             continue
         start, end = runs[0].start, runs[-1].end
-        said = [run for run in runs if _is_body(run, roles)]
-        if not said and not text[start:end].strip():
+        body = [run for run in runs if _is_body(run, roles)]
+        if not body and not text[start:end].strip():
             continue
-        if has_prompt and following is None and text.endswith(framing.header.prompt, start):
-            end -= len(framing.header.prompt) * (runs[0].turn is None)
+        if has_prompt and following is None and text.endswith(markers.header.prompt, start):
+            end -= len(markers.header.prompt) * (runs[0].turn is None)
         if turn not in begun:
             begun.add(turn)
-            start = _after_header(chat, framing, text, _Stretch(turn, runs), said[0].start if said else end)
-        end = _closed(text, max(start, said[-1].end if said else start), end, framing)
+            start = _after_header(chat, markers, text, _TurnRuns(turn, runs), body[0].start if body else end)
+        end = _closed(text, max(start, body[-1].end if body else start), end, markers)
         if following is not None:
-            end = _with_stop(chat, rendering, framing, end, following, has_prompt)
+            end = _with_stop(chat, rendering, markers, end, following, has_prompt)
         spans.append((start, end))
     return merged(spans)
 
 
-def _stretch(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _Stretch:
+def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _TurnRuns:
     """A template may take the last answer out of its loop, and write it afterwards."""
     if turn is None:
         last = len(roles) - 1
         speakers = {run.source.turn for run in runs if run.source and run.source.kind == "text"}
         if speakers == {last} and roles[last] in ASSISTANT_ROLES:
-            return _Stretch(last, runs)
-    return _Stretch(turn, runs)
+            return _TurnRuns(last, runs)
+    return _TurnRuns(turn, runs)
 
 
 def _turn(run: Run) -> int | None:
@@ -168,16 +168,16 @@ def _is_body(run: Run, roles: Sequence[str]) -> bool:
     )
 
 
-def _after_header(chat: Conversation, framing: Framing, text: str, stretch: _Stretch, body: int) -> int:
-    turn, runs = stretch
+def _after_header(chat: TemplateInput, markers: TurnMarkers, text: str, group: _TurnRuns, body: int) -> int:
+    turn, runs = group
     start = runs[0].start
     before = chat.roles[turn - 1] if turn else ""
-    headers = [framing.header]
+    headers = [markers.header]
     if before in TOOL_ROLES and (header := header_after_tool(chat)):
         headers.insert(0, header)
     lead = text[start:body]
     length = next(filter(None, (_header_length(lead, header) for header in headers)), 0)
-    core = framing.header.core
+    core = markers.header.core
     for run in runs:
         if run.source == (turn, "name") and run.end <= body and length < len(core):
             # The speaker's name has taken the place of a part of the header, or was put into it.
@@ -186,12 +186,12 @@ def _after_header(chat: Conversation, framing: Framing, text: str, stretch: _Str
     if not turn and not core.strip() and lead[length:].strip():
         # No header shows where the chat's own preamble ends.
         if chat.messages[0].get("tool_calls"):
-            raise _Unclear("the chat opens with a tool call, and the template gives that no header")
+            raise _Ambiguous("the chat opens with a tool call, and the template gives that no header")
         return body
     # A turn that goes on from the assistant's last or from a tool's result may do without a header.
     needs_header = before == "user" or (before not in ASSISTANT_ROLES | TOOL_ROLES and lead.strip())
     if needs_header and core.strip() and not lead[:length].strip():
-        raise _Unclear(f"messages[{turn}] does not start with the header {core!r:.80}")
+        raise _Ambiguous(f"messages[{turn}] does not start with the header {core!r:.80}")
     if lead[:length].endswith("\n"):
         # Line breaks in a row are one token, which a model that was given the first cannot write.
         length = len(lead) - len(lead[length:].lstrip("\n"))
@@ -212,21 +212,21 @@ def _header_length(lead: str, header: Header) -> int:
     return skipped + length
 
 
-def _closed(text: str, body_end: int, end: int, framing: Framing) -> int:
+def _closed(text: str, body_end: int, end: int, markers: TurnMarkers) -> int:
     """White space after the closing token is the template's, as the model has stopped by then."""
     tail = text[body_end:end]
-    if framing.opens_next and (closer := MARKER.search(framing.after_answer)):
+    if markers.opens_next and (closer := MARKER.search(markers.after_answer)):
         found = tail.rfind(closer[0])
         return end if found < 0 else body_end + found + len(closer[0])
-    return body_end + len(tail.rstrip()) if framing.is_closed and tail.strip() else end
+    return body_end + len(tail.rstrip()) if markers.is_closed and tail.strip() else end
 
 
 def _with_stop(
-    chat: Conversation,
+    chat: TemplateInput,
     rendering: Rendering,
-    framing: Framing,
+    markers: TurnMarkers,
     end: int,
-    following: _Stretch,
+    following: _TurnRuns,
     has_prompt: bool,
 ) -> int:
     """Takes in the token that stops the model, if the template writes it only after the turn."""
@@ -238,15 +238,15 @@ def _with_stop(
     is_last = turn is None and following.runs[-1].end == len(text)
     if is_last and (eos := chat.settings.get("eos_token")) and after.strip() == eos and not has_prompt:
         return start + len(eos)
-    if turn in rendering.inline_turns or not framing.is_closed:
+    if turn in rendering.inline_turns or not markers.is_closed:
         is_prompt = (is_last and has_prompt) or (turn is not None and chat.roles[turn] in ASSISTANT_ROLES)
         marker = MARKER.match(after.lstrip())
-        if marker and not (is_prompt and marker[0] in framing.header.prompt):
+        if marker and not (is_prompt and marker[0] in markers.header.prompt):
             return start + marker.end()
     return end
 
 
-def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span] | None:
+def _by_prefixes(chat: TemplateInput, rendering: Rendering) -> list[Span] | None:
     """For a template without a loop over the messages. All of the renderings share one time limit."""
     text, budget, spans = rendering.text, chat.budget(), []
     for turn, role in enumerate(chat.roles[: len(chat.messages)]):
@@ -265,16 +265,16 @@ def _by_prefixes(chat: Conversation, rendering: Rendering) -> list[Span] | None:
     return merged(spans)
 
 
-def _checked(chat: Conversation, rendering: Rendering, spans: list[Span]) -> list[Span]:
+def _checked(chat: TemplateInput, rendering: Rendering, spans: list[Span]) -> list[Span]:
     """No other turn's text may be inside, and an answer that is in the text must be."""
     if not spans:
         first = next(turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES)
-        raise _Unclear(f"the template writes nothing for the answer in messages[{first}]")
+        raise _Ambiguous(f"the template writes nothing for the answer in messages[{first}]")
     written, covered = _coverage(rendering, spans)
     if others := [turn for turn in covered if chat.roles[turn] not in ASSISTANT_ROLES]:
-        raise _Unclear(f"the template puts {chat.roles[min(others)]} text into the assistant's turn")
+        raise _Ambiguous(f"the template puts {chat.roles[min(others)]} text into the assistant's turn")
     if missed := [turn for turn in written - covered if chat.roles[turn] in ASSISTANT_ROLES]:
-        raise _Unclear(f"the template writes messages[{min(missed)}] outside the assistant's turn")
+        raise _Ambiguous(f"the template writes messages[{min(missed)}] outside the assistant's turn")
     return spans
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tokenloom.chat import escaping, mask, nanochat
 from tokenloom.chat.chat_encoding import ChatEncoding
-from tokenloom.chat.inputs import Conversation
+from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TEMPLATE
@@ -33,8 +33,8 @@ _NOT_VARIABLES = {
 }
 
 
-class Written(NamedTuple):
-    conversation: Conversation
+class RenderedChat(NamedTuple):
+    conversation: TemplateInput
     rendering: Rendering
     has_prompt: bool
     text: str
@@ -45,7 +45,7 @@ class ChatRenderer:
     def __init__(self, program: Program, encoder: Encoder, config: Config) -> None:
         self._program, self._encoder, self._config = program, encoder, config
         self._turn_tokens: dict[str, frozenset[str]] = {}
-        self._guards: dict[frozenset[str], Encoder] = {}
+        self._encoders: dict[frozenset[str], Encoder] = {}
         self.templates = config.chat_templates
         if not self.templates and program.added.ids.keys() >= set(nanochat.SPECIAL_TOKENS):
             self.templates = {"default": nanochat.TEMPLATE}
@@ -69,47 +69,47 @@ class ChatRenderer:
         continued: bool | str,
         *,
         traced: bool = True,
-    ) -> Written:
+    ) -> RenderedChat:
         template = self._choose(template, variables["tools"] is not None)
         for name in variables:
             if name in _NOT_VARIABLES and name not in template:
                 raise ChatError(f"{name} is no option here, nor read by the template. {_NOT_VARIABLES[name]}")
-        chat = Conversation(template, messages, {**self._config.special_tokens, **variables}, traced=traced)
+        chat = TemplateInput(template, messages, {**self._config.special_tokens, **variables}, traced=traced)
         chat.check_misspelled_roles(has_prompt)
         if not continued:
             rendering = chat.render(has_prompt)
-            return Written(chat, rendering, has_prompt, rendering.text)
+            return RenderedChat(chat, rendering, has_prompt, rendering.text)
         if has_prompt:
             raise ChatError(
                 "A chat cannot both continue its last message and end in a generation prompt. Ask for one."
             )
         field = continued if isinstance(continued, str) else "content"
         # The space after the tag shows whether the template trims the text.
-        said = chat.append_to_last(field, f"{_CONTINUE_HERE} ")
+        body = chat.append_to_last(field, f"{_CONTINUE_HERE} ")
         rendering = chat.render(False)
         text, tag, rest = rendering.text.rpartition(_CONTINUE_HERE)
-        if not tag or said.strip() not in text:
+        if not tag or body.strip() not in text:
             raise ChatError(
                 f"The last message cannot be continued: the template changes or drops its {field}."
             )
-        return Written(chat, rendering, False, text if rest.startswith(" ") else text.rstrip())
+        return RenderedChat(chat, rendering, False, text if rest.startswith(" ") else text.rstrip())
 
     def encode(
         self,
-        chat: Written,
-        protects: bool,
+        chat: RenderedChat,
+        escapes: bool,
         truncation: TruncationOption,
         padding: PaddingOption,
         strict: bool,
         replace_invalid: bool,
     ) -> ChatEncoding:
         template, runs = chat.conversation.template, chat.rendering.runs
-        encoder = self._guard(template) if protects else self._encoder
+        encoder = self._escaping_encoder(template) if escapes else self._encoder
         settings = encoder.for_call(
             encoder.prepare(False, False, False, truncation, padding).settings, replace_invalid, None
         )
         plain = array("I")
-        if protects:
+        if escapes:
             for run in runs:
                 if run.source is not TEMPLATE and not run.is_trusted:
                     plain.extend(run[:2])
@@ -124,15 +124,15 @@ class ChatRenderer:
         if template is not None or "tool_use" not in self.templates:
             sandbox.compiled(self._choose(template, has_tools))
 
-    def _guard(self, template: str) -> Encoder:
+    def _escaping_encoder(self, template: str) -> Encoder:
         if (tokens := self._turn_tokens.get(template)) is None:
             if len(self._turn_tokens) >= _MOST_TEMPLATES:
                 self._turn_tokens.clear()
-                self._guards.clear()
+                self._encoders.clear()
             tokens = self._turn_tokens[template] = escaping.turn_tokens(self._program, self._config, template)
-        if (encoder := self._guards.get(tokens)) is None:
+        if (encoder := self._encoders.get(tokens)) is None:
             program = escaping.with_special(self._program, tokens)
-            encoder = self._guards[tokens] = self._encoder.with_program(program)
+            encoder = self._encoders[tokens] = self._encoder.with_program(program)
         return encoder
 
     def _choose(self, template: str | None, has_tools: bool) -> str:
@@ -156,7 +156,7 @@ class ChatRenderer:
         return template.removeprefix("\ufeff")
 
 
-def _span_finder(chat: Written) -> Callable[[], list[Span]]:
+def _span_finder(chat: RenderedChat) -> Callable[[], list[Span]]:
     """The windows of a truncated chat share one search, and its failure too."""
     outcome: list[Span] | str | None = None
 

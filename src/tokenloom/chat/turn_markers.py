@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tokenloom.chat.inputs import Conversation
+from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import common_length
 from tokenloom.errors import ChatError
@@ -24,7 +24,7 @@ class Header(NamedTuple):
     """The part of it that finished turns have too."""
 
 
-class Framing(NamedTuple):
+class TurnMarkers(NamedTuple):
     header: Header
     is_closed: bool
     """Whether a turn ends itself. If not, the model ends it by opening the next one."""
@@ -35,20 +35,20 @@ class Framing(NamedTuple):
     """All that is between the answer and the text of the user's messages."""
 
 
-_learned: dict[tuple[object, ...], Any] = {}
+_cache: dict[tuple[object, ...], Any] = {}
 
 
-def framing_of(chat: Conversation) -> Framing | None:
+def turn_markers_of(chat: TemplateInput) -> TurnMarkers | None:
     """None if the template renders no ordinary chat, or not turn by turn."""
     key = ("turn", *_key(chat))
-    found = _learned.get(key, key)
-    return _remember(key, _learn(chat)) if found is key else found  # type: ignore[no-any-return]
+    found = _cache.get(key, key)
+    return _remember(key, _probe_markers(chat)) if found is key else found  # type: ignore[no-any-return]
 
 
-def header_after_tool(chat: Conversation) -> Header | None:
+def header_after_tool(chat: TemplateInput) -> Header | None:
     key = ("tool", *_key(chat))
-    found = _learned.get(key, key)
-    return _remember(key, _learn_after_tool(chat)) if found is key else found  # type: ignore[no-any-return]
+    found = _cache.get(key, key)
+    return _remember(key, _probe_after_tool(chat)) if found is key else found  # type: ignore[no-any-return]
 
 
 def shared_length(text: str, prompt: str) -> int:
@@ -63,35 +63,35 @@ def shared_length(text: str, prompt: str) -> int:
     return end
 
 
-def _key(chat: Conversation) -> tuple[object, ...]:
+def _key(chat: TemplateInput) -> tuple[object, ...]:
     settings = chat.settings
     others = repr([item for item in settings.items() if item[0] not in ("tools", "documents")])
     return chat.template, bool(settings.get("tools")), bool(settings.get("documents")), others
 
 
 def _remember(key: tuple[object, ...], value: Any) -> Any:
-    if len(_learned) >= _MOST_KEPT:
-        _learned.clear()
-    _learned[key] = value
+    if len(_cache) >= _MOST_KEPT:
+        _cache.clear()
+    _cache[key] = value
     return value
 
 
-def _probes(chat: Conversation, turns: list[dict[str, Any]]) -> Iterator[Conversation]:
+def _probes(chat: TemplateInput, turns: list[dict[str, Any]]) -> Iterator[TemplateInput]:
     """The turns in each form that a template may insist on."""
     for system in ([], [{"role": "system", "content": "Be brief."}]):
         for wrap in (str, lambda text: [{"type": "text", "text": text}]):
             messages = [{**turn, "content": wrap(turn["content"])} for turn in system + turns]
-            yield Conversation(chat.template, messages, chat.settings, traced=True)
+            yield TemplateInput(chat.template, messages, chat.settings, traced=True)
 
 
-def _said(role: str, content: str) -> dict[str, Any]:
+def _message(role: str, content: str) -> dict[str, Any]:
     return {"role": role, "content": content}
 
 
-def _learn(chat: Conversation) -> Framing | None:
+def _probe_markers(chat: TemplateInput) -> TurnMarkers | None:
     budget = chat.budget()
-    turns = [_said("user", "One?"), _said("assistant", "Two."), _said("user", "Three?")]
-    for probe in _probes(chat, [*turns, _said("assistant", "Four.")]):
+    turns = [_message("user", "One?"), _message("assistant", "Two."), _message("user", "Three?")]
+    for probe in _probes(chat, [*turns, _message("assistant", "Four.")]):
         turn = len(probe.messages) - 3
         try:
             whole = probe.render(False, None, budget)
@@ -104,22 +104,22 @@ def _learn(chat: Conversation) -> Framing | None:
             text = whole.text
             is_closed = bool(text[answer[1] : extent[1]].strip())
             opens_next = not text[extent[1] : reply[0]].strip()
-            return Framing(
+            return TurnMarkers(
                 header, is_closed, opens_next, text[question[1] : answer[0]], text[answer[1] : reply[0]]
             )
     return None
 
 
-def _learn_after_tool(chat: Conversation) -> Header | None:
+def _probe_after_tool(chat: TemplateInput) -> Header | None:
     budget = chat.budget()
     for arguments in ({"x": "y"}, '{"x": "y"}'):
         call: Mapping[str, Any] = {"name": "look", "arguments": arguments}
         calls = [{"id": _CALL_ID, "type": "function", "function": call}]
         turns = [
-            _said("user", "One?"),
-            _said("assistant", "") | {"tool_calls": calls},
-            _said("tool", "Two.") | {"name": "look", "tool_call_id": _CALL_ID},
-            _said("assistant", "Three."),
+            _message("user", "One?"),
+            _message("assistant", "") | {"tool_calls": calls},
+            _message("tool", "Two.") | {"name": "look", "tool_call_id": _CALL_ID},
+            _message("assistant", "Three."),
         ]
         for probe in _probes(chat, turns):
             turn = len(probe.messages) - 1

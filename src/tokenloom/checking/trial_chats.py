@@ -74,11 +74,11 @@ def template_name(config: Config, chat: Chat) -> str:
 
 def render(config: Config, chat: Chat) -> str:
     """It needs no vocabulary, so a config can be tried alone."""
-    from tokenloom.chat.inputs import Conversation
+    from tokenloom.chat.inputs import TemplateInput
 
     template = config.chat_templates[template_name(config, chat)]
     settings = {**config.special_tokens, "tools": chat.tools, "documents": None}
-    return Conversation(template, chat.messages, settings, traced=False).render(chat.prompts).text
+    return TemplateInput(template, chat.messages, settings, traced=False).render(chat.prompts).text
 
 
 def attempt(config: Config, chat: Chat) -> str | None:

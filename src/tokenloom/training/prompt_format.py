@@ -107,12 +107,12 @@ def _dates(format: str) -> Iterator[str]:
 
 
 def _renderings(template: str, roles: Mapping[str, str]) -> Iterator[str]:
-    from tokenloom.chat.inputs import Conversation
+    from tokenloom.chat.inputs import TemplateInput
 
     for (messages, tools), switches, prompts in product(_chats(), _SWITCHES, (False, True)):
         settings = {**roles, "tools": tools, "documents": None, **switches}
         with suppress(ChatError):
-            yield Conversation(template, messages, settings, traced=False).render(prompts).text
+            yield TemplateInput(template, messages, settings, traced=False).render(prompts).text
 
 
 def _chats() -> Iterator[tuple[list[dict[str, Any]], list[dict[str, Any]] | None]]:

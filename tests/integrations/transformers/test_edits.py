@@ -170,16 +170,16 @@ def test_an_edit_through_a_handle_that_was_kept():
 
 def test_nothing_is_compiled_again_without_need():
     accelerated = both("t5")[1]
-    backend, mirror = accelerated.backend_tokenizer, accelerated._mirror()
-    first, template = mirror.tokenizer(), backend.post_processor
+    backend, sync = accelerated.backend_tokenizer, accelerated._backend_sync()
+    first, template = sync.tokenizer(), backend.post_processor
     accelerated(TEXTS, padding=True)
-    assert mirror.tokenizer() is first
+    assert sync.tokenizer() is first
     backend.post_processor = processors.ByteLevel()
-    assert mirror.tokenizer()._core.program.engine is first._core.program.engine
+    assert sync.tokenizer()._core.program.engine is first._core.program.engine
     backend.post_processor = template
-    assert mirror.tokenizer() is first
+    assert sync.tokenizer() is first
     accelerated.add_tokens(["<tool>"])
-    assert mirror.tokenizer()._core.program.model is first._core.program.model
+    assert sync.tokenizer()._core.program.model is first._core.program.model
 
 
 def test_the_original_is_left_alone():
@@ -260,10 +260,10 @@ def test_another_process(method):
 def test_a_tokenizer_that_is_dropped_is_freed():
     accelerated = small_bert()[1]
     accelerated.decode(accelerated.encode("tea"))
-    mirror = weakref.ref(accelerated._mirror())
+    sync = weakref.ref(accelerated._backend_sync())
     del accelerated
     gc.collect()
-    assert mirror() is None
+    assert sync() is None
 
 
 def test_its_parts_outlive_a_tokenizer():

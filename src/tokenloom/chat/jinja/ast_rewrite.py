@@ -15,7 +15,7 @@ from jinja2.visitor import NodeTransformer
 from tokenloom.chat.jinja import operations
 from tokenloom.chat.jinja.resource_limits import BUDGET
 from tokenloom.chat.jinja.traced import joined
-from tokenloom.chat.jinja.turn_tracker import CURSOR
+from tokenloom.chat.jinja.turn_tracker import TRACKER
 
 T = TypeVar("T")
 
@@ -39,20 +39,20 @@ def _keep(value: T) -> T:
 
 
 def _enter(_: None) -> None:
-    CURSOR.get().enter_loop()
+    TRACKER.get().enter_loop()
 
 
 def _leave(_: None) -> None:
-    CURSOR.get().leave_loop()
+    TRACKER.get().leave_loop()
 
 
 def _step(item: object) -> None:
     BUDGET.get().tick()
-    CURSOR.get().step(item)
+    TRACKER.get().step(item)
 
 
 def _pick(item: T) -> T:
-    CURSOR.get().pick(item)
+    TRACKER.get().pick(item)
     return item
 
 

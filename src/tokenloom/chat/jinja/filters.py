@@ -12,21 +12,21 @@ from jinja2.exceptions import SecurityError
 from markupsafe import Markup
 
 from tokenloom.chat.jinja import operations
-from tokenloom.chat.jinja.operations import call_method, made, text_of
+from tokenloom.chat.jinja.operations import call_method, run_traced, text_of
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, OverBudget
-from tokenloom.chat.jinja.traced import TEMPLATE, carry, origin_of, trace
+from tokenloom.chat.jinja.traced import TEMPLATE, origin_of, propagate, trace
 
 Function = Callable[..., Any]
 
 # These give back a value that was there already, or its length.
-_PICKING = ("attr", "count", "d", "default", "first", "last", "length", "random")
+_SELECTING = ("attr", "count", "d", "default", "first", "last", "length", "random")
 # These only arrange what they are given, so its strings stay as they are.
 _ARRANGING = (
     *("batch", "dictsort", "groupby", "items", "list", "map", "max", "min", "reject", "rejectattr"),
     *("select", "selectattr", "slice", "sort", "sum", "unique"),
 )
 # These hold on to items between two that they give.
-_HOARDING = ("batch", "slice", "unique")
+_BUFFERING = ("batch", "slice", "unique")
 # The time or the output of these can be the square of their input, and no step inside them can be counted.
 _QUADRATIC = ("pprint", "striptags", "urlize", "wordwrap")
 _MOST_QUADRATIC_CHARS = 20_000
@@ -79,8 +79,8 @@ def _dict(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[Any, Any]:
 def install(environment: Environment) -> None:
     stock = dict(environment.filters)
     for name, function in stock.items():
-        if name not in _PICKING:
-            environment.filters[name] = (_arranging if name in _ARRANGING else _making)(name, function)
+        if name not in _SELECTING:
+            environment.filters[name] = (_arranging if name in _ARRANGING else _producing)(name, function)
     environment.filters.update(
         e=operations.escape,
         escape=operations.escape,
@@ -123,11 +123,11 @@ def _arranging(name: str, function: Function) -> Function:
     @functools.wraps(function)
     def arranging(*args: Any, **kwargs: Any) -> Any:
         budget, value, options = BUDGET.get(), args[skipped], [*args[skipped + 1 :], *kwargs.values()]
-        given = value
+        original = value
         for text in (value, *options):
             if isinstance(text, str):
                 budget.allow(ITEM_CHARS * len(text))
-        if name in _HOARDING:
+        if name in _BUFFERING:
             value = _spent_on(value, with_text=name == "unique")
         if name in ("batch", "slice"):
             budget.allow(ITEM_CHARS * sum(option for option in options if isinstance(option, int)))
@@ -136,7 +136,7 @@ def _arranging(name: str, function: Function) -> Function:
             budget.allow(len(value) * budget.size_of([value, options]) // ITEM_CHARS**2)
         result = function(*args[:skipped], value, *args[skipped + 1 :], **kwargs)
         if isinstance(result, Iterator) and name not in ("max", "min", "sum"):
-            return budget.keep_holder(_counted(result), (given, *options))
+            return budget.keep_holder(_counted(result), (original, *options))
         if isinstance(result, list) and (name == "groupby" or not isinstance(value, list | tuple)):
             budget.spend_on_items(len(result))
         return budget.keep(result)
@@ -160,15 +160,17 @@ def _counted(items: Iterator[Any]) -> Iterator[Any]:
         yield budget.keep_part(item) if type(item) is list else item
 
 
-def _making(name: str, function: Function) -> Function:
+def _producing(name: str, function: Function) -> Function:
     skipped = _takes_context(function)
 
     @functools.wraps(function)
-    def making(*args: Any, **kwargs: Any) -> Any:
+    def producing(*args: Any, **kwargs: Any) -> Any:
         _allow_growth(name, args[skipped], [*args[skipped + 1 :], *kwargs.values()])
-        return made(lambda rest, named: function(*args[:skipped], *rest, **named), args[skipped:], kwargs)
+        return run_traced(
+            lambda rest, named: function(*args[:skipped], *rest, **named), args[skipped:], kwargs
+        )
 
-    return making
+    return producing
 
 
 def _allow_growth(name: str, value: Any, options: list[Any]) -> None:
@@ -243,8 +245,8 @@ def _tojson(
     budget.allow(len(text))
     # The template's punctuation is no reason to tell its text from the caller's, which takes time.
     if all(map(_is_own_punctuation, [indent, *(separators or ())])):
-        return budget.keep(carry(text, lambda value: dump(value, indent, separators), x))
-    return budget.keep(carry(text, dump, x, indent, separators))
+        return budget.keep(propagate(text, lambda value: dump(value, indent, separators), x))
+    return budget.keep(propagate(text, dump, x, indent, separators))
 
 
 def _is_own_punctuation(value: Any) -> bool:
@@ -263,4 +265,4 @@ def _raise(message: Any) -> NoReturn:
 def _strftime_now(format: str) -> Any:
     if len(format) > _MOST_DATE_CHARS:
         raise OverBudget(f"it has a date format beyond the limit of {_MOST_DATE_CHARS:,} characters")
-    return made((NOW.get() or datetime.now()).strftime, format)
+    return run_traced((NOW.get() or datetime.now()).strftime, format)

@@ -10,8 +10,8 @@ from typing import Any
 from markupsafe import Markup
 
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, OverBudget
-from tokenloom.chat.jinja.traced import Source, Traced, carry, cut, joined, origin_of, trace
-from tokenloom.chat.jinja.turn_tracker import CURSOR
+from tokenloom.chat.jinja.traced import Source, Traced, cut, joined, origin_of, propagate, trace
+from tokenloom.chat.jinja.turn_tracker import TRACKER
 from tokenloom.limits import MAX_CHAT_NUMBER_BITS
 
 TEXT_TYPES = frozenset({str, Traced})
@@ -28,28 +28,28 @@ def text_of(value: Any) -> str:
     if type(value) in TEXT_TYPES:
         return value  # type: ignore[no-any-return]
     if not isinstance(value, str):
-        return made(str, value)  # type: ignore[no-any-return]
+        return run_traced(str, value)  # type: ignore[no-any-return]
     origin = origin_of(value)
     return BUDGET.get().keep(str.__str__(value) if origin is None else trace(str.__str__(value), origin))
 
 
-def made(operation: Callable[..., Any], *inputs: Any) -> Any:
+def run_traced(operation: Callable[..., Any], *inputs: Any) -> Any:
     """Runs an operation that has no tracing of its own."""
     result = operation(*inputs)
     if isinstance(result, str):
         BUDGET.get().allow(len(result))
-        result = carry(result, operation, *inputs)
+        result = propagate(result, operation, *inputs)
     return BUDGET.get().keep(result)
 
 
 def concatenate(*values: Any) -> str:
     texts = [value if type(value) in TEXT_TYPES else text_of(value) for value in values]
-    return joined(texts, CURSOR.get().turn)
+    return joined(texts, TRACKER.get().turn)
 
 
 def add(*values: Any) -> Any:
     if TEXT_TYPES.issuperset(map(type, values)):
-        return joined(values, CURSOR.get().turn)
+        return joined(values, TRACKER.get().turn)
     return functools.reduce(_add_two, values)
 
 
@@ -72,7 +72,7 @@ def as_markup(text: str) -> str:
 
 
 def escape(value: Any) -> Any:
-    return value if isinstance(value, Markup) else made(Markup.escape, value)
+    return value if isinstance(value, Markup) else run_traced(Markup.escape, value)
 
 
 def subtract(left: Any, right: Any) -> Any:
@@ -105,7 +105,7 @@ def multiply(left: Any, right: Any) -> Any:
     for repeated, times in ((left, right), (right, left)):
         if isinstance(repeated, str | list | tuple) and isinstance(times, int):
             budget.allow(budget.size_of(repeated) * times)
-    return made(operator.mul, left, right)
+    return run_traced(operator.mul, left, right)
 
 
 def power(base: Any, exponent: Any) -> Any:
@@ -119,23 +119,23 @@ def modulo(left: Any, right: Any) -> Any:
     if not isinstance(left, str):
         return left % right
     _allow_fields(left, _PERCENT_FIELD, right)
-    return made(operator.mod, left, right)
+    return run_traced(operator.mod, left, right)
 
 
 def take_slice(value: Any, start: Any, stop: Any, step: Any) -> Any:
     result = value[start:stop:step]
     if isinstance(value, Markup):
-        return carry(BUDGET.get().keep(result), lambda text: text[start:stop:step], value)
+        return propagate(BUDGET.get().keep(result), lambda text: text[start:stop:step], value)
     return BUDGET.get().keep_part(result)
 
 
 def join(separator: str, items: Iterable[str]) -> str:
     texts = [text for item in listed(items) for text in (separator, item)][1:]
     if TEXT_TYPES.issuperset(map(type, [separator, *texts])):
-        return joined(texts, CURSOR.get().turn)
+        return joined(texts, TRACKER.get().turn)
     budget = BUDGET.get()
     budget.allow(sum(map(budget.size_of, texts)))
-    result: str = made(lambda between, parts: between.join(parts), separator, texts[::2])
+    result: str = run_traced(lambda between, parts: between.join(parts), separator, texts[::2])
     return result
 
 
@@ -152,14 +152,14 @@ def replace(text: str, old: str, new: str, count: int = -1) -> str:
         return text
     if old and TEXT_TYPES.issuperset((type(text), type(new))) and (origin_of(text) or origin_of(new)):
         return join(new, call_method(text, "split", (old, count), {}))
-    result: str = made(lambda whole, put: whole.replace(old, put, count), text, new)
+    result: str = run_traced(lambda whole, put: whole.replace(old, put, count), text, new)
     return result
 
 
 def formatted(text: str, render: Callable[..., str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`render(text, args, kwargs)` is the sandbox's `format`."""
     _allow_fields(text, _BRACE_FIELD, (*args, *kwargs.values()))
-    return made(render, text, args, kwargs)
+    return run_traced(render, text, args, kwargs)
 
 
 def call_method(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -183,7 +183,7 @@ def call_method(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, A
         entries = first.values() if isinstance(first, dict) else first
         budget.allow(len(text) * max((len(entry) for entry in entries if isinstance(entry, str)), default=1))
         budget.allow(len(text) * len(first) // _COMPARISONS_PER_CHAR if isinstance(first, dict) else 0)
-    return made(lambda value, rest, named: getattr(value, name)(*rest, **named), text, args, kwargs)
+    return run_traced(lambda value, rest, named: getattr(value, name)(*rest, **named), text, args, kwargs)
 
 
 def _trimmed(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
@@ -211,14 +211,14 @@ def _split(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     budget.spend(ITEM_CHARS * len(pieces))
     if origin_of(text) is not None:
         gap = len(separator) if has_separator and separator and "partition" not in name else 0
-        traced = cut(text, _places(text, pieces, gap))
+        traced = cut(text, _spans_of(text, pieces, gap))
         pieces = type(pieces)(map(as_markup, traced) if isinstance(text, Markup) else traced)
     for piece in pieces:
         budget.keep(piece, len(piece))
     return budget.keep_part(pieces)
 
 
-def _places(text: str, pieces: Iterable[str], gap: int) -> Iterator[tuple[int, int]]:
+def _spans_of(text: str, pieces: Iterable[str], gap: int) -> Iterator[tuple[int, int]]:
     end = -gap
     for piece in pieces:
         start = text.index(piece, end + gap)

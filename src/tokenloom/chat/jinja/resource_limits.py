@@ -24,7 +24,7 @@ _SMALL = 1024
 _MOST_CHAR_BYTES = 4
 _HOLDER_BYTES = 512
 _OBJECT_BYTES = 96
-_SWEEP_BYTES = 8 << 20
+_RELEASE_BYTES = 8 << 20
 _COLLECTIONS = (dict, list, tuple, set, ItemsView, KeysView, ValuesView)
 
 
@@ -42,7 +42,7 @@ class Budget:
         self._spent = 0
         self._large: list[object] = []
         self._large_bytes = 0
-        self._next_sweep = _SWEEP_BYTES
+        self._next_release = _RELEASE_BYTES
         # Both go by `id`, and keep the value so that no other gets its id.
         self._measures: dict[int, tuple[object, int, int]] = {}
         self._holders: dict[int, tuple[object, int]] = {}
@@ -102,8 +102,8 @@ class Budget:
         if size >= _SMALL:
             self._large.append(value)
             self._large_bytes += size
-            if self._large_bytes > self._next_sweep:
-                self._sweep()
+            if self._large_bytes > self._next_release:
+                self._release_unused()
         return value
 
     def size_of(self, value: Any) -> int:
@@ -149,7 +149,7 @@ class Budget:
         others = [key for key in keys if not isinstance(key, str)]
         return len(others) * sum(ITEM_CHARS + self.size_of(key) for key in others) // ITEM_CHARS
 
-    def _sweep(self) -> None:
+    def _release_unused(self) -> None:
         """Gives back what only this record still refers to, such as the old values of a growing text."""
         self._measures.clear()
         unused = object(), 0
@@ -164,7 +164,7 @@ class Budget:
         self._large_bytes = sum(map(sys.getsizeof, self._large))
         if self._spent + self._large_bytes > self._max_bytes:
             raise self._out_of_memory()
-        self._next_sweep = self._large_bytes + _SWEEP_BYTES
+        self._next_release = self._large_bytes + _RELEASE_BYTES
 
     def _out_of_memory(self) -> OverBudget:
         return OverBudget(f"it needs more than the limit of {self._max_bytes >> 20:,} MB of memory")

@@ -17,7 +17,7 @@ from markupsafe import EscapeFormatter, Markup
 from tokenloom.chat.jinja import ast_rewrite, code_generator, filters, operations
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, Budget, OverBudget
 from tokenloom.chat.jinja.traced import TEMPLATE, Run, joined, runs_of, trace
-from tokenloom.chat.jinja.turn_tracker import CURSOR, Cursor
+from tokenloom.chat.jinja.turn_tracker import TRACKER, TurnTracker
 from tokenloom.errors import ChatError
 from tokenloom.limits import MAX_TEMPLATE_CHARS
 
@@ -199,18 +199,20 @@ def _line_of(python: str, python_line: int) -> int:
     return next((int(line) for line, start in reversed(pairs) if int(start) <= python_line), 1)
 
 
-def render(source: str, variables: Mapping[str, Any], cursor: Cursor | None, budget: Budget) -> Rendering:
-    """Pass a cursor with traced variables, and none with plain ones."""
-    template = compiled(source).traced if cursor else compiled(source).plain
-    return contextvars.copy_context().run(_render, template, variables, cursor, budget)
+def render(
+    source: str, variables: Mapping[str, Any], tracker: TurnTracker | None, budget: Budget
+) -> Rendering:
+    """Pass a tracker with traced variables, and none with plain ones."""
+    template = compiled(source).traced if tracker else compiled(source).plain
+    return contextvars.copy_context().run(_render, template, variables, tracker, budget)
 
 
 def _render(
-    template: Template, variables: Mapping[str, Any], traced: Cursor | None, budget: Budget
+    template: Template, variables: Mapping[str, Any], traced: TurnTracker | None, budget: Budget
 ) -> Rendering:
-    cursor = traced or Cursor({}, ())
+    tracker = traced or TurnTracker({}, ())
     BUDGET.set(budget)
-    CURSOR.set(cursor)
+    TRACKER.set(tracker)
     pieces: list[tuple[str, int | None]] = []
     room = budget.max_chars
     stream: Any = template.root_render_func(template.new_context(dict(variables)))
@@ -220,11 +222,11 @@ def _render(
             if room < 0:
                 # Thrown into the template, so that the error has its line.
                 stream.throw(OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters"))
-            pieces.append((piece, cursor.turn))
-            if cursor.inline and piece:
-                cursor.wrote()
+            pieces.append((piece, tracker.turn))
+            if tracker.inline and piece:
+                tracker.wrote()
         text = str.__str__("".join([piece for piece, _ in pieces]))
-        return Rendering(text, runs_of(pieces) if traced else [], cursor.inline)
+        return Rendering(text, runs_of(pieces) if traced else [], tracker.inline)
     except Exception as error:
         advice = _advice(variables["messages"]) if isinstance(error, TypeError | UndefinedError) else ""
         raise ChatError(_explain(template, error) + advice) from None

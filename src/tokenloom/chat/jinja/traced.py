@@ -28,10 +28,10 @@ class Source(NamedTuple):
 TEMPLATE = Source(None, "template")
 
 
-class Blend(NamedTuple):
+class MixedOrigin(NamedTuple):
     """Holds lengths and no text, so that a string which grows does not keep its earlier values alive."""
 
-    parts: list[tuple[int, "Source | Blend | None"]]
+    parts: list[tuple[int, "Source | MixedOrigin | None"]]
     turn: int | None
     """The turn that the template was at when it put the parts together."""
     is_generation: bool
@@ -53,7 +53,7 @@ class Run(NamedTuple):
 
 class Traced(str):
     __slots__ = ("_origin",)
-    _origin: Source | Blend
+    _origin: Source | MixedOrigin
 
     def __str__(self) -> str:
         return self
@@ -70,13 +70,13 @@ class Traced(str):
         places = range(len(self))[key]
         if places.step == 1:
             return next(cut(self, [(places.start, places.start + len(places))]))
-        return carry(text, lambda value: value[key], self)
+        return propagate(text, lambda value: value[key], self)
 
 
 class TracedMarkup(Markup):
     """What `safe` and `escape` give. It stays markup, which escapes whatever is added to it."""
 
-    _origin: Source | Blend | None = None
+    _origin: Source | MixedOrigin | None = None
 
     __iter__ = Traced.__iter__
 
@@ -86,20 +86,20 @@ class _Opaque(Exception):
 
 
 _PLAIN = str.__str__
-_FIRST_STAND_IN = 0x20000
-# Escaping, quoting and trimming treat these apart, so that a stand-in would change the length.
+_FIRST_PLACEHOLDER = 0x20000
+# Escaping, quoting and trimming treat these apart, so that a placeholder would change the length.
 _KEPT = frozenset(" <>&'\"\\")
 _WITHOUT_TEXT = (int, float, range, type(None), Undefined)
 _COLLECTIONS = (list, tuple, set, ItemsView, KeysView, ValuesView)
 
 
-def trace(text: str, origin: Source | Blend) -> str:
+def trace(text: str, origin: Source | MixedOrigin) -> str:
     traced = TracedMarkup(text) if isinstance(text, Markup) else Traced(text)
     traced._origin = origin
     return traced
 
 
-def origin_of(text: str) -> Source | Blend | None:
+def origin_of(text: str) -> Source | MixedOrigin | None:
     return None if type(text) is str else getattr(text, "_origin", None)
 
 
@@ -111,7 +111,7 @@ def joined(texts: Sequence[str], turn: int | None, is_generation: bool = False) 
     if turn is None and not is_generation and not any(origin for _, origin in parts):
         return budget.keep("".join(texts), size)
     traced = Traced("".join(texts))
-    traced._origin = Blend(parts, turn, is_generation)
+    traced._origin = MixedOrigin(parts, turn, is_generation)
     budget.spend(64 * len(parts))
     return budget.keep(traced, size)
 
@@ -123,15 +123,15 @@ def runs_of(pieces: Iterable[tuple[str, int | None]]) -> list[Run]:
     at = 0
     for text, fixed_turn in pieces:
         origin = getattr(text, "_origin", None)
-        if type(origin) is not Blend:
+        if type(origin) is not MixedOrigin:
             if text:
                 runs.append(Run(at, at := at + len(text), origin, fixed_turn, False))
             continue
-        pending: list[tuple[int, Source | Blend | None, int | None, bool]]
+        pending: list[tuple[int, Source | MixedOrigin | None, int | None, bool]]
         pending = [(len(text), origin, fixed_turn, False)]
         while pending:
             length, origin, turn, is_generation = pending.pop()
-            if isinstance(origin, Blend):
+            if isinstance(origin, MixedOrigin):
                 budget.tick()
                 budget.allow(ITEM_CHARS * len(runs))
                 if fixed_turn is None and origin.turn is not None:
@@ -145,7 +145,7 @@ def runs_of(pieces: Iterable[tuple[str, int | None]]) -> list[Run]:
 
 def cut(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
     plain, origin, budget = _PLAIN(text), origin_of(text), BUDGET.get()
-    if not isinstance(origin, Blend):
+    if not isinstance(origin, MixedOrigin):
         for start, end in spans:
             budget.spend(0)
             yield plain[start:end] if origin is None else trace(plain[start:end], origin)
@@ -154,13 +154,13 @@ def cut(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
     ends = [run.end for run in runs]
     for start, end in spans:
         inside = runs[bisect_right(ends, start) : bisect_right(ends, end - 1) + 1] if start < end else []
-        yield trace(plain[start:end], _blend(inside, start, end))
+        yield trace(plain[start:end], _origin_of_runs(inside, start, end))
 
 
-def carry(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
+def propagate(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
     """Traces `result`, which is what any `operation(*inputs)` gave.
 
-    If the inputs mix other text with the template's, the operation runs again with stand-ins for the other
+    If the inputs mix other text with the template's, the operation runs again with placeholders for the other
     characters, and only what stays the same is the template's. Where that shows nothing, none of it is.
     The operation must take all of its text from `inputs`.
     """
@@ -169,42 +169,42 @@ def carry(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
         _collect(inputs, sources, set())
     except _Opaque:
         return _traced_to(result, None)
-    given = [source for source in sources if source is not TEMPLATE]
-    if not given:
+    external = [source for source in sources if source is not TEMPLATE]
+    if not external:
         return trace(result, TEMPLATE)
-    known = [source for source in given if source and source.kind != "keyword"]
-    first = known[0] if known else None if None in given else given[0]
-    turns = {source.turn for source in given if source}
+    known = [source for source in external if source and source.kind != "keyword"]
+    first = known[0] if known else None if None in external else external[0]
+    turns = {source.turn for source in external if source}
     if TEMPLATE not in sources and len(turns) <= 1:
         return _traced_to(result, first)
 
-    def shadow_of(keeps_syntax: bool) -> str:
+    def masked_result(keeps_syntax: bool) -> str:
         try:
-            return _PLAIN(operation(*_with_stand_ins(inputs, sources, keeps_syntax, {})))
+            return _PLAIN(operation(*_with_placeholders(inputs, sources, keeps_syntax, {})))
         except (LookupError, TypeError, ValueError, UndefinedError):
             return ""
 
-    shadow = shadow_of(False)
-    if len(shadow) != len(result) and len(closer := shadow_of(True)) == len(result):
+    masked = masked_result(False)
+    if len(masked) != len(result) and len(closer := masked_result(True)) == len(result):
         if closer == result:
             return _traced_to(result, first)
-        shadow = closer
-    if len(shadow) != len(result):
+        masked = closer
+    if len(masked) != len(result):
         # Nothing lines up between the first difference and the last.
-        head = common_length(_PLAIN(result), shadow)
-        tail = common_length(_PLAIN(result)[head:][::-1], shadow[head:][::-1])
+        head = common_length(_PLAIN(result), masked)
+        tail = common_length(_PLAIN(result)[head:][::-1], masked[head:][::-1])
         sizes = [(head, TEMPLATE), (len(result) - head - tail, first), (tail, TEMPLATE)]
-        return trace(result, Blend(list(sizes), None, False))
-    by_stand_in = {chr(_FIRST_STAND_IN + number): source for source, number in sources.items()}
-    parts: list[tuple[int, Source | Blend | None]] = []
-    for real, seen in zip(_PLAIN(result), shadow, strict=True):
-        source = TEMPLATE if real == seen else by_stand_in.get(seen, first)
+        return trace(result, MixedOrigin(list(sizes), None, False))
+    by_placeholder = {chr(_FIRST_PLACEHOLDER + number): source for source, number in sources.items()}
+    parts: list[tuple[int, Source | MixedOrigin | None]] = []
+    for real, seen in zip(_PLAIN(result), masked, strict=True):
+        source = TEMPLATE if real == seen else by_placeholder.get(seen, first)
         if parts and parts[-1][1] is source:
             parts[-1] = parts[-1][0] + 1, source
         else:
             BUDGET.get().spend(0)
             parts.append((1, source))
-    return trace(result, Blend(parts, None, False))
+    return trace(result, MixedOrigin(parts, None, False))
 
 
 def common_length(one: str, other: str) -> int:
@@ -212,13 +212,13 @@ def common_length(one: str, other: str) -> int:
     return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
-def _blend(runs: list[Run], start: int, end: int) -> Blend:
+def _origin_of_runs(runs: list[Run], start: int, end: int) -> MixedOrigin:
     BUDGET.get().spend(256 * len(runs))
-    parts: list[tuple[int, Source | Blend | None]] = []
+    parts: list[tuple[int, Source | MixedOrigin | None]] = []
     for run in runs:
         length = min(run.end, end) - max(run.start, start)
-        parts.append((length, Blend([(length, run.source)], run.turn, run.is_generation)))
-    return Blend(parts, None, False)
+        parts.append((length, MixedOrigin([(length, run.source)], run.turn, run.is_generation)))
+    return MixedOrigin(parts, None, False)
 
 
 def _traced_to(text: str, source: Source | None) -> str:
@@ -228,7 +228,7 @@ def _traced_to(text: str, source: Source | None) -> str:
 
 
 def _is_field_name(key: object) -> bool:
-    """Such keys name arguments and format fields, so they get no stand-ins."""
+    """Such keys name arguments and format fields, so they get no placeholders."""
     return isinstance(key, str) and origin_of(key) in (None, TEMPLATE) and key.isidentifier()
 
 
@@ -240,7 +240,7 @@ def _collect(value: Any, sources: dict[Source | None, int], seen: set[int]) -> N
     """Numbers the sources in a value. `seen` has the namespaces, which may hold themselves."""
     if isinstance(value, str):
         origin = origin_of(value)
-        if isinstance(origin, Blend):
+        if isinstance(origin, MixedOrigin):
             for run in runs_of([(value, None)]):
                 sources.setdefault(run.source, len(sources))
         elif value:
@@ -264,13 +264,13 @@ def _collect(value: Any, sources: dict[Source | None, int], seen: set[int]) -> N
         _collect(_attributes(value), sources, seen)
 
 
-def _with_stand_ins(
+def _with_placeholders(
     value: Any, sources: dict[Source | None, int], keeps_syntax: bool, copies: dict[int, Namespace]
 ) -> Any:
     """For a value that `_collect` has seen through."""
 
     def changed(item: Any) -> Any:
-        return _with_stand_ins(item, sources, keeps_syntax, copies)
+        return _with_placeholders(item, sources, keeps_syntax, copies)
 
     BUDGET.get().spend(0)
     if isinstance(value, _WITHOUT_TEXT):
@@ -288,12 +288,12 @@ def _with_stand_ins(
     for run in runs_of([(value, None)]):
         piece = plain[run.start : run.end]
         if run.source is not TEMPLATE:
-            stand_in = chr(_FIRST_STAND_IN + sources[run.source])
+            placeholder = chr(_FIRST_PLACEHOLDER + sources[run.source])
             if keeps_syntax:
                 chars = (char for char in set(piece) - _KEPT if char.isprintable())
-                piece = piece.translate(dict.fromkeys(map(ord, chars), stand_in))
+                piece = piece.translate(dict.fromkeys(map(ord, chars), placeholder))
             else:
-                piece = stand_in * len(piece)
+                piece = placeholder * len(piece)
         pieces.append(piece)
     text = "".join(pieces)
     return BUDGET.get().keep(Markup(text) if isinstance(value, Markup) else text)

@@ -9,7 +9,7 @@ ASSISTANT_ROLES = frozenset({"assistant", "model", "chatbot"})
 TOOL_ROLES = frozenset({"tool", "tool_results", "ipython", "function", "observation"})
 
 
-class Cursor:
+class TurnTracker:
     def __init__(self, turn_of: Mapping[int, int], roles: Sequence[str]) -> None:
         """`turn_of` goes by the `id` of a message."""
         self.turn: int | None = None
@@ -68,4 +68,4 @@ def _turn_of_copy(message: dict[object, object]) -> int | None:
     return None
 
 
-CURSOR: ContextVar[Cursor] = ContextVar("cursor")
+TRACKER: ContextVar[TurnTracker] = ContextVar("tracker")

@@ -84,10 +84,10 @@ def dump(backend: Backend) -> bytes:
 
 def restore(backend_type: Any, dumped: bytes) -> Backend:
     parts = msgspec.json.decode(dumped, type=dict[str, Raw])
-    # An added token takes the id that the model has for it, so a stand-in model puts each in its place.
+    # An added token takes the id that the model has for it, so a placeholder model puts each in its place.
     ids = {token["content"]: token["id"] for token in msgspec.json.decode(parts["added_tokens"])}
-    stand_in = {"type": "WordLevel", "vocab": ids, "unk_token": ""}
-    backend = backend_type.from_buffer(msgspec.json.encode(parts | {"model": stand_in}))
+    placeholder = {"type": "WordLevel", "vocab": ids, "unk_token": ""}
+    backend = backend_type.from_buffer(msgspec.json.encode(parts | {"model": placeholder}))
     backend.model = _restored_model(backend_type, parts["model"])
     return backend
 

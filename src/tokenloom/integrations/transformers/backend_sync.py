@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from tokenloom.compiler import Optimizations, Program, compile_spec
 from tokenloom.core import Core
 from tokenloom.errors import DecodeError
-from tokenloom.integrations.marks import Marks, count_edits, marks_of
 from tokenloom.integrations.transformers import backend as backends
 from tokenloom.integrations.transformers.backend import Backend, chain_of
+from tokenloom.integrations.transformers.fingerprint import Fingerprint, count_edits, fingerprint_of
 from tokenloom.pickling import call_to, check_version, stored
 from tokenloom.spec import Spec
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
@@ -21,7 +21,7 @@ _MOST_PIPELINES_KEPT = 16
 _MOST_ENGINES_KEPT = 4
 
 
-class _Built(NamedTuple):
+class _Compiled(NamedTuple):
     tokenizer: Tokenizer
     decoder: Tokenizer
     handles: tuple[object, ...]
@@ -37,13 +37,13 @@ class _NotIds(DecodeError, TypeError):
     """Callers of transformers catch the second."""
 
 
-class Mirror:
+class BackendSync:
     """Lives among the backend's instance attributes, where it also stands in front of some of its methods."""
 
     def __init__(self, backend: Backend) -> None:
         count_edits()
         self.backend = backend
-        self._built: dict[Marks, _Built] = {}
+        self._compiled: dict[Fingerprint, _Compiled] = {}
         self._owners: set[int] = set()
         self._hooks: dict[str, Any] = {}
         self.hook(
@@ -55,7 +55,7 @@ class Mirror:
         for name, hook in hooks.items():
             self.backend.__dict__.setdefault(name, hook)
 
-    def serve(self, owner: object) -> None:
+    def add_owner(self, owner: object) -> None:
         """Stays on the backend until its last owner is gone.
 
         The two refer to each other, and in tokenizers 0.22 a backend takes no weak reference and is not seen
@@ -69,13 +69,13 @@ class Mirror:
         """For the pipeline as it is now, with no truncation or padding of its own."""
         return self._current().tokenizer
 
-    def _current(self) -> _Built:
-        marks, handles = marks_of(self.backend)
-        if (built := self._built.get(marks)) is None:
-            tokenizer = wrap(Core(self._program(marks)))
-            built = _Built(tokenizer, self._decoder_for(tokenizer), handles)
-            self._built = self._still_useful(marks) | {marks: built}
-        return built
+    def _current(self) -> _Compiled:
+        fingerprint, handles = fingerprint_of(self.backend)
+        if (compiled := self._compiled.get(fingerprint)) is None:
+            tokenizer = wrap(Core(self._program(fingerprint)))
+            compiled = _Compiled(tokenizer, self._decoder_for(tokenizer), handles)
+            self._compiled = self._still_useful(fingerprint) | {fingerprint: compiled}
+        return compiled
 
     def _decoder_for(self, tokenizer: Tokenizer) -> Tokenizer:
         program = core_of(tokenizer).program
@@ -101,39 +101,41 @@ class Mirror:
                 raise _IdOverflow(f"{problem} Replace it with the padding token's id first.") from None
             raise _NotIds(problem) from None
 
-    def _program(self, marks: Marks) -> Program:
+    def _program(self, fingerprint: Fingerprint) -> Program:
         backend = self.backend
         earlier = {
-            old: core_of(built.tokenizer).program
-            for old, built in self._built.items()
-            if old.model == marks.model
+            old: core_of(compiled.tokenizer).program
+            for old, compiled in self._compiled.items()
+            if old.model == fingerprint.model
         }
         alike = {
-            old.added_tokens: program for old, program in earlier.items() if old.splitting == marks.splitting
+            old.added_tokens: program
+            for old, program in earlier.items()
+            if old.preprocessing == fingerprint.preprocessing
         }
-        finishing = {
+        postprocessing = {
             "post_processors": chain_of(backend, "post_processor"),
             "decoders": chain_of(backend, "decoder"),
         }
-        if program := alike.get(marks.added_tokens):
-            return replace(program, spec=replace(program.spec, **finishing))
+        if program := alike.get(fingerprint.added_tokens):
+            return replace(program, spec=replace(program.spec, **postprocessing))
         spec = Spec(
             next(iter(earlier.values())).spec.model if earlier else backends.model_of(backend.model),
             backends.added_tokens_of(backend),
             chain_of(backend, "normalizer") or (),
             chain_of(backend, "pre_tokenizer") or (),
-            **finishing,  # type: ignore[arg-type]
+            **postprocessing,  # type: ignore[arg-type]
             is_verbatim=True,
         )
         return compile_spec(spec, Optimizations(), next((program.model for program in alike.values()), None))
 
-    def _still_useful(self, marks: Marks) -> dict[Marks, _Built]:
+    def _still_useful(self, fingerprint: Fingerprint) -> dict[Fingerprint, _Compiled]:
         kept = {
-            old: built
-            for old, built in self._built.items()
-            if (old.model, old.added_tokens) == (marks.model, marks.added_tokens)
+            old: compiled
+            for old, compiled in self._compiled.items()
+            if (old.model, old.added_tokens) == (fingerprint.model, fingerprint.added_tokens)
         }
-        if len({old.splitting for old in kept} | {marks.splitting}) > _MOST_ENGINES_KEPT:
+        if len({old.preprocessing for old in kept} | {fingerprint.preprocessing}) > _MOST_ENGINES_KEPT:
             return {}
         return dict(list(kept.items())[1 - _MOST_PIPELINES_KEPT :])
 
@@ -141,7 +143,7 @@ class Mirror:
         self._owners.discard(owner)
         if not self._owners:
             # A function that wraps a hook, as CLIP's does, can keep this object and still use it.
-            self._built = {}
+            self._compiled = {}
             for name, hook in self._hooks.items():
                 if self.backend.__dict__.get(name) is hook:
                     del self.backend.__dict__[name]
@@ -153,8 +155,8 @@ class Mirror:
         return call_to(_unpickle, (state,))
 
 
-def mirror_of(backend: Backend) -> Mirror:
-    return vars(backend).get("_tokenloom") or Mirror(backend)
+def sync_of(backend: Backend) -> BackendSync:
+    return vars(backend).get("_tokenloom") or BackendSync(backend)
 
 
 def _unpickle(state: dict[str, Any]) -> Backend:

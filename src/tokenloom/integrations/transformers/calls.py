@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tokenloom.encoding import Encoding
 from tokenloom.errors import EncodeError
-from tokenloom.integrations.transformers.backend_sync import Mirror
+from tokenloom.integrations.transformers.backend_sync import BackendSync
 from tokenloom.integrations.transformers.encoding_adapter import EncodingAdapter
 from tokenloom.pickling import stored
 from tokenloom.spec.lengths import StoredPadding, Truncation
@@ -60,10 +60,10 @@ def encode_texts(tokenizer: Tokenizer, texts: Any, pairs: Any, options: Options)
 
 
 def backend_encode_batch(
-    mirror: Mirror, input: Sequence[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
+    sync: BackendSync, input: Sequence[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
 ) -> list[EncodingAdapter]:
     """Stands in for the backend's method, so the options are those that are set on the backend."""
-    backend = mirror.backend
+    backend = sync.backend
     truncation, padding = backend.truncation, backend.padding
     fields = "length", "pad_to_multiple_of", "direction", "pad_id", "pad_type_id", "pad_token"
     options = Options(
@@ -72,18 +72,18 @@ def backend_encode_batch(
         truncation and Truncation(**truncation),
         padding and StoredPadding(*map(padding.get, fields)),
     )
-    return list(map(EncodingAdapter, encode_items(mirror.tokenizer(), input, is_pretokenized, options)))
+    return list(map(EncodingAdapter, encode_items(sync.tokenizer(), input, is_pretokenized, options)))
 
 
 def backend_encode(
-    mirror: Mirror,
+    sync: BackendSync,
     sequence: Any,
     pair: Any = None,
     is_pretokenized: bool = False,
     add_special_tokens: bool = True,
 ) -> EncodingAdapter:
     item = sequence if pair is None else (sequence, pair)
-    return backend_encode_batch(mirror, [item], is_pretokenized, add_special_tokens)[0]
+    return backend_encode_batch(sync, [item], is_pretokenized, add_special_tokens)[0]
 
 
 def _texts_of(item: Any, index: int, are_words: bool) -> tuple[Any, ...]:

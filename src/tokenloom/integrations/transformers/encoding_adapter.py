@@ -57,7 +57,7 @@ class EncodingAdapter:
 
 
 class EncodingAdapters(Sequence[EncodingAdapter]):
-    """Most callers read only the ids, so a Row is made when it is first asked for."""
+    """Most callers read only the ids, so an adapter is made when it is first asked for."""
 
     def __init__(self, encodings: Sequence[Encoding]) -> None:
         self._encodings = encodings

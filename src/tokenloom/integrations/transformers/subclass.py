@@ -12,7 +12,7 @@ from transformers.utils import PaddingStrategy
 from tokenloom.encoding import Encoding
 from tokenloom.integrations.transformers import backend as backends
 from tokenloom.integrations.transformers import calls, columns
-from tokenloom.integrations.transformers.backend_sync import Mirror, mirror_of
+from tokenloom.integrations.transformers.backend_sync import BackendSync, sync_of
 from tokenloom.integrations.transformers.encoding_adapter import EncodingAdapters
 from tokenloom.pickling import call_to
 from tokenloom.spec.lengths import StoredPadding, Truncation
@@ -39,7 +39,7 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         return_tensors: Any = None,
         **options: Any,
     ) -> Any:
-        mirror = self._mirror()
+        sync = self._backend_sync()
         lengths = {
             "padding_strategy": padding_strategy,
             "truncation_strategy": truncation_strategy,
@@ -78,11 +78,11 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
             pad_token = self.pad_token_id, self.pad_token_type_id, self.pad_token
             padding = StoredPadding(length, pad_to_multiple_of, padding_side or self.padding_side, *pad_token)
         settings = calls.Options(add_special_tokens, split, truncation, padding)
-        encodings = calls.encode_items(mirror.tokenizer(), items, is_split_into_words, settings)
+        encodings = calls.encode_items(sync.tokenizer(), items, is_split_into_words, settings)
         return self._batch_encoding(encodings, is_batch, max_length, return_tensors, options)
 
     def _decode(self, *arguments: Any, **options: Any) -> Any:
-        self._mirror()
+        self._backend_sync()
         return super()._decode(*arguments, **options)
 
     @classmethod
@@ -91,14 +91,14 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         return accelerated_copy(cls._original_class.from_pretrained(*arguments, **options))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        self._mirror()  # It pickles the backend without loss.
+        self._backend_sync()  # It pickles the backend without loss.
         if "_original_class" not in vars(type(self)):  # The caller's own subclass, which has a name to go by.
             return super().__reduce_ex__(protocol)
         return *call_to(_blank, (self._original_class,)), self.__getstate__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._mirror()
+        self._backend_sync()
         self._wrap_decode()
 
     def _batch_encoding(
@@ -149,23 +149,23 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
             keys.append("offset_mapping")
         return keys
 
-    def _mirror(self) -> Mirror:
+    def _backend_sync(self) -> BackendSync:
         """Attached on first use, since transformers may make an instance, or give one another backend."""
-        mirror = mirror_of(self._tokenizer)
-        mirror.serve(self)
+        sync = sync_of(self._tokenizer)
+        sync.add_owner(self)
         if self._calls_backend and "encode" not in vars(self._tokenizer):
-            mirror.hook(
-                encode=partial(calls.backend_encode, mirror),
-                encode_batch=partial(calls.backend_encode_batch, mirror),
+            sync.hook(
+                encode=partial(calls.backend_encode, sync),
+                encode_batch=partial(calls.backend_encode_batch, sync),
             )
-        return mirror
+        return sync
 
     def _overrides(self, method: str) -> bool:
         return getattr(self._original_class, method) is not getattr(TokenizersBackend, method)
 
     def _wrap_decode(self) -> None:
         """CLIP's class finishes decoding in a function that it sets on the backend, which a copy loses."""
-        is_bare = vars(self._tokenizer)["decode"] == self._mirror().decode
+        is_bare = vars(self._tokenizer)["decode"] == self._backend_sync().decode
         if is_bare and hasattr(self, "_wrap_decode_method_backend_tokenizer"):
             self._wrap_decode_method_backend_tokenizer()
 
@@ -178,7 +178,7 @@ def accelerated_copy(original: Any) -> Any:
     tokenizer: Any = object.__new__(kind) if issubclass(kind, Accelerated) else _blank(kind)
     vars(tokenizer).update(copy.deepcopy(vars(original), {id(backend): copied, id(original): tokenizer}))
     # What cannot be run is refused here, and a fork finds the engine ready.
-    tokenizer._mirror().tokenizer()
+    tokenizer._backend_sync().tokenizer()
     if "decode" in vars(backend):
         tokenizer._wrap_decode()
     return tokenizer

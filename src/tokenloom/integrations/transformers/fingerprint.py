@@ -1,7 +1,7 @@
 """Telling cheaply that a backend was edited, which `tokenizers` does not report.
 
-A small component is marked by its JSON. A model, a character map and the added tokens are too large for that,
-so they are marked by their address and by a count of the calls that changed what is there.
+A small component is known by its JSON. A model, a character map and the added tokens are too large for that,
+so they are known by their address and by a count of the calls that changed what is there.
 """
 
 import ctypes
@@ -32,26 +32,26 @@ _UNSUPPORTED = "accelerate cannot follow edits with this version of tokenizers. 
 _edits: Counter[Hashable] = Counter()
 
 
-class Marks(NamedTuple):
-    """Equal marks mean an equal pipeline."""
+class Fingerprint(NamedTuple):
+    """Equal fingerprints mean an equal pipeline."""
 
     model: Hashable
     added_tokens: int
-    splitting: Hashable
-    finishing: Hashable
+    preprocessing: Hashable
+    postprocessing: Hashable
 
 
-def marks_of(backend: Backend) -> tuple[Marks, tuple[object, ...]]:
-    """Also handles to keep with the marks: while they live, nothing else can get the marked addresses."""
+def fingerprint_of(backend: Backend) -> tuple[Fingerprint, tuple[object, ...]]:
+    """Also handles to keep with it: while they live, nothing else can get the addresses in it."""
     handles = model, normalizer = backend.model, backend.normalizer
     kind: type = type(model)
-    marks = Marks(
-        (_address_mark(model), _options_of(kind)(model)),
+    fingerprint = Fingerprint(
+        (_address_key(model), _options_of(kind)(model)),
         _edits.get(id(backend), 0),
-        (_normalizer_mark(normalizer), json_of(backend.pre_tokenizer)),
+        (_normalizer_key(normalizer), json_of(backend.pre_tokenizer)),
         (json_of(backend.post_processor), json_of(backend.decoder)),
     )
-    return marks, handles
+    return fingerprint, handles
 
 
 @cache
@@ -101,19 +101,19 @@ def _address(handle: object) -> bytes:
     return ctypes.string_at(id(handle) + object.__basicsize__, 2 * ctypes.sizeof(ctypes.c_void_p))
 
 
-def _address_mark(handle: object) -> Hashable:
+def _address_key(handle: object) -> Hashable:
     address = _address(handle)
     return address, _edits.get(address)
 
 
-def _normalizer_mark(normalizer: Any) -> Hashable:
+def _normalizer_key(normalizer: Any) -> Hashable:
     # A sequence inside a sequence gives itself as its only item, so the walk goes no deeper.
     steps = normalizer if type(normalizer).__name__ == "Sequence" else [normalizer]
-    return tuple([_step_mark(steps[index]) for index in range(len(steps))])
+    return tuple([_step_key(steps[index]) for index in range(len(steps))])
 
 
-def _step_mark(step: Any) -> Hashable:
-    return _address_mark(step) if type(step).__name__ == "Precompiled" else json_of(step)
+def _step_key(step: Any) -> Hashable:
+    return _address_key(step) if type(step).__name__ == "Precompiled" else json_of(step)
 
 
 @cache
