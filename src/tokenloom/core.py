@@ -64,7 +64,7 @@ class Core:
     def from_files(cls, files: LoadedFiles) -> "Core":
         """Compiles what was read. An error names the vocabulary's file."""
         if files.spec is None:
-            raise LoadError(missing_vocabulary(files))
+            raise missing_vocabulary(files)
         try:
             return cls.from_spec(files.spec, files.config, files.real_paths, files.folder)
         except LoadError as error:

@@ -251,9 +251,9 @@ def _of_load_warnings(parts: LoadedFiles) -> list[Diagnostic]:
     }
     diagnostics = []
     for remark in parts.warnings:
-        place = Location(parts.origin, json_path=remark.path)
+        place = Location(parts.origin, json_path=remark.location.json_path or "$")
         cause, *rest = re.split(
-            r"(?<=\.) (?=[A-Z])", remark.message[0].upper() + remark.message[1:], maxsplit=1
+            r"(?<=\.) (?=[A-Z])", str(remark)[0].upper() + str(remark)[1:], maxsplit=1
         )
         if remark.code in texts:
             advice, description = texts[remark.code]

@@ -4,9 +4,9 @@ from typing import Any, get_args
 
 import msgspec
 
+from tokenloom.errors import TokenloomWarning
 from tokenloom.formats import legacy
 from tokenloom.formats.fields import Char, FieldError, Id, Object, convert, field, quoted, size, variant
-from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.limits import MAX_NESTING
 from tokenloom.spec.decoders import Decoder
 from tokenloom.spec.normalizers import Normalizer
@@ -32,7 +32,7 @@ _NARROWER = {"replacement": Char, "delimiter": Char, "sep": tuple[str, Id], "cls
 _SIZES = {"length", "start", "stop", "max_input_chars_per_word"}
 
 
-def read_chain(section: str, value: object, warnings: list[LoadWarning]) -> tuple[Any, ...] | None:
+def read_chain(section: str, value: object, warnings: list[TokenloomWarning]) -> tuple[Any, ...] | None:
     """The components under a top-level key, in the order in which they run; None for `null`."""
     return None if value is None else tuple(_flatten(section, value, f"$.{section}", 0, warnings))
 
@@ -85,7 +85,9 @@ def write_component(component: Component) -> Object:
     return node
 
 
-def _flatten(section: str, value: object, path: str, depth: int, warnings: list[LoadWarning]) -> list[Any]:
+def _flatten(
+    section: str, value: object, path: str, depth: int, warnings: list[TokenloomWarning]
+) -> list[Any]:
     members_key, classes = _SECTIONS[section]
     node: Object = convert(value, dict, path)
     known = node.get("type") in ("Sequence", *classes)

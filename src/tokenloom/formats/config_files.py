@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import config_json
-from tokenloom.formats.fields import Object
+from tokenloom.formats.fields import Object, reading
 from tokenloom.formats.folders import File, Folder
 from tokenloom.formats.hf_classes import table
-from tokenloom.formats.json_files import object_of, reading, text_of
-from tokenloom.formats.wrong_file import name_by_start
+from tokenloom.formats.json_files import object_of, text_of
+from tokenloom.formats.wrong_file import check_start
 from tokenloom.spec import AddedToken
 from tokenloom.spec.config import Config
 
@@ -34,7 +34,9 @@ def read_paired(file: File) -> ConfigFile:
     node = object_of(file.read(), file.origin)
     if isinstance(node.get("model"), dict) or "architectures" in node:
         kind = "a model's config" if "architectures" in node else "a tokenizer.json"
-        raise LoadError(f"{file.origin}: this is {kind}, not a {CONFIG}. Pass that file as the config.")
+        raise LoadError(f"this is {kind}, not a {CONFIG}.", hint="Pass that file as the config.").at(
+            file.origin
+        )
     return _config_file(file, node)
 
 
@@ -90,7 +92,8 @@ def _template_files(folder: Folder, has_template: bool) -> dict[str, ConfigFile]
         if file := folder.find(file_name):
             data = file.read()
             if data.startswith((b"version https://git-lfs.", b"<!DOCTYPE html", b"<!doctype html")):
-                raise LoadError(f"{file.origin}: {name_by_start(data)}")
+                with reading(file.origin):
+                    check_start(data)
             text = text_of(data, file.origin).replace("\r\n", "\n")
             # An empty file, as a failed download leaves, would render every chat as nothing.
             if text.strip():

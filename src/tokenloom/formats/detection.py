@@ -60,7 +60,9 @@ def find_vocabulary(folder: Folder, origin: str) -> File | None:
     file = folder.find(others[0])
     if len(others) > 1:
         shown = ", ".join(map(ascii, others[:4])) + ", ..." * (len(others) > 4)
-        raise LoadError(f"{origin}: several files could be the tokenizer ({shown}). Pass one of them.")
+        raise LoadError(f"several files could be the tokenizer ({shown}).", hint="Pass one of them.").at(
+            origin
+        )
     return file
 
 
@@ -70,7 +72,7 @@ def format_of(data: bytes, file_name: str) -> str:
     file_name = file_name.lower()
     if found := next((name for name, start in _BY_CONTENT if re.match(start, head)), None):
         return found
-    if wrong_file.name_by_start(head):
+    if wrong_file.is_known_mistake(head):
         return TOKENIZER_FILE
     if found := next((name for name, end in _BY_NAME if re.search(rf"({end})\Z", file_name)), None):
         return found

@@ -1,9 +1,13 @@
 """Typed values out of parsed JSON, with errors that carry a JSON path."""
 
 import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+
+from tokenloom.errors import LoadError, Location
 
 T = TypeVar("T")
 Object = dict[str, Any]
@@ -17,10 +21,33 @@ _SHORT.maxstring = 60
 
 
 class FieldError(Exception):
-    """A wrong value. The reader that knows the file's name turns it into a LoadError."""
+    """A wrong value. `reading` turns it into a LoadError."""
 
     def __init__(self, path: str, problem: str) -> None:
         super().__init__(f"{problem} at `{path}`")
+        self.path = path
+
+
+@contextmanager
+def reading(origin: str) -> Iterator[None]:
+    """Gives a wrong value, and any LoadError that names no file yet, the name of this one."""
+    try:
+        yield
+    except FieldError as error:
+        raise LoadError(
+            f"{error}.",
+            code="invalid-field",
+            location=Location(origin, json_path=error.path),
+            hint="Correct the file there, or get a fresh copy.",
+        ) from None
+    except LoadError as error:
+        raise (error.at(origin) if error.location.file is None else error) from None
+
+
+def problem_of(error: LoadError) -> str:
+    """The cause without its JSON path, for a caller that shows the location apart."""
+    ending = f" at `{error.location.json_path}`."
+    return error.cause.removesuffix(ending) + "." * error.cause.endswith(ending)
 
 
 def quoted(value: object) -> str:

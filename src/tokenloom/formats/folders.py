@@ -8,7 +8,14 @@ from tokenloom.errors import LoadError
 from tokenloom.limits import MAX_FILE_BYTES
 
 
+def cannot_read(origin: str, error: OSError) -> LoadError:
+    """The system refused, which says nothing of the file's content."""
+    return LoadError(f"cannot be read ({error.strerror}).", code="cannot-read").at(origin)
+
+
 class File(NamedTuple):
+    """A file on disk, which may be in the Hub's cache."""
+
     path: Path
     origin: str
     """What messages call it."""
@@ -23,16 +30,18 @@ class File(NamedTuple):
                 # A pipe states no size, so it is read up to the limit.
                 data = b"" if size > MAX_FILE_BYTES else file.read(size or MAX_FILE_BYTES + 1)
         except OSError as error:
-            raise LoadError(f"{self.origin}: cannot be read ({error.strerror}).") from None
+            raise cannot_read(self.origin, error) from None
         if max(size, len(data)) > MAX_FILE_BYTES:
             raise LoadError(
-                f"{self.origin}: the file is above the limit of {MAX_FILE_BYTES:,} bytes, too large for a "
-                "tokenizer. Pass the model's tokenizer.json, not its weights."
-            )
+                f"the file is above the limit of {MAX_FILE_BYTES:,} bytes, too large for a tokenizer.",
+                hint="Pass the model's tokenizer.json, not its weights.",
+            ).at(self.origin)
         return data
 
 
 class Folder(Protocol):
+    """Finds a model's files by name."""
+
     def find(self, name: str) -> File | None: ...
 
     def names(self, subfolder: str = "") -> list[str]:
@@ -40,6 +49,8 @@ class Folder(Protocol):
 
 
 class LocalFolder(NamedTuple):
+    """A folder on disk, with what messages call it."""
+
     path: Path
     origin: str
 
@@ -54,4 +65,4 @@ class LocalFolder(NamedTuple):
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
-            raise LoadError(f"{Path(self.origin, subfolder)}: cannot be read ({error.strerror}).") from None
+            raise cannot_read(str(Path(self.origin, subfolder)), error) from None

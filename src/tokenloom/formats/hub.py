@@ -47,9 +47,9 @@ class HubFolder:
             return None
         if name.lower().endswith(".gguf"):
             raise LoadError(
-                f"{self._name}: it has only GGUF models, which are too large to fetch for a tokenizer. Pass "
-                "a downloaded .gguf file, or the name of the model that they were made from."
-            )
+                "it has only GGUF models, which are too large to fetch for a tokenizer.",
+                hint="Pass a downloaded .gguf file, or the name of the model that they were made from.",
+            ).at(self._name)
         cached = None
         try:
             cached = try_to_load_from_cache(self._name, name, revision=self._revision)
@@ -145,32 +145,25 @@ class HubFolder:
     def _failure(self, wanted: str, error: Exception) -> LoadError:
         if status := _status(error):
             cause = f"the Hub answered with status {status}"
-            advice = "Check the name and your access token, or try again later"
+            hint = "Check the name and your access token, or try again later."
         else:
             cause = f"the Hub cannot be reached ({type(error.__cause__ or error).__name__})"
-            advice = "Check the network and HF_HUB_OFFLINE"
+            hint = "Check the network and HF_HUB_OFFLINE."
         if isinstance(error, errors.GatedRepoError):
-            problem = (
-                "this model on the Hub is gated. Accept its terms on its page, then run `hf auth login` or "
-                "set HF_TOKEN."
-            )
+            cause = "this model on the Hub is gated"
+            hint = "Accept its terms on its page, then run `hf auth login` or set HF_TOKEN."
         elif isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
-            problem = (
-                "no such file or folder, and the Hub has no model of that name. Check the spelling; for a "
-                "private model, run `hf auth login` or set HF_TOKEN."
-            )
+            cause = "no such file or folder, and the Hub has no model of that name"
+            hint = "Check the spelling; for a private model, run `hf auth login` or set HF_TOKEN."
         elif isinstance(error, errors.RevisionNotFoundError):
-            problem = (
-                f"the model has no revision {self._revision!r} on the Hub. Give a branch, a tag or a commit."
-            )
+            cause = f"the model has no revision {self._revision!r} on the Hub"
+            hint = "Give a branch, a tag or a commit."
         elif LocalFolder(self._snapshot(), self._name).names():
-            problem = (
-                f"{wanted} is not in the local cache, and {cause}. {advice}. To load only what the cache "
-                f"has, pass the folder {self._snapshot()}."
-            )
+            cause = f"{wanted} is not in the local cache, and {cause}"
+            hint += f" To load only what the cache has, pass the folder {self._snapshot()}."
         else:
-            problem = f"no such file or folder, nor a model in the local cache, and {cause}. {advice}."
-        return LoadError(f"{self._name}: {problem}")
+            cause = f"no such file or folder, nor a model in the local cache, and {cause}"
+        return LoadError(f"{cause}.", code="cannot-read", hint=hint).at(self._name)
 
 
 def _status(error: BaseException | None) -> int | None:

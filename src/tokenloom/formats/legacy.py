@@ -1,13 +1,14 @@
 """Old, loose and incomplete spellings of tokenizer.json, rewritten to today's.
 
 What tokenizers 0.23.3 accepts is rewritten in silence, the way it reads it. What it refuses, but has only one
-reading, is completed with a remark. The readers after this see only the modern form.
+reading, is completed with a warning. The readers after this see only the modern form.
 """
 
 from typing import Any
 
+from tokenloom.errors import TokenloomWarning
 from tokenloom.formats.fields import FieldError, Object, quoted
-from tokenloom.formats.load_warnings import LoadWarning
+from tokenloom.formats.load_warnings import load_warning
 
 _FLAG_OR_NULL = (bool, type(None))
 
@@ -58,7 +59,7 @@ _BPE_FLAGS = ("fuse_unk", "byte_fallback", "ignore_merges")
 
 
 def modern_component(
-    section: str, node: Object, known: bool, path: str, warnings: list[LoadWarning]
+    section: str, node: Object, known: bool, path: str, warnings: list[TokenloomWarning]
 ) -> Object:
     """`known` says whether the node's `type` is one of its section."""
     kind = node.get("type")
@@ -76,7 +77,9 @@ def modern_component(
     return _completed(section, node, path, warnings)
 
 
-def modern_model(node: Object, vocab_is_list: bool, has_merges: bool, warnings: list[LoadWarning]) -> Object:
+def modern_model(
+    node: Object, vocab_is_list: bool, has_merges: bool, warnings: list[TokenloomWarning]
+) -> Object:
     """`node` holds the model's fields other than its vocabulary and merges."""
     if "type" not in node:
         node = {**node, "type": _model_type(node, vocab_is_list, has_merges)}
@@ -89,18 +92,16 @@ def modern_truncation(node: Object) -> Object:
     return {"direction": "Right", **node}
 
 
-def modern_added_tokens(nodes: list[Object], warnings: list[LoadWarning]) -> list[Object]:
+def modern_added_tokens(nodes: list[Object], warnings: list[TokenloomWarning]) -> list[Object]:
     flags = set(_ADDED_TOKEN_FLAGS)
     incomplete = [index for index, node in enumerate(nodes) if not flags <= node.keys()]
     if not incomplete:
         return nodes
     path = f"$.added_tokens[{incomplete[0]}]"
     missing = ", ".join(flag for flag in _ADDED_TOKEN_FLAGS if flag not in nodes[incomplete[0]])
-    message = (
-        f"{len(incomplete)} of the added tokens lack flags (`{path}` has no {missing}). A missing flag is "
-        "read as false, except that a token which is not special is normalized."
-    )
-    warnings.append(LoadWarning("missing-field", path, message))
+    cause = f"{len(incomplete)} of the added tokens lack flags (`{path}` has no {missing})."
+    hint = "A missing flag is read as false, except that a token which is not special is normalized."
+    warnings.append(load_warning("missing-field", path, cause, hint))
     off = dict.fromkeys(flags, False)
     return [{**off, "normalized": node.get("special") is not True, **node} for node in nodes]
 
@@ -119,17 +120,17 @@ def _model_type(node: Object, vocab_is_list: bool, has_merges: bool) -> str:
     return "WordLevel"
 
 
-def _modern_metaspace(node: Object, path: str, warnings: list[LoadWarning]) -> Object:
+def _modern_metaspace(node: Object, path: str, warnings: list[TokenloomWarning]) -> Object:
     if node.get("split") is None:
         node["split"] = True
     match node.get("add_prefix_space"), node.get("prepend_scheme"):
         case (None | True, _) | (False, "never"):
             return node
         case False, None:
-            message = (
+            cause = (
                 f"`{path}` has `add_prefix_space: false` and no `prepend_scheme`, which is read as 'never'."
             )
-            warnings.append(LoadWarning("missing-field", path, message))
+            warnings.append(load_warning("missing-field", path, cause))
             return {**node, "prepend_scheme": "never"}
         case False, scheme:
             raise FieldError(path, f"`add_prefix_space: false` contradicts the scheme {quoted(scheme)}")
@@ -137,11 +138,11 @@ def _modern_metaspace(node: Object, path: str, warnings: list[LoadWarning]) -> O
             raise FieldError(f"{path}.add_prefix_space", f"expected `bool`, got {quoted(other)}")
 
 
-def _completed(section: str, node: Object, path: str, warnings: list[LoadWarning]) -> Object:
+def _completed(section: str, node: Object, path: str, warnings: list[TokenloomWarning]) -> Object:
     defaults = _DEFAULTS.get((section, str(node["type"])), {})
     for name, value in defaults.items():
         if name not in node:
             shown = "the two texts back to back" if value is _PLAIN_PAIR else quoted(value)
-            message = f"`{path}` has no `{name}`, which is read as {shown}."
-            warnings.append(LoadWarning("missing-field", f"{path}.{name}", message))
+            cause = f"`{path}` has no `{name}`, which is read as {shown}."
+            warnings.append(load_warning("missing-field", f"{path}.{name}", cause))
     return {**defaults, **node}

@@ -1,4 +1,4 @@
-"""What a user names, a file, a folder or a model on the Hub, to its parts. Nothing here warns or compiles."""
+"""Reads a file, a folder or a model on the Hub into a Spec and a Config. Nothing here warns or compiles."""
 
 import os
 import re
@@ -6,14 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tokenloom.errors import LoadError
+from tokenloom.errors import Hint, LoadError, TokenloomWarning
 from tokenloom.formats import config_files, config_json, detection, tokenizer_json
 from tokenloom.formats.config_files import ConfigFile
 from tokenloom.formats.detection import TOKENIZER_FILE as TOKENIZER_FILE
 from tokenloom.formats.folders import File, Folder, LocalFolder
-from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.formats.tiktoken.options import NO_OPTIONS, TiktokenOptions
-from tokenloom.formats.wrong_file import NoVocabulary
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
@@ -39,7 +37,7 @@ class LoadedFiles(Record, frozen=True):
     """By their usual names, the files that the config was put together from."""
     format: str | None = None
     """`tokenizer.json`, or the name of another format."""
-    warnings: tuple[LoadWarning, ...] = ()
+    warnings: tuple[TokenloomWarning, ...] = ()
     """On the main file."""
     folder: Folder | None = None
     """Where to look for more, such as generation_config.json. None if the source is a single file."""
@@ -73,27 +71,31 @@ def read_located(
     folder = None if isinstance(place, File) else place
     file = place if isinstance(place, File) else detection.find_vocabulary(place, name)
     if config is not None:
-        settings, by_name = _read_paired(config)
+        try:
+            settings, by_name = _read_paired(config)
+        except LoadError as error:
+            error.code = "bad-config-argument"
+            raise
     else:
         settings, by_name = (Config(), {}) if folder is None else config_files.read_folder(folder)
     loaded = LoadedFiles(name, None, settings, (), by_name, folder=folder)
     if file is None:
         if config_files.CONFIG not in by_name:
-            raise LoadError(missing_vocabulary(loaded))
+            raise missing_vocabulary(loaded)
         return loaded
     data = file.read(unless_it_starts=b"GGUF")
     kind = detection.format_of(data, file.path.name)
     if kind != "tiktoken" and options != NO_OPTIONS:
         raise LoadError(
-            f"{file.origin}: a pattern and special tokens are only given for a .tiktoken file, and this one "
-            "has its own. Leave them out."
-        )
+            "a pattern and special tokens are only given for a .tiktoken file, and this one has its own.",
+            hint="Leave them out.",
+        ).at(file.origin)
     if kind != TOKENIZER_FILE:
         return _read_other(loaded, kind, file, data, options)
     try:
         spec, warnings = tokenizer_json.parse_with_warnings(data, file.origin)
-    except NoVocabulary:
-        if folder is not None or config is not None:
+    except LoadError as error:
+        if error.code != "no-vocabulary" or folder is not None or config is not None:
             raise
         config_file = config_files.read_paired(file)
         return replace(loaded, config=config_file.config, config_files={config_files.CONFIG: config_file})
@@ -116,18 +118,20 @@ def _read_other(
     return replace(loaded, spec=found.spec, config=config, files=files, format=kind, warnings=warnings)
 
 
-def missing_vocabulary(loaded: LoadedFiles) -> str:
+def missing_vocabulary(loaded: LoadedFiles) -> LoadError:
+    """The error for a source that has at most a config."""
     found = "this is a tokenizer's config, which has no vocabulary"
     if loaded.folder is not None:
         found = f"there is no {TOKENIZER_FILE} in it, nor a vocabulary in another format"
-    code = ""
-    if "auto_map" in loaded.config.raw:
-        code = " The Python code that `auto_map` names is never run."
-    return (
-        f"{loaded.name}: the vocabulary is missing: {found}. Any of these would do, in one folder with the "
-        f"config or paired with it by `config`: {TOKENIZER_FILE}, tokenizer.pkl, tokenizer.model, vocab.json "
-        f"with merges.txt, vocab.txt, tekken.json, a .tiktoken or a .gguf file.{code}"
+    names = (
+        f"{TOKENIZER_FILE}, tokenizer.pkl, tokenizer.model, vocab.json with merges.txt, vocab.txt, "
+        "tekken.json, a .tiktoken or a .gguf file."
     )
+    if "auto_map" in loaded.config.raw:
+        names += " The Python code that `auto_map` names is never run."
+    start = "Any of these would do, in one folder with the config"
+    hint = Hint(f"{start} or paired with it by {{option}}: {names}", "`config`", f"{start}: {names}")
+    return LoadError(f"the vocabulary is missing: {found}.", code="no-vocabulary", hint=hint).at(loaded.name)
 
 
 def _read_paired(config: Source) -> tuple[Config, dict[str, ConfigFile]]:
@@ -135,13 +139,15 @@ def _read_paired(config: Source) -> tuple[Config, dict[str, ConfigFile]]:
         raise LoadError(f"config must be the path of a {config_files.CONFIG}, not {config!r:.60}.")
     place = _local(os.fspath(config))
     if place is None:
-        raise LoadError(f"{os.fspath(config)[:300]}: no such file. Give the path of a {config_files.CONFIG}.")
+        raise LoadError("no such file.", hint=f"Give the path of a {config_files.CONFIG}.").at(
+            os.fspath(config)[:300]
+        )
     if isinstance(place, File):
         config_file = config_files.read_paired(place)
         return config_file.config, {config_files.CONFIG: config_file}
     settings, by_name = config_files.read_folder(place)
     if not by_name:
-        raise LoadError(f"{place.origin}: there is no {config_files.CONFIG} in it.")
+        raise LoadError(f"there is no {config_files.CONFIG} in it.").at(place.origin)
     return settings, by_name
 
 
@@ -155,17 +161,18 @@ def locate(source: Source, revision: str | None) -> File | Folder:
     if place is not None:
         if revision is not None:
             raise LoadError(
-                f"{name}: this is a local path, and only a Hub name has revisions. Drop `revision`."
-            )
+                "this is a local path, and only a Hub name has revisions.", hint="Drop `revision`."
+            ).at(name)
         return place
     if isinstance(source, str) and _could_be_hub_name(name):
         from tokenloom.formats.hub import HubFolder
 
         return HubFolder(name, revision)
     raise LoadError(
-        f"{name[:300]}: no such file or folder. Give the path of a {TOKENIZER_FILE} or of its folder, "
-        "or a Hub name such as openai-community/gpt2."
-    )
+        "no such file or folder.",
+        hint=f"Give the path of a {TOKENIZER_FILE} or of its folder, or a Hub name such as "
+        "openai-community/gpt2.",
+    ).at(name[:300])
 
 
 def _local(name: str) -> File | LocalFolder | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from tokenloom.errors import LoadError, TokenloomError
+from tokenloom.errors import Hint, LoadError, TokenloomError
 from tokenloom.formats import config_files, detection
 from tokenloom.formats.detection import TOKENIZER_FILE
 from tokenloom.formats.folders import File, LocalFolder
@@ -36,9 +36,9 @@ def path_of(output: Source) -> Path:
     path = Path(os.path.expanduser(output))  # noqa: PTH111  (pathlib can raise)
     if re.search(_ONLY_READ, path.name) and not _is_folder(path):
         raise TokenloomError(
-            f"{path}: this format is read, but not written. Name a folder without that ending, or a "
-            f"{TOKENIZER_FILE}, .tiktoken or .pkl file."
-        )
+            "this format is read, but not written.",
+            hint=f"Name a folder without that ending, or a {TOKENIZER_FILE}, .tiktoken or .pkl file.",
+        ).at(str(path))
     return path
 
 
@@ -73,7 +73,9 @@ def check_free(path: Path, inputs: Iterable[str], *, force: bool) -> None:
     present = tokenizer_files(path)
     for file in (path, *present):
         if os.path.realpath(file) in read and not _is_folder(file):
-            raise TokenloomError(f"{file}: this is an input, which is never replaced. Choose another output.")
+            raise TokenloomError(
+                "this is an input, which is never replaced.", hint="Choose another output."
+            ).at(str(file))
     check_writable(path, folder)
     check_regular(present)
     if path == folder:
@@ -85,21 +87,28 @@ def check_free(path: Path, inputs: Iterable[str], *, force: bool) -> None:
             present += others
     if not force and (present := list(filter(has_content, present))):
         found = "this file exists" if present == [path] else f"the folder already has {listed(present)}"
-        raise TokenloomError(f"{path}: {found}. Choose another output, or pass --force to replace it.")
+        hint = Hint(
+            "Choose another output, or pass {option} to replace it.",
+            "overwrite=True",
+            "Choose another output.",
+        )
+        raise TokenloomError(f"{found}.", code="output-exists", hint=hint).at(str(path))
 
 
 def check_writable(path: Path, folder: Path) -> None:
     real = Path(os.path.realpath(folder))
     nearest = next(filter(os.path.lexists, (real, *real.parents)))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise TokenloomError(f"{path}: no folder can be written there. Choose another path.")
+        raise TokenloomError("no folder can be written there.", hint="Choose another path.").at(str(path))
 
 
 def check_regular(paths: Iterable[Path]) -> None:
     """A rename would put a file in the place of a folder, a pipe or a device."""
     for path in filter(os.path.exists, paths):
         if not path.is_file():
-            raise TokenloomError(f"{path}: cannot be written, as it is not a file. Choose another path.")
+            raise TokenloomError("cannot be written, as it is not a file.", hint="Choose another path.").at(
+                str(path)
+            )
 
 
 def has_content(path: Path) -> bool:

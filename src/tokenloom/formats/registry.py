@@ -2,27 +2,24 @@
 
 import mmap
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import msgspec
 from msgspec.structs import replace
 
-from tokenloom.errors import LoadError
+from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats.config_files import model_settings
-from tokenloom.formats.fields import Object, convert, quoted
-from tokenloom.formats.folders import File, Folder
+from tokenloom.formats.fields import Object, convert, quoted, reading
+from tokenloom.formats.folders import File, Folder, cannot_read
 from tokenloom.formats.gguf import metadata
 from tokenloom.formats.gguf import reader as gguf
-from tokenloom.formats.hf_classes.vocabulary import guessed
-from tokenloom.formats.json_files import object_of, reading, text_of
-from tokenloom.formats.load_warnings import LoadWarning
+from tokenloom.formats.json_files import object_of, text_of
+from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.sentencepiece import reader as sentencepiece
-from tokenloom.formats.spec_builder import ReadResult, Unreadable, check_ids
+from tokenloom.formats.spec_builder import ReadResult, check_ids
 from tokenloom.formats.tiktoken import pickles, table, tekken, text_file
 from tokenloom.formats.tiktoken.options import TiktokenOptions
 from tokenloom.formats.vocab_files import ctc, merges_txt, vocab_txt
-from tokenloom.formats.wrong_file import name_by_start
+from tokenloom.formats.wrong_file import check_start
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 
@@ -36,7 +33,7 @@ def read(
     kind: str, file: File, data: bytes, beside: Folder, config: Config, options: TiktokenOptions
 ) -> Found:
     """`data` is the file's content, or only its start if that shows it to be GGUF."""
-    with _reading(file):
+    with reading(file.origin):
         match kind:
             case "gguf":
                 return gguf.read(_metadata(file, data)), (file,)
@@ -54,12 +51,12 @@ def read(
                 return _listed(file, data, _partner(file, beside, _PARTNERS), config)
         if vocab_file := _partner(file, beside, {merges: vocab for vocab, merges in _PARTNERS.items()}):
             return _listed(vocab_file, vocab_file.read(), file, config)
-        raise Unreadable(
-            "this is a list of merges, and its vocab.json is not beside it. Put both in one folder."
+        raise LoadError(
+            "this is a list of merges, and its vocab.json is not beside it.", hint="Put both in one folder."
         )
 
 
-def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[LoadWarning, ...]:
+def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[TokenloomWarning, ...]:
     """Nothing marks the end of a list of lines, but the model's config says how long it should be."""
     size = model_settings(folder).get("vocab_size") if kind in ("vocab.txt", "tiktoken") else None
     if type(size) is not int:
@@ -71,31 +68,24 @@ def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[LoadWarning, ...]
     return (guessed(f"it has {count:,} tokens where config.json has room for {size:,}, and may be cut off."),)
 
 
-@contextmanager
-def _reading(file: File) -> Iterator[None]:
-    try:
-        with reading(file.origin):
-            yield
-    except Unreadable as error:
-        raise LoadError(f"{file.origin}: {error}") from None
-
-
 def _metadata(file: File, data: bytes) -> Object:
     if not data.startswith(metadata.MAGIC):
-        raise Unreadable("this is not a GGUF file: it does not start with those letters. Get a fresh copy.")
+        raise LoadError(
+            "this is not a GGUF file: it does not start with those letters.", hint="Get a fresh copy."
+        )
     if not file.path.is_file():
         return metadata.parse(data)
     try:
         with file.path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
             return metadata.parse(mapped)
     except OSError as error:
-        raise Unreadable(f"cannot be read ({error.strerror}).") from None
+        raise cannot_read(file.origin, error) from None
 
 
 def _ranks(file: File, data: bytes, beside: Folder, config: Config, options: TiktokenOptions) -> Found:
     files: tuple[File, ...] = (file,)
     if companion := beside.find(file.path.name + text_file.COMPANION_SUFFIX):
-        with _reading(companion):
+        with reading(companion.origin):
             options = text_file.with_companion(options, object_of(companion.read(), companion.origin))
         files += (companion,)
     ranks = text_file.parse(text_of(data, file.origin), file.path.name, options)
@@ -117,22 +107,21 @@ def _ranks(file: File, data: bytes, beside: Folder, config: Config, options: Tik
 
 
 def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -> Found:
-    with _reading(file):
+    with reading(file.origin):
         node = ctc.of_language(object_of(data, file.origin), config)
         vocab = _ids_of(convert(node, dict, "$"))
         check_ids(vocab)
         if merges_file is None:
             if ctc.is_one(vocab, config):
                 return ctc.read(vocab, config), (file,)
-            raise Unreadable(
-                "this is a vocab.json, and its merges.txt is not beside it. Put both in one folder."
+            raise LoadError(
+                "this is a vocab.json, and its merges.txt is not beside it.", hint="Put both in one folder."
             )
-    with _reading(merges_file):
+    with reading(merges_file.origin):
         listed = merges_file.read()
-        if mistake := name_by_start(listed):
-            raise Unreadable(mistake)
+        check_start(listed)
         merges, warnings = merges_txt.parse_merges(text_of(listed, merges_file.origin), vocab)
-    with _reading(file):
+    with reading(file.origin):
         found = merges_txt.read(vocab, merges, config)
     return replace(found, warnings=warnings + found.warnings), (file, merges_file)
 

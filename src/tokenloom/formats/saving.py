@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tokenloom.atomic import write_files
-from tokenloom.errors import TokenloomError, warn
+from tokenloom.errors import Hint, TokenloomError, warn
 from tokenloom.formats import config_json, outputs, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
 from tokenloom.formats.hf_classes import table
@@ -39,26 +39,30 @@ def save(
     overwrite_source: bool = False,
     beside: Mapping[str, bytes] | None = None,
 ) -> None:
-    """The Spec's added tokens have the ids in use. `sources` are the real paths that it was read from.
+    """The Spec's added tokens declare their real ids. `sources` are the real paths that it was read from.
 
     `beside` has more files for a folder, by name.
     """
     path = outputs.path_of(output)
     files, caveat, obstacle, stale = plan(spec, config, path, beside or {})
     if obstacle:
-        raise TokenloomError(f"{path}: the ids would change, as {obstacle}. Save it as {TOKENIZER_FILE}.")
+        raise TokenloomError(
+            f"the ids would change, as {obstacle}.", hint=f"Save it as {TOKENIZER_FILE}."
+        ).at(str(path))
     outputs.check_regular((*files, *stale))
     own = [file for file in (*reversed(files), *stale) if os.path.realpath(file) in sources]
     if not overwrite and (loss := _loss(spec, path, stale, is_own=bool(own))):
-        raise TokenloomError(f"{path}: {loss}. Save it elsewhere, or pass overwrite=True.")
+        raise _protected(path, loss, "overwrite=True")
     if own and not overwrite_source:
-        raise TokenloomError(
-            f"{own[0]}: this tokenizer was loaded from there. "
-            "Save it elsewhere, or pass overwrite_source=True."
-        )
+        raise _protected(own[0], "this tokenizer was loaded from there", "overwrite_source=True")
     write_files(files, stale)
     if caveat:
         warn(caveat)
+
+
+def _protected(path: Path, cause: str, option: str) -> TokenloomError:
+    hint = Hint("Save it elsewhere, or pass {option}.", option, "Save it elsewhere.")
+    return TokenloomError(f"{cause}.", code="output-exists", hint=hint).at(str(path))
 
 
 def _loss(spec: Spec, path: Path, stale: Collection[Path], is_own: bool) -> str | None:

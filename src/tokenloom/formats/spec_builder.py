@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from tokenloom import _kernel
-from tokenloom.errors import LoadError
+from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.load_warnings import LoadWarning
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import AddedToken, Spec, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -22,19 +21,17 @@ class ReadResult(Record, frozen=True):
     spec: Spec
     config: Config = msgspec.field(default_factory=Config)
     """What the vocabulary's own file says of roles and templates. Config files beat it."""
-    warnings: tuple[LoadWarning, ...] = ()
+    warnings: tuple[TokenloomWarning, ...] = ()
 
 
-class Unreadable(LoadError):
-    """Its message lacks the name of the file, which the caller adds."""
+def damaged(kind: str, problem: str) -> LoadError:
+    return LoadError(f"this {kind} is damaged or cut off ({problem}).", hint="Get a fresh copy.")
 
 
-def damaged(kind: str, problem: str) -> Unreadable:
-    return Unreadable(f"this {kind} is damaged or cut off ({problem}). Get a fresh copy.")
-
-
-def too_many_unlisted(key: str) -> Unreadable:
-    return Unreadable(f"`{key}` asks for more than the limit of {MAX_UNLISTED_TOKENS:,} tokens. Correct it.")
+def too_many_unlisted(key: str) -> LoadError:
+    return LoadError(
+        f"`{key}` asks for more than the limit of {MAX_UNLISTED_TOKENS:,} tokens.", hint="Correct it."
+    )
 
 
 def raw(value: object) -> msgspec.Raw:
@@ -56,8 +53,9 @@ def isolating(pattern: str) -> pre_tokenizers.Split:
 def check_ids(ids: Mapping[str, int]) -> None:
     if ids and not 0 <= min(ids.values()) <= max(ids.values()) < _kernel.ID_BOUND:
         token = next(token for token, id in ids.items() if not 0 <= id < _kernel.ID_BOUND)
-        raise Unreadable(
-            f"{quoted(token)} has an id outside the limit of 0 to {_kernel.ID_BOUND - 1:,}. Correct it."
+        raise LoadError(
+            f"{quoted(token)} has an id outside the limit of 0 to {_kernel.ID_BOUND - 1:,}.",
+            hint="Correct it.",
         )
 
 
@@ -66,7 +64,7 @@ def merges_of_ranks(vocab: msgspec.Raw, ranks: Iterable[float]) -> list[tuple[st
     try:
         return _kernel.Vocabulary.from_object(vocab).merges_of_ranks(array("d", ranks))
     except _kernel.Malformed as error:
-        raise Unreadable(f"the vocabulary cannot be used: {quoted(error.args[-1])}.") from None
+        raise LoadError(f"the vocabulary cannot be used: {quoted(error.args[-1])}.") from None
 
 
 def special(tokens: Mapping[str, int]) -> tuple[AddedToken, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from tokenloom.errors import LoadError
+from tokenloom.errors import TokenloomWarning
 from tokenloom.formats import legacy, wrong_file
 from tokenloom.formats.components import (
     classes_by_type,
@@ -17,9 +17,9 @@ from tokenloom.formats.components import (
     write_chain,
     write_component,
 )
-from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted
+from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted, reading
 from tokenloom.formats.lengths import read_padding, read_truncation, write_padding, write_truncation
-from tokenloom.formats.load_warnings import LoadWarning, warn
+from tokenloom.formats.load_warnings import load_warning, warn
 from tokenloom.spec import AddedToken, Spec, models
 from tokenloom.spec.models import Model
 
@@ -48,23 +48,20 @@ def parse(data: bytes, origin: str) -> Spec:
     return spec
 
 
-def parse_with_warnings(data: bytes, origin: str) -> tuple[Spec, list[LoadWarning]]:
-    warnings: list[LoadWarning] = []
+def parse_with_warnings(data: bytes, origin: str) -> tuple[Spec, list[TokenloomWarning]]:
+    warnings: list[TokenloomWarning] = []
     title = b""
-    try:
-        if (encoding := json.detect_encoding(data)) != "utf-8":
-            data = data.decode(encoding).encode()
-        if not data.startswith(b"{"):
-            if mistake := wrong_file.name_by_start(data):
-                raise LoadError(f"{origin}: {mistake}")
-            title = _find_title(data, warnings)
-            data = data[len(title) :]
-        return _read_document(_decode(data, origin, warnings), warnings), warnings
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        mistake = wrong_file.name_syntax_error(data, error, lines_above=title.count(b"\n"))
-        raise LoadError(f"{origin}: {mistake}") from None
-    except FieldError as error:
-        raise LoadError(f"{origin}: {error}. Correct the file there, or get a fresh copy.") from None
+    with reading(origin):
+        try:
+            if (encoding := json.detect_encoding(data)) != "utf-8":
+                data = data.decode(encoding).encode()
+            if not data.startswith(b"{"):
+                wrong_file.check_start(data)
+                title = _find_title(data, warnings)
+                data = data[len(title) :]
+            return _read_document(_decode(data, warnings), warnings), warnings
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise wrong_file.syntax_error(data, error, lines_above=title.count(b"\n")) from None
 
 
 def dump(spec: Spec) -> bytes:
@@ -83,27 +80,27 @@ def dump(spec: Spec) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
 
 
-def _find_title(data: bytes, warnings: list[LoadWarning]) -> bytes:
+def _find_title(data: bytes, warnings: list[TokenloomWarning]) -> bytes:
     """The lines above the JSON, which come with a file that was copied from a page."""
     found = re.match(_TITLE, data)
     if not found or not found[1].strip(b"[ \t\r\n"):
         return b""
     shown = quoted(found[1].strip().decode(errors="replace"))
-    message = (
-        f"the text above the JSON, {shown}, is ignored. Delete it, or other programs will refuse the file."
+    cause = f"the text above the JSON, {shown}, is ignored."
+    warnings.append(
+        load_warning("title-line", "$", cause, "Delete it, or other programs will refuse the file.")
     )
-    warnings.append(LoadWarning("title-line", "$", message))
     return found[1]
 
 
-def _decode(data: bytes, origin: str, warnings: list[LoadWarning]) -> _Document:
+def _decode(data: bytes, warnings: list[TokenloomWarning]) -> _Document:
     try:
         return msgspec.json.decode(data, type=_Document)
     except msgspec.ValidationError:
         # Only a file that is out of the ordinary pays for more passes.
         parts = msgspec.json.decode(data, type=dict[str, Raw])
     if "model" not in parts:
-        raise wrong_file.error_by_keys(parts, origin)
+        raise wrong_file.error_by_keys(parts)
     if _opening(parts["model"]) != "{":
         raise FieldError("$.model", "expected `object`")
     known = {name: parts.pop(name) for name in _Document.__struct_fields__ if name in parts}
@@ -111,22 +108,22 @@ def _decode(data: bytes, origin: str, warnings: list[LoadWarning]) -> _Document:
     return msgspec.json.decode(msgspec.json.encode(known), type=_Document)
 
 
-def _about_extra_keys(extra: dict[str, Raw]) -> list[LoadWarning]:
+def _about_extra_keys(extra: dict[str, Raw]) -> list[TokenloomWarning]:
     warnings = []
     if extra:
-        message = f"the top-level keys {quoted(list(extra))} are not part of tokenizer.json and are ignored."
-        warnings.append(LoadWarning("extra-key", "$", message))
+        cause = f"the top-level keys {quoted(list(extra))} are not part of tokenizer.json and are ignored."
+        warnings.append(load_warning("extra-key", "$", cause))
     if bytes(extra.get("custom_pre_tokenizer", b"null")) not in (b"null", b"false"):
-        message = (
+        cause = (
             "the file was made for a custom pre-tokenizer, a splitter written in Python that it does not "
-            "hold and that tokenloom cannot run. Ids may differ from the model's: split the text yourself "
-            "and pass the words."
+            "hold and that tokenloom cannot run."
         )
-        warnings.append(LoadWarning("custom-code", "$.custom_pre_tokenizer", message))
+        hint = "Ids may differ from the model's: split the text yourself and pass the words."
+        warnings.append(load_warning("custom-code", "$.custom_pre_tokenizer", cause, hint))
     return warnings
 
 
-def _read_document(document: _Document, warnings: list[LoadWarning]) -> Spec:
+def _read_document(document: _Document, warnings: list[TokenloomWarning]) -> Spec:
     if document.version != "1.0":
         raise FieldError("$.version", f"expected '1.0', got {quoted(document.version)}")
     return Spec(
@@ -141,7 +138,7 @@ def _read_document(document: _Document, warnings: list[LoadWarning]) -> Spec:
     )
 
 
-def _read_added_tokens(value: object, warnings: list[LoadWarning]) -> tuple[AddedToken, ...]:
+def _read_added_tokens(value: object, warnings: list[TokenloomWarning]) -> tuple[AddedToken, ...]:
     path = "$.added_tokens"
     nodes = legacy.modern_added_tokens(convert(value, list[dict[Any, Any]], path), warnings)
     tokens: tuple[AddedToken, ...] = convert(nodes, tuple[AddedToken, ...], path)
@@ -151,7 +148,7 @@ def _read_added_tokens(value: object, warnings: list[LoadWarning]) -> tuple[Adde
     return tokens
 
 
-def _read_model(parts: dict[str, Raw], warnings: list[LoadWarning]) -> Model:
+def _read_model(parts: dict[str, Raw], warnings: list[TokenloomWarning]) -> Model:
     path = "$.model"
     tables: dict[str, Raw] = {name: parts.pop(name) for name in ("vocab", "merges") if name in parts}
     openings = {name: _opening(table) for name, table in tables.items()}

@@ -4,7 +4,8 @@ import mmap
 import struct
 from typing import Any
 
-from tokenloom.formats.spec_builder import Unreadable, damaged
+from tokenloom.errors import LoadError
+from tokenloom.formats.spec_builder import damaged
 from tokenloom.limits import MAX_FILE_BYTES, MAX_NESTING
 
 MAGIC = b"GGUF"
@@ -29,7 +30,9 @@ class _Cursor:
 
     def metadata(self) -> dict[str, Any]:
         if (version := self._number("I")) not in (2, 3):
-            raise Unreadable(f"this is version {version} of GGUF; 2 and 3 are read. Convert the model again.")
+            raise LoadError(
+                f"this is version {version} of GGUF; 2 and 3 are read.", hint="Convert the model again."
+            )
         _tensor_count, count = self._numbers("Q", 2)
         self._check_room(count * 13)
         return {self._strings(1)[0]: self._values(self._number("I"), 1, 0)[0] for _ in range(count)}
@@ -72,8 +75,8 @@ class _Cursor:
         if self._at + size > len(self._data):
             raise struct.error
         if self._at + size > MAX_FILE_BYTES:
-            raise Unreadable(f"the GGUF metadata is above the limit of {MAX_FILE_BYTES:,} bytes.")
+            raise LoadError(f"the GGUF metadata is above the limit of {MAX_FILE_BYTES:,} bytes.")
 
 
-def _damaged(problem: str) -> Unreadable:
+def _damaged(problem: str) -> LoadError:
     return damaged("GGUF file", problem)

@@ -5,14 +5,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import FieldError, Object, convert, quoted
 from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
 from tokenloom.formats.hf_classes import vocabulary
-from tokenloom.formats.load_warnings import LoadWarning
+from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
-from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, Unreadable, damaged
+from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, damaged
 from tokenloom.formats.vocab_files.vocab_txt import word_piece
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers
 from tokenloom.spec.config import Config
@@ -42,12 +43,12 @@ _CUT_OUT = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
 def read(metadata: Object) -> ReadResult:
     name = _get(metadata, "model", str, "none")
     if name in ("none", "no_vocab"):
-        raise Unreadable("this GGUF file holds no tokenizer. Of a split model, pass the first part.")
+        raise LoadError("this GGUF file holds no tokenizer.", hint="Of a split model, pass the first part.")
     if name not in _MODELS:
         raise _unknown("model", name)
     entries = _entries(metadata, name)
     roles = _roles(metadata, name, entries)
-    warnings: list[LoadWarning] = []
+    warnings: list[TokenloomWarning] = []
     adds_bos = name in ("llama", "gemma4")
     match name:
         case "gpt2":
@@ -115,11 +116,11 @@ def _is_tag(token: str) -> bool:
     return len(token) > 2 and (token[0] + token[-1] in ("[]", "<>") or token.startswith(">>"))
 
 
-def _splitter(metadata: Object, warnings: list[LoadWarning]) -> Splitter:
+def _splitter(metadata: Object, warnings: list[TokenloomWarning]) -> Splitter:
     name = _get(metadata, "pre", str, "")
     if not name:
         how = f"the file has no `{_PREFIX}pre`, so text is split by llama.cpp's default rule."
-        warnings.append(vocabulary.guessed(how))
+        warnings.append(guessed(how))
     if (splitter := SPLITTERS.get(name or "default")) is None:
         raise _unknown("pre", name)
     return splitter
@@ -159,12 +160,10 @@ def _word_piece(metadata: Object, entries: list[Piece], roles: dict[str, str]) -
     return word_piece(vocab, roles.get("unk_token", "[UNK]"), normalizer)
 
 
-def _scored(metadata: Object, entries: list[Piece], name: str, warnings: list[LoadWarning]) -> Spec:
+def _scored(metadata: Object, entries: list[Piece], name: str, warnings: list[TokenloomWarning]) -> Spec:
     [(_, tied)] = Counter(entry.score for entry in entries).most_common(1)
     if name == "llama" and tied * 2 > len(entries):
-        warnings.append(
-            vocabulary.guessed("most tokens have the same score, so they merge in the order of their ids.")
-        )
+        warnings.append(guessed("most tokens have the same score, so they merge in the order of their ids."))
         entries = [replace(entry, score=-id) for id, entry in enumerate(entries)]
     charsmap = _get(metadata, "precompiled_charsmap", list[int], [])
     model = pieces.Model(
@@ -203,9 +202,9 @@ def _get(metadata: Object, key: str, kind: Any, default: Any) -> Any:
         raise damaged("GGUF file", str(error)) from None
 
 
-def _unknown(key: str, name: str) -> Unreadable:
+def _unknown(key: str, name: str) -> LoadError:
     what = "pre-tokenizer" if key == "pre" else "kind of tokenizer"
-    return Unreadable(
-        f"`{_PREFIX}{key}` is {quoted(name)}, an unknown {what}, and a guess would give wrong ids. Use the "
-        "tokenizer.json of the model that this file was made from."
+    return LoadError(
+        f"`{_PREFIX}{key}` is {quoted(name)}, an unknown {what}, and a guess would give wrong ids.",
+        hint="Use the tokenizer.json of the model that this file was made from.",
     )

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import apply_config, config_json, spec_builder
 from tokenloom.formats.fields import FieldError, field, quoted
 from tokenloom.formats.hf_classes import table
-from tokenloom.formats.load_warnings import LoadWarning
-from tokenloom.formats.spec_builder import Unreadable
+from tokenloom.formats.load_warnings import guessed
 from tokenloom.spec import AddedToken, Spec, post_processors
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
@@ -28,9 +28,9 @@ class Vocabulary(Record, frozen=True):
         """By its role, such as `cls`, or its text."""
         token = self.roles.get(f"{name}_token", name)
         if token not in self.ids:
-            raise Unreadable(
-                f"the vocabulary has no {quoted(name)} token, which this kind of tokenizer needs. It is cut "
-                "off or of another kind, or needs its tokenizer_config.json."
+            raise LoadError(
+                f"the vocabulary has no {quoted(name)} token, which this kind of tokenizer needs.",
+                hint="It is cut off or of another kind, or needs its tokenizer_config.json.",
             )
         return token, self.ids[token]
 
@@ -80,7 +80,9 @@ def setting(config: Config, key: str, default: Any, kind: type = bool) -> Any:
     try:
         value = field(config.raw, key, kind | None, "$", None)
     except FieldError as error:
-        raise Unreadable(f"its tokenizer_config.json has a wrong value: {error}. Correct it.") from None
+        raise LoadError(
+            f"its tokenizer_config.json has a wrong value: {error}.", hint="Correct it."
+        ) from None
     return default if value is None else value
 
 
@@ -89,17 +91,11 @@ def family_among(config: Config, *names: str) -> str | None:
     return family.name if family and family.name in names else None
 
 
-def about_class(config: Config, family: str | None, read_as: str) -> tuple[LoadWarning, ...]:
+def about_class(config: Config, family: str | None, read_as: str) -> tuple[TokenloomWarning, ...]:
     """A class that is not modelled here may split or number in its own way."""
     name = config.tokenizer_class
     if family or name in (None, table.GENERIC_CLASS, "TokenizersBackend"):
         return ()
     return (
         guessed(f"the config names {quoted(name)}, whose code is not run, and the file is read {read_as}."),
-    )
-
-
-def guessed(how: str) -> LoadWarning:
-    return LoadWarning(
-        "guessed", "$", f"{how} Ids may differ from the model's: use its tokenizer.json if it has one."
     )

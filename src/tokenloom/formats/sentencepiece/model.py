@@ -9,9 +9,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.spec_builder import Unreadable, isolating, literal, regex
+from tokenloom.formats.spec_builder import isolating, literal, regex
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.record import Record
 
@@ -61,8 +62,9 @@ def spec_of(model: Model) -> Spec:
     vocab = {piece.text: id for id, piece in enumerate(model.pieces)}
     for id, piece in enumerate(model.pieces):
         if vocab[piece.text] != id or not piece.text or not math.isfinite(piece.score):
-            raise Unreadable(
-                f"piece {id}, {quoted(piece.text)}, is empty, repeated or without a score. Get a fresh copy."
+            raise LoadError(
+                f"piece {id}, {quoted(piece.text)}, is empty, repeated or without a score.",
+                hint="Get a fresh copy.",
             )
     added = spec_builder.special(model.of_kind(Kind.UNKNOWN, Kind.CONTROL))
     normalizing, decoding = _normalizers(model), _decoders(model)

@@ -4,8 +4,9 @@ import struct
 from collections.abc import Iterator
 from typing import Literal, TypeVar
 
+from tokenloom.errors import LoadError
 from tokenloom.formats.sentencepiece.model import Kind, Model, Piece
-from tokenloom.formats.spec_builder import Unreadable, damaged
+from tokenloom.formats.spec_builder import damaged
 
 T = TypeVar("T", int, bytes)
 _Fields = dict[int, int | bytes]
@@ -47,7 +48,7 @@ def _parse(data: bytes) -> tuple[Model, dict[str, str]]:
     trainer, normalizer = settings[_TRAINER], settings[_NORMALIZER]
     algorithm = _ALGORITHMS.get(_get(trainer, _ALGORITHM, 1))
     if algorithm is None:
-        raise Unreadable("this SentencePiece model is not of type unigram, bpe or char, and cannot be run.")
+        raise LoadError("this SentencePiece model is not of type unigram, bpe or char, and cannot be run.")
     model = Model(
         pieces,
         algorithm,
@@ -113,5 +114,5 @@ def _typed(value: int | bytes, kind: type[T]) -> T:
     return value
 
 
-def _damaged(problem: str) -> Unreadable:
+def _damaged(problem: str) -> LoadError:
     return damaged("SentencePiece model", problem)

@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
+from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.hf_classes import table, vocabulary
 from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.sentencepiece import model_file
 from tokenloom.formats.sentencepiece.model import ESCAPE_SPACES, MARKER, Kind, Model, Piece, spec_of
-from tokenloom.formats.spec_builder import ReadResult, Unreadable, literal
+from tokenloom.formats.spec_builder import ReadResult, literal
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import Spec, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -48,7 +49,7 @@ def _renumbered(model: Model, family: str, config: Config) -> Model:
     pieces = list(model.pieces)
     if family == "xlm_roberta":
         if [piece.text for piece in pieces[:3]] != ["<unk>", "<s>", "</s>"]:
-            raise Unreadable(
+            raise LoadError(
                 "its config names XLM-RoBERTa's class, but it does not start with <unk> <s> </s>."
             )
         unknown, start, end = pieces[:3]
@@ -78,7 +79,7 @@ def _adjusted(spec: Spec, family: str | None, config: Config) -> Spec:
     if family in ("albert", "xlnet", "deberta_v2") and setting(config, "do_lower_case", family == "albert"):
         first.append(normalizers.Lowercase())
     if family == "deberta_v2" and setting(config, "split_by_punct", False):
-        raise Unreadable(
-            "its config sets `split_by_punct`, which is not run. Use the model's tokenizer.json."
+        raise LoadError(
+            "its config sets `split_by_punct`, which is not run.", hint="Use the model's tokenizer.json."
         )
     return replace(spec, normalizers=(*first, *spec.normalizers))

@@ -6,8 +6,8 @@ The two read most patterns alike. What they read differently is rewritten, or re
 import re
 from collections.abc import Iterator
 
+from tokenloom.errors import LoadError
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.spec_builder import Unreadable
 from tokenloom.limits import MAX_PATTERN_LENGTH
 
 _ESCAPE = r"\\(?:[pPxu]\{[^{}]*\}|[pP].|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)"
@@ -38,16 +38,16 @@ def to_tiktoken(pattern: str) -> str:
 
 def _rewritten(pattern: str, *, from_tiktoken: bool) -> str:
     if len(pattern) > MAX_PATTERN_LENGTH:
-        raise Unreadable(f"the split pattern is above the limit of {MAX_PATTERN_LENGTH:,} characters.")
+        raise LoadError(f"the split pattern is above the limit of {MAX_PATTERN_LENGTH:,} characters.")
     words: list[str] = []
     openings: list[int] = []
     atom = 0
     """Where in `words` the part starts that a repeat would apply to."""
     for word, in_class in _words(pattern):
         if _has_no_equal(word, in_class):
-            raise Unreadable(
-                f"the split pattern has {quoted(word)}, which tiktoken and tokenizer.json read differently. "
-                "Write the pattern without it."
+            raise LoadError(
+                f"the split pattern has {quoted(word)}, which tiktoken and tokenizer.json read differently.",
+                hint="Write the pattern without it.",
             )
         if word.startswith("{") and len(word) > 1:
             if word.endswith("+") and words:

@@ -28,7 +28,7 @@ def files_of(table: Table, file_name: str) -> dict[str, bytes]:
 
 
 def table_of(spec: Spec, name: str) -> Table:
-    """The Spec's added tokens have the ids in use."""
+    """The Spec's added tokens declare their real ids."""
     if not isinstance(spec.model, models.BPE):
         raise _unfit(f"this model is {type(spec.model).__name__}")
     pattern = _pattern_of(spec)
@@ -129,5 +129,6 @@ def _pattern_of(spec: Spec) -> str:
 
 def _unfit(problem: str) -> TokenloomError:
     return TokenloomError(
-        f"tiktoken runs only byte-level BPE with one split pattern, and {problem}. Keep it as tokenizer.json."
+        f"tiktoken runs only byte-level BPE with one split pattern, and {problem}.",
+        hint="Keep it as tokenizer.json.",
     )

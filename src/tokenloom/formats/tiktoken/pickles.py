@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from tokenloom.errors import LoadError
 from tokenloom.formats.fields import convert, quoted
-from tokenloom.formats.spec_builder import Unreadable, damaged
+from tokenloom.formats.spec_builder import damaged
 from tokenloom.formats.tiktoken.table import Table
 
 _ENCODING = "tiktoken.core.Encoding"
@@ -49,9 +50,9 @@ def parse(data: bytes) -> Table:
     if not isinstance(found, _Encoding):
         raise _foreign("holds plain data")
     if isinstance(found.state, str):
-        raise Unreadable(
-            f"this pickle holds only the name of the encoding {quoted(found.state)}, and no vocabulary. "
-            "Pass that encoding's .tiktoken file."
+        raise LoadError(
+            f"this pickle holds only the name of the encoding {quoted(found.state)}, and no vocabulary.",
+            hint="Pass that encoding's .tiktoken file.",
         )
     table: Table = convert(found.state, Table, "$")
     return table
@@ -113,8 +114,8 @@ def _made(instruction: str, target: object, argument: object) -> object:
     raise _foreign("asks for a call")
 
 
-def _foreign(what: str) -> Unreadable:
-    return Unreadable(
-        f"this pickle {what}, and only a pickled tiktoken Encoding is read. Nothing in it was run. "
-        "Save the tokenizer as tokenizer.json with the program that made it."
+def _foreign(what: str) -> LoadError:
+    return LoadError(
+        f"this pickle {what}, and only a pickled tiktoken Encoding is read.",
+        hint="Nothing in it was run. Save the tokenizer as tokenizer.json with the program that made it.",
     )

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
+from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.spec_builder import ReadResult, Unreadable
+from tokenloom.formats.spec_builder import ReadResult
 from tokenloom.formats.tiktoken import dialect
 from tokenloom.spec import Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -53,14 +54,16 @@ def read(table: Table) -> ReadResult:
 
 def _check(vocab: dict[str, int], specials: dict[str, int]) -> None:
     if not vocab:
-        raise Unreadable("the table of ranks is empty. Get a fresh copy.")
+        raise LoadError("the table of ranks is empty.", hint="Get a fresh copy.")
     spec_builder.check_ids(vocab)
     spec_builder.check_ids(specials)
     ranks = set(vocab.values())
     if len(ranks) < len(vocab):
         [(rank, count)] = Counter(vocab.values()).most_common(1)
-        raise Unreadable(f"{count} tokens have rank {rank}, and ranks are ids. Get a fresh copy.")
+        raise LoadError(f"{count} tokens have rank {rank}, and ranks are ids.", hint="Get a fresh copy.")
     for token, id in specials.items():
         if not token or token in vocab or id in ranks:
             problem = f"id {id} is also a rank" if id in ranks else "it is empty or also an ordinary token"
-            raise Unreadable(f"the special token {quoted(token)} cannot be used: {problem}. Correct it.")
+            raise LoadError(
+                f"the special token {quoted(token)} cannot be used: {problem}.", hint="Correct it."
+            )

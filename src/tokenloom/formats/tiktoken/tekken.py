@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.spec_builder import ReadResult, damaged
 from tokenloom.formats.tiktoken import table
@@ -75,5 +76,5 @@ def _specials(document: _Document) -> dict[str, int]:
     return specials
 
 
-def _damaged(problem: str) -> spec_builder.Unreadable:
+def _damaged(problem: str) -> LoadError:
     return damaged("tekken.json", problem)

@@ -7,10 +7,9 @@ from typing import Literal
 
 import msgspec
 
+from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats.fields import convert, quoted
-from tokenloom.formats.hf_classes.vocabulary import guessed
-from tokenloom.formats.load_warnings import LoadWarning
-from tokenloom.formats.spec_builder import Unreadable
+from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.tiktoken import named_encodings
 from tokenloom.formats.tiktoken.options import TiktokenOptions
 from tokenloom.formats.tiktoken.table import Table
@@ -49,18 +48,20 @@ def parse(text: str, file_name: str, options: TiktokenOptions) -> Table:
     if options.pattern is None and (by_name is None or by_name.rank_count != len(ranks)):
         cut = ""
         if by_name and by_name.rank_count:
-            cut = f" It has {len(ranks):,} ranks where {name} has {by_name.rank_count:,}: is it cut off?"
-        raise Unreadable(
-            f"this is a table of tiktoken ranks, which does not say how text is split.{cut} Pass "
-            "`pattern` to tokenloom.load, or make a tokenizer.json with `tokenloom convert --pattern`. It "
-            f"takes a regular expression or one of {', '.join(named_encodings.ENCODINGS)}."
+            cut = f"It has {len(ranks):,} ranks where {name} has {by_name.rank_count:,}: is it cut off? "
+        raise LoadError(
+            "this is a table of tiktoken ranks, which does not say how text is split.",
+            code="no-split-pattern",
+            hint=f"{cut}Pass `pattern` to tokenloom.load, or make a tokenizer.json with `tokenloom convert "
+            "--pattern`. It takes a regular expression or one of "
+            f"{', '.join(named_encodings.ENCODINGS)}.",
         )
     pattern = options.pattern or name
     encoding = named_encodings.ENCODINGS.get(pattern.lower())
     if encoding is None and re.fullmatch(r"[\w -]+", pattern):
-        raise Unreadable(
-            f"the pattern {quoted(pattern)} is not a known encoding. Give a regular expression or one of "
-            f"{', '.join(named_encodings.ENCODINGS)}."
+        raise LoadError(
+            f"the pattern {quoted(pattern)} is not a known encoding.",
+            hint=f"Give a regular expression or one of {', '.join(named_encodings.ENCODINGS)}.",
         )
     encoding = encoding or named_encodings.Encoding(pattern)
     specials = options.special_tokens
@@ -69,7 +70,7 @@ def parse(text: str, file_name: str, options: TiktokenOptions) -> Table:
     return Table(name, encoding.pattern, ranks, dict(specials))
 
 
-def about_count(table: Table) -> tuple[LoadWarning, ...]:
+def about_count(table: Table) -> tuple[TokenloomWarning, ...]:
     """With a pattern given, a file that has an encoding's name may still be that encoding, cut off."""
     count, named = len(table.mergeable_ranks), named_encodings.ENCODINGS.get(table.name.lower())
     if named is None or count >= (named.rank_count or 0):
@@ -96,8 +97,8 @@ def _ranks(data: bytes) -> dict[bytes, int]:
     return ranks
 
 
-def _bad_line(number: int, line: bytes, problem: str) -> Unreadable:
-    return Unreadable(
-        f"line {number}, {quoted(line[:80].decode(errors='replace'))}, {problem}. The file is damaged or cut "
-        "off: get a fresh copy."
+def _bad_line(number: int, line: bytes, problem: str) -> LoadError:
+    return LoadError(
+        f"line {number}, {quoted(line[:80].decode(errors='replace'))}, {problem}.",
+        hint="The file is damaged or cut off: get a fresh copy.",
     )

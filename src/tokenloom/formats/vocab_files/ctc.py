@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
+from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import Object, quoted
 from tokenloom.formats.hf_classes import table, vocabulary
 from tokenloom.formats.hf_classes.vocabulary import setting
-from tokenloom.formats.spec_builder import ReadResult, Unreadable, literal
+from tokenloom.formats.spec_builder import ReadResult, literal
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
@@ -19,9 +20,9 @@ def of_language(node: Object, config: Config) -> object:
         return node
     language = setting(config, "target_lang", None, str)
     if language not in node:
-        raise Unreadable(
-            f"this file has a vocabulary for each of {quoted(list(node))}. Name one as `target_lang` in its "
-            "tokenizer_config.json."
+        raise LoadError(
+            f"this file has a vocabulary for each of {quoted(list(node))}.",
+            hint="Name one as `target_lang` in its tokenizer_config.json.",
         )
     return node[language]
 

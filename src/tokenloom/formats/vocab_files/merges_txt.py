@@ -4,13 +4,14 @@ import re
 
 from msgspec.structs import replace
 
+from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import table, vocabulary
 from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.json_files import lines_of
-from tokenloom.formats.load_warnings import LoadWarning
-from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, Unreadable, isolating, regex
+from tokenloom.formats.load_warnings import guessed
+from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, isolating, regex
 from tokenloom.formats.tiktoken import named_encodings
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -23,22 +24,24 @@ _FEW_UNMADE = 10
 _SPACE, _NEWLINE = spelled(b" "), spelled(b"\n")
 
 
-def parse_merges(text: str, vocab: dict[str, int]) -> tuple[list[str], tuple[LoadWarning, ...]]:
+def parse_merges(text: str, vocab: dict[str, int]) -> tuple[list[str], tuple[TokenloomWarning, ...]]:
     lines = [line.strip(" \t") for line in lines_of(text)]
     merges = [line for line in lines if line and not line.startswith("#version")]
     made = set()
     for merge in merges:
         left, _, right = merge.partition(" ")
         if " " in right or not (right and left in vocab and right in vocab and left + right in vocab):
-            raise Unreadable(
+            raise LoadError(
                 f"line {lines.index(merge) + 1}, {quoted(merge)}, is not two tokens of the vocabulary that "
-                "join to a third. The file is cut off, or is for another vocabulary: get fresh copies."
+                "join to a third.",
+                code="bad-merge",
+                hint="The file is cut off, or is for another vocabulary: get fresh copies.",
             )
         made.add(left + right)
     return merges, _about_end(made, vocab)
 
 
-def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[LoadWarning, ...]:
+def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[TokenloomWarning, ...]:
     """Nothing marks the end of the list, but a cut leaves tokens that no merge makes."""
     unmade = [
         token
@@ -49,10 +52,10 @@ def _about_end(made: set[str], vocab: dict[str, int]) -> tuple[LoadWarning, ...]
         return ()
     problem = f"no merge makes {len(unmade):,} of the vocabulary's tokens, such as {quoted(min(unmade))}."
     if len(unmade) * 20 > len(vocab):
-        raise Unreadable(
-            f"{problem} The file is cut off, or belongs to another vocabulary: get fresh copies of both."
+        raise LoadError(
+            problem, hint="The file is cut off, or belongs to another vocabulary: get fresh copies of both."
         )
-    return (vocabulary.guessed(f"{problem} The list of merges may be cut off."),)
+    return (guessed(problem, "The list of merges may be cut off."),)
 
 
 def read(vocab: dict[str, int], merges: list[str], config: Config) -> ReadResult:
@@ -110,18 +113,18 @@ def _whisper_start(config: Config) -> list[str]:
     return ["startoftranscript", *(re.sub(r"\W", "-", name) for name in chosen if name), *untimed]
 
 
-def _about_vocabulary(vocab: dict[str, int]) -> tuple[LoadWarning, ...]:
+def _about_vocabulary(vocab: dict[str, int]) -> tuple[TokenloomWarning, ...]:
     """For files that no known class claims."""
     if _SPACE not in vocab or any(token.endswith(_WORD_END) and token[0].isalpha() for token in vocab):
-        raise Unreadable(
-            "this BPE vocabulary is not byte-level, and its files do not say how text is split. Use the "
-            "model's tokenizer.json."
+        raise LoadError(
+            "this BPE vocabulary is not byte-level, and its files do not say how text is split.",
+            hint="Use the model's tokenizer.json.",
         )
     crossing = list(filter(re.compile(rf"[.,;:)]{_NEWLINE}+|[._(][a-z]+").fullmatch, vocab))
     if len(crossing) * 1000 <= len(vocab):
         return ()
     return (
-        vocabulary.guessed(
+        guessed(
             f"no known class is named, so GPT-2's split is used, which never gives {quoted(crossing[0])}."
         ),
     )

@@ -6,6 +6,7 @@ from tokenloom.formats import spec_builder
 from tokenloom.formats.hf_classes import table, vocabulary
 from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.json_files import lines_of
+from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.spec_builder import ReadResult
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -21,7 +22,7 @@ def read(text: str, config: Config) -> ReadResult:
     lowercase = setting(config, "do_lower_case", family is not None or not is_cased)
     if lowercase and is_cased and "do_lower_case" not in config.raw:
         how = "the vocabulary has capitals, but text is lower-cased, as the config lacks `do_lower_case`."
-        warnings += (vocabulary.guessed(how),)
+        warnings += (guessed(how),)
     normalizer = normalizers.Bert(
         handle_chinese_chars=setting(config, "tokenize_chinese_chars", True),
         strip_accents=setting(config, "strip_accents", None),
