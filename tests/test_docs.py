@@ -20,7 +20,7 @@ from tokenloom.cli.app import main
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```(python|pycon)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 MANUAL = {
-    page: page.read_text(encoding="utf-8") for page in sorted((*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")))
+    page: page.read_text(encoding="utf-8") for page in sorted((*ROOT.glob("*.md"), *ROOT.glob("docs/*/*.md")))
 }
 PAGES = [page for page, text in MANUAL.items() if BLOCK.search(text)]
 COMMAND = re.compile(r"^\$ tokenloom (\w+ example\b.*)\n((?:(?!\$ |```).*\n)*)", re.MULTILINE)

@@ -149,7 +149,7 @@ print(resident() - before)
 
 
 def test_the_manual_states_each_limit():
-    page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text(encoding="utf-8")
     stated = {
         int(number.replace(",", "")) << {"": 0, " MiB": 20, " GiB": 30}[unit]
         for number, unit in re.findall(r"(\d[\d,]*)((?: [MG]iB)?)", page)

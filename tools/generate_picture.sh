@@ -10,4 +10,4 @@ python -m tokenloom show openai-community/gpt2 "Na√Øve tokenizers split 12345, ‰
 chromium --headless --no-sandbox --disable-gpu --user-data-dir="$scratch/profile" \
   --disable-background-networking --host-resolver-rules="MAP * ~NOTFOUND" \
   --hide-scrollbars --force-device-scale-factor=1.5 --window-size=1180,212 \
-  --screenshot=docs/show.png "file://$scratch/page.html"
+  --screenshot=docs/images/show.png "file://$scratch/page.html"

@@ -78,7 +78,7 @@ def test_a_real_model(name):
         if is_bpe:
             assert ids == expected, ascii(text)
         elif ids != expected:
-            # The differences that docs/compatibility.md lists.
+            # The differences that docs/reference/compatibility.md lists.
             has_cluster = any(
                 len(cluster) > 1 and not cluster.isascii() for cluster in regex.findall(r"\X", text)
             )

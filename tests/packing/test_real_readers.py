@@ -1,4 +1,4 @@
-"""The trainers' own readers. CI skips those that need torch; docs/pack.md has the command."""
+"""The trainers' own readers. CI skips those that need torch; docs/internals/testing.md has the command."""
 
 import pytest
 
