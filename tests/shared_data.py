@@ -1,10 +1,14 @@
-"""The zoo, the samples and the corpora beside the checkout. Tests that need them skip without them."""
+"""The zoo, the samples, the corpora and the real inputs. Tests that need them skip without them.
+
+They are in the folder that TOKENLOOM_SHARED names, by default ../shared beside the checkout.
+"""
 
 import functools
 import hashlib
 import io
 import itertools
 import json
+import os
 import shutil
 import tarfile
 import tempfile
@@ -13,25 +17,26 @@ from pathlib import Path
 import pytest
 import zstandard
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+SHARED = Path(os.environ.get("TOKENLOOM_SHARED") or Path(__file__).resolve().parents[2] / "shared").resolve()
 CORPORA = ("english", "code", "cjk", "multilingual")
+_ABSENT = "the shared test data is absent: set TOKENLOOM_SHARED"
 
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not beside the checkout")
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=_ABSENT)
 
 
 def _require_shared():
     if not SHARED.is_dir():
-        pytest.skip("../shared is not beside the checkout")
+        pytest.skip(_ABSENT)
 
 
 @functools.cache
-def _unpacked():
-    archive = SHARED / "zoo.tar.zst"
+def _unpacked(name="zoo"):
+    archive = SHARED / f"{name}.tar.zst"
     with archive.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    target = Path(tempfile.gettempdir()) / f"tokenloom-zoo-{digest}"
+    target = Path(tempfile.gettempdir()) / f"tokenloom-{name}-{digest}"
     if not target.is_dir():
-        staging = Path(tempfile.mkdtemp(prefix="tokenloom-zoo-"))
+        staging = Path(tempfile.mkdtemp(prefix=f"tokenloom-{name}-"))
         stream = zstandard.ZstdDecompressor(max_window_size=1 << 28).stream_reader(archive.open("rb"))
         with stream, tarfile.open(fileobj=stream, mode="r|") as tar:
             tar.extractall(staging, filter="data")
@@ -49,10 +54,23 @@ def zoo(name):
 
 
 def zoo_names(file_name="tokenizer.json"):
-    """The folders that hold such a file; none without ../shared."""
+    """The folders that hold such a file; none without the shared data."""
     if not SHARED.is_dir():
         return []
     return sorted(path.parent.name for path in (_unpacked() / "zoo").glob(f"*/{file_name}"))
+
+
+def real_input(kind, name):
+    """A published model's folder, chat template or dataset. `kind` is folders, templates or datasets."""
+    _require_shared()
+    return _unpacked("real-inputs") / "real" / kind / name
+
+
+def real_input_names(kind):
+    """The names that `real_input` takes; none without the shared data."""
+    if not SHARED.is_dir():
+        return []
+    return sorted(path.name for path in real_input(kind, "").iterdir() if path.name != "MANIFEST.tsv")
 
 
 def sample(name):
