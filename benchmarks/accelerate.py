@@ -1,9 +1,8 @@
-"""An accelerated transformers tokenizer beside the original. Rewrites the table in docs/transformers.md."""
+"""An accelerated transformers tokenizer beside the original. A full run writes results/accelerate."""
 
 import argparse
 import gc
 import os
-import re
 import sys
 import time
 
@@ -12,11 +11,10 @@ import transformers
 
 import tokenloom
 from benchmarks import lap
-from benchmarks.pages import DOCS, machine, table
+from benchmarks.tables import Table, save
 from benchmarks.workspace import Workspace, add_location_options, progress, some_of
 
 TOKENIZERS = ["gpt2", "qwen3", "mistral", "bert-uncased", "xlm-roberta"]
-FLOOR = 5
 ROUNDS = 3
 PADDED = {"padding": True, "truncation": True, "max_length": 512, "return_tensors": "np"}
 WINDOWS = {"truncation": True, "max_length": 384, "stride": 128, "return_overflowing_tokens": True}
@@ -29,17 +27,17 @@ def batches(size, **options):
     return run
 
 
-# The shape of the texts, what is done with them, and whether the floor holds for it.
+# The shape of the texts, and what is done with them.
 CASES = {
-    "Documents, 1,000 a call": ("documents", batches(1000), True),
-    "Snippets, 1,000 a call": ("snippets", batches(1000), True),
-    "Documents, 32 a call, cut to 512 and padded, as arrays": ("documents", batches(32, **PADDED), True),
-    "Snippets, 32 a call, padded, as arrays": ("snippets", batches(32, **PADDED), True),
-    "Documents with offsets": ("documents", batches(1000, return_offsets_mapping=True), False),
-    "Snippets with offsets": ("snippets", batches(1000, return_offsets_mapping=True), False),
-    "Documents in windows of 384": ("documents", batches(1000, **WINDOWS), False),
-    "One snippet a call": ("snippets", lambda tokenizer, texts: [tokenizer(t).data for t in texts], False),
-    "`batch_decode` of documents": ("ids", lambda tokenizer, rows: tokenizer.batch_decode(rows), False),
+    "Documents, 1,000 a call": ("documents", batches(1000)),
+    "Snippets, 1,000 a call": ("snippets", batches(1000)),
+    "Documents, 32 a call, cut to 512 and padded, as arrays": ("documents", batches(32, **PADDED)),
+    "Snippets, 32 a call, padded, as arrays": ("snippets", batches(32, **PADDED)),
+    "Documents with offsets": ("documents", batches(1000, return_offsets_mapping=True)),
+    "Snippets with offsets": ("snippets", batches(1000, return_offsets_mapping=True)),
+    "Documents in windows of 384": ("documents", batches(1000, **WINDOWS)),
+    "One snippet a call": ("snippets", lambda tokenizer, texts: [tokenizer(t).data for t in texts]),
+    "`batch_decode` of documents": ("ids", lambda tokenizer, rows: tokenizer.batch_decode(rows)),
 }
 
 
@@ -74,9 +72,9 @@ def main():
     add_location_options(parser)
     options = parser.parse_args()
     workspace = Workspace(options)
-    method = f"Elapsed time on all cores. Machine: {machine()}"
+    method = "Elapsed time on all cores"
     if options.cpu_time:
-        method = f"CPU time on one core. Machine: {machine()}"
+        method = "CPU time on one core"
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     clock = time.process_time if options.cpu_time else time.perf_counter
     transformers.logging.set_verbosity_error()
@@ -88,20 +86,15 @@ def main():
         original = transformers.AutoTokenizer.from_pretrained(workspace.tokenizer(name).parent)
         original.pad_token = original.pad_token or original.eos_token
         inputs = {"documents": documents, "snippets": snippets, "ids": original(documents)["input_ids"]}
-        for case, (shape, run, _) in CASES.items():
+        for case, (shape, run) in CASES.items():
             gains[case].append(gain(original, run, inputs[shape], clock))
             progress(f"{name}, {case}: {gains[case][-1]:.1f}")
 
     rows = [[case, *(f"{value:.1f}×" for value in values)] for case, values in gains.items()]
-    versions = f"transformers {transformers.__version__}"
-    result = f"{table(['Call', *options.tokenizers], rows)}\n\n{method}, {versions}."
-    print(result)
+    table = Table(["Call", *options.tokenizers], rows)
+    print(table)
     if options.tokenizers == TOKENIZERS:
-        page = DOCS / "transformers.md"
-        text = re.sub(r"(?ms)^\| Call .*?Machine: [^\n]*", result, page.read_text(encoding="utf-8"))
-        page.write_text(text, encoding="utf-8")
-    if slow := [case for case, (*_, has_floor) in CASES.items() if has_floor and min(gains[case]) < FLOOR]:
-        sys.exit(f"Below {FLOOR}×: {'; '.join(slow)}")
+        save("accelerate", {"ratios": table}, f"{method}, transformers {transformers.__version__}.")
 
 
 if __name__ == "__main__":

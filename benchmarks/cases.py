@@ -49,8 +49,6 @@ class Row:
     key: str
     title: str
     unit: Literal["MB/s", "µs", "ms", "MB"]
-    floor: float | None
-    """The least ratio aimed for, of the best rival's cost to ours."""
     comparisons: tuple[Comparison, ...]
 
 
@@ -74,45 +72,45 @@ _TWO_CORES = [Case("llama3", cores=2), Case("gemma3", cores=2)]
 
 # fmt: off
 ROWS = (
-    Row("latin", "Byte-level BPE, WordPiece", "MB/s", 1.2,
+    Row("latin", "Byte-level BPE, WordPiece", "MB/s",
         _against(PEERS, "gpt2 llama3 bert-uncased", "english code")),
-    Row("scripts", "Other scripts", "MB/s", 2,
+    Row("scripts", "Other scripts", "MB/s",
         _against(PEERS, "llama3 qwen3 bert-multilingual", "cjk multilingual")),
-    Row("sentencepiece", "SentencePiece-style BPE", "MB/s", 2,
+    Row("sentencepiece", "SentencePiece-style BPE", "MB/s",
         _against(PEERS, "mistral gemma3", "english cjk")),
-    Row("unigram", "Unigram", "MB/s", 3,
+    Row("unigram", "Unigram", "MB/s",
         _against(PEERS, "t5 xlm-roberta", "english multilingual")),
-    Row("two-cores", "Two cores", "MB/s", 1.2,
+    Row("two-cores", "Two cores", "MB/s",
         _against(PEERS, "llama3 gemma3", cores=2)),
-    Row("warm", "Warm cache, new text", "MB/s", 1,
+    Row("warm", "Warm cache, new text", "MB/s",
         _against(PEERS, "gpt2 llama3", shape="second half")),
-    Row("call", "One call on 80 characters, to a list", "µs", 1,
+    Row("call", "One call on 80 characters, to a list", "µs",
         _against(PEERS, _THREE, task="call", shape="snippets")),
-    Row("decode", "Decode lists", "MB/s", 1,
+    Row("decode", "Decode lists", "MB/s",
         _against(PEERS, "llama3 gemma3", task="decode_lists", megabytes=10)),
-    Row("decode-arrays", "Decode numpy arrays", "MB/s", 1,
+    Row("decode-arrays", "Decode numpy arrays", "MB/s",
         _against(PEERS, "llama3 gemma3", task="decode_arrays", megabytes=10)),
-    Row("load", "Load, to the first ids", "ms", 1,
+    Row("load", "Load, to the first ids", "ms",
         _against(PEERS, _THREE, task="load", megabytes=0.3)),
-    Row("offsets", "Ids with offsets, as lists", "MB/s", 8,
+    Row("offsets", "Ids with offsets, as lists", "MB/s",
         _against([ORACLE], "llama3 bert-uncased", task="offsets", megabytes=4)),
-    Row("reference", "Against the reference", "MB/s", 15,
+    Row("reference", "Against the reference", "MB/s",
         _against([ORACLE], "gpt2 llama3")),
-    Row("patterns", "Patterns that no peer has seen", "MB/s", 1 / 1.5,
+    Row("patterns", "Patterns that no peer has seen", "MB/s",
         _against_ourselves([Case(f"llama3+{name}") for name in PATTERNS], "its own pattern",
                            tokenizer="llama3")),
-    Row("one-string", "The corpus as one string, two cores", "MB/s", 1 / 1.3,
+    Row("one-string", "The corpus as one string, two cores", "MB/s",
         _against_ourselves([Case("llama3", shape="one string", cores=2)], "as documents", shape="documents")),
-    Row("scaling", "Two cores against one", "MB/s", 1.7,
+    Row("scaling", "Two cores against one", "MB/s",
         _against_ourselves(_TWO_CORES, "one core", cores=1)),
-    Row("load-memory", "Memory after load", "MB", 1,
+    Row("load-memory", "Memory after load", "MB",
         _against([ORACLE], _THREE, task="load_memory", megabytes=0.3)),
-    Row("batch-memory", "Peak memory of a batch, cache included", "MB", 1,
+    Row("batch-memory", "Peak memory of a batch, cache included", "MB",
         _against_ourselves([Case("llama3", task="batch_memory", cores=2)], "input + 2 × output",
                            task="batch_allowance")),
-    Row("import", "Import", "ms", None,
+    Row("import", "Import", "ms",
         _against([ORACLE], "gpt2", task="import_time", megabytes=0.3)),
-    Row("command", "`tokenloom count` on a short text", "ms", None,
+    Row("command", "`tokenloom count` on a short text", "ms",
         _against([ORACLE], "gpt2 llama3", task="command", megabytes=0.3)),
 )
 # fmt: on

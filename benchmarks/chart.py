@@ -2,8 +2,8 @@
 
 from html import escape
 
-from benchmarks.pages import figure
 from benchmarks.report import amount, label
+from benchmarks.tables import figure
 
 _ROWS = ("latin", "scripts", "sentencepiece", "unigram")
 _WIDTH, _LEFT, _RIGHT, _TOP, _PITCH, _BAR = 820, 210, 160, 60, 30, 11

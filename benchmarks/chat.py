@@ -14,7 +14,7 @@ import time
 import transformers
 
 import tokenloom
-from benchmarks import pages, trl_templates
+from benchmarks import tables, trl_templates
 from tests import shared_data
 
 TURNS = 20
@@ -52,7 +52,7 @@ def race(ours, theirs, edited, source):
         assert run_ours(batch[0])[0] == theirs.apply_chat_template(batch[0])["input_ids"]
     our_laps, their_laps = (laps[1:] for laps in seconds.values())
     ratio = statistics.median(their / our for our, their in zip(our_laps, their_laps, strict=True))
-    times = (pages.figure(1000 * statistics.median(laps)) for laps in (our_laps, their_laps))
+    times = (tables.figure(1000 * statistics.median(laps)) for laps in (our_laps, their_laps))
     return [f"{len(results[0][0]):,}", *times, f"{ratio:.1f}×"]
 
 
@@ -72,8 +72,8 @@ def main():
             rows.append([name, f"{length:,}", *figures])
             print(*rows[-1], file=sys.stderr)
     header = ["Model", "Characters a message", "Tokens", "tokenloom, ms", "transformers, ms", "Ratio"]
-    print(pages.table(header, rows))
-    print(f"\n{pages.machine()}, transformers {transformers.__version__}")
+    print(table := tables.Table(header, rows))
+    tables.save("chat", {"times": table}, f"transformers {transformers.__version__}.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Writes docs/chat-templates.md: python -m benchmarks.chat_templates
+"""Writes results/chat_templates: python -m benchmarks.chat_templates
 
 Runs the chats of tests/chat/conversations.py through every template of the zoo beside transformers, and
 compares the masks with those of trl's edited templates.
@@ -11,61 +11,18 @@ import itertools
 import transformers
 
 import tokenloom
-from benchmarks import pages, trl_templates
+from benchmarks import tables, trl_templates
 from tests.chat import survey
 from tests.chat.conversations import CHATS, SPEAKER, SPECIAL_TOKENS
 
-PAGE = """# Results for chat templates
-
-`python -m benchmarks.chat_templates` writes this page. [Chats](chat.md) explains the mask.
-
-## The zoo's templates
-
-Each template gets {chats} model-written chats: system messages, list content, reasoning, tools, calls and results,
-documents, prompts and odd orders of turns. The vocabulary is the example's, with the template's markers added as
-special tokens. A chat counts as *equal* if the text and the ids are those of transformers {version}, and a special token
-planted in each of its texts stays text. It counts as *masked* if the mask has every text of the assistant that the template
-writes, and no other.
-
-| | |
-|---|---|
-| Templates | {templates} |
-| Templates that render a chat | {rendering} |
-| Of those, with a mask for every chat that they render | {always} ({share:.1%}) |
-| Chats that transformers renders | {rendered:,} |
-| Of those, equal | {equal:,} |
-| Of those, masked | {masked:,} |
-
-A *refused* chat is one that transformers refuses too. The last column has the first reason.
-
-{table}
-
-## Beside trl's edited templates
-
-[trl](https://github.com/huggingface/trl) {trl} ships {pairs} templates together with an edit that adds `generation` blocks. Where
-both give the same text for a chat, tokenloom's mask from the unedited one is compared, token by token, with
-transformers' mask from the edited one.
-
-{counts}
-
-These are the other differences. They have three causes.
-
-- A template that has `generation` blocks of its own is taken at its word, also where they hold the header.
-- What a message itself holds is always in our mask: its reasoning, or a `<think>` in its content. trl leaves that out
-  where the generation prompt would have filled it in.
-- Nemotron's prompt opens `<think>`, so our mask starts after the template's. trl's takes it in if no reasoning follows.
-
-{differences}
-"""
 SAME = "The same mask"
 BLANK = "The same but for white space, such as the line break after the closing token"
 OTHER = "Another difference"
 REFUSED = "tokenloom gives no mask"
 
 
-def code(text):
-    shown = SPEAKER.sub("…", text).replace("\n", "\\n").replace("|", "\\|").replace("`", "'")
-    return f"`{shown}`"
+def one_line(text):
+    return SPEAKER.sub("…", text).replace("\n", "\\n")
 
 
 def zoo_rows(results):
@@ -77,7 +34,7 @@ def zoo_rows(results):
             else ""
         )
         counts = result.equal, result.masked, len(result.refusals)
-        yield f"| {name} | {' | '.join(map(str, counts))} | {reason and code(reason[:130])} |"
+        yield [name, *map(str, counts), one_line(reason[:130])]
 
 
 def only_in(encoding, one, other):
@@ -124,15 +81,12 @@ def beside_trl():
                 for side in zip(*others, strict=True)
             )
             has_blocks = "yes" if "endgeneration" in known[name] else "no"
-            rows.append(
-                [name, has_blocks, str(len(others)), *(text and code(text[:50]) for text in shortest)]
-            )
-    header = ["Template", "Own blocks", "ChatRenderer", "Only ours, such as", "Only trl's, such as"]
+            rows.append([name, has_blocks, str(len(others)), *(one_line(text[:50]) for text in shortest)])
+    header = ["Template", "Own blocks", "Chats", "Only ours, such as", "Only trl's, such as"]
     verdicts = [[verdict, f"{counts[verdict]:,}"] for verdict in (SAME, BLANK, OTHER, REFUSED)]
     return {
-        "pairs": len(names),
-        "counts": pages.table(["Result", "ChatRenderer"], verdicts),
-        "differences": pages.table(header, rows),
+        "trl": tables.Table(["Result", "Chats"], verdicts),
+        "trl_differences": tables.Table(header, rows),
     }
 
 
@@ -141,22 +95,24 @@ def main():
     transformers.logging.set_verbosity_error()
     results = {name: survey.survey(template) for name, template in survey.templates().items()}
     rendering = [result for result in results.values() if result.rendered]
-    always = sum(result.masked == result.rendered for result in rendering)
-    totals = {name: sum(getattr(r, name) for r in rendering) for name in ("rendered", "equal", "masked")}
-    header = ["| Template | Equal | Masked | Refused | Reason |", "|---|---|---|---|---|"]
-    page = PAGE.format(
-        chats=len(CHATS),
-        version=transformers.__version__,
-        trl=trl_templates.VERSION,
-        templates=len(results),
-        rendering=len(rendering),
-        always=always,
-        share=always / len(rendering),
-        table="\n".join([*header, *zoo_rows(results)]),
-        **totals,
+    totals = {
+        "Templates": len(results),
+        "Templates that render a chat": len(rendering),
+        "Of those, with a mask for every chat that they render": sum(
+            r.masked == r.rendered for r in rendering
+        ),
+        "Chats that transformers renders": sum(result.rendered for result in rendering),
+        "Of those, equal": sum(result.equal for result in rendering),
+        "Of those, masked": sum(result.masked for result in rendering),
+    }
+    found = {
+        "totals": tables.Table(["What", "Count"], [[what, f"{count:,}"] for what, count in totals.items()]),
+        "templates": tables.Table(["Template", "Equal", "Masked", "Refused", "Reason"], [*zoo_rows(results)]),
         **beside_trl(),
-    )
-    (pages.DOCS / "chat-templates.md").write_text(page, encoding="utf-8")
+    }
+    print(found["totals"], found["trl"], sep="\n\n")
+    versions = f"transformers {transformers.__version__}, trl {trl_templates.VERSION}"
+    tables.save("chat_templates", found, f"{len(CHATS)} chats for each template. {versions}.")
 
 
 if __name__ == "__main__":

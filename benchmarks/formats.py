@@ -1,6 +1,6 @@
-"""Each format against its own library: `python -m benchmarks.formats`, for docs/compatibility.md.
+"""Each format against its own library: `python -m benchmarks.formats`. It writes results/formats.
 
-It needs the test extra, `pip install mistral-common`, and ../shared.
+It needs the test extra, `pip install mistral-common`, and the shared test data.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from tiktoken_ext.openai_public import r50k_pat_str
 from transformers import AutoTokenizer, logging
 
 import tokenloom
+from benchmarks.tables import Table, save
 from tests import shared_data
 
 FOLDERS = ("bert-ner", "mpnet", "trocr", "smollm2", "whisper", "wav2vec2")
@@ -99,7 +100,7 @@ def row(texts, name, source, library, listing):
         (listing / f"{name}.json").write_text(json.dumps(found))
     counts = Counter((text in hard, in_ids) for text, in_ids in found)
     decoded = counts[False, False] + counts[True, False]
-    return f"| {name} | {library} | {counts[False, True]:,} | {counts[True, True]} | {decoded:,} |"
+    return [name, library, f"{counts[False, True]:,}", str(counts[True, True]), f"{decoded:,}"]
 
 
 def gguf_cases():
@@ -123,14 +124,21 @@ def main():
     texts = list(documents(arguments.step))
     logging.set_verbosity_error()
     warnings.simplefilter("ignore", tokenloom.TokenloomWarning)
-    print(f"{len(texts):,} documents, {sum(len(text.encode()) for text in texts) / 1e6:.1f} MB\n")
-    print("| File | Library | Documents with other ids | Hard texts with other ids | Other decoded text |")
-    print("|---|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
-        for case in cases(Path(scratch)):
-            if not arguments.only or case[0] in arguments.only:
-                print(row(texts, *case, arguments.listing), flush=True)
-    print(f"\n{gguf_cases()}")
+        chosen = (case for case in cases(Path(scratch)) if not arguments.only or case[0] in arguments.only)
+        rows = [row(texts, *case, arguments.listing) for case in chosen]
+    header = [
+        "File",
+        "Library",
+        "Documents with other ids",
+        "Hard texts with other ids",
+        "Other decoded text",
+    ]
+    megabytes = sum(len(text.encode()) for text in texts) / 1e6
+    conditions = f"{len(texts):,} documents, {megabytes:.1f} MB\n{gguf_cases()}"
+    print(table := Table(header, rows), conditions, sep="\n\n")
+    if not arguments.only:
+        save("formats", {"differences": table}, conditions)
 
 
 if __name__ == "__main__":

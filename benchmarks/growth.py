@@ -1,11 +1,11 @@
-"""Time and memory as input grows. A full run writes docs/growth.md; a partial one only prints."""
+"""Time and memory as input grows. A full run writes results/growth; a partial one only prints."""
 
 import argparse
 import sys
 
 from benchmarks.engines import ORACLE, OURS
 from benchmarks.growth_lap import CHECKPOINTS, RUNS, TRUNCATED_LENGTH
-from benchmarks.pages import DOCS, figure, machine, table
+from benchmarks.tables import Table, figure, save
 from benchmarks.workspace import Workspace, add_location_options, progress, some_of
 
 MODELS = {
@@ -18,36 +18,6 @@ MODELS = {
 MEGABYTES = (1, 10, 100)
 TRUNCATED_SIZES = {"20 kB": 20_000, "2 MB": 2_000_000}
 LONGEST_LAP = 600
-
-_PAGE = """\
-# Growth
-
-`python -m benchmarks.growth` writes this page, with the data that [Performance](performance.md) describes. Each cell is
-one fresh process on one core, and times are CPU time. Machine: {machine}.
-
-## Long runs
-
-One text with nothing to split it at. A cell has the time and the peak of resident memory above that before the call,
-which includes the ids. Growth is the time per byte at the largest size over that at the one before: 1 is linear, and 10
-would be quadratic. A cell is measured once, so growth can differ twofold between runs. At the smallest size, ids are checked
-against tokenizers 0.23.3, unless that fails.
-
-{runs}
-
-## Truncation
-
-Microseconds to encode the start of a corpus, truncated to {length} tokens, with ids checked against tokenizers 0.23.3.
-Ours is the median of 25 calls.
-
-{truncation}
-
-## A million calls
-
-Growth of resident memory, in MB, while one tokenizer encodes and decodes 40 new random characters a call. Every tenth
-call also takes tokens and offsets. It rises and falls because the cache starts over at its [limit](limits.md).
-
-{calls}
-"""
 
 
 class Growth:
@@ -66,7 +36,7 @@ class Growth:
                 cells = [*map(_time_and_memory, ours), self._growth(ours), _time_and_memory(oracle)]
                 lines.append([f"{name} ({MODELS[name]})", run, *cells])
         sizes = [f"{size} MB" for size in self.sizes]
-        return table(["Tokenizer", "Text", *sizes, "Growth", f"0.23.3, {sizes[0]}"], lines)
+        return Table(["Tokenizer", "Text", *sizes, "Growth", f"0.23.3, {sizes[0]}"], lines)
 
     def truncation(self):
         lines = []
@@ -84,7 +54,7 @@ class Growth:
                     self._check(*pair)
                 cells = [_failure(answer) or figure(answer["cost"] * 1e6) for answer in (*ours, *oracle)]
                 lines.append([name, corpus, *cells])
-        return table(
+        return Table(
             ["Tokenizer", "Text", *TRUNCATED_SIZES, *(f"0.23.3, {size}" for size in TRUNCATED_SIZES)], lines
         )
 
@@ -94,7 +64,7 @@ class Growth:
             answer = self._lap(OURS, name, "many_calls")
             cells = [f"{size / 1e6:.1f}" for size in answer.get("cost", ())]
             lines.append([name, *(cells or [_failure(answer)] * len(CHECKPOINTS))])
-        return table(["Tokenizer", *(f"{calls:,} calls" for calls in CHECKPOINTS)], lines)
+        return Table(["Tokenizer", *(f"{calls:,} calls" for calls in CHECKPOINTS)], lines)
 
     def _lap(self, engine, name, task, **job):
         path = self.workspace.tokenizer(name)
@@ -147,8 +117,7 @@ def main():
     tables = {part: getattr(growth, part)() for part in options.parts}
     print(*tables.values(), sep="\n\n")
     if all(getattr(options, option.dest) == option.default for option in subset):
-        page = _PAGE.format(machine=machine(), length=TRUNCATED_LENGTH, **tables)
-        (DOCS / "growth.md").write_text(page, encoding="utf-8")
+        save("growth", tables, f"truncation.csv: µs to get {TRUNCATED_LENGTH} tokens. calls.csv: MB gained.")
     if growth.faults:
         sys.exit("tokenloom was wrong, failed or ran out of time.")
 

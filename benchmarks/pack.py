@@ -1,4 +1,4 @@
-"""`tokenloom pack` against datatrove and against `encode_batch`, and its memory. Rewrites docs/pack.md.
+"""`tokenloom pack` against datatrove and against `encode_batch`, and its memory. Writes results/pack.
 
 python -m benchmarks.pack
 """
@@ -7,7 +7,6 @@ import argparse
 import filecmp
 import json
 import os
-import re
 import shutil
 import statistics
 import subprocess
@@ -16,8 +15,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import pack_inputs, pages
+from benchmarks import pack_inputs
 from benchmarks.pack_inputs import CORES, TEXTS, TIMES
+from benchmarks.tables import Table, figure, save
 from benchmarks.workspace import ROOT, Workspace, add_location_options, progress, some_of
 
 DATATROVE = "datatrove[io]==0.10.1", "tokenizers==0.23.3", "orjson", "regex"
@@ -47,22 +47,14 @@ def main():
                     table.extend([row] if row else [])
     small, large = (f"{options.megabytes * count:,} MB" for count in TIMES.values())
     case = ["Text", "Tokenizer", "Input"]
-    text = "\n\n".join(
-        (
-            f"Measured on: {pages.machine()}. Laps: {options.laps}. "
-            f"Load average at the end: {os.getloadavg()[1]:.1f}.",
-            f"Against datatrove, on {small}:",
-            pages.table([*case, "datatrove, MB/s", "`pack`, MB/s", "Ratio", "In CPU time"], rivals),
-            f"Against `encode_batch`, on {large}:",
-            pages.table([*case, "`encode_batch`, MB/s", "`pack`, MB/s", "Share", "In CPU time"], speeds),
-            "Peak resident memory, in MB:",
-            pages.table([*case, f"On {small}", f"On {large}", "Growth"], memories),
-        )
-    )
-    page = pages.DOCS / "pack.md"
-    between = r"(?s)(?<=<!-- benchmark -->\n).*(?=<!-- end of benchmark -->)"
-    page.write_text(re.sub(between, lambda _: text + "\n", page.read_text()))
-    print(text)
+    found = {
+        "datatrove": Table([*case, "datatrove, MB/s", "pack, MB/s", "Ratio", "In CPU time"], rivals),
+        "encode_batch": Table([*case, "encode_batch, MB/s", "pack, MB/s", "Share", "In CPU time"], speeds),
+        "memory": Table([*case, f"Peak MB on {small}", f"Peak MB on {large}", "Growth"], memories),
+    }
+    print(*found.values(), sep="\n\n")
+    sizes = f"datatrove.csv is on {small}, encode_batch.csv on {large}."
+    save("pack", found, f"Laps: {options.laps}. Load average at the end: {os.getloadavg()[1]:.1f}.\n{sizes}")
 
 
 def install(folder):
@@ -85,7 +77,7 @@ def measure(workspace, scratch, python, texts, options):
             [statistics.median(lap[key] for lap in laps) for laps in (theirs, ours)]
             for key in ("wall", "cpu")
         )
-        rates = (pages.figure(text_bytes[size] / 1e6 / seconds) for seconds in wall)
+        rates = (figure(text_bytes[size] / 1e6 / seconds) for seconds in wall)
         return [texts, name, label, *rates, shown(wall[0] / wall[1]), shown(cpu[0] / cpu[1])]
 
     for name in options.tokenizers:
@@ -103,7 +95,7 @@ def measure(workspace, scratch, python, texts, options):
                 large.append(run(sys.executable, "pack", "large", "ours"))
             speed = row("large", bare, large, lambda ratio: f"{ratio:.0%}")
             peaks = [statistics.median(lap["peak"] for lap in each) / 1e6 for each in (small, large)]
-            memory = [texts, name, label, *map(pages.figure, peaks), f"{peaks[1] / peaks[0] - 1:+.0%}"]
+            memory = [texts, name, label, *map(figure, peaks), f"{peaks[1] / peaks[0] - 1:+.0%}"]
             progress(f"{rival}\n{speed}\n{memory}")
             yield rival, speed, memory
 

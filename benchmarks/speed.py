@@ -1,4 +1,4 @@
-"""Runs tokenloom beside its peers. A full run writes docs/performance.md; a partial one only prints."""
+"""Runs tokenloom beside its peers. A full run writes results/speed and the chart."""
 
 import argparse
 import sys
@@ -7,9 +7,9 @@ import time
 from benchmarks import chart, report
 from benchmarks.cases import ROWS
 from benchmarks.engines import ADAPTERS
-from benchmarks.pages import DOCS
 from benchmarks.race import Race
-from benchmarks.workspace import Workspace, add_location_options, progress, some_of
+from benchmarks.tables import save
+from benchmarks.workspace import ROOT, Workspace, add_location_options, progress, some_of
 
 LAPS = 3
 
@@ -46,12 +46,16 @@ def main():
                 results.append((row, result := race.run(comparison, options.resume)))
                 ratio = f"{result.ratios[0]:.2f}×" if result.ratios else "no ratio"
                 progress(f"{row.key}: {report.label(result)}: {ratio} ({time.monotonic() - start:.0f} s)")
-    print(report.summary(results), report.every_peer(results), report.failures(results), sep="\n\n")
+    tables = {
+        "summary": report.summary(results),
+        "peers": report.every_peer(results),
+        "failures": report.failures(results),
+    }
+    print(*tables.values(), sep="\n\n")
     progress(f"{(time.monotonic() - first_start) / 60:.1f} minutes")
     if options.full:
-        DOCS.mkdir(exist_ok=True)
-        (DOCS / "performance.md").write_text(report.page(results, options.laps), encoding="utf-8")
-        (DOCS / "performance.svg").write_text(chart.draw(results), encoding="utf-8")
+        save("speed", tables, report.conditions(options.laps))
+        (ROOT / "docs/images/performance.svg").write_text(chart.draw(results), encoding="utf-8")
     if any(result.ours and result.ours.failure for _, result in results):
         sys.exit("tokenloom was wrong, refused or ran out of time.")
 

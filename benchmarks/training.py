@@ -1,6 +1,6 @@
-"""Trains vocabularies beside other trainers, and writes docs/training-speed.md.
+"""Trains vocabularies beside other trainers, and writes results/training.
 
-A run replaces the rows that it measures. The page is written once the cache has them all, or with --partial.
+A run replaces the rows that it measures. They are written once the cache has them all, or with --partial.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import zstandard
 
 import tokenloom
 from benchmarks.engines import OURS
-from benchmarks.pages import DOCS, figure, machine, table
+from benchmarks.tables import Table, figure, save
 from benchmarks.workspace import Workspace, add_location_options, fingerprint, progress, some_of
 
 SIZE = 32_768
@@ -34,57 +34,6 @@ MEGABYTES = (1, 4, 16)
 COPIES = (1, 4, 16)
 NEW_TOKENS = 4_000
 LONGEST_LAP = 3_600
-
-_PAGE = """\
-# Training: speed, memory and quality
-
-`python -m benchmarks.training` writes this page. Measured on {machine}.
-
-Each trainer runs once, in a fresh process on one core, to {size:,} entries. Time is CPU time. Other load on the
-machine inflates it, so trust the ratios. `--cores 2` prints wall-clock time on two cores instead. Merging is serial in tokenloom, so
-expect the ratios to shrink as cores are added. Memory is the peak above what the process held with the texts loaded.
-Imports are not timed; tokenloom's time includes compiling and checking its result. Every tenth document is held out.
-
-A peer's cell has its seconds, its time as a multiple of tokenloom's, and its memory. The last column is tokenloom's count
-of tokens for the held-out text, against the first peer's: less is better. The peers are {peers}.
-
-## Byte-level BPE
-
-All split by GPT-2's pattern, the only one that every peer has. gigabpe reads a file, line by line; the others get
-documents from a list.
-
-{bpe}
-
-## Unigram
-
-sentencepiece is set to lose no text, as tokenloom does: byte fallback, no normalization, white space kept. Each splits
-in its own default way. tokenloom's lets a token hold both letters and punctuation, which is part of its lead in tokens.
-
-{unigram}
-
-## WordPiece
-
-Both use BERT's cased pipeline.
-
-{wordpiece}
-
-## Growth
-
-Memory follows the distinct pieces. The English corpus, repeated:
-
-{copies}
-
-One piece of random letters with no space in it. Growth is the time per byte at the largest size over that at the size
-before: 1 is linear, and 4 would be quadratic.
-
-{runs}
-
-## Extending
-
-GPT-2 with {new_tokens:,} more tokens from the cjk corpus.
-
-{extend}
-"""
 
 
 class Benchmark:
@@ -182,9 +131,7 @@ def _tables(rows):
     tables = {}
     for part, header in headers.items():
         found = [row for key in ("", *CORPORA) for row in rows.get(f"{part} {key}", ())]
-        missing = [corpus for corpus in CORPORA if part in PEERS and f"{part} {corpus}" not in rows]
-        note = f"\n\nNot measured: {', '.join(missing)}." if missing else ""
-        tables[part] = table(header, found) + note if found else "Not measured."
+        tables[part] = Table(header, found)
     return tables
 
 
@@ -194,7 +141,7 @@ def main():
     parser.add_argument("--corpora", **some_of(CORPORA))
     parser.add_argument("--cores", type=int, default=1, help="with more than one, time is wall-clock time")
     parser.add_argument("--resume", action="store_true", help="measure only the rows that the cache lacks")
-    parser.add_argument("--partial", action="store_true", help="write the page even if it lacks rows")
+    parser.add_argument("--partial", action="store_true", help="write the results even if they lack rows")
     add_location_options(parser)
     options = parser.parse_args()
     benchmark = Benchmark(options)
@@ -212,8 +159,7 @@ def main():
     is_complete = len(rows) == sum(len(CORPORA) if part in PEERS else 1 for part in parts)
     if options.cores == 1 and (is_complete or options.partial):
         peers = ", ".join(requirement.replace("==", " ") for requirement in REQUIREMENTS.values())
-        page = _PAGE.format(machine=machine(), size=SIZE, new_tokens=NEW_TOKENS, peers=peers, **tables)
-        (DOCS / "training-speed.md").write_text(page, encoding="utf-8")
+        save("training", tables, f"Peers: {peers}.\nEntries: {SIZE:,}. New tokens: {NEW_TOKENS:,}.")
 
 
 if __name__ == "__main__":

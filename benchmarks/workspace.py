@@ -25,7 +25,7 @@ SNIPPETS = 50_000
 
 
 def add_location_options(parser):
-    shared = ROOT.parent / "shared"
+    shared = Path(os.environ.get("TOKENLOOM_SHARED") or ROOT.parent / "shared")
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tokenloom-benchmarks")
     parser.add_argument(
         "--zoo",
