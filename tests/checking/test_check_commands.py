@@ -96,7 +96,7 @@ def test_diff_tells_its_three_verdicts_apart(command, folder, tmp_path):
     assert json.loads(command("diff", folder(plain), folder(lower), "--json").out)["example"]["text"] == "A"
 
 
-@pytest.mark.parametrize("place", ["docs/guides/check.md", "tests/checking/test_*.py"])
+@pytest.mark.parametrize("place", ["docs/reference/findings.md", "tests/checking/test_*.py"])
 def test_every_code_is_in_the_manual_and_tested(place):
     text = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob(place))
     if place.endswith(".md"):

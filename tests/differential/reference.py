@@ -1,4 +1,4 @@
-"""The oracle's answers, adjusted for the departures that docs/reference/compatibility.md lists and for nothing else."""
+"""The oracle's answers, adjusted only for the departures that docs/reference/compatibility.md lists."""
 
 import collections
 import contextlib

@@ -1,4 +1,4 @@
-"""Each departure in docs/reference/compatibility.md: what the oracle does, and what tokenloom does in its place."""
+"""Each departure in docs/reference/compatibility.md: what the oracle does, and what tokenloom does."""
 
 import collections
 import json

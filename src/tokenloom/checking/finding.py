@@ -21,7 +21,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """One thing that is wrong with a tokenizer, or worth knowing about it."""
 
     code: str
-    """Stable, and a heading in docs/check.md."""
+    """Stable, and a heading in docs/reference/findings.md."""
     severity: Severity
     file: str
     path: str

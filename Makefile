@@ -1,0 +1,36 @@
+# The project's tasks. `make setup` comes first; the others use its environment, or the one that is active.
+export PATH := $(or $(VIRTUAL_ENV),$(CURDIR)/.venv)/bin:$(PATH)
+BENCH ?= speed
+QUICK = tests/test_tokenizer.py tests/test_docs.py tests/stored tests/encoding/test_batch.py \
+	tests/decoding/test_stream.py tests/differential/test_examples.py tests/formats/test_saving.py \
+	tests/chat/test_chats.py tests/data/test_reader.py tests/checking/test_repair.py \
+	tests/packing/test_framing.py tests/training/test_train.py tests/cli/test_commands.py
+
+.PHONY: setup lint types test quick docs bench
+
+# Run it again after a change under kernel/.
+setup:
+	test -n "$(VIRTUAL_ENV)" || test -d .venv || python3 -m venv .venv
+	$(or $(VIRTUAL_ENV),.venv)/bin/pip install --quiet --editable ".[test,lint,docs]"
+
+lint:
+	ruff check .
+	ruff format --check .
+	find kernel -name '*.[ch]pp' -exec clang-format --dry-run --Werror {} +
+	lint-imports
+
+types:
+	mypy --strict src
+
+test:
+	pytest -q -n auto $(ARGS)
+
+# A sample of each feature. The shared data is hidden, since real tokenizers take most of the time.
+quick:
+	TOKENLOOM_SHARED=/nonexistent pytest -q -x $(QUICK) $(ARGS)
+
+docs:
+	mkdocs build --strict
+
+bench:
+	python -m benchmarks.$(BENCH) $(ARGS)
