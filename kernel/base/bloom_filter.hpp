@@ -9,9 +9,9 @@
 
 namespace tokenloom {
 
-class Filter {
+class BloomFilter {
  public:
-  explicit Filter(size_t most_hashes)
+  explicit BloomFilter(size_t most_hashes)
       : words_(std::bit_ceil(most_hashes / 8 + 64)), mask_(words_.size() - 1) {}
 
   void add(uint64_t hash) { words_[hash & mask_] |= bits_of(hash); }

@@ -21,11 +21,11 @@ struct Text {
   }
 
   // What becomes of half a surrogate pair, or of bytes that are not UTF-8.
-  enum Faults {
-    kRefuse,
+  enum OnInvalid {
+    kThrow,
     kReplace,  // With U+FFFD; for strings only.
   };
-  void to_utf8(size_t start, size_t end, Faults faults, const simd::Backend& simd,
+  void to_utf8(size_t start, size_t end, OnInvalid on_invalid, const simd::Backend& simd,
                Buffer<uint8_t>& out) const;
 };
 

@@ -72,7 +72,7 @@ inline bool may_follow(const uint8_t* block) {
     const auto* halves = reinterpret_cast<const uint8_t*>(&lanes);
     return !(load<uint64_t>(halves) | load<uint64_t>(halves + 8));
   };
-  Bytes seen = load<Bytes>(block - 3), faults = {};
+  Bytes seen = load<Bytes>(block - 3), errors = {};
   for (size_t at = 0; at < 64; at += 16) seen |= load<Bytes>(block + at);
   if (is_zero(seen & 0x80)) return true;
   for (const uint8_t* at = block; at < block + 64; at += 16) {
@@ -82,9 +82,9 @@ inline bool may_follow(const uint8_t* block) {
         ((byte | 1) == 0xC1) | ((last == 0xE0) & (byte < 0xA0)) | ((last == 0xF0) & (byte < 0x90));
     const auto is_no_char =
         (byte > 0xF4) | ((last == 0xED) & (byte >= 0xA0)) | ((last == 0xF4) & (byte >= 0x90));
-    faults |= reinterpret_cast<Bytes>((is_awaited ^ ((byte & 0xC0) == 0x80)) | is_overlong | is_no_char);
+    errors |= reinterpret_cast<Bytes>((is_awaited ^ ((byte & 0xC0) == 0x80)) | is_overlong | is_no_char);
   }
-  return is_zero(faults);
+  return is_zero(errors);
 }
 
 // The offset of the first sequence that is not UTF-8, or `size`.

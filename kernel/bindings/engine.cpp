@@ -27,10 +27,10 @@ bool is_long(std::span<const Text> texts) {
 }
 
 CallOptions call_options(bool split_special_tokens, bool replace_surrogates, uint64_t seed) {
-  return {split_special_tokens, replace_surrogates ? Text::kReplace : Text::kRefuse, seed};
+  return {split_special_tokens, replace_surrogates ? Text::kReplace : Text::kThrow, seed};
 }
 
-// The commonest call, with all its options settled beforehand. It gives None for anything unusual.
+// The commonest call, with all its options resolved beforehand. It gives None for anything unusual.
 struct ShortEncoder {
   std::shared_ptr<const Engine> engine;
   std::vector<uint32_t> before, after;
@@ -49,7 +49,7 @@ struct ShortEncoder {
     run.ids = &ids;
     run.split_special_tokens = split_special_tokens;
     try {
-      engine->encode(*text, 0, text->length, Text::kRefuse, run);
+      engine->encode(*text, 0, text->length, Text::kThrow, run);
     } catch (const EncodeFailure&) {
       return nb::none();
     }
@@ -73,8 +73,8 @@ nb::tuple encode(const Engine& engine, const Texts& texts, bool split_special_to
   Encoded encoded;
   {
     // If short texts can get helper threads, those may need the lock for a pattern that runs in Python.
-    const Unlocked unlocked(is_long(texts.all()) || engine.stretch_length <= kShortText);
-    encoded = encode_batch(engine, texts.all(), options, unlocked.poll);
+    const GilRelease gil(is_long(texts.all()) || engine.stretch_length <= kShortText);
+    encoded = encode_batch(engine, texts.all(), options, gil.poll);
   }
   return nb::make_tuple(to_memoryview(std::move(encoded.ids)), to_memoryview(std::move(encoded.bounds)),
                         encoded.dropped, encoded.first_dropping);
@@ -87,20 +87,20 @@ Aligned align(const Engine& engine, const Texts& all_texts, size_t first, size_t
   const CallOptions options = call_options(split_special_tokens, replace_surrogates, seed);
   const std::vector<Span> plain_spans = copied<Span>(plain);
   Aligned aligned;
-  const Unlocked unlocked(is_long(texts));
+  const GilRelease gil(is_long(texts));
   Run run(engine.stages, engine.cache.get(), *engine.simd);
   run.ids = &aligned.ids;
   run.alignment = &aligned;
   run.split_special_tokens = options.split_special_tokens;
   run.plain = plain_spans;
-  run.poll = &unlocked.poll;
+  run.poll = &gil.poll;
   for (uint32_t index = 0; index < count; ++index) {
     const size_t first_token = aligned.ids.size();
     run.random_state = mix(options.seed, first + index);
     try {
-      engine.align(texts[index], options.faults, run);
-    } catch (EncodeFailure& refusal) {
-      refusal.item = first + index;
+      engine.align(texts[index], options.on_invalid, run);
+    } catch (EncodeFailure& failure) {
+      failure.item = first + index;
       throw;
     }
     if (are_words) std::fill(aligned.words.begin() + first_token, aligned.words.end(), index);
@@ -151,11 +151,11 @@ void bind_layout(nb::module_& module) {
            })
       .def("longest", [](const Layout& self,
                          nb::handle kept) { return longest_row(Borrowed(kept).items<int64_t>(), self); })
-      .def("assemble", [](const Layout& self, nb::handle ids, nb::handle bounds, nb::handle kept,
-                          size_t length, bool at_start, uint32_t id, uint32_t type_id, int column) {
-        Rows rows = assemble(Borrowed(ids).items<uint32_t>(), Borrowed(bounds).items<int64_t>(),
-                             Borrowed(kept).items<int64_t>(), self, {length, at_start, id, type_id},
-                             static_cast<Column>(column));
+      .def("post_process", [](const Layout& self, nb::handle ids, nb::handle bounds, nb::handle kept,
+                              size_t length, bool at_start, uint32_t id, uint32_t type_id, int column) {
+        Rows rows = post_process(Borrowed(ids).items<uint32_t>(), Borrowed(bounds).items<int64_t>(),
+                                 Borrowed(kept).items<int64_t>(), self, {length, at_start, id, type_id},
+                                 static_cast<Column>(column));
         return nb::make_tuple(to_memoryview(std::move(rows.ids)), to_memoryview(std::move(rows.bounds)));
       });
 }

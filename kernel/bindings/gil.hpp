@@ -9,10 +9,10 @@
 namespace tokenloom {
 
 // Lets other Python threads run, and Ctrl-C through.
-class Unlocked {
+class GilRelease {
  public:
-  explicit Unlocked(bool is_worth_it) : released_(is_worth_it ? PyEval_SaveThread() : nullptr) {}
-  ~Unlocked() { lock(); }
+  explicit GilRelease(bool is_worth_it) : released_(is_worth_it ? PyEval_SaveThread() : nullptr) {}
+  ~GilRelease() { lock(); }
   const std::function<void()> poll = [this] {
     if (Clock::now() < next_poll_) return;
     lock();

@@ -10,7 +10,7 @@ nb::object lift(nb::bytes lines, nb::bytes field) {
   const nb::object texts = checked(PyBytes_FromStringAndSize(nullptr, lines.size()));
   std::optional<LiftedTexts> lifted;
   {
-    const Unlocked unlocked(true);
+    const GilRelease gil(true);
     lifted = lift_texts({lines.c_str(), lines.size()}, {field.c_str(), field.size()},
                         PyBytes_AS_STRING(texts.ptr()));
   }
@@ -22,7 +22,7 @@ nb::object lift(nb::bytes lines, nb::bytes field) {
 
 nb::object flatten(nb::bytes json, int place) {
   FlatRows flat = [&] {
-    const Unlocked unlocked(true);
+    const GilRelease gil(true);
     return flatten_rows({json.c_str(), json.size()}, static_cast<Between>(place));
   }();
   return nb::make_tuple(nb::bytes(flat.lines.data(), flat.lines.size()),

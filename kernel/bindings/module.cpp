@@ -13,7 +13,7 @@ nb::handle add_exception(nb::module_& module, const char* name) {
 
 void bind_errors(nb::module_& module) {
   static const nb::handle malformed = add_exception(module, "Malformed");
-  static const nb::handle refusal = add_exception(module, "EncodeFailure");
+  static const nb::handle failure = add_exception(module, "EncodeFailure");
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     static constexpr const char* kCauses[] = {
         "surrogate", "not_utf8", "unknown_character", "too_long", "no_second_text", "too_short", "stride"};
@@ -23,7 +23,7 @@ void bind_errors(nb::module_& module) {
       PyErr_SetObject(malformed.ptr(), nb::make_tuple(to_str(error.place), to_str(error.problem)).ptr());
     } catch (const EncodeFailure& error) {
       const nb::object position = error.position == kUnknownPosition ? nb::none() : nb::cast(error.position);
-      PyErr_SetObject(refusal.ptr(), nb::make_tuple(kCauses[error.cause], error.item, position).ptr());
+      PyErr_SetObject(failure.ptr(), nb::make_tuple(kCauses[error.cause], error.item, position).ptr());
     }
   });
 }

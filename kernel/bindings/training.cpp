@@ -66,28 +66,29 @@ void bind_training(nb::module_& module) {
       .def("covered_bytes", covered_bytes)
       .def("copy_commonest", copy_commonest)
       .def("pieces", list_pieces);
-  nb::class_<Merger>(module, "Merger")
+  nb::class_<BpeTrainer>(module, "BpeTrainer")
       .def("__init__",
-           [](Merger* self, nb::handle symbols, nb::handle bounds, nb::handle counts, uint32_t symbol_count) {
-             new (self) Merger(Borrowed(symbols).items<uint32_t>(), Borrowed(bounds).items<int64_t>(),
-                               Borrowed(counts).items<int64_t>(), symbol_count, [] {
-                                 if (PyErr_CheckSignals() != 0) throw nb::python_error();
-                               });
+           [](BpeTrainer* self, nb::handle symbols, nb::handle bounds, nb::handle counts,
+              uint32_t symbol_count) {
+             new (self) BpeTrainer(Borrowed(symbols).items<uint32_t>(), Borrowed(bounds).items<int64_t>(),
+                                   Borrowed(counts).items<int64_t>(), symbol_count, [] {
+                                     if (PyErr_CheckSignals() != 0) throw nb::python_error();
+                                   });
            })
-      .def("offer", &Merger::offer)
-      .def("merge", &Merger::merge);
-  module.attr("USE_UNIT") = Lattice::kUnit;
-  nb::class_<Lattice>(module, "Lattice")
-      .def("__init__", [](Lattice* self, nb::bytes text,
-                          Array<const int64_t> bounds) { new (self) Lattice(packed(text, bounds)); })
+      .def("offer", &BpeTrainer::offer)
+      .def("merge", &BpeTrainer::merge);
+  module.attr("USE_UNIT") = ForwardBackward::kUnit;
+  nb::class_<ForwardBackward>(module, "ForwardBackward")
+      .def("__init__", [](ForwardBackward* self, nb::bytes text,
+                          Array<const int64_t> bounds) { new (self) ForwardBackward(packed(text, bounds)); })
       .def("expect",
-           [](const Lattice& self, Array<const double> chances, nb::bytes text, Array<const int64_t> bounds,
-              Array<const int64_t> counts, size_t threads, Array<int64_t> uses) {
+           [](const ForwardBackward& self, Array<const double> chances, nb::bytes text,
+              Array<const int64_t> bounds, Array<const int64_t> counts, size_t threads, Array<int64_t> uses) {
              const PackedTexts pieces = packed(text, bounds);
-             const nb::gil_scoped_release unlocked;
+             const nb::gil_scoped_release gil;
              self.expect(items(chances), pieces, items(counts), threads, items(uses));
            })
-      .def("split_lengths", [](const Lattice& self, Array<const double> chances, nb::bytes text,
+      .def("split_lengths", [](const ForwardBackward& self, Array<const double> chances, nb::bytes text,
                                Array<const int64_t> bounds, Array<double> lengths) {
         self.split_lengths(items(chances), packed(text, bounds), items(lengths));
       });

@@ -120,10 +120,10 @@ class Batch {
     if (start == 0) run.ids->append(options_.before);
     run.random_state = mix(options_.seed, index);
     try {
-      stops_early() ? encode_enough(text, run) : engine_.encode(text, start, end, options_.faults, run);
-    } catch (EncodeFailure& refusal) {
-      if (is_orphaned()) throw Stopped{};  // The next try finds the batch's first fault.
-      refusal.item = index;
+      stops_early() ? encode_enough(text, run) : engine_.encode(text, start, end, options_.on_invalid, run);
+    } catch (EncodeFailure& failure) {
+      if (is_orphaned()) throw Stopped{};  // The next try finds the batch's first error.
+      failure.item = index;
       throw;
     }
     if (is_orphaned()) throw Stopped{};
@@ -145,11 +145,11 @@ class Batch {
         const size_t start = length < text.length ? engine_.next_cut(text, text.length - length, run) : 0;
         run.ids->truncate(first);
         run.dropped = 0;
-        engine_.encode(text, start, text.length, options_.faults, run);
+        engine_.encode(text, start, text.length, options_.on_invalid, run);
         done = text.length - start;
       } else {
         const size_t start = std::exchange(done, engine_.next_cut(text, done + length, run));
-        engine_.encode(text, start, done, options_.faults, run);
+        engine_.encode(text, start, done, options_.on_invalid, run);
       }
     }
     if (run.ids->size() - first <= options_.enough) return;

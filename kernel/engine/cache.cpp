@@ -19,7 +19,7 @@ constexpr size_t kLongestEntry = CacheEntry::length_of(CacheEntry::kMostIds, Cac
 constexpr size_t kSmallStartBytes = 256 << 10;
 
 std::atomic<uint64_t>& probed(const CacheIndex& index, uint64_t hash, size_t step) {
-  return index.cells[((hash >> index.shift) + step) & UINT64_MAX >> index.shift];
+  return index.buckets[((hash >> index.shift) + step) & UINT64_MAX >> index.shift];
 }
 
 const CacheEntry* entry_if(const CacheIndex& index, uint32_t link, uint32_t tag, CacheKey key) {
@@ -32,11 +32,11 @@ bool publish(const CacheIndex& index, uint32_t number) {
   const CacheKey key = index.entries[number].key;
   const uint64_t hash = key.hash(), tag = CacheIndex::tag_of(hash);
   for (size_t step = 0; step < kLongestProbe; ++step) {
-    std::atomic<uint64_t>& cell = probed(index, hash, step);
-    for (uint64_t links = cell.load(std::memory_order_acquire);;) {
+    std::atomic<uint64_t>& bucket = probed(index, hash, step);
+    for (uint64_t links = bucket.load(std::memory_order_acquire);;) {
       if (entry_if(index, links, tag, key) || entry_if(index, links >> 32, tag, key)) return false;
       if (links >> 32) break;
-      if (cell.compare_exchange_weak(links, links << 32 | tag | number, std::memory_order_acq_rel))
+      if (bucket.compare_exchange_weak(links, links << 32 | tag | number, std::memory_order_acq_rel))
         return true;
     }
   }
@@ -46,8 +46,8 @@ bool publish(const CacheIndex& index, uint32_t number) {
 // A bit for each entry. These are finished, while a thread may still be writing any other.
 std::vector<uint64_t> linked_entries(const CacheTable& table) {
   std::vector<uint64_t> is_linked(table.window->end / 64 + 1);
-  for (const auto& cell : std::span(table.index().cells, table.cell_count)) {
-    const uint64_t links = cell.load(std::memory_order_acquire);
+  for (const auto& bucket : std::span(table.index().buckets, table.bucket_count)) {
+    const uint64_t links = bucket.load(std::memory_order_acquire);
     for (const uint32_t number : {links % CacheIndex::kNumbers, (links >> 32) % CacheIndex::kNumbers})
       is_linked[number / 64] |= uint64_t{number != 0} << number % 64;
   }
@@ -56,25 +56,25 @@ std::vector<uint64_t> linked_entries(const CacheTable& table) {
 
 }  // namespace
 
-CacheTable::CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window,
+CacheTable::CacheTable(size_t bucket_count, std::shared_ptr<CacheWindow> window,
                        std::shared_ptr<const Pages> sightings)
-    : cells(cell_count * sizeof(uint64_t)),
-      sightings(sightings ? std::move(sightings) : std::make_shared<const Pages>(cell_count)),
-      cell_count(cell_count),
+    : buckets(bucket_count * sizeof(uint64_t)),
+      sightings(sightings ? std::move(sightings) : std::make_shared<const Pages>(bucket_count)),
+      bucket_count(bucket_count),
       window(std::move(window)) {}
 
 CacheIndex CacheTable::index() const {
-  return {cells.as<std::atomic<uint64_t>>(), 64 - std::countr_zero(cell_count),
+  return {buckets.as<std::atomic<uint64_t>>(), 64 - std::countr_zero(bucket_count),
           window->arena->as<CacheEntry>()};
 }
 
 Cache::Cache(size_t bytes)
-    : most_cells_(std::bit_floor(std::max<size_t>(bytes / 4 / (sizeof(uint64_t) + 1), 2))),
+    : most_buckets_(std::bit_floor(std::max<size_t>(bytes / 4 / (sizeof(uint64_t) + 1), 2))),
       most_entries_(std::clamp<size_t>(bytes / 4 * 3 / sizeof(CacheEntry), 1, CacheIndex::kNumbers)),
-      kept_entries_(std::min(most_entries_, most_cells_) / 4 * 3),
+      kept_entries_(std::min(most_entries_, most_buckets_) / 4 * 3),
       most_arena_entries_(std::min<size_t>(kept_entries_ + kMostWindows * (most_entries_ - kept_entries_),
                                            CacheIndex::kNumbers)),
-      table_(empty(std::min(kFirstCells, most_cells_))),
+      table_(empty(std::min(kFirstCells, most_buckets_))),
       latest_(table_.get()) {}
 
 std::shared_ptr<CacheTable> Cache::current() {
@@ -83,19 +83,20 @@ std::shared_ptr<CacheTable> Cache::current() {
 }
 
 void Cache::expect(size_t text_bytes) {
-  const size_t wanted = std::min(std::bit_ceil(text_bytes / kTextBytesPerCell), most_cells_ / 4);
+  const size_t wanted = std::min(std::bit_ceil(text_bytes / kTextBytesPerCell), most_buckets_ / 4);
   if (wanted <= kFirstCells) return;
   const auto table = current();
-  if (wanted > table->cell_count) replace(*table, wanted);
+  if (wanted > table->bucket_count) replace(*table, wanted);
 }
 
 // At the same size, room is made for entries. Without the memory for that, the table stays as it is.
-void Cache::replace(CacheTable& old, size_t cell_count) {
+void Cache::replace(CacheTable& old, size_t bucket_count) {
   const std::lock_guard lock(fork_safe_mutex());
   if (table_.get() != &old) return;
-  if (cell_count == old.cell_count && arena_entries(cell_count) < most_arena_entries_) cell_count *= kGrowth;
+  if (bucket_count == old.bucket_count && arena_entries(bucket_count) < most_arena_entries_)
+    bucket_count *= kGrowth;
   try {
-    table_ = cell_count > old.cell_count ? grown(old, cell_count) : relieved(old);
+    table_ = bucket_count > old.bucket_count ? grown(old, bucket_count) : relieved(old);
     latest_.store(table_.get(), std::memory_order_relaxed);
   } catch (const std::bad_alloc&) {
     old.texts_to_skip = kTextsBetweenTries;
@@ -103,26 +104,26 @@ void Cache::replace(CacheTable& old, size_t cell_count) {
 }
 
 // The last arena is taken early enough that there is never much to copy.
-size_t Cache::arena_entries(size_t cell_count) const {
-  if (cell_count * kGrowth >= most_cells_) return most_arena_entries_;
-  return std::min(kSmallStartBytes / sizeof(CacheEntry) + kEntriesPerCell * cell_count, most_entries_);
+size_t Cache::arena_entries(size_t bucket_count) const {
+  if (bucket_count * kGrowth >= most_buckets_) return most_arena_entries_;
+  return std::min(kSmallStartBytes / sizeof(CacheEntry) + kEntriesPerCell * bucket_count, most_entries_);
 }
 
-std::shared_ptr<CacheTable> Cache::empty(size_t cell_count) const {
-  const size_t size = arena_entries(cell_count);
+std::shared_ptr<CacheTable> Cache::empty(size_t bucket_count) const {
+  const size_t size = arena_entries(bucket_count);
   auto arena = std::make_shared<const Pages>(size * sizeof(CacheEntry), kSmallStartBytes);
   return std::make_shared<CacheTable>(
-      cell_count, std::make_shared<CacheWindow>(std::move(arena), 1, kept_entries_ + kLongestEntry,
-                                                std::min(size, most_entries_)));
+      bucket_count, std::make_shared<CacheWindow>(std::move(arena), 1, kept_entries_ + kLongestEntry,
+                                                  std::min(size, most_entries_)));
 }
 
-// Linking in the order of arrival reads the entries end to end, and gives frequent keys their own cells.
-std::shared_ptr<CacheTable> Cache::grown(const CacheTable& old, size_t cell_count) const {
-  const bool moves = arena_entries(old.cell_count) < most_arena_entries_;
-  if (!can_spare(cell_count * sizeof(uint64_t) + moves * arena_entries(cell_count) * sizeof(CacheEntry)))
+// Linking in the order of arrival reads the entries end to end, and gives frequent keys their own buckets.
+std::shared_ptr<CacheTable> Cache::grown(const CacheTable& old, size_t bucket_count) const {
+  const bool moves = arena_entries(old.bucket_count) < most_arena_entries_;
+  if (!can_spare(bucket_count * sizeof(uint64_t) + moves * arena_entries(bucket_count) * sizeof(CacheEntry)))
     throw std::bad_alloc();
   const std::vector<uint64_t> is_linked = linked_entries(old);
-  auto table = moves ? empty(cell_count) : std::make_shared<CacheTable>(cell_count, old.window);
+  auto table = moves ? empty(bucket_count) : std::make_shared<CacheTable>(bucket_count, old.window);
   const CacheIndex index = table->index();
   const CacheEntry* const old_entries = old.index().entries;
   size_t links = 0, used = 1;
@@ -146,28 +147,29 @@ std::shared_ptr<CacheTable> Cache::grown(const CacheTable& old, size_t cell_coun
 // the cache starts over.
 std::shared_ptr<CacheTable> Cache::relieved(const CacheTable& full) const {
   const size_t start = full.window->end, size = most_entries_ - kept_entries_;
-  if (start + size / 2 >= most_arena_entries_) return empty(full.cell_count);
+  if (start + size / 2 >= most_arena_entries_) return empty(full.bucket_count);
   auto table =
-      std::make_shared<CacheTable>(full.cell_count,
+      std::make_shared<CacheTable>(full.bucket_count,
                                    std::make_shared<CacheWindow>(full.window->arena, start, start,
                                                                  std::min(start + size, most_arena_entries_)),
                                    full.sightings);
-  // Links stay in their cells. One that now lies behind a cell with room is not found, which costs a miss.
-  const std::atomic<uint64_t>* const old_cells = full.index().cells;
-  std::atomic<uint64_t>* const cells = table->index().cells;
+  // Links stay in their buckets. One that now lies behind a bucket with room is not found, which costs a
+  // miss.
+  const std::atomic<uint64_t>* const old_buckets = full.index().buckets;
+  std::atomic<uint64_t>* const buckets = table->index().buckets;
   size_t count = 0;
-  for (size_t cell = 0; cell < full.cell_count; ++cell) {
-    const uint64_t links = old_cells[cell].load(std::memory_order_acquire);
+  for (size_t bucket = 0; bucket < full.bucket_count; ++bucket) {
+    const uint64_t links = old_buckets[bucket].load(std::memory_order_acquire);
     uint64_t kept = 0;
     for (const uint32_t link : {uint32_t(links >> 32), uint32_t(links)}) {
       const uint32_t is_kept = link % CacheIndex::kNumbers - size_t{1} < kept_entries_;
       kept = kept << 32 * is_kept | (link & -is_kept);
       count += is_kept;
     }
-    cells[cell].store(kept, std::memory_order_relaxed);
-    // So there are never two whole indexes. A thread that still reads the old one finds empty cells.
-    if (const size_t copied = (cell + 1) * sizeof links; copied % kHugePage == 0)
-      full.cells.give_up(copied - kHugePage, copied);
+    buckets[bucket].store(kept, std::memory_order_relaxed);
+    // So there are never two whole indexes. A thread that still reads the old one finds empty buckets.
+    if (const size_t copied = (bucket + 1) * sizeof links; copied % kHugePage == 0)
+      full.buckets.give_up(copied - kHugePage, copied);
   }
   table->links = count;
   return table;
@@ -222,7 +224,7 @@ void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, std::sp
   const size_t entries = CacheEntry::length_of(words.size(), text_size);
   if (!reserve(entries)) {
     next_reservation_ = 0;
-    cache_->replace(*table_, table_->cell_count);
+    cache_->replace(*table_, table_->bucket_count);
     return follow();
   }
   CacheEntry& entry = index_.entries[reserved_start_] = {key, {}};
@@ -235,8 +237,8 @@ void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, std::sp
 
   const bool is_first = uncounted_ == 0;
   if (++uncounted_ == kCountEvery) table_->links += std::exchange(uncounted_, 0);
-  if (is_first && table_->links.load(std::memory_order_relaxed) > table_->cell_count) {
-    cache_->replace(*table_, std::min(table_->cell_count * kGrowth, cache_->most_cells_));
+  if (is_first && table_->links.load(std::memory_order_relaxed) > table_->bucket_count) {
+    cache_->replace(*table_, std::min(table_->bucket_count * kGrowth, cache_->most_buckets_));
     follow();
   }
 }

@@ -89,22 +89,22 @@ struct alignas(32) CacheEntry {
   }
 };
 
-// An open-addressed table of links, two to a cell. A link is a tag from the hash above the number of an
+// An open-addressed table of links, two to a bucket. A link is a tag from the hash above the number of an
 // entry, or 0. Entry 0 matches no key.
 struct CacheIndex {
   static constexpr int kNumberBits = 22;
   static constexpr uint32_t kNumbers = 1 << kNumberBits;
 
-  std::atomic<uint64_t>* cells;
+  std::atomic<uint64_t>* buckets;
   int shift;
   CacheEntry* entries;
 
   static uint32_t tag_of(uint64_t hash) { return (hash >> 10 | 1u << 31) & -kNumbers; }
-  std::atomic<uint64_t>& cell_of(uint64_t hash) const { return cells[hash >> shift]; }
-  // The key's entry is most likely this one: frequent keys come early, while their cell has room. A link
+  std::atomic<uint64_t>& bucket_of(uint64_t hash) const { return buckets[hash >> shift]; }
+  // The key's entry is most likely this one: frequent keys come early, while their bucket has room. A link
   // with the right tag is the smaller once the tag is taken out.
-  const CacheEntry* likely_entry(const std::atomic<uint64_t>& cell, uint32_t tag) const {
-    const uint64_t links = cell.load(std::memory_order_acquire);
+  const CacheEntry* likely_entry(const std::atomic<uint64_t>& bucket, uint32_t tag) const {
+    const uint64_t links = bucket.load(std::memory_order_acquire);
     const uint32_t number = std::min<uint32_t>(links ^ tag, links >> 32 ^ tag);
     return entries + (number & -uint32_t{number < kNumbers});
   }
@@ -128,14 +128,14 @@ struct CacheWindow {
 };
 
 struct CacheTable {
-  CacheTable(size_t cell_count, std::shared_ptr<CacheWindow> window,
+  CacheTable(size_t bucket_count, std::shared_ptr<CacheWindow> window,
              std::shared_ptr<const Pages> sightings = nullptr);
   CacheIndex index() const;
 
-  Pages cells;
-  // For each cell, a byte of the hash of a long text that was seen lately.
+  Pages buckets;
+  // For each bucket, a byte of the hash of a long text that was seen lately.
   std::shared_ptr<const Pages> sightings;
-  size_t cell_count;
+  size_t bucket_count;
   std::shared_ptr<CacheWindow> window;
   alignas(64) std::atomic<size_t> links = 0;
   // When there is no memory for the next table, so many texts are passed over before another try.
@@ -152,13 +152,13 @@ class Cache {
  private:
   friend class CacheView;
   std::shared_ptr<CacheTable> current();
-  void replace(CacheTable& old, size_t cell_count);
-  size_t arena_entries(size_t cell_count) const;
-  std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t cell_count) const;
-  std::shared_ptr<CacheTable> empty(size_t cell_count) const;
+  void replace(CacheTable& old, size_t bucket_count);
+  size_t arena_entries(size_t bucket_count) const;
+  std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t bucket_count) const;
+  std::shared_ptr<CacheTable> empty(size_t bucket_count) const;
   std::shared_ptr<CacheTable> relieved(const CacheTable& full) const;
 
-  size_t most_cells_;
+  size_t most_buckets_;
   size_t most_entries_;  // In memory at one time.
   size_t kept_entries_;
   size_t most_arena_entries_;

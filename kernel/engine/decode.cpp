@@ -78,19 +78,19 @@ bool DecodeTable::append_unusual(uint64_t id, bool skip_special, Buffer<char>& o
 }
 
 bool DecodeTable::append(uint64_t id, TokenPlace place, Buffer<char>& out) {
-  if (!look_up(id) || !spell(place)) return false;
+  if (!find_token(id) || !spell(place)) return false;
   out.append(token_);
   return true;
 }
 
 bool DecodeTable::is_left_out(uint64_t id, bool skip_special) {
-  return id <= UINT32_MAX && (!look_up(id) || (skip_special && special_.contains(token_)));
+  return id <= UINT32_MAX && (!find_token(id) || (skip_special && special_.contains(token_)));
 }
 
 DecodeTable::Entry& DecodeTable::entry_of(uint32_t id) {
   Entry& entry = entries_.as<Entry>()[id];
   if (entry.size_or_state != kUnseen) return entry;
-  const bool assigned = look_up(id);
+  const bool assigned = find_token(id);
   const bool special = assigned && special_.contains(token_);
   if (!assigned) {
     entry.size_or_state = 1;
@@ -105,7 +105,7 @@ DecodeTable::Entry& DecodeTable::entry_of(uint32_t id) {
   return entry;
 }
 
-bool DecodeTable::look_up(uint64_t id) {
+bool DecodeTable::find_token(uint64_t id) {
   if (id >= bound_) return false;
   const auto added = added_.find(id);
   if (added == added_.end() && !vocabulary_.has(id)) return false;

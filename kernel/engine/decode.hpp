@@ -92,7 +92,7 @@ class DecodeTable {
   bool append(uint64_t id, TokenPlace place, Buffer<char>& out);
   bool is_left_out(uint64_t id, bool skip_special);
   Entry& entry_of(uint32_t id);
-  bool look_up(uint64_t id);
+  bool find_token(uint64_t id);
   bool spell(TokenPlace place);
 
   const Vocabulary& vocabulary_;
@@ -104,7 +104,7 @@ class DecodeTable {
   Pages entries_;
   std::unordered_map<uint32_t, std::string> spilled_;  // The bytes of long and special tokens.
 
-  // The token at hand: `look_up` sets it and `spell` rewrites it.
+  // The token at hand: `find_token` sets it and `spell` rewrites it.
   std::string token_, scratch_;
   bool verbatim_ = false;
 };

@@ -3,10 +3,10 @@
 namespace tokenloom {
 namespace {
 
-Piece read(const Text& text, size_t start, size_t end, Text::Faults faults, Run& run) {
+Piece read(const Text& text, size_t start, size_t end, Text::OnInvalid on_invalid, Run& run) {
   Buffer<uint8_t>& input = run.input().bytes;
   if (end - start > kLongestPiece) throw EncodeFailure{EncodeFailure::kTooLong};
-  text.to_utf8(start, end, faults, run.simd, input);
+  text.to_utf8(start, end, on_invalid, run.simd, input);
   if (input.size() > kLongestPiece) throw EncodeFailure{EncodeFailure::kTooLong};
   return {input.data(), static_cast<uint32_t>(input.size()), start ? Place::kContinued : Place::kTextStart,
           nullptr};
@@ -27,7 +27,7 @@ size_t Engine::next_cut(const Text& text, size_t at, Run& run) const {
     try {
       near = read(text, start, end, Text::kReplace, run);
     } catch (const EncodeFailure&) {
-      break;  // Encoding meets the first fault of the text, which this one need not be.
+      break;  // Encoding meets the first error of the text, which this one need not be.
     }
     run.tick(near.size);
     uint32_t from = 0;
@@ -47,12 +47,12 @@ size_t Engine::next_cut(const Text& text, size_t at, Run& run) const {
   return text.length;
 }
 
-void Engine::encode(const Text& text, size_t start, size_t end, Text::Faults faults, Run& run) const {
-  run.start(read(text, start, end, faults, run));
+void Engine::encode(const Text& text, size_t start, size_t end, Text::OnInvalid on_invalid, Run& run) const {
+  run.start(read(text, start, end, on_invalid, run));
 }
 
-void Engine::align(const Text& text, Text::Faults faults, Run& run) const {
-  Piece piece = read(text, 0, text.length, faults, run);
+void Engine::align(const Text& text, Text::OnInvalid on_invalid, Run& run) const {
+  Piece piece = read(text, 0, text.length, on_invalid, run);
   fill_origins(piece.text, piece.size, run.input().words);
   piece.origins = run.input().words.data();
   run.segment_start = 0;

@@ -9,7 +9,7 @@ namespace tokenloom {
 
 struct CallOptions {
   bool split_special_tokens = false;
-  Text::Faults faults = Text::kRefuse;
+  Text::OnInvalid on_invalid = Text::kThrow;
   uint64_t seed = 0;
 };
 
@@ -26,9 +26,9 @@ struct Engine {
   // A position from `at` on where the text can be cut, or its length.
   size_t next_cut(const Text& text, size_t at, Run& run) const;
   // Appends to run.ids. `start` and `end` are cuts or ends of the text.
-  void encode(const Text& text, size_t start, size_t end, Text::Faults faults, Run& run) const;
+  void encode(const Text& text, size_t start, size_t end, Text::OnInvalid on_invalid, Run& run) const;
   // The same for a whole text, with offsets and words.
-  void align(const Text& text, Text::Faults faults, Run& run) const;
+  void align(const Text& text, Text::OnInvalid on_invalid, Run& run) const;
 };
 
 }  // namespace tokenloom

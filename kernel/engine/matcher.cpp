@@ -22,13 +22,13 @@ Matcher::Matcher(Automaton automaton) : future_shift_(std::bit_width(automaton.s
 size_t Matcher::sweep_once(Piece piece, Run& run, Scratch& scratch) const {
   const Automaton& automaton = *automaton_;
   uint32_t* const offsets = scratch.more_words.reset(piece.size + 1);
-  uint16_t* const cells = scratch.shorts.reset(piece.size + 1);
+  uint16_t* const slots = scratch.shorts.reset(piece.size + 1);
   size_t listed = 0, state = 0;
   const auto walk = [&](uint32_t at, size_t symbol) {
     const size_t entry = state + (automaton.ahead[symbol] >> future_shift_);
     state = automaton.walk[entry];
     offsets[listed] = at;
-    listed += (cells[listed] = events_[entry]) != 0;
+    listed += (slots[listed] = events_[entry]) != 0;
   };
   for (uint32_t at = 0; at < piece.size;) {
     const auto [code, length] = utf8::decode(piece.text + at);
@@ -44,32 +44,32 @@ size_t Matcher::sweep(Piece piece, Run& run, Scratch& scratch) const {
   if (!looks_around_) return sweep_once(piece, run, scratch);
   const Automaton& automaton = *automaton_;
   uint32_t* const offsets = scratch.more_words.reset(piece.size + 1);
-  uint16_t* const cells = scratch.shorts.reset(piece.size + 1);
+  uint16_t* const slots = scratch.shorts.reset(piece.size + 1);
   const uint16_t* const ascii_classes = automaton.classes.first_block();
   size_t count = 0;
   for (uint32_t at = 0; at < piece.size; ++count) {
     offsets[count] = at;
     if (piece.text[at] < 0x80) {
-      cells[count] = ascii_classes[piece.text[at++]];
+      slots[count] = ascii_classes[piece.text[at++]];
     } else {
       const auto [code, length] = utf8::decode(piece.text + at);
-      cells[count] = automaton.classes[code];
+      slots[count] = automaton.classes[code];
       at += length;
     }
   }
   offsets[count] = piece.size;
-  cells[count++] = automaton.class_count;
+  slots[count++] = automaton.class_count;
   run.tick(count);
 
   if (const size_t row = automaton.class_count + 1; automaton.behind.size() > row) {
     for (size_t index = 0, entry = 0; index < count; ++index) {
-      cells[index] = entry = automaton.behind[(entry >> 16) * row + cells[index]];
+      slots[index] = entry = automaton.behind[(entry >> 16) * row + slots[index]];
     }
   }
   const uint32_t* const ahead = automaton.ahead.data();
   for (size_t index = count, future = 0; index--;) {
-    future = ahead[future + cells[index]];
-    cells[index] = future >> future_shift_;
+    future = ahead[future + slots[index]];
+    slots[index] = future >> future_shift_;
   }
   run.tick(count);
 
@@ -77,10 +77,10 @@ size_t Matcher::sweep(Piece piece, Run& run, Scratch& scratch) const {
   const uint8_t* const events = events_.data();
   size_t listed = 0;
   for (size_t index = 0, state = 0; index < count; ++index) {
-    const size_t entry = state + cells[index];
+    const size_t entry = state + slots[index];
     state = walk[entry];
     offsets[listed] = offsets[index];
-    cells[listed] = events[entry];
+    slots[listed] = events[entry];
     listed += events[entry] != 0;
   }
   return listed;

@@ -44,8 +44,8 @@ Buffer<int64_t> measure(std::span<const int64_t> text_bounds, const Layout& layo
     try {
       const Lengths lengths{length(text), layout.is_pair ? length(text + 1) : 0};
       for (const size_t count : kept_lengths(lengths, layout.is_pair, layout.budget)) kept.push(count);
-    } catch (EncodeFailure& refusal) {
-      refusal.item = kept.size() / 2;
+    } catch (EncodeFailure& failure) {
+      failure.item = kept.size() / 2;
       throw;
     }
   }
@@ -63,8 +63,8 @@ size_t longest_row(std::span<const int64_t> kept, const Layout& layout) {
   return longest;
 }
 
-Rows assemble(std::span<const uint32_t> ids, std::span<const int64_t> text_bounds,
-              std::span<const int64_t> kept, const Layout& layout, const Fill& fill, Column column) {
+Rows post_process(std::span<const uint32_t> ids, std::span<const int64_t> text_bounds,
+                  std::span<const int64_t> kept, const Layout& layout, const Fill& fill, Column column) {
   const auto pick = [&](uint32_t id, uint32_t type_id, uint32_t attention) {
     return column == Column::kIds ? id : column == Column::kTypeIds ? type_id : attention;
   };

@@ -45,7 +45,7 @@ Buffer<int64_t> measure(std::span<const int64_t> text_bounds, const Layout& layo
 size_t longest_row(std::span<const int64_t> kept, const Layout& layout);
 
 enum class Column { kIds, kTypeIds, kAttention };
-Rows assemble(std::span<const uint32_t> ids, std::span<const int64_t> text_bounds,
-              std::span<const int64_t> kept, const Layout& layout, const Fill& fill, Column column);
+Rows post_process(std::span<const uint32_t> ids, std::span<const int64_t> text_bounds,
+                  std::span<const int64_t> kept, const Layout& layout, const Fill& fill, Column column);
 
 }  // namespace tokenloom

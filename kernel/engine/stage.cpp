@@ -8,13 +8,13 @@ constexpr size_t kLargestKeptScratch = size_t{4} << 20;
 
 // A run takes these and gives them back, so one that starts inside another simply gets new ones.
 thread_local std::vector<Scratch> spare_scratch;
-thread_local Backlog spare_backlog;
+thread_local WordQueue spare_word_queue;
 
 }  // namespace
 
 Run::Run(const Stages& stages, Cache* cache, const simd::Backend& backend)
     : cache(cache),
-      backlog(std::move(spare_backlog)),
+      word_queue(std::move(spare_word_queue)),
       simd(backend),
       stages_(stages),
       scratch_(std::move(spare_scratch)) {
@@ -26,17 +26,17 @@ Run::~Run() {
     if (scratch.capacity_bytes() > kLargestKeptScratch) scratch = {};
   }
   spare_scratch = std::move(scratch_);
-  backlog.clear();
-  spare_backlog = std::move(backlog);
+  word_queue.clear();
+  spare_word_queue = std::move(word_queue);
 }
 
-void Run::settle() {
-  const auto words = backlog.words();
-  for (size_t done = 0; done < words.size(); done += Backlog::kMostWords) {
-    const auto some = words.subspan(done, std::min(words.size() - done, Backlog::kMostWords));
+void Run::flush() {
+  const auto words = word_queue.words();
+  for (size_t done = 0; done < words.size(); done += WordQueue::kMostWords) {
+    const auto some = words.subspan(done, std::min(words.size() - done, WordQueue::kMostWords));
     stages_.back()->finish(some, {*this, stages_.size() - 1});
   }
-  backlog.settle(*ids, cache);
+  word_queue.flush(*ids, cache);
 }
 
 void Run::check_in() {

@@ -97,13 +97,13 @@ class Run {
   Scratch& input() { return scratch_.back(); }
   // The ids from `first` on are a word that the last stage will finish before `start` returns.
   void put_off(size_t first) {
-    backlog.add({first, static_cast<uint32_t>(ids->size() - first)});
-    if (backlog.is_due()) settle();
+    word_queue.add({first, static_cast<uint32_t>(ids->size() - first)});
+    if (word_queue.is_due()) flush();
   }
-  void settle();
+  void flush();
 
   CacheView cache;
-  Backlog backlog;
+  WordQueue word_queue;
   const simd::Backend& simd;
   Buffer<uint32_t>* ids = nullptr;
   Alignment* alignment = nullptr;
@@ -140,7 +140,7 @@ struct Step {
 
 inline void Run::start(Piece piece) {
   if (piece.size) Step{*this, 0}.enter(piece);
-  if (!backlog.words().empty()) settle();
+  if (!word_queue.words().empty()) flush();
 }
 
 // Numbers the characters of a text from 0.

@@ -2,15 +2,15 @@
 
 namespace tokenloom {
 
-void Backlog::remember(CacheKey key, std::span<const uint8_t> text, Word word, const Buffer<uint32_t>& ids,
-                       CacheView& cache) {
+void WordQueue::remember(CacheKey key, std::span<const uint8_t> text, Word word, const Buffer<uint32_t>& ids,
+                         CacheView& cache) {
   if (words_.empty() || words_.end()[-1].first < word.first)
     return cache.insert(key, text.data(), text.size(), {ids.data() + word.first, word.size});
   entries_.push({key, word, static_cast<uint32_t>(text.size())});
   if (text.size() > CacheKey::kInline) texts_.append(text);
 }
 
-void Backlog::settle(Buffer<uint32_t>& ids, CacheView& cache) {
+void WordQueue::flush(Buffer<uint32_t>& ids, CacheView& cache) {
   const uint8_t* text = texts_.data();
   for (const auto& [key, word, text_size] : entries_) {
     uint32_t* const kept = kept_.reset(word.size);
@@ -28,7 +28,7 @@ void Backlog::settle(Buffer<uint32_t>& ids, CacheView& cache) {
   clear();
 }
 
-void Backlog::clear() {
+void WordQueue::clear() {
   words_.clear();
   entries_.clear();
   texts_.clear();

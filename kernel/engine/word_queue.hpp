@@ -3,7 +3,7 @@
 //
 //   ids when put off   464 | t e a s | 290 | c u p | 13
 //   finished           464 | 8887 _ _ 82 | 290 | 6508 _ _ | 13
-//   settled            464 8887 82 290 6508 13
+//   flushed            464 8887 82 290 6508 13
 #pragma once
 
 #include "base/ids.hpp"
@@ -11,13 +11,13 @@
 
 namespace tokenloom {
 
-// Cells of a run's ids. While it is unfinished they hold the model's input; then its ids, and kNoId.
+// Slots of a run's ids. While it is unfinished they hold the model's input; then its ids, and kNoId.
 struct Word {
   size_t first;
   uint32_t size;
 };
 
-class Backlog {
+class WordQueue {
  public:
   static constexpr size_t kMostWords = 64;  // That a model is given at a time.
 
@@ -26,14 +26,14 @@ class Backlog {
     words_.push(word);
     cells_ += word.size;
   }
-  // Settling moves ids, so it has to wait while the cache is owed an entry that is still being made.
+  // Flushing moves ids, so it has to wait while the cache is owed an entry that is still being made.
   bool is_due() const { return (words_.size() >= kEnoughWords || cells_ >= kEnoughCells) && !open_entries; }
 
   // Gives the cache the ids of `word`, which are at the end of `ids`, as soon as they are known.
   void remember(CacheKey key, std::span<const uint8_t> text, Word word, const Buffer<uint32_t>& ids,
                 CacheView& cache);
   // After the model has finished the words.
-  void settle(Buffer<uint32_t>& ids, CacheView& cache);
+  void flush(Buffer<uint32_t>& ids, CacheView& cache);
   void clear();
 
   uint32_t open_entries = 0;

@@ -172,7 +172,7 @@ uint64_t JsonReader::integer(const char* what) {
 }
 
 // Not the nearest double, on purpose: the reference engine takes as many digits as fit in 64 bits, converts
-// them, and scales by a power of ten. That rounds twice, and the difference settles ties between paths.
+// them, and scales by a power of ten. That rounds twice, and the difference breaks ties between paths.
 double JsonReader::score() {
   const bool negative = take('-');
   if (!at_digit()) fail_expecting("a number as the score");

@@ -31,7 +31,7 @@ enum class Between : int { kValues, kBracketAndRow, kRowAndComma, kCommaAndRow }
 struct FlatRows {
   std::string lines;         // Each row on one.
   Buffer<uint32_t> numbers;  // The line on which each began, from 1.
-  size_t used = 0;           // Bytes, up to a row that is not complete or to a fault.
+  size_t used = 0;           // Bytes, up to a row that is not complete or to an error.
   uint32_t line_breaks = 0;  // In those bytes.
   Between place = Between::kValues;
   const char* problem = "";  // Why the next row cannot be told from its neighbours.

@@ -48,7 +48,7 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
     knows_all_ &= has_symbol || fallback_[byte] != kNoId || !occurs_in_utf8(byte);
   }
   if (options_.cut_pieces && !merges_stand_ins(merges, *vocabulary_, fallback_, unknown_id_)) {
-    joins_.emplace(merges, *vocabulary_, options_.byte_level);
+    boundaries_.emplace(merges, *vocabulary_, options_.byte_level);
     if (options_.byte_level && knows_all_) whole_chars_.emplace(merges, merges_, *vocabulary_, symbol_ids_);
   }
   if (options_.ignore_merges) list_whole_tokens();
@@ -73,11 +73,11 @@ void Bpe::list_hidden_merges(std::span<const Merge> merges) {
   const auto is_settled = [&](uint32_t id) {
     return !is_hidden(id) || !is_merged_[id] || hidden_merges_.contains(id);
   };
-  const auto settle = [&](Merge merge) {
+  const auto resolve = [&](Merge merge) {
     if (is_settled(merge.left) && is_settled(merge.right)) hidden_merges_.emplace(merge.merged, merge);
     return is_settled(merge.merged);
   };
-  while (std::erase_if(pending, settle)) continue;
+  while (std::erase_if(pending, resolve)) continue;
 }
 
 // A token that its own bytes merge into needs no look-up, and nearly all are such. That leaves a filter small
@@ -107,10 +107,10 @@ void Bpe::list_whole_tokens() {
     symbols.commit(whole_chars_->spell(bytes, text.size(), symbols.room(text.size() + 2)));
     words.push_back({first, static_cast<uint32_t>(symbols.size() - first)});
     hashes.push_back(hash);
-    if (words.size() == Backlog::kMostWords) merge_words();
+    if (words.size() == WordQueue::kMostWords) merge_words();
   });
   merge_words();
-  whole_tokens_ = Filter(2 * listed.size());
+  whole_tokens_ = BloomFilter(2 * listed.size());
   for (const uint64_t hash : listed) whole_tokens_.add(hash);
 }
 
@@ -136,14 +136,15 @@ PlaneSet Bpe::cuttable_before(char32_t next) const {
   for (char32_t code = 0; code < kPlane; ++code) {
     uint8_t* const boundary = utf8::encode(code, pair);
     utf8::encode(next, boundary);
-    chars[code / 8] |= can_cut(boundary, Joins::Char(pair), Joins::Char(boundary)) << code % 8;
+    chars[code / 8] |= can_cut(boundary, MergeBoundaries::Char(pair), MergeBoundaries::Char(boundary))
+                       << code % 8;
   }
   return chars;
 }
 
 void Bpe::encode(const Job& job) const {
   const Piece& piece = job.piece;
-  if (joins_ && !is_word(piece.view())) return encode_in_parts(job);
+  if (boundaries_ && !is_word(piece.view())) return encode_in_parts(job);
   if (!emit_whole(job)) encode_part(job, 0, piece.size);
 }
 
@@ -166,8 +167,9 @@ uint32_t Bpe::whole_token(const Job& job) const {
 
 size_t Bpe::list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t* out, size_t most) const {
   size_t count = 0, next = at;
-  for (Joins::Char left(text + at - utf8::decode_before(text + at).length); next < size && count < most;) {
-    const Joins::Char right(text + next);
+  for (MergeBoundaries::Char left(text + at - utf8::decode_before(text + at).length);
+       next < size && count < most;) {
+    const MergeBoundaries::Char right(text + next);
     out[count] = next;
     count += can_cut(text + next, left, right);
     next += right.length;
@@ -180,17 +182,17 @@ size_t Bpe::list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t
 void Bpe::encode_in_parts(const Job& job) const {
   const auto [text, size, place, origins] = job.piece;
   const auto encode = [&](uint32_t start, uint32_t end) { encode_part(job, start, end); };
-  uint32_t bounds[kLookUpBatch + 1];
+  uint32_t bounds[kLookupBatch + 1];
   bounds[0] = 0;
   for (uint32_t at = utf8::length(text[0]); bounds[0] < size;) {
-    size_t count = 1 + list_cuts(text, size, at, bounds + 1, kLookUpBatch - 1);
+    size_t count = 1 + list_cuts(text, size, at, bounds + 1, kLookupBatch - 1);
     job.run.tick(at - bounds[0]);
     if (at == size) bounds[count++] = size;
     if (bounds[0] == 0 && emit_whole(job)) return;
     if (bounds[1] - bounds[0] == size) return encode(0, size);
-    if (!job.spans) look_up_all(job.run, text, {bounds, count}, kPartOfPiece, encode);
+    if (!job.spans) cache_lookup_all(job.run, text, {bounds, count}, kPartOfPiece, encode);
     for (size_t index = 1; job.spans && index < count; ++index) {
-      job.look_up_spans({bounds[index - 1], bounds[index]}, kPartOfPiece, encode);
+      job.cache_lookup_spans({bounds[index - 1], bounds[index]}, kPartOfPiece, encode);
     }
     bounds[0] = bounds[count - 1];
   }
@@ -229,7 +231,7 @@ void Bpe::spell(const Job& job, uint32_t start, uint32_t end) const {
     } else if (falls_back(symbol)) {
       for (const uint8_t byte : symbol) emit(fallback_[byte], 1);
     } else if (options_.unknown) {
-      if (unknown_id_ == kNoId) job.refuse(at);
+      if (unknown_id_ == kNoId) job.fail_at(at);
       if (!options_.fuse_unknown) emit_unknown();
       unknown_size += length;
     } else {
@@ -250,9 +252,9 @@ void Bpe::encode_part(const Job& job, uint32_t start, uint32_t end) const {
   const size_t first = ids.size();
   merge_part(job, start, end);
   if (!spells_hidden_) return;
-  const auto given = ids.view().subspan(first);
-  if (std::ranges::none_of(given, [&](uint32_t id) { return is_hidden(id); })) return;
-  const std::vector<uint32_t> merged(given.begin(), given.end());
+  const auto emitted = ids.view().subspan(first);
+  if (std::ranges::none_of(emitted, [&](uint32_t id) { return is_hidden(id); })) return;
+  const std::vector<uint32_t> merged(emitted.begin(), emitted.end());
   std::vector<Span> spans(merged.size(), {start, end});
   ids.truncate(first);
   if (job.spans) {

@@ -26,7 +26,7 @@ class Bpe final : public Model {
   Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> merges, BpeOptions options,
       Hidden hidden);
 
-  bool cuts_pieces() const { return joins_.has_value(); }
+  bool cuts_pieces() const { return boundaries_.has_value(); }
   // The characters after which a piece can be cut if `next` follows. Needs `cuts_pieces()`.
   PlaneSet cuttable_before(char32_t next) const;
   // False promises that neither a symbol nor a merge is this token. Needs `vocabulary().has(id)`.
@@ -48,17 +48,18 @@ class Bpe final : public Model {
   uint32_t char_id(const uint8_t* at) const;
   bool falls_back(std::string_view text) const;
   bool is_known(const uint8_t* at) const;
-  bool can_cut(const uint8_t* at, Joins::Char left, Joins::Char right) const {
-    return !joins_->may_join(at, left, right) && (knows_all_ || (is_known(at - left.length) && is_known(at)));
+  bool can_cut(const uint8_t* at, MergeBoundaries::Char left, MergeBoundaries::Char right) const {
+    return !boundaries_->may_join(at, left, right) &&
+           (knows_all_ || (is_known(at - left.length) && is_known(at)));
   }
   // Lists the cuts from `at` on, which it moves, up to the text's end or until there are `most`.
   size_t list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t* out, size_t most) const;
 
   BpeOptions options_;
   MergeTable merges_;
-  std::optional<Joins> joins_;
+  std::optional<MergeBoundaries> boundaries_;
   std::optional<WholeChars> whole_chars_;
-  Filter whole_tokens_{0};  // By the text that each stands for, if ignoring the merges matters for them.
+  BloomFilter whole_tokens_{0};  // By the text that each stands for, if ignoring the merges matters for them.
   std::array<uint32_t, 256> fallback_;
   std::vector<uint32_t>
       symbol_ids_;  // By byte, or by code point up to the end of the Basic Multilingual Plane.

@@ -34,7 +34,7 @@ TokenEdges edges_of(std::string_view raw) {
 
 }  // namespace
 
-Joins::Joins(std::span<const Merge> merges, const Vocabulary& vocabulary, bool byte_level)
+MergeBoundaries::MergeBoundaries(std::span<const Merge> merges, const Vocabulary& vocabulary, bool byte_level)
     : partial_shapes_(1 << 16), pairs_(merges.size()) {
   std::vector<TokenEdges> edges(vocabulary.id_bound());
   Buffer<uint8_t> raw;

@@ -7,10 +7,10 @@
 
 namespace tokenloom {
 
-class Joins {
+class MergeBoundaries {
  public:
   // In a byte-level vocabulary a token can end or start in the middle of a character.
-  Joins(std::span<const Merge> merges, const Vocabulary& vocabulary, bool byte_level);
+  MergeBoundaries(std::span<const Merge> merges, const Vocabulary& vocabulary, bool byte_level);
 
   // A character's bytes as a number, with the first lowest.
   struct Char {
@@ -40,7 +40,7 @@ class Joins {
   // For the few merges that meet at part of a character, by the bytes on either side of the boundary: bit
   // 4(t - 1) + h - 1 says that a left side ends with t bytes of a character and a right side starts with h.
   std::vector<uint16_t> partial_shapes_;
-  Filter pairs_;
+  BloomFilter pairs_;
 };
 
 }  // namespace tokenloom

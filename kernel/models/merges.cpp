@@ -168,9 +168,9 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
     uint64_t hash;
     Priority* answer;
   };
-  alignas(64) Priority candidates[Backlog::kMostWords * kFew];
-  State states[Backlog::kMostWords];
-  Question questions[2 * Backlog::kMostWords + 1];
+  alignas(64) Priority candidates[WordQueue::kMostWords * kFew];
+  State states[WordQueue::kMostWords];
+  Question questions[2 * WordQueue::kMostWords + 1];
   for (const auto [first, size] : words) {
     for (size_t at = first; at + 1 < first + size; ++at)
       __builtin_prefetch(&bucket_of(hash_of(ids[at], ids[at + 1])));
@@ -220,7 +220,7 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
 
 void MergeTable::merge_many(std::span<uint32_t> symbols, float dropout, Run& run) const {
   const uint32_t count = symbols.size();
-  // A token that spans several symbols has, in the cell of its first, where it ends; in that of its last,
+  // A token that spans several symbols has, in the slot of its first, where it ends; in that of its last,
   // where it starts. One that spans a single symbol points to itself, which is both.
   Buffer<uint32_t> other_end;
   other_end.reset(count);

@@ -9,7 +9,7 @@ void Model::apply(Piece piece, Step step) const {
   if (job.spans) return align(job);
   // A piece that is all but the whole of a cached fragment would only be stored twice.
   if (!run.cache || (run.cached_size && piece.size + 1 >= run.cached_size)) return encode(job);
-  look_up_one(run, piece.text, {0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
+  cache_lookup_one(run, piece.text, {0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
 }
 
 void Model::align(const Job& job) const {
@@ -17,7 +17,7 @@ void Model::align(const Job& job) const {
   Alignment& alignment = *job.run.alignment;
   size_t index = job.run.ids->size();
   job.spans->clear();
-  job.look_up_spans({0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
+  job.cache_lookup_spans({0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
   for (const auto [start, end] : *job.spans) {
     alignment.offsets.push({start_of(piece.origins[start]), end_of(piece.origins[end - 1])});
     alignment.words.push(alignment.word_count);

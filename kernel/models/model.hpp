@@ -24,14 +24,15 @@ struct Job {
     ++run.dropped;
     if (spans) run.alignment->dropped.push_back(position(at));
   }
-  [[noreturn]] void refuse(uint32_t at) const {
+  [[noreturn]] void fail_at(uint32_t at) const {
     throw EncodeFailure{EncodeFailure::kUnknownCharacter, spans ? position(at) : kUnknownPosition};
   }
   uint32_t position(uint32_t at) const { return start_of(piece.origins[at]); }
 
-  // Like `look_up_one`, for ids with their spans. An entry holds the ids and then the spans, a word for each.
+  // Like `cache_lookup_one`, for ids with their spans. An entry holds the ids and then the spans, a word for
+  // each.
   template <typename Encode>
-  void look_up_spans(Span span, uint32_t kind, Encode&& encode) const {
+  void cache_lookup_spans(Span span, uint32_t kind, Encode&& encode) const {
     const uint8_t* const text = piece.text + span.start;
     const uint32_t size = span.end - span.start;
     if (!run.cache || size > CacheKey::kLongest) return encode(span.start, span.end);

@@ -69,7 +69,7 @@ class Unigram final : public Model {
       }
       if (!knows_char && lattice.offer(char_end, so_far + unknown_score_, unknown_id_, char_end - start) &&
           unknown_id_ == kNoId) {
-        job.refuse(start);
+        job.fail_at(start);
       }
       job.run.tick(end - start);
       start = char_end;

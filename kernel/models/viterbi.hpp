@@ -6,7 +6,7 @@
 
 namespace tokenloom {
 
-// The cells of each word hold its bytes, and each of its characters is a token. Leaves ids and kNoId there.
+// The slots of each word hold its bytes, and each of its characters is a token. Leaves ids and kNoId there.
 void find_best_paths(const Trie& trie, const Vocabulary& vocabulary, uint32_t* ids,
                      std::span<const Word> words, Scratch& scratch);
 

@@ -21,7 +21,7 @@ class WordLevel : public Model {
   }
 
   void emit_unknown(const Job& job, uint32_t stuck_at) const {
-    if (unknown_id_ == kNoId) job.refuse(stuck_at);
+    if (unknown_id_ == kNoId) job.fail_at(stuck_at);
     job.emit(unknown_id_, 0, job.piece.size);
   }
 

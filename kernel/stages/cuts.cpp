@@ -100,11 +100,11 @@ void Cuts::apply(Piece piece, Step step) const {
     if (from + kBlock > piece.size) bounds[count++] = piece.size;
     std::span<const uint32_t> pending(bounds, count);
     if (place != Place::kContinued && count > 1) {
-      look_up_one(run, piece.text, {0, bounds[1]}, kind + static_cast<uint32_t>(place), encode);
+      cache_lookup_one(run, piece.text, {0, bounds[1]}, kind + static_cast<uint32_t>(place), encode);
       place = Place::kContinued;
       pending = pending.subspan(1);
     }
-    look_up_all(run, piece.text, pending, kind, encode);
+    cache_lookup_all(run, piece.text, pending, kind, encode);
     bounds[0] = bounds[count - 1];
   }
 }

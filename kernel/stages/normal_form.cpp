@@ -15,7 +15,7 @@ bool is_vowel(char32_t code) { return code - kVowels < kVowelCount; }
 bool is_tail(char32_t code) { return code - (kTails + 1) < kTailCount - 1; }
 
 // A character on its way, with the number of source characters whose place it takes.
-struct Cell {
+struct Unit {
   uint64_t code : 24;
   uint64_t combining_class : 8;
   uint64_t takes : 32;
@@ -25,7 +25,7 @@ class NormalForm {
  public:
   NormalForm(std::shared_ptr<const CharImages> decompositions, SharedLabels classes,
              std::span<const uint32_t> compositions)
-      : decompositions_(std::move(decompositions)), classes_(std::move(classes)), settled_(kPlane / 64) {
+      : decompositions_(std::move(decompositions)), classes_(std::move(classes)), stable_(kPlane / 64) {
     std::bitset<kPlane> is_second;
     for (size_t at = 0; at + 2 < compositions.size(); at += 3) {
       composed_[pair(compositions[at], compositions[at + 1])] = compositions[at + 2];
@@ -35,43 +35,43 @@ class NormalForm {
       return (*classes_)[code] ||
              (composes() && (code >= kPlane || is_second[code] || is_vowel(code) || is_tail(code)));
     };
-    Buffer<uint64_t> cells;
+    Buffer<uint64_t> units;
     for (char32_t code = 0; code < kPlane; ++code) {
       const auto image = (*decompositions_)[code];
-      bool settled = !joins_left(image.empty() ? code : image[0]) && (composes() || !is_syllable(code));
-      if (settled && !image.empty()) {
-        cells.clear();
-        decompose(code, cells);
-        settled = normalize(cells) == 1 && std::bit_cast<Cell>(cells[0]).code == code;
+      bool stable = !joins_left(image.empty() ? code : image[0]) && (composes() || !is_syllable(code));
+      if (stable && !image.empty()) {
+        units.clear();
+        decompose(code, units);
+        stable = normalize(units) == 1 && std::bit_cast<Unit>(units[0]).code == code;
       }
-      settled_[code / 64] |= uint64_t{settled} << code % 64;
+      stable_[code / 64] |= uint64_t{stable} << code % 64;
     }
   }
 
-  // A settled character is its own normal form and does not interact with what precedes it. So only the
+  // A stable character is its own normal form and does not interact with what precedes it. So only the
   // stretches of other characters need work, each with the one character before it.
-  bool may_change(char32_t code) const { return code >= kPlane || !(settled_[code / 64] >> code % 64 & 1); }
+  bool may_change(char32_t code) const { return code >= kPlane || !(stable_[code / 64] >> code % 64 & 1); }
 
   void apply(Piece piece, Step step) const {
-    const auto unsettled = [&](char32_t code) { return code >= 0x80 && may_change(code); };
-    uint32_t at = find_char(piece, 0, unsettled);
+    const auto unstable = [&](char32_t code) { return code >= 0x80 && may_change(code); };
+    uint32_t at = find_char(piece, 0, unstable);
     step.run.tick(at);
     if (at == piece.size) return step.next(piece);
     Rewriter out(piece, step);
-    Buffer<uint64_t>& cells = step.scratch().longs;
-    for (uint32_t done = 0;; at = find_char(piece, done, unsettled)) {
+    Buffer<uint64_t>& units = step.scratch().longs;
+    for (uint32_t done = 0;; at = find_char(piece, done, unstable)) {
       if (done < at && at < piece.size) at -= utf8::decode_before(piece.text + at).length;
       out.copy(done, at);
       if (at == piece.size) return out.finish();
-      cells.clear();
+      units.clear();
       do {
         const auto [code, length] = utf8::decode(piece.text + at);
-        decompose(code, cells);
+        decompose(code, units);
         at += length;
         step.run.tick();
-      } while (at < piece.size && unsettled(utf8::decode(piece.text + at).code));
-      for (const uint64_t bits : cells.view().first(normalize(cells))) {
-        out.put_taking(std::bit_cast<Cell>(bits).code, std::bit_cast<Cell>(bits).takes);
+      } while (at < piece.size && unstable(utf8::decode(piece.text + at).code));
+      for (const uint64_t bits : units.view().first(normalize(units))) {
+        out.put_taking(std::bit_cast<Unit>(bits).code, std::bit_cast<Unit>(bits).takes);
       }
       done = at;
     }
@@ -80,13 +80,13 @@ class NormalForm {
  private:
   static constexpr char32_t kPlane = 0x10000;
   static uint64_t pair(char32_t first, char32_t second) { return uint64_t{first} << 32 | second; }
-  static uint32_t class_of(uint64_t bits) { return std::bit_cast<Cell>(bits).combining_class; }
+  static uint32_t class_of(uint64_t bits) { return std::bit_cast<Unit>(bits).combining_class; }
   bool composes() const { return !composed_.empty(); }
 
-  void decompose(char32_t code, Buffer<uint64_t>& cells) const {
+  void decompose(char32_t code, Buffer<uint64_t>& units) const {
     uint32_t takes = 1;
     const auto push = [&](char32_t part) {
-      cells.push(std::bit_cast<uint64_t>(Cell{part, (*classes_)[part], std::exchange(takes, 0)}));
+      units.push(std::bit_cast<uint64_t>(Unit{part, (*classes_)[part], std::exchange(takes, 0)}));
     };
     if (is_syllable(code)) {
       const char32_t index = code - kSyllables;
@@ -108,28 +108,28 @@ class NormalForm {
     return found == composed_.end() ? 0 : found->second;
   }
 
-  // Puts marks in order and composes, in place. Returns how many cells are left.
-  size_t normalize(Buffer<uint64_t>& cells) const {
-    for (uint64_t* start = cells.begin(); start != cells.end();) {
+  // Puts marks in order and composes, in place. Returns how many units are left.
+  size_t normalize(Buffer<uint64_t>& units) const {
+    for (uint64_t* start = units.begin(); start != units.end();) {
       const std::span marks(
-          start, std::find_if(start + 1, cells.end(), [](uint64_t bits) { return !class_of(bits); }));
+          start, std::find_if(start + 1, units.end(), [](uint64_t bits) { return !class_of(bits); }));
       if (!std::ranges::is_sorted(marks, {}, class_of)) std::ranges::stable_sort(marks, {}, class_of);
       start += marks.size();
     }
-    if (!composes()) return cells.size();
+    if (!composes()) return units.size();
     size_t kept = 0, starter = SIZE_MAX;
-    for (const uint64_t bits : cells) {
-      const Cell cell = std::bit_cast<Cell>(bits);
-      if (starter != SIZE_MAX && (starter + 1 == kept || class_of(cells[kept - 1]) < cell.combining_class)) {
-        const Cell base = std::bit_cast<Cell>(cells[starter]);
-        if (const char32_t composed = compose(base.code, cell.code)) {
-          cells[starter] =
-              std::bit_cast<uint64_t>(Cell{composed, 0, static_cast<uint32_t>(base.takes + cell.takes)});
+    for (const uint64_t bits : units) {
+      const Unit unit = std::bit_cast<Unit>(bits);
+      if (starter != SIZE_MAX && (starter + 1 == kept || class_of(units[kept - 1]) < unit.combining_class)) {
+        const Unit base = std::bit_cast<Unit>(units[starter]);
+        if (const char32_t composed = compose(base.code, unit.code)) {
+          units[starter] =
+              std::bit_cast<uint64_t>(Unit{composed, 0, static_cast<uint32_t>(base.takes + unit.takes)});
           continue;
         }
       }
-      if (!cell.combining_class) starter = kept;
-      cells[kept++] = bits;
+      if (!unit.combining_class) starter = kept;
+      units[kept++] = bits;
     }
     return kept;
   }
@@ -137,7 +137,7 @@ class NormalForm {
   std::shared_ptr<const CharImages> decompositions_;
   SharedLabels classes_;
   std::unordered_map<uint64_t, char32_t> composed_;
-  std::vector<uint64_t> settled_;
+  std::vector<uint64_t> stable_;
 };
 
 }  // namespace

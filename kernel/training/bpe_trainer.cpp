@@ -6,8 +6,9 @@
 
 namespace tokenloom {
 
-Merger::Merger(std::span<const uint32_t> symbols, std::span<const int64_t> bounds,
-               std::span<const int64_t> counts, uint32_t symbol_count, const std::function<void()>& poll)
+BpeTrainer::BpeTrainer(std::span<const uint32_t> symbols, std::span<const int64_t> bounds,
+                       std::span<const int64_t> counts, uint32_t symbol_count,
+                       const std::function<void()>& poll)
     : widths_(symbol_count, 1), before_(symbol_count), after_(symbol_count) {
   pairs_.fill(2, {UINT32_MAX, UINT32_MAX});
   std::unordered_map<uint64_t, uint32_t> known;
@@ -18,42 +19,42 @@ Merger::Merger(std::span<const uint32_t> symbols, std::span<const int64_t> bound
     uint32_t& stored = known[uint64_t{left} << 32 | right];
     return pair = stored = stored ? stored : new_pair(left, right);
   };
-  cells_.room(symbols.size() + 1);
-  cells_.push({kNone, 0});
+  slots_.room(symbols.size() + 1);
+  slots_.push({kNone, 0});
   for (size_t piece = 0; piece < counts.size(); ++piece) {
-    // A count that does not fit in a cell is spread over copies of the piece.
+    // A count that does not fit in a slot is spread over copies of the piece.
     for (uint64_t rest = counts[piece], count; (count = std::min<uint64_t>(rest, UINT32_MAX));
          rest -= count) {
       for (int64_t at = bounds[piece], end = bounds[piece + 1]; at < end; ++at) {
-        if (cells_.size() % (1 << 20) == 0) poll();
-        cells_.push({kNone, static_cast<uint32_t>(count)});
-        if (at + 1 < end) place(pair_of(symbols[at], symbols[at + 1]), cells_.size() - 1);
+        if (slots_.size() % (1 << 20) == 0) poll();
+        slots_.push({kNone, static_cast<uint32_t>(count)});
+        if (at + 1 < end) place(pair_of(symbols[at], symbols[at + 1]), slots_.size() - 1);
       }
     }
   }
   // Each merge at a place makes at most two pairs, and those are numbered in 32 bits too.
-  if (cells_.size() > UINT32_MAX / 3) throw EncodeFailure{EncodeFailure::kTooLong};
+  if (slots_.size() > UINT32_MAX / 3) throw EncodeFailure{EncodeFailure::kTooLong};
   make_lists(2, 0, 0);
-  for (uint32_t at = 0; at < cells_.size(); ++at) {
-    Pair& pair = pairs_[cells_[at].pair];
-    if (cells_[at].pair != kNone) places_[pair.first_place + pair.place_count++] = at;
+  for (uint32_t at = 0; at < slots_.size(); ++at) {
+    Pair& pair = pairs_[slots_[at].pair];
+    if (slots_[at].pair != kNone) places_[pair.first_place + pair.place_count++] = at;
   }
   enqueue(2);
 }
 
-uint32_t Merger::new_pair(uint32_t left, uint32_t right) {
+uint32_t BpeTrainer::new_pair(uint32_t left, uint32_t right) {
   pairs_.push({left, right});
   return pairs_.size() - 1;
 }
 
-void Merger::place(uint32_t pair, uint32_t at) {
-  cells_[at].pair = pair;
-  pairs_[pair].count += cells_[at].value;
+void BpeTrainer::place(uint32_t pair, uint32_t at) {
+  slots_[at].pair = pair;
+  pairs_[pair].count += slots_[at].value;
   ++pairs_[pair].place_count;
 }
 
 // Gives each new pair an empty list of the right size, in the spare stretch while that lasts.
-void Merger::make_lists(uint32_t first_pair, uint64_t spare, uint64_t spare_end) {
+void BpeTrainer::make_lists(uint32_t first_pair, uint64_t spare, uint64_t spare_end) {
   for (Pair& pair : std::span(pairs_.begin() + first_pair, pairs_.end())) {
     const uint32_t size = std::exchange(pair.place_count, 0);
     const bool fits = spare + size <= spare_end;
@@ -62,7 +63,7 @@ void Merger::make_lists(uint32_t first_pair, uint64_t spare, uint64_t spare_end)
   }
 }
 
-void Merger::enqueue(uint32_t first_pair) {
+void BpeTrainer::enqueue(uint32_t first_pair) {
   for (uint32_t index = first_pair; index < pairs_.size(); ++index) {
     Pair& pair = pairs_[index];
     if (pair.count < floor_ || std::exchange(pair.was_queued, true)) continue;
@@ -70,7 +71,7 @@ void Merger::enqueue(uint32_t first_pair) {
   }
 }
 
-std::optional<std::tuple<uint64_t, uint32_t, uint32_t>> Merger::offer() {
+std::optional<std::tuple<uint64_t, uint32_t, uint32_t>> BpeTrainer::offer() {
   for (;;) {
     if (queue_.empty()) {
       if (floor_ == 1) return std::nullopt;
@@ -89,7 +90,7 @@ std::optional<std::tuple<uint64_t, uint32_t, uint32_t>> Merger::offer() {
   }
 }
 
-void Merger::merge() {
+void BpeTrainer::merge() {
   const Pair chosen = pairs_[offered_];
   const uint32_t symbol = widths_.size(), first_new = pairs_.size();
   const uint32_t left_width = widths_[chosen.left], width = left_width + widths_[chosen.right];
@@ -103,13 +104,13 @@ void Merger::merge() {
   const uint32_t* const places = places_.data() + chosen.first_place;
   // Places ascend, so of three equal symbols the first two are joined.
   for (uint32_t index = 0; index < chosen.place_count; ++index) {
-    __builtin_prefetch(&cells_[places[std::min(index + 12, chosen.place_count - 1)]]);
-    const uint32_t at = places[index], count = cells_[at].value;
-    if (cells_[at].pair != offered_) continue;
-    const uint32_t previous = cells_[at - 1].pair == kInside ? cells_[at - 1].value : at - 1;
-    const uint32_t ahead = cells_[previous].pair, behind = cells_[at + left_width].pair;
-    cells_[at].pair = kNone;
-    cells_[at + left_width] = cells_[at + width - 1] = {kInside, at};
+    __builtin_prefetch(&slots_[places[std::min(index + 12, chosen.place_count - 1)]]);
+    const uint32_t at = places[index], count = slots_[at].value;
+    if (slots_[at].pair != offered_) continue;
+    const uint32_t previous = slots_[at - 1].pair == kInside ? slots_[at - 1].value : at - 1;
+    const uint32_t ahead = slots_[previous].pair, behind = slots_[at + left_width].pair;
+    slots_[at].pair = kNone;
+    slots_[at + left_width] = slots_[at + width - 1] = {kInside, at};
     if (ahead != kNone) {
       pairs_[ahead].count -= count;
       renew(before_[pairs_[ahead].left], pairs_[ahead].left, symbol, previous);

@@ -11,11 +11,11 @@
 
 namespace tokenloom {
 
-class Merger {
+class BpeTrainer {
  public:
   // Piece i is symbols[bounds[i]] to symbols[bounds[i + 1]]. `poll` is called now and then, and may throw.
-  Merger(std::span<const uint32_t> symbols, std::span<const int64_t> bounds, std::span<const int64_t> counts,
-         uint32_t symbol_count, const std::function<void()>& poll);
+  BpeTrainer(std::span<const uint32_t> symbols, std::span<const int64_t> bounds,
+             std::span<const int64_t> counts, uint32_t symbol_count, const std::function<void()>& poll);
 
   // The count and the symbols of the commonest pair that was not offered before. Lower symbols win a tie.
   std::optional<std::tuple<uint64_t, uint32_t, uint32_t>> offer();
@@ -33,8 +33,8 @@ class Merger {
     bool was_queued = false;
   };
   // One for each original symbol. Where a symbol starts: the pair that starts there, and the piece's count.
-  // In the last cell of a longer symbol: kInside, and where that symbol starts.
-  struct Cell {
+  // In the last slot of a longer symbol: kInside, and where that symbol starts.
+  struct Slot {
     uint32_t pair, value;
   };
   static constexpr uint32_t kNone = 0, kInside = 1;
@@ -49,11 +49,11 @@ class Merger {
   void make_lists(uint32_t first_pair, uint64_t spare, uint64_t spare_end);
   void enqueue(uint32_t first_pair);
 
-  Buffer<Cell> cells_;
+  Buffer<Slot> slots_;
   Buffer<Pair> pairs_;
   Buffer<uint32_t> places_;
-  Buffer<Cell> fresh_;  // The pairs that the merge in hand has made, each with its place.
-  // By symbol: its cells, and the latest pairs in which it stands before and after a new symbol.
+  Buffer<Slot> fresh_;  // The pairs that the merge in hand has made, each with its place.
+  // By symbol: its slots, and the latest pairs in which it stands before and after a new symbol.
   std::vector<uint32_t> widths_, before_, after_;
   // Most pairs stay rare, so the queue holds only those whose count has reached the floor.
   std::priority_queue<Candidate> queue_;

@@ -18,7 +18,7 @@ std::vector<Trie::Key> keys_of(PackedTexts tokens) {
 // With rest(i) the chance of the text from i on, a path that has reached `start` takes a token with the
 // chance p(token) * rest(end) / rest(start). Only ratios of neighbouring rests are kept, so a long text does
 // not underflow and no logarithm is needed.
-struct Lattice::Walker {
+struct ForwardBackward::Walker {
   struct Edge {
     uint32_t start, end, id;
     double weight;
@@ -58,10 +58,10 @@ struct Lattice::Walker {
   }
 };
 
-Lattice::Lattice(PackedTexts tokens) : trie_(keys_of(tokens)) {}
+ForwardBackward::ForwardBackward(PackedTexts tokens) : trie_(keys_of(tokens)) {}
 
-void Lattice::expect(std::span<const double> chances, PackedTexts pieces, std::span<const int64_t> counts,
-                     size_t threads, std::span<int64_t> uses) const {
+void ForwardBackward::expect(std::span<const double> chances, PackedTexts pieces,
+                             std::span<const int64_t> counts, size_t threads, std::span<int64_t> uses) const {
   constexpr size_t kTask = 64;
   std::atomic<size_t> next = 0;
   std::atomic<bool> lacks_memory = false;
@@ -86,8 +86,8 @@ void Lattice::expect(std::span<const double> chances, PackedTexts pieces, std::s
   if (lacks_memory) throw std::bad_alloc();
 }
 
-void Lattice::split_lengths(std::span<const double> chances, PackedTexts texts,
-                            std::span<double> lengths) const {
+void ForwardBackward::split_lengths(std::span<const double> chances, PackedTexts texts,
+                                    std::span<double> lengths) const {
   Walker walker{trie_, chances};
   for (size_t index = 0; index < texts.size(); ++index) {
     walker.walk(texts[index], texts[index].size() - 1,

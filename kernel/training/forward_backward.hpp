@@ -17,12 +17,12 @@ struct PackedTexts {
 };
 
 // Every character of the texts must be a token.
-class Lattice {
+class ForwardBackward {
  public:
   // Uses are whole multiples of 1 / kUnit, so that their sum is the same in any order.
   static constexpr int64_t kUnit = 1 << 16;
 
-  explicit Lattice(PackedTexts tokens);
+  explicit ForwardBackward(PackedTexts tokens);
 
   // Adds to `uses` how often each token is expected in the pieces.
   void expect(std::span<const double> chances, PackedTexts pieces, std::span<const int64_t> counts,

@@ -224,7 +224,7 @@ class Layout:
     ) -> None: ...
     def measure(self, bounds: Buffer, /) -> memoryview: ...
     def longest(self, kept: Buffer, /) -> int: ...
-    def assemble(
+    def post_process(
         self,
         ids: Buffer,
         bounds: Buffer,
@@ -254,12 +254,12 @@ class Counter(Model):
     def pieces(self) -> tuple[bytes, memoryview, memoryview]:
         """The pieces end to end, their bounds and their counts."""
 
-class Merger:
+class BpeTrainer:
     def __init__(self, symbols: Buffer, bounds: Buffer, counts: Buffer, symbol_count: int, /) -> None: ...
     def offer(self) -> tuple[int, int, int] | None: ...
     def merge(self) -> None: ...
 
-class Lattice:
+class ForwardBackward:
     def __init__(self, tokens: bytes, bounds: Any, /) -> None: ...
     def expect(
         self, chances: Any, pieces: bytes, bounds: Any, counts: Any, threads: int, uses: Any, /

@@ -127,7 +127,7 @@ def test_the_kernel_checks_the_bounds_that_it_is_given(bounds):
     layout = ours("example").encode("")._settings.layout
     ids, kept = np.zeros(3, np.uint32), np.array([1, 0], np.int64)
     with pytest.raises(IndexError):
-        layout.assemble(ids, np.array(bounds, np.int64), kept, 0, False, 0, 0, 0)
+        layout.post_process(ids, np.array(bounds, np.int64), kept, 0, False, 0, 0, 0)
     with pytest.raises(IndexError):
         layout.measure(np.array([*bounds, -5], np.int64))
 

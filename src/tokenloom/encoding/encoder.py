@@ -147,7 +147,7 @@ class Encoder:
         if frame:
             batch._ids, batch._bounds, batch._columns = ids, bounds, _columns_of_framed(settings, ids, bounds)
         else:
-            batch._ids, batch._bounds, batch._columns = _assemble(settings, given, ids, bounds)
+            batch._ids, batch._bounds, batch._columns = _post_process(settings, given, ids, bounds)
         return batch
 
     def run_one(self, settings: Settings, given: Inputs, strict: bool, threads: int | None) -> Encoding:
@@ -231,7 +231,7 @@ def _enough(settings: Settings, given: Inputs) -> int:
     return settings.room + 1
 
 
-def _assemble(
+def _post_process(
     settings: Settings, given: Inputs, ids: memoryview, text_bounds: memoryview
 ) -> tuple[memoryview, memoryview, Columns]:
     if given.starts is not None:
@@ -248,14 +248,14 @@ def _assemble(
 
     def column(field: str) -> memoryview:
         if field != "special_tokens_mask":
-            return settings.layout.assemble(*rows, type_id, _TYPE_IDS if field == "type_ids" else _ATTENTION)[
-                0
-            ]
+            return settings.layout.post_process(
+                *rows, type_id, _TYPE_IDS if field == "type_ids" else _ATTENTION
+            )[0]
         # The mask is the type ids of a template that gives 1 to what is special, and to padding.
         marked = [run._replace(type_id=int(run.is_special)) for run in settings.runs]
-        return layout_of(marked, settings.is_pair, settings.budget).assemble(*rows, 1, _TYPE_IDS)[0]
+        return layout_of(marked, settings.is_pair, settings.budget).post_process(*rows, 1, _TYPE_IDS)[0]
 
-    return *settings.layout.assemble(*rows, type_id, _IDS), column
+    return *settings.layout.post_process(*rows, type_id, _IDS), column
 
 
 def _columns_of_framed(settings: Settings, ids: memoryview, bounds: memoryview) -> Columns:
@@ -266,6 +266,6 @@ def _columns_of_framed(settings: Settings, ids: memoryview, bounds: memoryview) 
 
         assert settings.frame is not None
         text_bounds = np.frombuffer(bounds, np.int64) - np.arange(len(bounds)) * sum(map(len, settings.frame))
-        return _assemble(settings, Inputs(_kernel.Texts(), True), ids, text_bounds.data)[2](field)
+        return _post_process(settings, Inputs(_kernel.Texts(), True), ids, text_bounds.data)[2](field)
 
     return columns

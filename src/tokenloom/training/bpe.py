@@ -108,9 +108,9 @@ def grow(
     return growth
 
 
-def _merger(pieces: Pieces, bpe: models.BPE, symbol_count: int, options: Options) -> _kernel.Merger:
+def _merger(pieces: Pieces, bpe: models.BPE, symbol_count: int, options: Options) -> _kernel.BpeTrainer:
     try:
-        return _kernel.Merger(*encode_pieces(pieces, bpe, options.threads), pieces.counts, symbol_count)
+        return _kernel.BpeTrainer(*encode_pieces(pieces, bpe, options.threads), pieces.counts, symbol_count)
     except _kernel.EncodeFailure:
         raise TokenloomError(
             f"The distinct pieces have {len(pieces.text):,} bytes, and merging takes about 1.4 billion "

@@ -46,7 +46,7 @@ def select(
         encoded = [token.encode() for token in tokens]
         sizes = np.array([len(token) for token in encoded])
         packed = b"".join(encoded), np.concatenate([[0], sizes.cumsum()])
-        lattice = _kernel.Lattice(*packed)
+        lattice = _kernel.ForwardBackward(*packed)
         for _ in range(fits):
             uses = corpus.expected_uses(lattice, chances)
             chances = np.maximum(uses / uses.sum(), _LEAST_CHANCE)
@@ -88,7 +88,9 @@ class _Corpus:
         self._calls = list(pairwise([*starts.tolist(), len(self._counts)]))
         self._text, self._threads = pieces.text, threads
 
-    def expected_uses(self, lattice: _kernel.Lattice, chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    def expected_uses(
+        self, lattice: _kernel.ForwardBackward, chances: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
         uses = np.zeros(len(chances), np.int64)
         for first, end in self._calls:
             bounds, counts = self._bounds[first : end + 1], self._counts[first:end]
