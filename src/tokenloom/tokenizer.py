@@ -78,7 +78,7 @@ class Tokenizer:
                 encoding = Encoding()
                 encoding.ids = ids
                 encoding._settings = settings
-                encoding._given = text  # type: ignore[assignment]
+                encoding._source = text  # type: ignore[assignment]
                 return encoding
         settings = encoder.for_call(settings, replace_invalid, seed)
         return encoder.run_one(settings, inputs.of_one(text, pair, replace_invalid), strict, threads)
@@ -349,25 +349,25 @@ def load(
     pattern, special_tokens: for a .tiktoken file, which has neither. `pattern` is a regular expression in
         tiktoken's dialect, or the name of an encoding such as "cl100k_base".
     """
-    parts = read_files(
+    files = read_files(
         source, config=config, revision=revision, options=options.checked(pattern, special_tokens)
     )
-    load_warnings.warn(parts.warnings, parts.origin)
-    core = Core.from_files(parts)
-    assert parts.spec is not None
+    load_warnings.warn(files.warnings, files.origin)
+    core = Core.from_files(files)
+    assert files.spec is not None
     program = core.program
-    declared = {token.content for token in (*parts.spec.added_tokens, *parts.config.added_tokens)}
+    declared = {token.content for token in (*files.spec.added_tokens, *files.config.added_tokens)}
     new = {
         token: id
         for token, id in program.added.ids.items()
         if token not in declared and program.model.vocabulary.id_of(token) is None
     }
     for message in (
-        apply_config.about_moved_ids(parts.config, program.id_of),
+        apply_config.about_moved_ids(files.config, program.id_of),
         apply_config.about_new_tokens(new),
     ):
         if message:
-            warn(f"{parts.name}: {message}")
+            warn(f"{files.name}: {message}")
     return wrap(core)
 
 

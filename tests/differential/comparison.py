@@ -1,4 +1,4 @@
-"""Runs one case on the oracle and on each tuning of our engine, and lists where they differ."""
+"""Runs one case on the oracle and on each variant of our engine, and lists where they differ."""
 
 import itertools
 import json
@@ -31,7 +31,7 @@ _MOST_TOKENS_LOOKED_UP = 40
 class Difference:
     aspect: str
     optimizations: str
-    given: object
+    inputs: object
     ours: object
     expected: object
 
@@ -41,7 +41,7 @@ class Difference:
             first = next(i for i, (a, b) in enumerate(itertools.zip_longest(ours, expected)) if a != b)
             window = slice(max(first - 3, 0), first + 6)
             ours, expected, place = ours[window], expected[window], f" near {first}"
-        head = f"{self.aspect}{place} ({self.optimizations} tuning) on {self.given!r:.300}"
+        head = f"{self.aspect}{place} ({self.optimizations} variant) on {self.inputs!r:.300}"
         return f"{head}\n  ours:     {ours!r:.600}\n  expected: {expected!r:.600}"
 
 
@@ -64,11 +64,11 @@ def _mismatches(aspect, ours, expected):
 
 class Question(NamedTuple):
     aspect: str
-    given: object
+    inputs: object
     ask: Callable
     """Takes our tokenizer."""
     expected: object
-    depends_on_tuning: bool = True
+    depends_on_variant: bool = True
 
 
 def _encode(tokenizer, call, strict=False):
@@ -176,10 +176,10 @@ def _questions(reference, calls, rows, bulks):
     ]
 
 
-def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(OPTIMIZATIONS)):
+def source_differences(source, calls, rows=(), bulks=(), variants=tuple(OPTIMIZATIONS)):
     reference = attempt(lambda: Reference(source))
     questions = [] if isinstance(reference, Outcome) else _questions(reference, calls, rows, bulks)
-    for name in tunings:
+    for name in variants:
         tokenizer = _ours(lambda name=name: build(source, name))
         if isinstance(tokenizer, TokenloomError):
             # Refusing a file is fair if the oracle cannot encode with it either.
@@ -188,11 +188,11 @@ def source_differences(source, calls, rows=(), bulks=(), tunings=tuple(OPTIMIZAT
             return
         # The oracle's model may build a special token from split text. test_split_text.py covers the guard.
         tokenizer = wrap(core_of(tokenizer).without_guard())
-        for aspect, given, ask, expected, depends_on_tuning in questions:
-            if depends_on_tuning or name == tunings[0]:
+        for aspect, inputs, ask, expected, depends_on_variant in questions:
+            if depends_on_variant or name == variants[0]:
                 answer = _ours(lambda ask=ask, tokenizer=tokenizer: ask(tokenizer))
                 for detail, ours, theirs in _mismatches(aspect, answer, expected):
-                    yield Difference(detail, name, given, ours, theirs)
+                    yield Difference(detail, name, inputs, ours, theirs)
 
 
 def _shows_tokens(expected):
@@ -205,8 +205,8 @@ def build(source, optimizations="default"):
     )
 
 
-def differences(case, tunings=tuple(OPTIMIZATIONS)):
-    return source_differences(json.dumps(case.document), case.calls, case.rows, case.bulks, tunings)
+def differences(case, variants=tuple(OPTIMIZATIONS)):
+    return source_differences(json.dumps(case.document), case.calls, case.rows, case.bulks, variants)
 
 
 def assert_none(found):

@@ -1,4 +1,4 @@
-"""The ways to run one file. They follow the fields of Tuning, so a new switch is tested at once."""
+"""The ways to run one file. They follow the fields of Optimizations, so a new switch is tested at once."""
 
 from msgspec.structs import asdict
 
@@ -19,7 +19,7 @@ OPTIMIZATIONS = {
 }
 
 
-def some_tunings(seed):
+def some_variants(seed):
     """The default and two more, so that consecutive seeds take all in turn."""
     default, *others = OPTIMIZATIONS
     return [default, *(others[(seed + step) % len(others)] for step in (0, 2))]

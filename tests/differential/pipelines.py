@@ -124,7 +124,7 @@ def stopping_early(rng, texts):
 def _bulks(rng, words):
     texts = [draw_text(rng, words, length) for length in (0, 3, 30, 60, 120)]
     bulks = stopping_early(rng, texts)
-    if flip(rng, 0.02):  # Long enough to be shared among threads with the default tuning.
+    if flip(rng, 0.02):  # Long enough to be shared among threads with the default variant.
         block = draw_text(rng, words, 400)
         bulks.append(Bulk([block * (70_000 // len(block.encode()) + 1)]))
     return bulks

@@ -88,16 +88,16 @@ def shrink(case, difference):
 
         return with_item(shorten(getattr(case, name)[0], lambda item: fails(with_item(item))))
 
-    match difference.given:
+    match difference.inputs:
         case Call():
-            name, given, shorten = "calls", difference.given, _shortest_call
+            name, inputs, shorten = "calls", difference.inputs, _shortest_call
         case Bulk():
-            name, given, shorten = "bulks", difference.given, _shortest_bulk
+            name, inputs, shorten = "bulks", difference.inputs, _shortest_bulk
         case (row, _):
-            name, given, shorten = "rows", row, _shortest
+            name, inputs, shorten = "rows", row, _shortest
         case _:
             return case
-    small = dataclasses.replace(Case(case.document, []), **{name: [given]})
+    small = dataclasses.replace(Case(case.document, []), **{name: [inputs]})
     if not fails(small):  # It takes what earlier calls left in the cache.
         return case
     for _ in range(2):
@@ -110,8 +110,8 @@ def shrink(case, difference):
     return with_document({role: value for role, value in small.document.items() if value})
 
 
-def assert_exact(case, tunings):
-    if difference := next(differences(case, tunings), None):
+def assert_exact(case, variants):
+    if difference := next(differences(case, variants), None):
         small = shrink(case, difference)
         shown = next(differences(small, [difference.optimizations]), difference)
         without_charsmaps = re.sub(r"([\w+/]{12})[\w+/=]{200,}", r"\1...", repr(small))

@@ -11,7 +11,7 @@ from tests.differential.crossing import draw_crossed_case
 from tests.differential.dense import draw_character_case, draw_dense_case
 from tests.differential.edges import draw_edge_case
 from tests.differential.mutants import draw_mutant_case
-from tests.differential.optimizations import some_tunings
+from tests.differential.optimizations import some_variants
 from tests.differential.pipelines import draw_case
 from tests.differential.reference import FIELDS, Outcome, Reference, attempt, fields_of
 from tests.differential.shrinking import assert_exact
@@ -25,33 +25,33 @@ def each_seed(count):
 
 @each_seed("200")
 def test_generated_pipeline(seed):
-    assert_exact(draw_case(seed), some_tunings(seed))
+    assert_exact(draw_case(seed), some_variants(seed))
 
 
 @each_seed("200")
 def test_edges_of_the_proofs(seed):
-    assert_exact(draw_edge_case(seed), some_tunings(seed))
+    assert_exact(draw_edge_case(seed), some_variants(seed))
 
 
 @each_seed("100")
 def test_dense_models_on_words_of_every_length(seed):
-    assert_exact(draw_dense_case(seed), some_tunings(seed))
+    assert_exact(draw_dense_case(seed), some_variants(seed))
 
 
 @each_seed("40")
 def test_merges_inside_and_across_characters(seed):
-    assert_exact(draw_character_case(seed), some_tunings(seed))
+    assert_exact(draw_character_case(seed), some_variants(seed))
 
 
 @shared_data.needs_shared
 @each_seed("20")
 def test_real_files_crossed(seed):
-    assert_exact(draw_crossed_case(seed), some_tunings(seed))
+    assert_exact(draw_crossed_case(seed), some_variants(seed))
 
 
 @each_seed("200")
 def test_mutated_file(seed):
-    assert_exact(draw_mutant_case(seed), some_tunings(seed))
+    assert_exact(draw_mutant_case(seed), some_variants(seed))
 
 
 @each_seed("100")

@@ -12,7 +12,7 @@ from tests.differential import documents as write
 from tests.differential.comparison import build
 from tests.differential.dense import draw_character_case, draw_dense_case
 from tests.differential.documents import added, bpe, part
-from tests.differential.optimizations import OPTIMIZATIONS, some_tunings
+from tests.differential.optimizations import OPTIMIZATIONS, some_variants
 
 SPLIT = {"split_special_tokens": True, "add_special_tokens": False}
 SCORED = write.unigram({"[UNK]": 0, "<s>": 0, "<": -5, "s": -5, ">": -5, ">,": -5, ",": -5})
@@ -88,7 +88,7 @@ def test_generated_models_differ_from_the_oracle_only_where_it_gives_a_special_t
     used = [id for id in used if oracle.id_to_token(id) not in write.BYTE_TOKENS]
     special = set(random.Random(seed).sample(used, min(3, len(used))))
     document["added_tokens"] = [added(oracle.id_to_token(id), "special") for id in special]
-    tokenizers = [build(json.dumps(document), optimizations) for optimizations in some_tunings(seed)]
+    tokenizers = [build(json.dumps(document), optimizations) for optimizations in some_variants(seed)]
     for text in texts:
         expected = oracle.encode(text, add_special_tokens=False).ids
         found, *others = (tok.encode(text, **SPLIT) for tok in tokenizers)

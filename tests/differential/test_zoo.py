@@ -1,4 +1,4 @@
-"""Real files. `TOKENLOOM_EXHAUSTIVE=1` takes every tuning and longer slices of the corpora."""
+"""Real files. `TOKENLOOM_EXHAUSTIVE=1` takes every variant and longer slices of the corpora."""
 
 import os
 import random
@@ -27,4 +27,6 @@ def zoo_calls():
 @pytest.mark.parametrize("name", shared_data.zoo_names())
 def test_zoo_file(name):
     source = (shared_data.zoo(name) / "tokenizer.json").read_text(encoding="utf-8")
-    assert_none(source_differences(source, zoo_calls(), tunings=OPTIMIZATIONS if EXHAUSTIVE else ["default"]))
+    assert_none(
+        source_differences(source, zoo_calls(), variants=OPTIMIZATIONS if EXHAUSTIVE else ["default"])
+    )

@@ -39,6 +39,6 @@ def draw_text(rng, words, length):
     gaps = ["", "", " ", " ", " ", " ", " ", "  ", "\n", rng.choice(SPACES)]
     parts = [rng.choice(["", "", rng.choice(gaps)])]
     for _ in range(length):
-        stranger = rng.random() < 0.02
-        parts += [rng.choice(rng.choice(THEMES) if stranger else words), rng.choice(gaps)]
+        off_theme = rng.random() < 0.02
+        parts += [rng.choice(rng.choice(THEMES) if off_theme else words), rng.choice(gaps)]
     return "".join(parts[: len(parts) - rng.randint(0, 1)])

@@ -9,7 +9,7 @@ from tokenloom.patterns import Matcher, compile_pattern
 from tokenloom.patterns.automaton import EMPTY_MATCH, EVENT_BITS, MATCH_ENDS, MATCH_STARTS
 from tokenloom.patterns.fallback import backtracking_finder
 from tokenloom.patterns.parser import parse
-from tokenloom.patterns.resolve import settle
+from tokenloom.patterns.resolve import resolve
 from tokenloom.spec.record import Pattern
 from tokenloom.unicode.charset import EVERYTHING, contains
 
@@ -22,7 +22,7 @@ def compiled(pattern):
 
 def backtracking(pattern):
     return Matcher(
-        None, backtracking_finder(pattern, settle(parse(pattern))), "the test asks for none", EVERYTHING
+        None, backtracking_finder(pattern, resolve(parse(pattern))), "the test asks for none", EVERYTHING
     )
 
 

@@ -15,9 +15,9 @@ class AddedVocabulary(Record, frozen=True):
     ids: dict[str, int]
     """By content as the file spells it."""
     tokens: dict[int, AddedToken]
-    """By the id in use, with the content that is looked for: normalized, if the token says so."""
+    """By the actual id, with the content that is looked for: normalized, if the token says so."""
     contents: dict[int, str]
-    """By the id in use, as the file spells it."""
+    """By the actual id, as the file spells it."""
     special: frozenset[str]
     new_count: int
     """How many are not in the model's vocabulary."""

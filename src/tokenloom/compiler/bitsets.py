@@ -10,29 +10,29 @@ from functools import cache, lru_cache
 
 from tokenloom.unicode import charset, tables
 
-Plane = int
+Bitset = int
 
 _SIZE = 0x10000
-BASIC: Plane = (1 << _SIZE) - 1
-ANY: Plane = BASIC | 1 << _SIZE
-ASCII: Plane = (1 << 0x80) - 1
+BASIC: Bitset = (1 << _SIZE) - 1
+ANY: Bitset = BASIC | 1 << _SIZE
+ASCII: Bitset = (1 << 0x80) - 1
 
 
 @lru_cache(maxsize=256)
-def of_charset(chars: charset.CharSet) -> Plane:
+def of_charset(chars: charset.CharSet) -> Bitset:
     edges = bytearray(_SIZE // 8)
     count = bisect_left(chars, _SIZE)
     for edge in chars[:count]:
         edges[edge >> 3] |= 1 << (edge & 7)
     # Each bit becomes the parity of the edges up to it.
-    plane = int.from_bytes(edges, "little")
+    bitset = int.from_bytes(edges, "little")
     for power in range(16):
-        plane = (plane ^ plane << (1 << power)) & BASIC
+        bitset = (bitset ^ bitset << (1 << power)) & BASIC
     has_the_rest = chars[-1:] == (charset.CODE_POINTS,) and chars[-2] <= _SIZE
-    return plane | has_the_rest << _SIZE
+    return bitset | has_the_rest << _SIZE
 
 
-def of_codes(codes: Iterable[int]) -> Plane:
+def of_codes(codes: Iterable[int]) -> Bitset:
     bits = bytearray(_SIZE // 8)
     for code in codes:
         if code < _SIZE:
@@ -40,11 +40,11 @@ def of_codes(codes: Iterable[int]) -> Plane:
     return from_bytes(bits)
 
 
-def of_chars(chars: Iterable[str]) -> Plane:
+def of_chars(chars: Iterable[str]) -> Bitset:
     return of_codes(map(ord, chars))
 
 
-def of_labels(name: str, test: Callable[[int], bool]) -> Plane:
+def of_labels(name: str, test: Callable[[int], bool]) -> Bitset:
     starts, values = tables.labels(name)
     ends = [*starts[1:], charset.CODE_POINTS]
     spans = ((start, end) for start, end, value in zip(starts, ends, values, strict=True) if test(value))
@@ -52,26 +52,26 @@ def of_labels(name: str, test: Callable[[int], bool]) -> Plane:
 
 
 @cache
-def white_space() -> Plane:
+def white_space() -> Bitset:
     return of_charset(tables.chars("white_space"))
 
 
-def has(plane: Plane, char: str) -> bool:
-    return bool(plane >> min(ord(char), _SIZE) & 1)
+def has(bitset: Bitset, char: str) -> bool:
+    return bool(bitset >> min(ord(char), _SIZE) & 1)
 
 
-def members(plane: Plane) -> Iterator[str]:
+def members(bitset: Bitset) -> Iterator[str]:
     """For small sets."""
-    plane &= BASIC
-    while plane:
-        code = plane.bit_length() - 1
-        plane ^= 1 << code
+    bitset &= BASIC
+    while bitset:
+        code = bitset.bit_length() - 1
+        bitset ^= 1 << code
         yield chr(code)
 
 
-def to_bytes(plane: Plane) -> bytes:
-    return (plane & BASIC).to_bytes(_SIZE // 8, "little")
+def to_bytes(bitset: Bitset) -> bytes:
+    return (bitset & BASIC).to_bytes(_SIZE // 8, "little")
 
 
-def from_bytes(bits: bytes | bytearray) -> Plane:
+def from_bytes(bits: bytes | bytearray) -> Bitset:
     return int.from_bytes(bits, "little")

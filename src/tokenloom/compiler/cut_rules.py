@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from tokenloom import _kernel
 from tokenloom.compiler import bitsets
-from tokenloom.compiler.bitsets import Plane
+from tokenloom.compiler.bitsets import Bitset
 
-_SPACE: Plane = 1 << ord(" ")
+_SPACE: Bitset = 1 << ord(" ")
 
 # Stand-ins for the kinds of character that texts are made of, each repeated by how common it is.
 _COMMON = "aesdnt   \n\n..,,'\"()-_:=T1\téя中中，。กह"
@@ -19,9 +19,9 @@ class Rule(NamedTuple):
     start nothing is added or stripped.
     """
 
-    before: Plane
-    after: Plane
-    then: Plane | None = None
+    before: Bitset
+    after: Bitset
+    then: Bitset | None = None
     """None allows anything, and the end of the text."""
 
 
@@ -32,7 +32,7 @@ def both(first: Rule, second: Rule) -> Rule:
 
 def simplified(rules: Iterable[Rule]) -> list[Rule]:
     """The same cuts in fewer rules. For each character after a cut, one rule has all that may come before."""
-    by_then: dict[Plane | None, list[tuple[Plane, Plane]]] = {}
+    by_then: dict[Bitset | None, list[tuple[Bitset, Bitset]]] = {}
     for before, after, then in rules:
         if before and after and then != 0:
             by_then[then] = _with_rectangle(by_then.get(then, []), before, after)
@@ -40,14 +40,14 @@ def simplified(rules: Iterable[Rule]) -> list[Rule]:
 
 
 def _with_rectangle(
-    columns: list[tuple[Plane, Plane]], before: Plane, after: Plane
-) -> list[tuple[Plane, Plane]]:
+    columns: list[tuple[Bitset, Bitset]], before: Bitset, after: Bitset
+) -> list[tuple[Bitset, Bitset]]:
     parts = []
     for old_before, old_after in columns:
         shared = old_after & after
         after ^= shared
         parts += [(old_before | before, shared), (old_before, old_after ^ shared)]
-    afters: dict[Plane, Plane] = {}
+    afters: dict[Bitset, Bitset] = {}
     for part_before, part_after in [*parts, (before, after)]:
         if part_after:
             afters[part_before] = afters.get(part_before, 0) | part_after

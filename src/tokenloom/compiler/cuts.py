@@ -77,8 +77,8 @@ def _before_step(step: Step, following: Sequence[Step], rules: list[Rule]) -> It
 def _safe_cuts(matcher: Matcher) -> Iterator[tuple[Rule, _Sides]]:
     """The cuts that leave the matches as they are, with which of the two neighbours may be inside one."""
     for before, after, then, sides in safe_cuts(matcher.automaton) if matcher.automaton else ():
-        then_plane = None if then is None else bitsets.of_charset(then)
-        yield Rule(bitsets.of_charset(before), bitsets.of_charset(after), then_plane), sides
+        then_bitset = None if then is None else bitsets.of_charset(then)
+        yield Rule(bitsets.of_charset(before), bitsets.of_charset(after), then_bitset), sides
 
 
 def _before_split(split: steps.Split, rules: list[Rule]) -> Iterator[Rule]:

@@ -59,4 +59,4 @@ class Split(Step, frozen=True):
 class Added(Step, frozen=True):
     stage: _kernel.AddedTokens
     tokens: tuple[AddedToken, ...]
-    """With the ids in use, and the content that is looked for."""
+    """With the actual ids, and the content that is looked for."""

@@ -5,13 +5,13 @@ from functools import cache
 
 from tokenloom import _kernel
 from tokenloom.compiler import bitsets, steps
-from tokenloom.compiler.bitsets import ANY, BASIC, Plane
+from tokenloom.compiler.bitsets import ANY, BASIC, Bitset
 from tokenloom.compiler.cut_rules import Rule
 from tokenloom.unicode import tables
 
 _HANGUL_LEADS = range(0x1100, 0x1113)
 _HANGUL_FOLLOWERS = range(0x1161, 0x11C3)
-_HANGUL_SYLLABLES: Plane = (1 << 0xD7A4) - (1 << 0xAC00)
+_HANGUL_SYLLABLES: Bitset = (1 << 0xD7A4) - (1 << 0xAC00)
 
 # Labels of the `grapheme` table.
 _OTHER, _CR, _LF, _CONTROL, _EXTEND, _JOINER, _PREPEND, _SPACING = 0, 1, 2, 3, 4, 5, 7, 8
@@ -25,10 +25,10 @@ class _Edges:
         self._edges = _kernel.Edges(stage)
         self.single = bitsets.from_bytes(self._edges.single())
 
-    def starting_in(self, chars: Plane) -> Plane:
+    def starting_in(self, chars: Bitset) -> Bitset:
         return bitsets.from_bytes(self._edges.starting_in(bitsets.to_bytes(chars)))
 
-    def ending_in(self, chars: Plane) -> Plane:
+    def ending_in(self, chars: Bitset) -> Bitset:
         return bitsets.from_bytes(self._edges.ending_in(bitsets.to_bytes(chars)))
 
 
@@ -51,7 +51,7 @@ def before_normal_form(form: steps.NormalForm, rules: list[Rule]) -> Iterator[Ru
     anchors = BASIC & ~_joining_left(form.composes)
     separable = decomposed.starting_in(anchors)
 
-    def starting_in(chars: Plane) -> Plane:
+    def starting_in(chars: Bitset) -> Bitset:
         return decomposed.starting_in(anchors & (_with_all_composites(chars) if form.composes else chars))
 
     for before, after, then in rules:
@@ -63,7 +63,7 @@ def before_normal_form(form: steps.NormalForm, rules: list[Rule]) -> Iterator[Ru
 
 
 @cache
-def _joining_left(composes: bool) -> Plane:
+def _joining_left(composes: bool) -> Bitset:
     marks = bitsets.of_labels("combining_class", bool)
     return marks | bitsets.of_codes([*tables.compositions()[1::3], *_HANGUL_FOLLOWERS]) if composes else marks
 
@@ -80,7 +80,7 @@ def _bases() -> dict[int, int]:
     return {composite: base(composite) for composite in firsts if composite < 0x10000}
 
 
-def _with_all_composites(chars: Plane) -> Plane:
+def _with_all_composites(chars: Bitset) -> Bitset:
     bits = bitsets.to_bytes(chars)
     lacking = [base for code, base in _bases().items() if not bits[code >> 3] >> (code & 7) & 1]
     if _HANGUL_SYLLABLES & ~chars:
@@ -122,5 +122,5 @@ def before_charsmap(charsmap: _kernel.Charsmap, rules: list[Rule], has_start: bo
 
 
 @cache
-def _of_kind(*kinds: int) -> Plane:
+def _of_kind(*kinds: int) -> Bitset:
     return bitsets.of_labels("grapheme", lambda label: label & 15 in kinds) & BASIC

@@ -31,13 +31,13 @@ class Stage:
 
     def fork(self) -> Self:
         """A copy of this stage and those after it, which goes on independently."""
-        twin = copy.copy(self)
+        clone = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, Stage):
-                setattr(twin, name, value.fork())
+                setattr(clone, name, value.fork())
             elif isinstance(value, list):
-                setattr(twin, name, value.copy())
-        return twin
+                setattr(clone, name, value.copy())
+        return clone
 
 
 class _Output(Stage):
@@ -66,7 +66,7 @@ class Pipeline:
         self._head.push(token, True, verbatim)
 
     def take(self) -> str:
-        """The text that has been settled since the last call."""
+        """The text that has become final since the last call."""
         parts = self._output.parts
         text = "".join(parts)
         parts.clear()
@@ -132,8 +132,8 @@ class _Substitute(Stage):
         elif self.old:
             between = text.split(self.old)
             text = self.new.join(between)
-            settled = len(text) - unfinished_length(between[-1], self.old)
-            text, self.held = text[:settled], text[settled:]
+            ready = len(text) - unfinished_length(between[-1], self.old)
+            text, self.held = text[:ready], text[ready:]
         else:
             text = "".join(self.new + character for character in text)
         self.following.push(text, ends, verbatim)
@@ -143,7 +143,7 @@ class _Separate(Stage):
     def __init__(self, glue: str | None) -> None:
         self.glue = glue
         self.opening: str | None = None
-        """The start of a token that may still turn out to be glued on. None once that is settled."""
+        """The start of a token that may still turn out to be glued on. None once that is known."""
 
     def push(self, text: str, ends: bool, verbatim: bool) -> None:
         if self.opening is not None:
@@ -228,9 +228,9 @@ class _RegexReplace(Stage):
             seen = max(len(text) - context, 0)
             self.latest = text[seen:]
             if cut := self.step.last_cut(text[:seen]):
-                settled, self.parts = "".join(self.parts) + text[:cut], []
-                self.following.push(self.step.apply(settled, self.before, text[cut:]), False, verbatim)
-                self.before = (self.before + settled)[-context - 1 :]
+                ready, self.parts = "".join(self.parts) + text[:cut], []
+                self.following.push(self.step.apply(ready, self.before, text[cut:]), False, verbatim)
+                self.before = (self.before + ready)[-context - 1 :]
             self.parts.append(text[cut:seen])
 
 
@@ -309,7 +309,7 @@ class _ByteLevel(_Utf8Stage):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[tuple[str, bool]] = []
-        """A token is mapped only if all of it can be, so none of it is settled before its end."""
+        """A token is mapped only if all of it can be, so none of it is final before its end."""
 
     def push(self, text: str, ends: bool, verbatim: bool) -> None:
         if ends and not self.parts:

@@ -83,9 +83,9 @@ class DecodeStream:
         if found:
             self._stopped, self._maybe_stop = True, ""
             return text[: min(found)[1]]
-        settled = len(text) - max((unfinished_length(text, stop) for stop in self._stops), default=0)
-        self._maybe_stop = text[settled:]
-        return text[:settled]
+        ready = len(text) - max((unfinished_length(text, stop) for stop in self._stops), default=0)
+        self._maybe_stop = text[ready:]
+        return text[:ready]
 
 
 def _checked_stops(stop: str | Iterable[str]) -> tuple[str, ...]:

@@ -118,7 +118,7 @@ class Batch(Sequence[Encoding]):
         if self._restored_rows is not None:
             return self._restored_rows[row]
         encoding = Encoding()
-        encoding._settings, encoding._given, encoding._row = self._settings, self._inputs, row
+        encoding._settings, encoding._source, encoding._row = self._settings, self._inputs, row
         encoding._flat = self._ids[self._bounds[row] : self._bounds[row + 1]]
         return encoding
 

@@ -34,22 +34,22 @@ def column_lists(batch: Batch, field: str) -> list[list[Any]]:
     return _kernel.to_lists(flat_column(batch, field), batch._bounds)
 
 
-def _offsets_of_rows(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
-    if settings.frame and given.starts is None:
-        return _offsets_of_texts(settings, given, lengths)
+def _offsets_of_rows(settings: Settings, inputs: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
+    if settings.frame and inputs.starts is None:
+        return _offsets_of_texts(settings, inputs, lengths)
     of_text, of_fixed = offset_readers(settings)
     sides, rows = 1 + settings.is_pair, []
     for row, length in enumerate(lengths):
-        texts = [align(settings, given, sides * row + side) for side in range(sides)]
+        texts = [align(settings, inputs, sides * row + side) for side in range(sides)]
         window = windows.lay_out(settings, list(map(len, texts)), length, with_overflow=False)
         rows.append(column_of(window, texts, of_text, of_fixed))
     return rows
 
 
-def _offsets_of_texts(settings: Settings, given: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
+def _offsets_of_texts(settings: Settings, inputs: Inputs, lengths: Iterable[int]) -> list[list[Span]]:
     """The same for rows of one text, with all that does not depend on the text taken out of the loop."""
     vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
-    align_text, texts = settings.program.engine.align, given.texts
+    align_text, texts = settings.program.engine.align, inputs.texts
     options = settings.split_special_tokens, settings.replace_invalid, settings.seed, settings.plain
 
     @functools.cache
@@ -64,7 +64,7 @@ def _offsets_of_texts(settings: Settings, given: Inputs, lengths: Iterable[int])
         try:
             text = align_text(texts, index, 1, False, *options)
         except _kernel.EncodeFailure as failure:
-            raise error_messages.about_text(failure, settings, given) from None
+            raise error_messages.about_text(failure, settings, inputs) from None
         before, run, after = parts_of(len(text), length)
         row = text.offsets(run.start, run.stop, run.trims, vocabulary, white_space)
         row[:0] = before

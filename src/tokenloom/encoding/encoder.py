@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.compiler import Program
-from tokenloom.encoding import error_messages, inputs, windows
+from tokenloom.encoding import error_messages, windows
 from tokenloom.encoding.batch import Batch, Columns
 from tokenloom.encoding.encoding import Encoding, align
 from tokenloom.encoding.guard import guarded
-from tokenloom.encoding.inputs import Inputs
+from tokenloom.encoding.inputs import Inputs, of_one
 from tokenloom.encoding.joined import Joined
 from tokenloom.encoding.settings import (
     PaddingOption,
@@ -25,8 +25,8 @@ from tokenloom.encoding.settings import (
     check_padding,
     check_truncation,
     layout_of,
+    make_settings,
     padded_length,
-    settle,
 )
 from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import EncodeError, Hint, TokenloomWarning, warn
@@ -107,7 +107,7 @@ class Encoder:
             pass
         flags = is_pair, bool(add_special_tokens), bool(split_special_tokens)
         program = self.guarded_program if split_special_tokens else self._program
-        settings = settle(program, *flags, self._truncation(truncation), self._padding(padding))
+        settings = make_settings(program, *flags, self._truncation(truncation), self._padding(padding))
         short = None
         if settings.frame and settings.padding is None and not self._program.model.is_random:
             short = _kernel.ShortEncoder(program.engine, *settings.frame, flags[2], settings.room)
@@ -118,28 +118,28 @@ class Encoder:
             self._prepared[key] = prepared
         return prepared
 
-    def run(self, settings: Settings, given: Inputs, strict: bool, threads: int | None) -> Batch:
-        is_bare = settings.truncation is None and settings.padding is None and given.starts is None
+    def run(self, settings: Settings, inputs: Inputs, strict: bool, threads: int | None) -> Batch:
+        is_bare = settings.truncation is None and settings.padding is None and inputs.starts is None
         frame = settings.frame if is_bare else None
         from_end = settings.truncation is not None and settings.truncation.direction == "left"
         options = settings.split_special_tokens, settings.replace_invalid, settings.seed
         before, after = frame or ((), ())
         try:
             ids, bounds, dropped, first_dropping = settings.program.engine.encode(
-                given.texts,
+                inputs.texts,
                 *options,
                 before,
                 after,
-                _enough(settings, given),
+                _enough(settings, inputs),
                 from_end,
                 thread_count(threads),
             )
         except _kernel.EncodeFailure as failure:
-            raise error_messages.about_text(failure, settings, given) from None
+            raise error_messages.about_text(failure, settings, inputs) from None
         if dropped:
-            self._report_dropped(dropped, first_dropping, settings, given, strict)
+            self._report_dropped(dropped, first_dropping, settings, inputs, strict)
         batch = Batch()
-        batch.dropped, batch._settings, batch._inputs = dropped, settings, given
+        batch.dropped, batch._settings, batch._inputs = dropped, settings, inputs
         pad_token = settings.padding or self._pad_token
         batch._pad_token = (
             (pad_token.id, pad_token.type_id, pad_token.direction) if pad_token else (0, 0, "right")
@@ -147,12 +147,12 @@ class Encoder:
         if frame:
             batch._ids, batch._bounds, batch._columns = ids, bounds, _columns_of_framed(settings, ids, bounds)
         else:
-            batch._ids, batch._bounds, batch._columns = _post_process(settings, given, ids, bounds)
+            batch._ids, batch._bounds, batch._columns = _post_process(settings, inputs, ids, bounds)
         return batch
 
-    def run_one(self, settings: Settings, given: Inputs, strict: bool, threads: int | None) -> Encoding:
+    def run_one(self, settings: Settings, inputs: Inputs, strict: bool, threads: int | None) -> Encoding:
         """`run` for one text or pair."""
-        return self.run(settings, given, strict, threads)._encoding(0)
+        return self.run(settings, inputs, strict, threads)._encoding(0)
 
     def run_aligned(
         self, settings: Settings, text: str, plain: "array[int]", strict: bool, cuts: Sequence[int] = ()
@@ -160,19 +160,19 @@ class Encoder:
         """One text with its offsets at once. `plain` has the starts and ends of stretches of characters, in
         ascending order, in which special tokens are only text. No token spans any of `cuts`."""
         settings = replace(settings, plain=plain.tobytes())
-        given = inputs.of_one(text, None, settings.replace_invalid)
-        aligned = align(settings, given, 0)
+        inputs = of_one(text, None, settings.replace_invalid)
+        aligned = align(settings, inputs, 0)
         if aligned.first_dropped is not None:
-            self._report_dropped(1, 0, settings, given, strict)
+            self._report_dropped(1, 0, settings, inputs, strict)
         if cuts:
             aligned = typing.cast("_kernel.Aligned", Joined(settings, text, plain, cuts))
         try:
             length = windows.lay_out(settings, [len(aligned)], 0, with_overflow=False).length
         except _kernel.EncodeFailure as failure:
-            raise error_messages.about_lengths(failure, settings, given) from None
+            raise error_messages.about_lengths(failure, settings, inputs) from None
         window = windows.lay_out(settings, [len(aligned)], length, with_overflow=False)
         encoding = Encoding()
-        vars(encoding).update(_settings=settings, _given=given, _texts=[aligned], _window=window)
+        vars(encoding).update(_settings=settings, _source=inputs, _texts=[aligned], _window=window)
         return encoding
 
     def for_call(self, settings: Settings, replace_invalid: bool, seed: int | None) -> Settings:
@@ -210,20 +210,20 @@ class Encoder:
         return replace(pad_token, length=asked.length, multiple_of=asked.multiple_of, direction=direction)
 
     def _report_dropped(
-        self, count: int, index: int, settings: Settings, given: Inputs, strict: bool
+        self, count: int, index: int, settings: Settings, inputs: Inputs, strict: bool
     ) -> None:
         if strict or not self.warned_of_drops:
-            message = error_messages.about_dropped(count, index, settings, given, strict)
+            message = error_messages.about_dropped(count, index, settings, inputs, strict)
             if isinstance(message, EncodeError):
                 raise message
             self.warned_of_drops = True
             warn(message)
 
 
-def _enough(settings: Settings, given: Inputs) -> int:
-    """How many ids of each text settle what truncation keeps. One more than fits shows an excess."""
+def _enough(settings: Settings, inputs: Inputs) -> int:
+    """How many ids of each text decide what truncation keeps. One more than fits shows an excess."""
     truncation = settings.truncation
-    if truncation is None or given.starts is not None:
+    if truncation is None or inputs.starts is not None:
         return _kernel.UNLIMITED
     # An odd token goes to the longer text, and only reading both to the end tells which that is.
     if settings.is_pair and truncation.strategy == "longest_first" and settings.room % 2:
@@ -232,14 +232,14 @@ def _enough(settings: Settings, given: Inputs) -> int:
 
 
 def _post_process(
-    settings: Settings, given: Inputs, ids: memoryview, text_bounds: memoryview
+    settings: Settings, inputs: Inputs, ids: memoryview, text_bounds: memoryview
 ) -> tuple[memoryview, memoryview, Columns]:
-    if given.starts is not None:
-        text_bounds = memoryview(array("q", map(text_bounds.__getitem__, given.starts)))
+    if inputs.starts is not None:
+        text_bounds = memoryview(array("q", map(text_bounds.__getitem__, inputs.starts)))
     try:
         kept = settings.layout.measure(text_bounds)
     except _kernel.EncodeFailure as failure:
-        raise error_messages.about_lengths(failure, settings, given) from None
+        raise error_messages.about_lengths(failure, settings, inputs) from None
     length, at_start, id, type_id = 0, False, 0, 0
     if (padding := settings.padding) is not None:
         length = padded_length(padding, settings.layout.longest(kept))

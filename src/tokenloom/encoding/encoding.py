@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tokenloom import _kernel
 from tokenloom.compiler import tables
 from tokenloom.compiler.post_processors import Run, Span, Window
-from tokenloom.encoding import error_messages, inputs, windows
-from tokenloom.encoding.inputs import Inputs
+from tokenloom.encoding import error_messages, windows
+from tokenloom.encoding.inputs import Inputs, of_one
 from tokenloom.encoding.settings import Settings
 from tokenloom.errors import TokenloomError
 from tokenloom.lazy import lazy
@@ -32,7 +32,7 @@ class Encoding:
     """The tokens of a text or a pair. Fields are named as in `tokenizers`, and computed on first use."""
 
     _settings: Settings
-    _given: Inputs | str | bytes
+    _source: Inputs | str | bytes
     _row = 0
     _flat: memoryview | None = None
 
@@ -184,7 +184,7 @@ class Encoding:
 
     @lazy
     def _inputs(self) -> Inputs:
-        return self._given if isinstance(self._given, Inputs) else inputs.of_one(self._given)
+        return self._source if isinstance(self._source, Inputs) else of_one(self._source)
 
     @lazy
     def _char_starts(self) -> "dict[int, NDArray[Any] | None]":
@@ -224,7 +224,7 @@ class Encoding:
 
     def _other_window(self, window: Window) -> "Encoding":
         other = type(self)()
-        other._settings, other._given, other._row = self._settings, self._inputs, self._row
+        other._settings, other._source, other._row = self._settings, self._inputs, self._row
         vars(other).update(
             _texts=self._texts, _char_starts=self._char_starts, _window=window, _overflow=window.overflow
         )
@@ -289,16 +289,16 @@ def for_notebook(rows: Sequence[Encoding]) -> str | None:
     )
 
 
-def align(settings: Settings, given: Inputs, sequence: int) -> _kernel.Aligned:
+def align(settings: Settings, inputs: Inputs, sequence: int) -> _kernel.Aligned:
     """Encodes one sequence with the origin of each token."""
-    place = given.place_of(sequence)
+    place = inputs.place_of(sequence)
     options = settings.split_special_tokens, settings.replace_invalid, settings.seed, settings.plain
     try:
         return settings.program.engine.align(
-            given.texts, place.start, len(place), sequence in given.split, *options
+            inputs.texts, place.start, len(place), sequence in inputs.split, *options
         )
     except _kernel.EncodeFailure as failure:
-        raise error_messages.about_text(failure, settings, given) from None
+        raise error_messages.about_text(failure, settings, inputs) from None
 
 
 def offset_readers(

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from tokenloom import _kernel
-from tokenloom.encoding import inputs
 from tokenloom.encoding.encoding import align
+from tokenloom.encoding.inputs import of_one
 from tokenloom.encoding.settings import Settings
 
 
@@ -23,8 +23,8 @@ class Joined:
             first, stop = bisect_right(plain, start), bisect_left(plain, end)
             near = plain[first - first % 2 : stop + stop % 2]
             own = array("I", (min(max(at, start), end) - start for at in near))
-            given = inputs.of_one(text[start:end], None, settings.replace_invalid)
-            parts.append(align(replace(settings, plain=own.tobytes()), given, 0))
+            inputs = of_one(text[start:end], None, settings.replace_invalid)
+            parts.append(align(replace(settings, plain=own.tobytes()), inputs, 0))
         counts = (max(part.words(0, len(part)), default=-1) + 1 for part in parts)
         self._first_words = list(itertools.accumulate(counts, initial=0))
         self._first_tokens = list(itertools.accumulate(map(len, parts), initial=0))

@@ -1,4 +1,4 @@
-"""The options of a call, checked and settled against the file."""
+"""The options of a call, checked and resolved against the file."""
 
 import operator
 from collections.abc import Iterable
@@ -46,7 +46,7 @@ class Settings(Record, frozen=True):
     """Pairs of 32-bit character offsets, ascending, between which special tokens are only text."""
 
 
-def settle(
+def make_settings(
     program: Program,
     is_pair: bool,
     add_special_tokens: bool,
@@ -61,7 +61,7 @@ def settle(
         room = _room(
             truncation, post_processors.reserved_count(processors, is_pair) if add_special_tokens else 0
         )
-        # A stride that the file stores is a fault only for a text that needs truncating, as in the reference.
+        # A stride that the file stores is wrong only for a text that needs truncating, as in the reference.
         if truncation is not program.spec.truncation:
             _check_stride(
                 truncation, post_processors.reserved_count(processors, False) if add_special_tokens else 0

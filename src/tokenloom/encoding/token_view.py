@@ -25,11 +25,11 @@ _LONGEST_EXCERPT = 200
 class AlignedText:
     """One side of a row, which may be a list of words."""
 
-    def __init__(self, given: Inputs, sequence: int, aligned: _kernel.Aligned) -> None:
+    def __init__(self, inputs: Inputs, sequence: int, aligned: _kernel.Aligned) -> None:
         self.aligned = aligned
-        self.words = [_as_valid_text(given.texts[index]) for index in given.place_of(sequence)]
+        self.words = [_as_valid_text(inputs.texts[index]) for index in inputs.place_of(sequence)]
         self.length = sum(map(len, self.words))
-        self.is_split = sequence in given.split
+        self.is_split = sequence in inputs.split
         self.dropped = aligned.dropped if self.is_split else sorted(set(aligned.dropped))
 
 
@@ -46,16 +46,16 @@ class AlignedRow(NamedTuple):
 def panel(row: AlignedRow, title: str, stages: bool, limit: int) -> Panel:
     """`limit` is the most boxes that it shows."""
     texts, notes, length = row.texts, list(row.notes), sum(run.length for run in row.window.runs)
-    cells = list(itertools.islice(_cells(row), limit))
+    boxes = list(itertools.islice(_boxes(row), limit))
     facts = [counted(length, "token"), counted(sum(text.length for text in texts), "character")]
     if dropped := sum(len(text.dropped) for text in texts):
         facts.append(f"{dropped:,} dropped")
     if row.assistant_mask is not None:
         facts.append(f"{sum(row.assistant_mask):,} in the assistant mask (underlined)")
-    if hidden := length - sum(cell.id is not None for cell in cells):
+    if hidden := length - sum(box.id is not None for box in boxes):
         notes.append(f"… and {counted(hidden, 'more token')}")
     staged = tuple(_stages(row.settings, texts[0].words[0], limit)) if stages else ()
-    return Panel(title, ", ".join(facts), cells, staged, tuple(notes))
+    return Panel(title, ", ".join(facts), boxes, staged, tuple(notes))
 
 
 def _as_valid_text(text: str | bytes) -> str:
@@ -64,20 +64,20 @@ def _as_valid_text(text: str | bytes) -> str:
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
-def _cells(row: AlignedRow) -> Iterator[TokenBox]:
+def _boxes(row: AlignedRow) -> Iterator[TokenBox]:
     program, texts, mask = row.settings.program, row.texts, row.assistant_mask
     flags = iter(mask or ())
     for run in row.window.runs:
         if run.text is None:
             fixed = zip(run.ids, run.tokens, strict=False)
-            cells: Iterator[TokenBox] = (
+            boxes: Iterator[TokenBox] = (
                 TokenBox("special", token, None, id, token)
                 for id, token in itertools.islice(itertools.cycle(fixed), run.length)
             )
         else:
-            cells = _with_gaps(program, run, texts[run.text])
-        for cell in cells:
-            yield cell if mask is None or cell.id is None else replace(cell, is_trained=bool(next(flags)))
+            boxes = _with_gaps(program, run, texts[run.text])
+        for box in boxes:
+            yield box if mask is None or box.id is None else replace(box, is_trained=bool(next(flags)))
 
 
 def _with_gaps(program: Program, run: Run, text: AlignedText) -> Iterator[TokenBox]:
@@ -87,13 +87,13 @@ def _with_gaps(program: Program, run: Run, text: AlignedText) -> Iterator[TokenB
         return
     # What truncation cut off is not a gap.
     covered, told = (None if run.start else 0), 0
-    for cell in _tokens(program, run, text):
-        assert cell.span is not None
-        start, end = cell.span
+    for box in _tokens(program, run, text):
+        assert box.span is not None
+        start, end = box.span
         covered = start if covered is None else covered
         if start > covered:
             yield from _lost(text, max(told, covered), start, only_dropped=False)
-        yield cell
+        yield box
         # A merge can join the neighbours of a dropped character, and a character can lose only some bytes.
         yield from _lost(text, max(told, start), end, only_dropped=True)
         covered = told = max(covered, end)
@@ -152,12 +152,12 @@ def _stages(settings: Settings, text: str, limit: int) -> Iterator[Stage]:
     for step in program.steps:
         stages.append(step.stage)
         pieces, added = _kernel.pieces_and_added(stages, text, settings.split_special_tokens, settings.plain)
-        cells = [TokenBox("piece", piece, (start, end)) for piece, start, end in pieces]
+        boxes = [TokenBox("piece", piece, (start, end)) for piece, start, end in pieces]
         for id, start, end in added:
             token = program.added.contents[id]
-            cells.append(TokenBox(_kind_of(program, id), token, (start, end), id, token))
-        cells.sort(key=lambda cell: cell.span or (0, 0))
-        is_same = [(c.kind, c.text) for c in cells] == [(c.kind, c.text) for c in before]
-        more = f" (the first {limit:,} pieces)" if len(cells) > limit and not is_same else ""
-        yield Stage(step.description + more, None if is_same else cells[:limit])
-        before = cells
+            boxes.append(TokenBox(_kind_of(program, id), token, (start, end), id, token))
+        boxes.sort(key=lambda box: box.span or (0, 0))
+        is_same = [(c.kind, c.text) for c in boxes] == [(c.kind, c.text) for c in before]
+        more = f" (the first {limit:,} pieces)" if len(boxes) > limit and not is_same else ""
+        yield Stage(step.description + more, None if is_same else boxes[:limit])
+        before = boxes

@@ -17,7 +17,7 @@ _known: dict[tuple[object, ...], Window] = {}
 
 def lay_out(settings: Settings, lengths: Sequence[int], row_length: int, *, with_overflow: bool) -> Window:
     """`row_length` is that of the finished row, which padding to a batch's longest has already reached."""
-    # Each settling of options makes a layout of its own, which here stands for them all.
+    # Each set of options makes a layout of its own, which here stands for them all.
     key = (settings.layout, row_length, with_overflow, *lengths)
     if (window := _known.get(key)) is None:
         window = _lay_out(settings, lengths, row_length, with_overflow)

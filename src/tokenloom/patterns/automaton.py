@@ -1,6 +1,6 @@
 """The tables that the kernel runs to find a pattern's matches.
 
-Matching is three sweeps over a text of n characters, with no backtracking. Position n has the extra class
+Matching is three passes over a text of n characters, with no backtracking. Position n has the extra class
 `class_count`, the end of the text.
 
     1. left to right, for i in 0..n:   symbol[i], past = behind[past][class[i]]        past starts as 0

@@ -4,13 +4,13 @@ import math
 
 from tokenloom.patterns import tree
 from tokenloom.patterns.parser import parse
-from tokenloom.patterns.resolve import settle
+from tokenloom.patterns.resolve import resolve
 from tokenloom.spec.record import Pattern
 
 
 def context_length(pattern: Pattern) -> int | None:
     """At most so many characters on either side of a match bear on it. None if there is no bound."""
-    length = _outside(settle(parse(pattern.text))) if pattern.is_regex else 0
+    length = _outside(resolve(parse(pattern.text))) if pattern.is_regex else 0
     return None if length == math.inf else int(length)
 
 

@@ -1,4 +1,4 @@
-"""The table of each of the three sweeps, made from the graph of steps. `automaton.py` says how they run."""
+"""The table of each of the three passes, made from the graph of steps. `automaton.py` says how they run."""
 
 from collections.abc import Callable
 from operator import itemgetter
@@ -197,7 +197,7 @@ def _walk(futures: list[tuple[int, ...]], budget: Budget) -> Moves:
     restart = [(target, MATCH_ENDS | events & MATCH_STARTS) for target, events in search]
     for entry in entries:
         budget.spend(_STATE_COST + len(futures))
-        # The walk never stands at an entry that fails, so those cells may say what the accepting ones say.
+        # The walk never stands at an entry that fails, so those entries may say what the accepting ones say.
         rows.append(
             [
                 (state(future[entry]), 0) if future[entry] >= _GOES_ON else move

@@ -9,7 +9,7 @@ from tokenloom.patterns.automaton import Automaton
 from tokenloom.patterns.budget import Budget, NoAutomatonError
 from tokenloom.patterns.cursor import too_large
 from tokenloom.patterns.dfa import build_tables
-from tokenloom.patterns.minimize import pack
+from tokenloom.patterns.minimize import minimize
 from tokenloom.patterns.nfa import build_nfa
 from tokenloom.patterns.tree import Chars, Choice, Node, Repeat, Text
 from tokenloom.spec.record import Pattern, Record
@@ -58,9 +58,9 @@ def for_kernel(matcher: Matcher) -> _kernel.Matcher:
 def _read(regex: str) -> Node:
     # Many files have no regular expression, and importing the parser takes longer than building their tables.
     from tokenloom.patterns.parser import parse
-    from tokenloom.patterns.resolve import settle
+    from tokenloom.patterns.resolve import resolve
 
-    return settle(parse(regex))
+    return resolve(parse(regex))
 
 
 def _with_automaton(root: Node) -> Matcher:
@@ -68,7 +68,7 @@ def _with_automaton(root: Node) -> Matcher:
     nfa = build_nfa(root, budget)
     budget.spend(sum(map(len, nfa.sets)) * (len(nfa.sets) // 512))
     alphabet = partition(nfa.sets)
-    automaton = pack(alphabet, build_tables(nfa, alphabet.memberships, budget))
+    automaton = minimize(alphabet, build_tables(nfa, alphabet.memberships, budget))
     taken = sum(1 << index for index in nfa.taken)
     is_touched = [bool(sets & taken) for sets in alphabet.memberships]
     return Matcher(automaton, None, None, chars_of(alphabet.range_starts, alphabet.range_classes, is_touched))

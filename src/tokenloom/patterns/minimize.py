@@ -14,15 +14,15 @@ _MINIMISING_STEPS = 400_000
 _Item = TypeVar("_Item")
 
 
-def pack(alphabet: Alphabet, tables: Tables) -> Automaton:
-    walk = _minimise(tables.walk)
+def minimize(alphabet: Alphabet, tables: Tables) -> Automaton:
+    walk = _merge_states(tables.walk)
     futures = _refine(_number(zip(*walk, strict=True)), tables.ahead)
     walk = [_one_of_each(row, futures) for row in walk]
     ahead = [[futures[future] for future in row] for row in _one_of_each(tables.ahead, futures)]
 
     symbols = _number(zip(*ahead, strict=True))
     ahead = [_one_of_each(row, symbols) for row in ahead]
-    behind = _minimise([[(past, symbols[symbol]) for past, symbol in row] for row in tables.behind])
+    behind = _merge_states([[(past, symbols[symbol]) for past, symbol in row] for row in tables.behind])
 
     classes = _number([*zip(*behind, strict=True)][:-1])
     behind = [[*_one_of_each(row[:-1], classes), row[-1]] for row in behind]
@@ -65,7 +65,7 @@ def _refine(blocks: list[int], targets: list[list[int]]) -> list[int]:
     return list(range(len(blocks)))
 
 
-def _minimise(moves: Moves) -> Moves:
+def _merge_states(moves: Moves) -> Moves:
     outputs = _number(tuple([output for _, output in row]) for row in moves)
     blocks = _refine(outputs, [[target for target, _ in row] for row in moves])
     return [[(blocks[target], output) for target, output in row] for row in _one_of_each(moves, blocks)]

@@ -1,4 +1,4 @@
-"""From a settled tree to a graph of steps, in which a fork prefers its first branch.
+"""From a resolved tree to a graph of steps, in which a fork prefers its first branch.
 
 Only `TAKE` moves on in the text. The other steps form no cycle, and each comes after those that it leads to,
 so one pass over them tells what happens at a position.

@@ -1,7 +1,7 @@
 """From the tree as it was written to the tree that runs, with the checks that need the whole pattern.
 
-A settled tree has no `Group`, no `Text` that ignores case, no `Call` but for recursion, and repeats that know
-whether they are unrolled.
+A resolved tree has no `Group`, no `Text` that ignores case, no `Call` but for recursion, and repeats
+that know whether they are unrolled.
 """
 
 from itertools import groupby
@@ -48,25 +48,25 @@ class _Place(NamedTuple):
     called: tuple[int, ...] = ()
 
 
-def settle(parsed: Parsed) -> Node:
-    settler = _Settler(parsed)
-    root = settler.settle(parsed.root, _Place(called=(0,)))
+def resolve(parsed: Parsed) -> Node:
+    resolver = _Resolver(parsed)
+    root = resolver.resolve(parsed.root, _Place(called=(0,)))
     if _skips_matches(root):
         what = (
             "a test such as \\b or a look-around before an opening .* or .+ (a class such as [^\\n]* is fine)"
         )
         raise unsupported(parsed.pattern, 0, what)
-    if not settler.recursive:
+    if not resolver.recursive:
         return root
     groups: dict[int, Node] = {}
-    while missing := sorted(settler.recursive.keys() - groups.keys()):
-        groups[missing[0]] = settler.settle(settler.group(missing[0]), _Place(called=(0, missing[0])))
+    while missing := sorted(resolver.recursive.keys() - groups.keys()):
+        groups[missing[0]] = resolver.resolve(resolver.group(missing[0]), _Place(called=(0, missing[0])))
     if (endless := endless_group(groups)) is not None:
-        raise invalid(parsed.pattern, settler.recursive[endless].position, "this recursion never ends")
+        raise invalid(parsed.pattern, resolver.recursive[endless].position, "this recursion never ends")
     return Recursive(root, tuple(Capture(body, number) for number, body in groups.items()))
 
 
-class _Settler:
+class _Resolver:
     def __init__(self, parsed: Parsed) -> None:
         self.parsed = parsed
         nodes = descendants(parsed.root)
@@ -87,7 +87,7 @@ class _Settler:
     def group(self, number: int) -> Node:
         return self.parsed.groups[number] if number else self.parsed.root
 
-    def settle(self, node: Node, place: _Place) -> Node:
+    def resolve(self, node: Node, place: _Place) -> Node:
         self.node_count += 1
         if place.height > limits.MAX_PATTERN_HEIGHT:
             raise too_large(
@@ -100,25 +100,25 @@ class _Settler:
             case Text(text, True):
                 return fold_text(text, keep_length=place.behind)
             case Sequence(items):
-                settled = [self.settle(item, inside) for item in _join_texts(items)]
-                return sequence(*(part for item in settled for part in _items(item)))
+                resolved = [self.resolve(item, inside) for item in _join_texts(items)]
+                return sequence(*(part for item in resolved for part in _items(item)))
             case Choice(alternatives):
-                return Choice(tuple([self.settle(alternative, inside) for alternative in alternatives]))
+                return Choice(tuple([self.resolve(alternative, inside) for alternative in alternatives]))
             case Repeat():
                 return self._repeat(node, inside)
             case Atomic(body):
-                return Atomic(self.settle(body, inside))
+                return Atomic(self.resolve(body, inside))
             case Look():
                 return self._look(node, inside)
             case Capture(body, number) if self._captures(number):
-                return Capture(self.settle(body, inside), number)
+                return Capture(self.resolve(body, inside), number)
             case Group(body) | Capture(body):
-                return self.settle(body, inside)
+                return self.resolve(body, inside)
             case Call():
                 number = self._called(node, place)
                 if number in place.called:
                     return self.recursive.setdefault(number, Call(number, node.position))
-                return self.settle(self.group(number), inside._replace(called=(*place.called, number)))
+                return self.resolve(self.group(number), inside._replace(called=(*place.called, number)))
             case Reference(is_inside_group=True):
                 return Chars(NOTHING)
         return node
@@ -136,7 +136,7 @@ class _Settler:
         return numbers[0]
 
     def _repeat(self, written: Repeat, inside: _Place) -> Node:
-        body = self.settle(written.body, inside)
+        body = self.resolve(written.body, inside)
         repeat = Repeat(body, written.least, written.most, written.greedy)
         if isinstance(written.body, Capture) and isinstance(body, Repeat):
             merged = merge_nested(repeat)
@@ -160,7 +160,7 @@ class _Settler:
         return may_be_empty(node)
 
     def _look(self, look: Look, inside: _Place) -> Node:
-        body = self.settle(look.body, inside._replace(behind=inside.behind or look.behind))
+        body = self.resolve(look.body, inside._replace(behind=inside.behind or look.behind))
         for node in descendants(body):
             if isinstance(node, Keep):
                 raise self._unsupported(node.position, "\\K inside a look-around")

@@ -79,13 +79,13 @@ class Keep(Record, frozen=True):
 
 
 class Group(Record, frozen=True):
-    """Brackets that keep strings and repeats from merging across them. `settle` removes them."""
+    """Brackets that keep strings and repeats from merging across them. `resolve` removes them."""
 
     body: "Node"
 
 
 class Call(Record, frozen=True):
-    """`\\g<name>`. `settle` puts the group in its place, unless the call is recursive."""
+    """`\\g<name>`. `resolve` puts the group in its place, unless the call is recursive."""
 
     group: int | str
     position: int

@@ -13,7 +13,7 @@ class AddedToken(Record, frozen=True):
     """A string that is cut out of the text before the model sees it."""
 
     id: int
-    """The id that the file declares. The id in use follows from the vocabulary and the order of the list."""
+    """The id that the file declares. The actual id follows from the vocabulary and the order of the list."""
     content: str
     single_word: bool = False
     lstrip: bool = False
@@ -36,5 +36,5 @@ class Spec(Record, frozen=True):
     truncation: Truncation | None = None
     padding: StoredPadding | None = None
     is_verbatim: bool = False
-    """Taken from a running tokenizer, so its scores and declared ids are exactly the ones in use. Reading a
+    """Taken from a running tokenizer, so its scores and declared ids are exactly the actual ones. Reading a
     file rounds the first loosely and ignores the second."""

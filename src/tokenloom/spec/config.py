@@ -22,7 +22,7 @@ class Config(Record, frozen=True):
     token_flags: dict[str, AddedToken] = field(default_factory=dict)
     """By content, the special tokens that are spelled as objects. Their ids mean nothing."""
     added_tokens: tuple[AddedToken, ...] = ()
-    """As declared, by ascending id. The ids in use may be others."""
+    """As declared, by ascending id. The actual ids may be others."""
     chat_templates: dict[str, str] = field(default_factory=dict)
     """Jinja text by name: `default`, `tool_use`..."""
     max_length: int | None = None
