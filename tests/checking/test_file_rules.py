@@ -6,7 +6,7 @@ import json
 import pytest
 
 import tokenloom
-from tests.checking.files import codes, config, healthy, load_oracle, only, oracle, read, without
+from tests.checking.files import codes, config, healthy, load_oracle, only, oracle, read, without, write
 
 
 @pytest.mark.parametrize("kind", ["byte-level", "metaspace", "word-piece"])
@@ -181,3 +181,15 @@ def test_ranks_without_a_pattern_are_no_faulty_file(tmp_path):
     (tmp_path / "own.tiktoken").write_text(ranks)
     with pytest.raises(tokenloom.LoadError, match="convert --pattern"):
         tokenloom.check(tmp_path)
+
+
+def test_a_token_that_reads_like_a_sentence_stays_in_the_path(folder):
+    model = {"type": "WordLevel", "unk_token": "a", "vocab": {"Dr. No": 1 << 31}}
+    finding = only(folder(healthy(model=model, added_tokens=[])))
+    assert (finding.code, finding.path) == ("invalid-field", '$.model.vocab["Dr. No"]')
+    assert "Dr." not in finding.message + finding.fix
+
+
+def test_a_folder_whose_name_reads_like_an_error_is_checked(tmp_path):
+    finding = only(write(tmp_path / "cannot be read (old)", healthy(padding=5)))
+    assert (finding.code, finding.path) == ("invalid-field", "$.padding")

@@ -16,9 +16,10 @@ from tokenloom.checking.finding import Diagnostic, Fix
 from tokenloom.checking.rules import merges
 from tokenloom.checking.runner import Runner
 from tokenloom.core import Core
-from tokenloom.errors import LoadError, Location
+from tokenloom.errors import LoadError, Location, TokenloomWarning
 from tokenloom.formats import config_json
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TEMPLATE, TOKEN_MAP
+from tokenloom.formats.fields import problem_of
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.json_files import object_of
 from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, read_located
@@ -31,10 +32,17 @@ INEXACT = ("custom-splitter", "inexact-format")
 CODES = (*FIXABLE, *INEXACT, "not-a-tokenizer", "unreadable-file", "invalid-field", "no-vocabulary")
 
 _IN_MEMORY = "<tokenizer>"
-_NO_FAULT_OF_THE_FILE = ("cannot be read (", "does not say how text is split")
+# The file may be sound: it is out of reach, or the call lacks an argument.
+_NO_FINDING = ("cannot-read", "no-split-pattern")
 # What the other rules find without one of these still holds with it.
 _OPTIONAL_SECTIONS = ("decoder", "post_processor", "truncation", "padding", "version")
 _SECTIONS = (*_OPTIONAL_SECTIONS, "normalizer", "pre_tokenizer", "added_tokens")
+# By the code of a load warning: the advice, and what `repair` says that it did.
+_MALFORMED = {
+    "title-line": ("Delete the text above the JSON.", "deleted the text above the JSON"),
+    "extra-key": ("Delete these keys.", "deleted the top-level keys that are not part of the format"),
+    "missing-field": ("Write the field out.", "wrote out the missing fields"),
+}
 
 
 def read(
@@ -55,7 +63,7 @@ def read(
     if files is None:
         return None, found, False
     context = folder.with_documents(files)
-    found += _of_load_warnings(files)
+    found += (_of_warning(warning.at(files.origin)) for warning in files.warnings)
     if files.spec is None and not found:
         found.append(_no_vocabulary(files, place))
         if found[0].severity == "error":
@@ -68,10 +76,10 @@ def _of_tokenizer(tokenizer: Tokenizer) -> LoadedContext:
     """It is checked as the folder that `save` would write."""
     spec, config = core_of(tokenizer).spec, core_of(tokenizer).config
     config = replace(config, added_tokens=())
-    parts = LoadedFiles(_IN_MEMORY, spec, config, (), {})
+    loaded = LoadedFiles(_IN_MEMORY, spec, config, (), {})
     documents = {} if config == Config() else {CONFIG: json.loads(config_json.dump(config))}
     documents.get(CONFIG, {}).pop("added_tokens_decoder", None)
-    return LoadedContext(parts, config, documents, {}, spec, Runner(tokenizer))
+    return LoadedContext(loaded, config, documents, {}, spec, Runner(tokenizer))
 
 
 class _Patched(File):
@@ -115,28 +123,28 @@ class _LenientFolder:
             try:
                 return read_located(file or self, name, config)
             except LoadError as error:
-                text = str(error)
-                if any(words in text for words in _NO_FAULT_OF_THE_FILE) or _is_about_config(text, config):
+                origin = error.location.file
+                if error.code in _NO_FINDING or _is_about_config(origin, config):
                     raise
-                failed = [(name, one) for name, one in self._asked.items() if _blames(text, one.origin)]
+                failed = next((usual for usual, one in self._asked.items() if one.origin == origin), None)
                 if file is not None:
                     self._skip_vocabulary(file, error)
-                elif not failed and self.diagnostics:
+                elif failed is None and self.diagnostics:
                     return None
-                elif not failed:
+                elif failed is None:
                     raise
-                elif _is_config(failed[0][0]):
-                    self._hidden.add(failed[0][0])
-                    self.diagnostics.append(_of_error(error, failed[0][1].origin, "unreadable-file"))
+                elif _is_config(failed):
+                    self._hidden.add(failed)
+                    self.diagnostics.append(_of_error(error, "unreadable-file"))
                     self.is_whole = False
                 else:
-                    self._skip_vocabulary(failed[0][1], error)
+                    self._skip_vocabulary(self._asked[failed], error)
                 self._asked.clear()
         return None
 
-    def with_documents(self, parts: LoadedFiles) -> Context:
-        files = {name: statement.file for name, statement in parts.config_files.items()}
-        if parts.folder is not None:
+    def with_documents(self, loaded: LoadedFiles) -> Context:
+        files = {name: statement.file for name, statement in loaded.config_files.items()}
+        if loaded.folder is not None:
             files |= {name: file for name in (MODEL_CONFIG, GENERATION_CONFIG) if (file := self.find(name))}
         documents = {}
         for name, file in files.items():
@@ -144,8 +152,8 @@ class _LenientFolder:
                 if name.endswith(".json"):
                     documents[name] = object_of(file.read(), file.origin)
             except LoadError as error:
-                self.diagnostics.append(_of_error(error, file.origin, "unreadable-file"))
-        return Context(parts, parts.config, documents, {name: file.origin for name, file in files.items()})
+                self.diagnostics.append(_of_error(error, "unreadable-file"))
+        return Context(loaded, loaded.config, documents, {name: file.origin for name, file in files.items()})
 
     def compiled(self, context: Context) -> LoadedContext | None:
         spec, origin = context.files.spec, context.files.origin
@@ -154,33 +162,29 @@ class _LenientFolder:
             try:
                 tokenizer = wrap(Core.from_spec(spec, context.config))
             except LoadError as error:
-                if isinstance(spec.model, models.BPE) and str(error).startswith("$.model.merges"):
+                if isinstance(spec.model, models.BPE) and error.code == "bad-merge":
                     model, diagnostic = merges.filter_merges(spec.model, origin)
                     if diagnostic is not None:
                         self.diagnostics.append(diagnostic)
                         spec = replace(spec, model=model)
                         continue
-                self.diagnostics.append(_of_error(error, origin, "invalid-field"))
+                self.diagnostics.append(_of_error(error.at(origin), "invalid-field"))
                 return None
             files = context.documents, context.origins
             return LoadedContext(context.files, core_of(tokenizer).config, *files, spec, Runner(tokenizer))
 
     def _skip_vocabulary(self, file: File, error: LoadError) -> None:
         """Or only without the section that failed, if it is a tokenizer.json."""
-        # Beside a single file, its partner may be the one at fault.
-        origin = file.origin if _blames(str(error), file.origin) else str(error).partition(": ")[0]
-        diagnostic = _of_error(error, origin, "not-a-tokenizer")
-        patch = _patch(file, diagnostic.location.json_path or "$")
-        self._patched, is_fixed = patch or (None, False)
-        self._has_vocabulary = patch is not None
-        self.is_faithful &= is_fixed or _section(diagnostic.location.json_path or "$") in _OPTIONAL_SECTIONS
+        path = error.location.json_path or "$"
+        self._patched, is_fixed = _patch(file, path) or (None, False)
+        self._has_vocabulary = self._patched is not None
+        self.is_faithful &= is_fixed or _section(path) in _OPTIONAL_SECTIONS
         self.is_whole &= is_fixed
-        if diagnostic.location.json_path == "$.model.merges":
+        diagnostic = _of_error(error, "bad-merge" if error.code == "bad-merge" else "not-a-tokenizer")
+        if path == "$.model.merges":
             fix = Fix("wrote the empty `merges` as a list", edits.set_fields(), is_safe=True)
             diagnostic = replace(diagnostic, code="bad-merge", fixes=(fix,) if is_fixed else ())
             diagnostic = replace(diagnostic, advice="Write the merges as a list of pairs.")
-        elif origin.endswith(("merges.txt", ".bpe")) and re.search(r"\bline \d", diagnostic.message):
-            diagnostic = replace(diagnostic, code="bad-merge")
         self.diagnostics.append(diagnostic)
 
 
@@ -188,18 +192,14 @@ def _is_config(name: str) -> bool:
     return name.endswith((".jinja", "config.json", "_map.json", "_tokens.json", "_template.json"))
 
 
-def _blames(message: str, origin: str) -> bool:
-    return message.startswith((f"{origin}: ", f"{origin}, line "))
-
-
-def _is_about_config(message: str, config: Source | None) -> bool:
+def _is_about_config(origin: str | None, config: Source | None) -> bool:
     """A mistake in the call, which is no finding. `config` may name a folder."""
     if config is None:
         return False
     if not isinstance(config, str | os.PathLike) or config == "":
         return True
     files = (str(Path(config, name)) for name in (CONFIG, TOKEN_MAP, ADDED_TOKENS, TEMPLATE))
-    return any(_blames(message, origin) for origin in (os.fspath(config), *files))
+    return origin in (os.fspath(config), *files)
 
 
 def _section(path: str) -> str:
@@ -231,55 +231,39 @@ def _patch(file: File, path: str) -> tuple[_Patched, bool] | None:
     return None if patched.data == data else (patched, is_empty)
 
 
-def _of_error(error: LoadError, origin: str, code: str) -> Diagnostic:
-    """A LoadError reads `file: cause. Way on.`, with a JSON path before or after the cause."""
-    text, path = str(error).removeprefix(f"{origin}: "), "$"
-    if found := re.match(r"(\$\S+): ", text) or re.search(r" at `(\$[^`]+)`(?=\. )", text):
-        text, path, code = text.replace(found[0], "", 1), found[1], "invalid-field"
-    cause, *rest = re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)
-    message = f"The file cannot be loaded: {cause}"
-    return Diagnostic(
-        code, "error", Location(origin, json_path=path), message, rest[0] if rest else "Get a fresh copy."
-    )
+def _of_error(error: LoadError, code: str) -> Diagnostic:
+    """`code` is for an error that names no field."""
+    cause, path = error.cause, error.location.json_path
+    if path not in (None, "$"):
+        # The finding shows the path apart. The compiler's causes begin with it, and the readers' end in it.
+        cause, code = problem_of(error).removeprefix(f"{path}: "), "invalid-field"
+    advice = str(error.hint or "Get a fresh copy.")
+    return Diagnostic(code, "error", error.location, f"The file cannot be loaded: {cause}", advice)
 
 
-def _of_load_warnings(parts: LoadedFiles) -> list[Diagnostic]:
-    texts = {
-        "title-line": ("Delete the text above the JSON.", "deleted the text above the JSON"),
-        "extra-key": ("Delete these keys.", "deleted the top-level keys that are not part of the format"),
-        "missing-field": ("Write the field out.", "wrote out the missing fields"),
-    }
-    diagnostics = []
-    for remark in parts.warnings:
-        place = Location(parts.origin, json_path=remark.location.json_path or "$")
-        cause, *rest = re.split(
-            r"(?<=\.) (?=[A-Z])", str(remark)[0].upper() + str(remark)[1:], maxsplit=1
-        )
-        if remark.code in texts:
-            advice, description = texts[remark.code]
-            if remark.code == "missing-field" and rest:
-                advice = f"Write the flags out. {rest[0]}"
-            message = f"{cause.removesuffix('.')}; `tokenizers` refuses the file."
-            fix = Fix(description, edits.set_fields(), is_safe=True)
-            diagnostics.append(Diagnostic("malformed-file", "warning", place, message, advice, fixes=(fix,)))
-        else:
-            code = "custom-splitter" if remark.code == "custom-code" else "inexact-format"
-            diagnostics.append(
-                Diagnostic(code, "warning", place, cause, rest[0] if rest else "Compare the ids.")
-            )
-    return diagnostics
+def _of_warning(warning: TokenloomWarning) -> Diagnostic:
+    cause = warning.cause[0].upper() + warning.cause[1:]
+    if warning.code not in _MALFORMED:
+        code = "custom-splitter" if warning.code == "custom-code" else "inexact-format"
+        return Diagnostic(code, "warning", warning.location, cause, str(warning.hint or "Compare the ids."))
+    advice, description = _MALFORMED[warning.code]
+    if warning.code == "missing-field" and warning.hint:
+        advice = f"Write the flags out. {warning.hint}"
+    message = f"{cause.removesuffix('.')}; `tokenizers` refuses the file."
+    fix = Fix(description, edits.set_fields(), is_safe=True)
+    return Diagnostic("malformed-file", "warning", warning.location, message, advice, fixes=(fix,))
 
 
-def _no_vocabulary(parts: LoadedFiles, place: File | Folder) -> Diagnostic:
+def _no_vocabulary(loaded: LoadedFiles, place: File | Folder) -> Diagnostic:
     advice = f"Put the model's {TOKENIZER_FILE} beside it, or check that file with this one as `--config`."
     if isinstance(place, File) and "config" not in place.path.name.lower():
         message = "The file cannot be loaded: this is a tokenizer's config, which has no vocabulary."
-        return Diagnostic("not-a-tokenizer", "error", Location(parts.name, json_path="$"), message, advice)
+        return Diagnostic("not-a-tokenizer", "error", Location(loaded.name), message, advice)
     return Diagnostic(
         "no-vocabulary",
         # Whoever names a config knows that it has none.
         "note" if isinstance(place, File) else "warning",
-        Location(parts.name, json_path="$"),
+        Location(loaded.name),
         "There is a config but no vocabulary, so nothing can be encoded and only the config was checked.",
         advice,
     )

@@ -41,9 +41,7 @@ class Runner:
     @lazy
     def _unguarded(self) -> Tokenizer:
         """Splits special tokens as other engines do, whose model may build them again."""
-        core = self.core.fork()
-        core.encoder.guarded_program = self.program
-        return wrap(core)
+        return wrap(self.core.without_guard().fork())
 
     def with_spec(self, spec: Spec) -> "Runner":
         own = self.spec
