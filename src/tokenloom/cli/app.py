@@ -1,9 +1,9 @@
 """Finds the command, runs it, and turns what goes wrong into a message and an exit status."""
 
 import atexit
-import functools
 import gc
 import importlib
+import inspect
 import io
 import os
 import re
@@ -14,7 +14,8 @@ from typing import Annotated
 
 import typer
 
-from tokenloom.cli import terminal
+import tokenloom
+from tokenloom.cli import signatures, terminal
 from tokenloom.errors import TokenloomError
 
 # Each is a module of tokenloom.cli.commands. The help lists them in this order.
@@ -35,9 +36,9 @@ COMMANDS = (
     "pack",
 )
 
-# These take a tokenizer and then words. Without options there is nothing to parse, and setting up typer's
-# parser takes about as long as all the rest of a short command.
-_WITHOUT_PARSER = ("encode", "decode", "count")
+# These take a tokenizer and then words, for the parameter named here. Without options there is nothing to
+# parse, and setting up typer's parser takes about as long as all the rest of a short command.
+_WITHOUT_PARSER = {"encode": "text", "decode": "ids", "count": "text"}
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -47,6 +48,7 @@ _PIPE_CLOSED = 141  # What a shell reports for a program that SIGPIPE has ended.
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs a command line, by default that of this process, and exits with its status."""
     if arguments is None:
         # The process is ours. Searching what imports make for garbage, as they run and again at the exit,
         # would take a fifth of a short command's time.
@@ -71,7 +73,7 @@ def main(arguments: list[str] | None = None) -> None:
         and arguments[1:]
         and not any(word[:1] == "-" for word in arguments)
     ):
-        _guarded(named[0])(arguments[1], arguments[2:] or None)
+        _run(_command(named[0]), {"source": arguments[1], _WITHOUT_PARSER[named[0]]: arguments[2:] or None})
         sys.exit(0)
     try:
         _build(named or COMMANDS)(args=arguments, prog_name="tokenloom")
@@ -97,18 +99,30 @@ def _build(names: Iterable[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        run = _guarded(name)
+        run = _for_typer(_command(name))
         # Left to itself, typer cuts a summary off at the end of the line.
         first_sentence = re.split(r"(?<=\.)\s", run.__doc__ or "")[0]
         app.command(name, short_help=first_sentence)(run)
     return app
 
 
+def _command(name: str) -> Callable[..., None]:
+    run: Callable[..., None] = importlib.import_module(f"tokenloom.cli.commands.{name}").run
+    return run
+
+
+def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
+    def run(**values: object) -> None:
+        _run(command, values)
+
+    run.__doc__ = command.__doc__
+    run.__signature__ = inspect.Signature(list(signatures.parameters_of(command)))  # type: ignore[attr-defined]
+    return run
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"tokenloom {version('tokenloom')}")
+        print(f"tokenloom {tokenloom.__version__}")
         raise typer.Exit
 
 
@@ -120,33 +134,28 @@ def _top_level(
     """Run any Hugging Face tokenizer exactly and fast."""
 
 
-def _guarded(name: str) -> Callable[..., None]:
-    run = importlib.import_module(f"tokenloom.cli.commands.{name}").run
-
-    @functools.wraps(run)
-    def guarded(*arguments: object, **options: object) -> None:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
-                try:
-                    run(*arguments, **options)
-                finally:
-                    sys.stdout.flush()
-        except BrokenPipeError:
+def _run(command: Callable[..., None], values: dict[str, object]) -> None:
+    terminal.command_flags = frozenset(signatures.flags_of(command))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: terminal.warn(message)
+            try:
+                signatures.call(command, values)
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(_PIPE_CLOSED)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except MemoryError:
+        terminal.note("error: out of memory. Allow more (see `ulimit -v`), or use fewer threads.")
+        sys.exit(_BAD_INPUT)
+    except (TokenloomError, OSError) as error:
+        terminal.note(f"error: {terminal.message_of(error)}")
+        if isinstance(error, OSError):
             _discard_output()
-            sys.exit(_PIPE_CLOSED)
-        except KeyboardInterrupt:
-            sys.exit(_INTERRUPTED)
-        except MemoryError:
-            terminal.note("error: out of memory. Allow more (see `ulimit -v`), or use fewer threads.")
-            sys.exit(_BAD_INPUT)
-        except (TokenloomError, OSError) as error:
-            terminal.note(f"error: {terminal.with_flags(str(error))}")
-            if isinstance(error, OSError):
-                _discard_output()
-            sys.exit(_BAD_INPUT)
-
-    return guarded
+        sys.exit(_BAD_INPUT)
 
 
 def _discard_output() -> None:

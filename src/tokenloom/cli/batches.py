@@ -1,39 +1,72 @@
-"""Encoding documents so that a message names the file and the line, not a place in a batch."""
+"""What `encode` and `count` share: their options, and messages that name a file's line, not a batch's row."""
 
-import re
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from tokenloom.cli import terminal
-from tokenloom.cli.inputs import ARGUMENT
+import tokenloom
+from tokenloom.cli import options, terminal
+from tokenloom.cli.inputs import Texts, located
 from tokenloom.data import Document
-from tokenloom.errors import EncodeError, TokenloomError
+from tokenloom.errors import EncodeError, TokenloomWarning
 
 if TYPE_CHECKING:
     from tokenloom.encoding import Batch
     from tokenloom.tokenizer import Tokenizer
 
 
-def encode_documents(
-    tokenizer: "Tokenizer", documents: Sequence[Document], *, threads: int | None, **options: Any
-) -> "Batch":
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            batch = tokenizer.encode_batch([each.text for each in documents], threads=threads, **options)
-    except EncodeError:
-        for document in documents:
-            try:
-                tokenizer.encode(document.text, **options)
-            except EncodeError as error:
-                raise about_document(error, document) from None
-        raise
-    for warning in caught:
-        message = re.sub(r"texts\[(\d+)]", lambda found: documents[int(found[1])].place, str(warning.message))
-        terminal.warn(terminal.with_flags(message))
-    return batch
+@dataclass
+class EncodeOptions:
+    """The options of both commands."""
 
+    source: options.Source
+    text: options.Text = None
+    files: options.Files = None
+    format: options.Format = None
+    field: options.Field = None
+    skip_bad_rows: options.SkipBadRows = False
+    no_special_tokens: options.NoSpecialTokens = False
+    split_special_tokens: options.SplitSpecialTokens = False
+    strict: options.Strict = False
+    threads: options.Threads = None
+    json: options.Json = False
+    config: options.Config = None
+    revision: options.Revision = None
 
-def about_document(error: TokenloomError, document: Document) -> TokenloomError:
-    message = terminal.with_flags(str(error))
-    return type(error)(f"{document.place}: {message}" if document.origin != ARGUMENT else message)
+    def open(self) -> tuple[Texts, "Tokenizer"]:
+        """The texts come first, so that a mistake in their names costs no download."""
+        texts = Texts(
+            self.text, self.files, format=self.format, field=self.field, skip_bad_rows=self.skip_bad_rows
+        )
+        return texts, tokenloom.load(self.source, config=self.config, revision=self.revision)
+
+    def encode(
+        self, tokenizer: "Tokenizer", documents: Sequence[Document], max_length: int | None = None
+    ) -> "Batch":
+        """Ignores the truncation and padding that the tokenizer stores."""
+        settings: dict[str, Any] = {
+            "add_special_tokens": not self.no_special_tokens,
+            "split_special_tokens": self.split_special_tokens,
+            "truncation": max_length or False,
+            "padding": False,
+            "strict": self.strict,
+        }
+        try:
+            with warnings.catch_warnings(record=True) as caught:
+                batch = tokenizer.encode_batch(
+                    [each.text for each in documents], threads=self.threads, **settings
+                )
+        except EncodeError:
+            for document in documents:
+                try:
+                    tokenizer.encode(document.text, **settings)
+                except EncodeError as error:
+                    raise located(error, document) from None
+            raise
+        for warning in caught:
+            message = warning.message
+            if isinstance(message, TokenloomWarning) and message.location.row is not None:
+                message = message.naming(documents[message.location.row].place)
+            terminal.warn(message)
+        return batch

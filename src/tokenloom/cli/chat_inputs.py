@@ -8,13 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tokenloom.cli import inputs, terminal
+from tokenloom.cli import inputs
 from tokenloom.data import DocumentError, Input, arrays, format_of, read_documents
 from tokenloom.data.blocks import Unreadable, utf8
 from tokenloom.data.lines import repeated_field, repeated_keys
 from tokenloom.errors import ChatError, TokenloomError
 
-_BAD_ROWS_SHOWN = 5
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _OPENS_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
 # Where JSON breaks a line, there is punctuation on one side.
@@ -35,7 +34,7 @@ class Chats:
         for source in self._inputs:
             source.size()
         self._argument = None if self._inputs else inputs.one_text(arguments or [], None)
-        self._field, self._skip_bad_rows, self._skipped = field, skip_bad_rows, 0
+        self._field, self._bad_rows = field, inputs.BadRows(skip_bad_rows)
 
     @property
     def has_files(self) -> bool:
@@ -49,18 +48,13 @@ class Chats:
                 yield place, self._arguments(value)
             except ChatError as error:
                 self.refuse(place, error)
-        if self._skipped:
-            terminal.warn(f"skipped {self._skipped:,} bad row{'s' * (self._skipped > 1)}.")
-        elif is_empty:
+        self._bad_rows.report()
+        if is_empty and not self._bad_rows.count:
             raise ChatError("The input holds no chat.")
 
     def refuse(self, place: str, error: TokenloomError) -> None:
-        message = f"{place}: {error}" if place else str(error)
-        if not self._skip_bad_rows:
-            raise ChatError(message) from None
-        self._skipped += 1
-        if self._skipped <= _BAD_ROWS_SHOWN:
-            terminal.warn(message)
+        """Raises, or counts the chat as a bad row."""
+        self._bad_rows.add(error.at(place) if place else error)
 
     def _chats(self) -> Iterator[tuple[str, Any]]:
         for place, value in self._values():

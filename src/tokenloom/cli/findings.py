@@ -1,19 +1,20 @@
-"""What `check`, `repair` and `diff` share: their options, and findings as text."""
+"""What `check`, `repair`, `diff` and `convert` share: their options, and findings as text."""
 
 import itertools
 import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
-import msgspec
+from msgspec.structs import replace
 from typer import Option
 
 from tokenloom.checking.finding import SEVERITIES, Finding
-from tokenloom.cli import terminal
+from tokenloom.cli import options, terminal
 from tokenloom.cli.inputs import Texts
-from tokenloom.data import Document, Format
+from tokenloom.data import Document
 from tokenloom.errors import TokenloomError
 from tokenloom.wording import counted
 
@@ -21,25 +22,36 @@ Ignore = Annotated[
     list[str] | None,
     Option("--ignore", metavar="CODE", help="Leave out findings with this code. Repeat it, or use commas."),
 ]
-Corpus = Annotated[
-    list[str] | None,
-    Option("--corpus", metavar="FILE", help="Measure on your own text, read as `count --file` reads it."),
-]
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36"}
 _LONGEST_TEXT = 60
 _LONGEST_CHAT = 400
 
 
-def corpus_of(
-    files: list[str] | None, format: Format | None, field: str | None, skip_bad_rows: bool
-) -> Iterator[Document] | None:
-    if not files:
-        if format or field or skip_bad_rows:
-            raise TokenloomError("--format, --field and --skip-bad-rows are for a corpus. Add --corpus FILE.")
-        return None
-    texts = Texts(None, files, format=format, field=field, skip_bad_rows=skip_bad_rows)
-    return itertools.chain.from_iterable(texts.batches("Reading the corpus"))
+@dataclass
+class CorpusOptions:
+    """The user's own text, for `check`, `diff` and `convert`."""
+
+    corpus: Annotated[
+        list[str] | None,
+        Option("--corpus", metavar="FILE", help="Measure on your own text, read as `count --file` reads it."),
+    ] = None
+    format: options.Format = None
+    field: options.Field = None
+    skip_bad_rows: options.SkipBadRows = False
+
+    def documents(self) -> Iterator[Document] | None:
+        """None without --corpus."""
+        if not self.corpus:
+            if self.format or self.field or self.skip_bad_rows:
+                raise TokenloomError(
+                    "--format, --field and --skip-bad-rows are for a corpus. Add --corpus FILE."
+                )
+            return None
+        texts = Texts(
+            None, self.corpus, format=self.format, field=self.field, skip_bad_rows=self.skip_bad_rows
+        )
+        return itertools.chain.from_iterable(texts.batches("Reading the corpus"))
 
 
 def fail(findings: Sequence[Finding]) -> bool:
@@ -79,12 +91,8 @@ def summary(findings: Sequence[Finding]) -> str:
 def with_valid_names(findings: Sequence[Finding]) -> list[Finding]:
     """A file's name need not be UTF-8, but JSON must be."""
     return [
-        msgspec.structs.replace(one, file=_valid(one.file), message=_valid(one.message)) for one in findings
+        replace(one, file=terminal.valid(one.file), message=terminal.valid(one.message)) for one in findings
     ]
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _one_line(text: str) -> str:

@@ -7,19 +7,10 @@ import sys
 from collections.abc import Iterator
 
 from tokenloom.cli import terminal
-from tokenloom.data import (
-    STDIN,
-    Document,
-    DocumentError,
-    Format,
-    Input,
-    find_inputs,
-    format_of,
-    in_batches,
-    read_documents,
-)
+from tokenloom.data import STDIN, Document, Format, Input, find_inputs, format_of, in_batches, read_documents
 from tokenloom.errors import TokenloomError
 from tokenloom.progress import ProgressBar
+from tokenloom.wording import counted
 
 ARGUMENT = "the text"
 """The origin of a text that was given on the command line."""
@@ -37,6 +28,26 @@ def named_inputs(
     if os.isatty(0):
         terminal.note("Reading standard input. End it with Ctrl-D, or see --help.")
     return [Input(STDIN)]
+
+
+class BadRows:
+    """Stops at the first bad row or, with --skip-bad-rows, counts them and shows the first few."""
+
+    def __init__(self, skip: bool) -> None:
+        self._skip, self.count = skip, 0
+
+    def add(self, error: TokenloomError, advice: str = "") -> None:
+        """`advice` follows the message if the command stops."""
+        if not self._skip:
+            raise (TokenloomError(terminal.message_of(error), hint=advice) if advice else error) from None
+        self.count += 1
+        if self.count <= _BAD_ROWS_SHOWN:
+            terminal.warn(error)
+
+    def report(self) -> None:
+        """Says how many were skipped, if any."""
+        if self.count:
+            terminal.warn(f"skipped {counted(self.count, 'bad row')}.")
 
 
 class Texts:
@@ -58,10 +69,10 @@ class Texts:
             )
         self._field = "text" if field is None else field
         self.inputs = named_inputs(arguments, files, format, self._field)
-        self.skipped = 0
+        self.bad_rows = BadRows(skip_bad_rows)
         self._sizes = [source.size() for source in self.inputs]
         self._format_of = functools.partial(format_of, asked=format, field=field)
-        self._skip_bad_rows, self._in_parts = skip_bad_rows, in_parts
+        self._in_parts = in_parts
         self._argument = None if self.inputs else one_text(arguments or [], self._format_of(STDIN))
 
     def batches(self, description: str, *, prints_as_it_goes: bool = False) -> Iterator[list[Document]]:
@@ -81,25 +92,22 @@ class Texts:
                     else:
                         done = start + (source.position() or size)
                     progress.update(description, done, total, in_bytes=True)
-        if self.skipped:
-            terminal.warn(f"skipped {self.skipped:,} bad row{'s' * (self.skipped > 1)}.")
+        self.bad_rows.report()
 
     def _documents(self, source: Input) -> Iterator[Document]:
         format = self._format_of(source.path)
         advice = "To leave out such rows, use --skip-bad-rows."
         if format == "jsonl" and source.path.lower().endswith(".json"):
             advice += " To read the whole file as one text, use --format text."
-        on_bad_row = functools.partial(self._on_bad_row, advice)
+        on_bad_row = functools.partial(self.bad_rows.add, advice=advice)
         return read_documents(
             source, format=format, field=self._field, on_bad_row=on_bad_row, in_parts=self._in_parts
         )
 
-    def _on_bad_row(self, advice: str, error: DocumentError) -> None:
-        if not self._skip_bad_rows:
-            raise DocumentError(f"{error} {advice}") from None
-        self.skipped += 1
-        if self.skipped <= _BAD_ROWS_SHOWN:
-            terminal.warn(str(error))
+
+def located(error: TokenloomError, document: Document) -> TokenloomError:
+    """The error with the document's place, unless that is the command line."""
+    return error if document.origin == ARGUMENT else error.at(document.place)
 
 
 def one_text(arguments: list[str], format: Format | None) -> str:

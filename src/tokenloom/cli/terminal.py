@@ -7,28 +7,34 @@ import sys
 
 import msgspec
 
+from tokenloom.errors import TokenloomError, TokenloomWarning
+
 # Control characters other than tab and newline, and the marks that reorder the text around them.
 _CONTROL_CHARACTERS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
+# The options that hints name, as Python spells them.
 _FLAGS = {
     "strict=True": "--strict",
     "add_special_tokens=False": "--no-special-tokens",
     "skip_invalid=True": "--skip-invalid",
     "overwrite=True": "--force",
-    "Name the one that holds the text:": "Give --field the one that holds the text:",
-    "by `config`": "by --config",
-    ", or pass replace_invalid=True to encode it as U+FFFD": "",
+    "`config`": "--config",
+    "`field`": "--field",
 }
 
+command_flags: frozenset[str] = frozenset()
+"""Those of the running command. A message names no other."""
 
-def with_flags(message: str) -> str:
-    """The library's advice names its arguments."""
-    for argument, flag in _FLAGS.items():
-        message = message.replace(argument, flag)
-    return message
+
+def message_of(problem: Exception | str) -> str:
+    """The text of an error or a warning, with a flag in place of its hint's option."""
+    if isinstance(problem, TokenloomError | TokenloomWarning):
+        return problem.spelled(lambda option: flag if (flag := _FLAGS.get(option)) in command_flags else None)
+    return str(problem)
 
 
 def escaped(text: str) -> str:
+    """With control characters as backslash escapes."""
     return re.sub(_CONTROL_CHARACTERS, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
@@ -69,5 +75,6 @@ def note(message: str) -> None:
     print(escaped(message), file=sys.stderr)
 
 
-def warn(message: str) -> None:
-    note(f"warning: {message}")
+def warn(problem: Exception | str) -> None:
+    """Prints a warning on standard error."""
+    note(f"warning: {message_of(problem)}")

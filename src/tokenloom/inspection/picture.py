@@ -74,6 +74,7 @@ def side_by_side(
     encode: Callable[[Tokenizer], Encoding],
     stages: bool,
     limit: int | None,
+    message_of: Callable[[TokenloomError], str] = str,
 ) -> list[Panel]:
     """That one of several cannot encode the text is part of the comparison, so it is no error."""
     panels, errors = [], []
@@ -82,7 +83,7 @@ def side_by_side(
             encoding = encode(tokenizer)
         except (EncodeError, ChatError) as error:
             errors.append(error)
-            panels.append(Panel(title, "no tokens", [], notes=(str(error),)))
+            panels.append(Panel(title, "no tokens", [], notes=(message_of(error),)))
         else:
             panels.append(panel_of(encoding, title=title, stages=stages, limit=limit or sys.maxsize))
     if len(errors) == len(titled):

@@ -17,14 +17,12 @@ from tokenloom.wording import counted
 
 
 def run(
+    *,
     sources: Annotated[
         list[str], Argument(metavar="TOKENIZER...", help="Tokenizers' files, folders, or names on the Hub.")
     ],
     ignore: findings.Ignore = None,
-    corpus: findings.Corpus = None,
-    format: options.Format = None,
-    field: options.Field = None,
-    skip_bad_rows: options.SkipBadRows = False,
+    shared: findings.CorpusOptions,
     folders: Annotated[
         bool, Option("--folders", help="For each file, check the whole folder that it is in, once.")
     ] = False,
@@ -35,16 +33,16 @@ def run(
     """Say what is wrong with a tokenizer. The status is 1 if there are errors or warnings."""
     ignored = parse_codes(ignore or ())
     names = list(dict.fromkeys(map(_folder_of, sources) if folders else sources))
-    if names[1:] and STDIN in (corpus or ()):
+    if names[1:] and STDIN in (shared.corpus or ()):
         raise TokenloomError(
             "Standard input can be read only once. Give --corpus a file, or check one tokenizer."
         )
     every: list[Finding] = []
     for name in names:
-        result = run_rules(name, config, revision, findings.corpus_of(corpus, format, field, skip_bad_rows))
+        result = run_rules(name, config, revision, shared.documents())
         found = result.findings(ignored)
         every += found
-        if corpus and result.tally is None:
+        if shared.corpus and result.tally is None:
             terminal.warn(f"{name}: the corpus was not read, because the tokenizer cannot be run.")
         if not json:
             findings.print_findings(found)

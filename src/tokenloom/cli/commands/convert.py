@@ -10,7 +10,6 @@ import tokenloom
 from tokenloom.checking.conversion import Conversion, convert
 from tokenloom.checking.wording import id_list
 from tokenloom.cli import findings, options, terminal
-from tokenloom.cli.outputs import Force
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
 from tokenloom.formats.fields import quoted
@@ -20,6 +19,7 @@ _OUTPUT = "A .json, .tiktoken or .pkl file, or a new folder for tokenizer.json a
 
 
 def run(
+    *,
     source: options.Source,
     target: Annotated[str | None, Argument(metavar="OUTPUT", help=_OUTPUT)] = None,
     output: Annotated[
@@ -33,16 +33,8 @@ def run(
         list[str] | None,
         Option("--special", metavar="TOKEN=ID", help="For a .tiktoken source: a special token. Repeat it."),
     ] = None,
-    corpus: Annotated[
-        list[str] | None,
-        Option(
-            "--corpus", metavar="FILE", help="Compare on your own text too, read as `count --file` reads it."
-        ),
-    ] = None,
-    format: options.Format = None,
-    field: options.Field = None,
-    skip_bad_rows: options.SkipBadRows = False,
-    force: Force = False,
+    shared: findings.CorpusOptions,
+    force: options.Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
@@ -51,12 +43,12 @@ def run(
     if bool(target) == bool(output):
         raise TokenloomError(f"Give one output. {_OUTPUT}")
     path = outputs.path_of(target or output or "")
-    texts = findings.corpus_of(corpus, format, field, skip_bad_rows)
+    texts = shared.documents()
     specials = dict(map(_special_token, special)) if special else None
     tokenizer = tokenloom.load(
         source, config=config, revision=revision, pattern=pattern, special_tokens=specials
     )
-    outputs.check_free(path, [*core_of(tokenizer).source_files, *(corpus or ())], force=force)
+    outputs.check_free(path, [*core_of(tokenizer).source_files, *(shared.corpus or ())], force=force)
     if not force and path.is_dir() and any(path.iterdir()):
         raise TokenloomError(
             f"{path}: the folder is not empty. Name a new folder or a file, or pass --force."

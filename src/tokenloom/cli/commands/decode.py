@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import tokenloom
 from tokenloom.cli import options, terminal
-from tokenloom.cli.inputs import Texts
+from tokenloom.cli.inputs import Texts, located
 from tokenloom.decoding.ids import ID_LIMIT
 from tokenloom.errors import DecodeError
 
@@ -51,7 +51,7 @@ def run(
                     numbers, skip_special_tokens=not keep_special_tokens, skip_invalid=skip_invalid
                 )
             except DecodeError as error:
-                raise DecodeError(f"{row.place}: {error}" if row.line else str(error)) from None
+                raise located(error, row) from None
             if not has_warned:
                 new = set(numbers) - known
                 known |= new

@@ -24,20 +24,18 @@ _ROWS: dict[str, Callable[[Tally], str]] = {
 
 
 def run(
+    *,
     first: Annotated[
         str, Argument(metavar="A", help="A tokenizer's file, its folder, or a name on the Hub.")
     ],
     second: Annotated[str, Argument(metavar="B", help="The one that would take its place.")],
-    corpus: findings.Corpus = None,
-    format: options.Format = None,
-    field: options.Field = None,
-    skip_bad_rows: options.SkipBadRows = False,
+    shared: findings.CorpusOptions,
     json: options.Json = False,
     revision_a: Annotated[str | None, Option("--revision-a", help="The branch, tag or commit of A.")] = None,
     revision_b: Annotated[str | None, Option("--revision-b", help="The branch, tag or commit of B.")] = None,
 ) -> None:
     """Say whether B can take the place of A. The status is 1 if they differ."""
-    texts = findings.corpus_of(corpus, format, field, skip_bad_rows)
+    texts = shared.documents()
     result = compare(
         tokenloom.load(first, revision=revision_a), tokenloom.load(second, revision=revision_b), texts
     )

@@ -8,8 +8,8 @@ from typer import Option
 import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.display.escapes import visible, visible_prose
-from tokenloom.display.panels import counted
 from tokenloom.inspection.overview import Overview, overview_of
+from tokenloom.wording import counted
 
 _MOST_ROWS = 12
 _BAR_WIDTH = 30

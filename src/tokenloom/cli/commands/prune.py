@@ -4,44 +4,14 @@ from typing import Annotated
 
 from typer import Option
 
-import tokenloom
-from tokenloom.cli import options, training
-from tokenloom.cli.outputs import Force
-from tokenloom.formats import outputs
-from tokenloom.tokenizer import core_of
-from tokenloom.training import api, resized
+from tokenloom.cli.training import ResizeOptions
+from tokenloom.training.api import prune
 
 
 def run(
-    source: options.Source,
-    output: training.Output,
-    corpus: training.Corpus = None,
+    *,
     vocab_size: Annotated[int | None, Option("--vocab-size", help="Keep at most this many tokens.")] = None,
-    min_frequency: training.MinFrequency = 1,
-    memory_limit: training.MemoryLimit = None,
-    files: options.Files = None,
-    format: options.Format = None,
-    field: options.Field = None,
-    skip_bad_rows: options.SkipBadRows = False,
-    threads: options.Threads = None,
-    force: Force = False,
-    json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
+    shared: ResizeOptions,
 ) -> None:
     """Cut a tokenizer down to the tokens that a corpus uses."""
-    texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
-    folder = resized.as_folder(output)
-    old = tokenloom.load(source, config=config, revision=revision)
-    outputs.check_free(folder, [*inputs, *core_of(old).source_files], force=force)
-    with training.later_phases() as progress:
-        result = api.prune(
-            old,
-            texts,
-            vocab_size=vocab_size,
-            min_frequency=min_frequency,
-            memory_limit=memory_limit,
-            threads=threads,
-            progress=progress,
-        )
-    training.save_resized(result, output, force, json)
+    shared.resize(prune, vocab_size=vocab_size)

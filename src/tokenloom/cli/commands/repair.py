@@ -7,7 +7,6 @@ from typer import Exit, Option
 
 from tokenloom.checking import repair
 from tokenloom.cli import findings, options, terminal
-from tokenloom.cli.outputs import Force
 
 
 def run(
@@ -18,7 +17,7 @@ def run(
         Option("--fix", metavar="CODE[=CHOICE]", help="Make this opt-in fix too. Repeat it, or use commas."),
     ] = None,
     ignore: findings.Ignore = None,
-    force: Force = False,
+    force: options.Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,

@@ -14,9 +14,7 @@ from typer import Option
 import tokenloom
 from tokenloom.atomic import write_files
 from tokenloom.cli import chat_inputs, options, terminal
-from tokenloom.cli.batches import about_document
-from tokenloom.cli.inputs import ARGUMENT, Texts
-from tokenloom.cli.outputs import Force
+from tokenloom.cli.inputs import ARGUMENT, Texts, located
 from tokenloom.data import Document
 from tokenloom.display.escapes import visible
 from tokenloom.display.panels import Panel, Scene, TokenBox
@@ -57,7 +55,7 @@ def run(
     skip_bad_rows: options.SkipBadRows = False,
     no_special_tokens: options.NoSpecialTokens = False,
     split_special_tokens: options.SplitSpecialTokens = False,
-    force: Force = False,
+    force: options.Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
@@ -125,7 +123,7 @@ def _is_own_page(path: Path) -> bool:
 
 def _text_jobs(texts: Texts, **options: Any) -> Iterator[_Job]:
     encode = partial(Tokenizer.encode, truncation=False, padding=False, **options)
-    for batch in texts.batches("ReadOptions"):
+    for batch in texts.batches("Reading"):
         for document in batch:
             yield document, partial(encode, text=document.text)
 
@@ -137,17 +135,20 @@ def _chat_jobs(chats: chat_inputs.Chats, template: str | None) -> Iterator[_Job]
 
 
 def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bool, remaining: int) -> Scene:
-    # The picture shows each dropped character in its place.
-    warnings.filterwarnings("ignore", "The vocabulary has no token")
     scene = []
     for document, encode in jobs:
         if remaining <= 0:
             terminal.warn(f"stopped before {document.place}. To see more, raise --limit.")
             break
         try:
-            row = side_by_side(titled, encode, stages, remaining)
+            with warnings.catch_warnings(record=True) as caught:
+                row = side_by_side(titled, encode, stages, remaining, terminal.message_of)
         except (EncodeError, ChatError) as error:
-            raise about_document(error, document) from None
+            raise located(error, document) from None
+        for warning in caught:
+            # The picture shows each dropped character in its place.
+            if getattr(warning.message, "code", None) != "dropped-characters":
+                terminal.warn(warning.message)
         remaining -= max(1, *(len(panel.cells) for panel in row))
         if document.origin != ARGUMENT:
             row = [replace(panel, summary=f"{document.place}: {panel.summary}") for panel in row]

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from tokenloom.cli import options, terminal, training
-from tokenloom.cli.outputs import Force
+from tokenloom.cli import terminal, training
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
 from tokenloom.formats.loader import read_files
@@ -16,11 +15,11 @@ _MOST_SHOWN = 16
 
 
 def run(
+    *,
     output: Annotated[
         str,
         Option("--output", "--out", "-o", metavar="PATH", help="A folder, or one .json, .pkl or .tiktoken."),
     ],
-    corpus: training.Corpus = None,
     vocab_size: Annotated[
         int | None,
         Option("--vocab-size", help="Special tokens included. By default that of --like, or else 32768."),
@@ -45,54 +44,42 @@ def run(
     move_ids: Annotated[
         bool, Option("--move-ids", help="Put tokens last whose declared ids cannot be kept.")
     ] = False,
-    min_frequency: training.MinFrequency = 1,
     max_token_length: training.MaxTokenLength = None,
     max_alphabet: Annotated[
         int | None, Option(min=1, help="Keep only this many of the commonest characters.")
     ] = None,
-    memory_limit: training.MemoryLimit = None,
-    files: options.Files = None,
-    format: options.Format = None,
-    field: options.Field = None,
-    skip_bad_rows: options.SkipBadRows = False,
-    threads: options.Threads = None,
-    force: Force = False,
-    json: options.Json = False,
+    shared: training.TrainingOptions,
 ) -> None:
     """Train a tokenizer on a corpus, and write a folder that transformers loads."""
-    texts, inputs = training.open_corpus([*(files or ()), *(corpus or ())], format, field, skip_bad_rows)
+    texts, inputs = shared.open_corpus()
     path = outputs.path_of(output)
     if like is not None:
         inputs += read_files(like).real_paths
-    outputs.check_free(path, inputs, force=force)
+    outputs.check_free(path, inputs, force=shared.force)
     if outputs.is_for_tiktoken(path) and model and presets.kind_named(model) != "bpe":
         raise TokenloomError(f"{path}: tiktoken's formats hold only byte-level BPE. Name a folder.")
     for role in roles or ():
         if "=" not in role:
             raise TokenloomError(f"--role takes ROLE=TOKEN, such as 'eos=</s>', not {role!r:.40}.")
-    with training.later_phases() as progress:
-        tokenizer = api.train(
-            texts,
-            vocab_size=vocab_size,
-            like=like,
-            model=model,
-            special_tokens=special_tokens or None,
-            roles=dict(role.partition("=")[::2] for role in roles or ()),
-            pattern=pattern,
-            move_ids=move_ids,
-            min_frequency=min_frequency,
-            max_token_length=max_token_length,
-            max_alphabet=max_alphabet,
-            memory_limit=memory_limit,
-            threads=threads,
-            progress=progress,
-        )
-    outputs.check_free(path, inputs, force=force)  # Another run may have ended first.
-    tokenizer.save(path, overwrite=force)
+    tokenizer = shared.call(
+        api.train,
+        texts,
+        vocab_size=vocab_size,
+        like=like,
+        model=model,
+        special_tokens=special_tokens or None,
+        roles=dict(role.partition("=")[::2] for role in roles or ()),
+        pattern=pattern,
+        move_ids=move_ids,
+        max_token_length=max_token_length,
+        max_alphabet=max_alphabet,
+    )
+    outputs.check_free(path, inputs, force=shared.force)  # Another run may have ended first.
+    tokenizer.save(path, overwrite=shared.force)
     program = core_of(tokenizer).program
     name = type(program.spec.model).__name__
     special = {token: id for token, id in program.added.ids.items() if token in program.added.special}
-    if json:
+    if shared.json:
         terminal.print_json(
             {"output": output, "model": name, "vocab_size": tokenizer.vocab_size, "special_tokens": special}
         )
