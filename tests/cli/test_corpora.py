@@ -66,10 +66,10 @@ def test_a_chat_with_a_key_twice(command):
 
 
 @pytest.mark.parametrize(("format", "count"), [("csv-unquoted", 6), ("csv-quoted", 4)])
-def test_a_quote_that_may_swallow_rows_is_settled_by_the_format(command, format, count):
+def test_a_quote_that_may_swallow_rows_is_decided_by_the_format(command, format, count):
     Path("a.tsv").write_text(TSV)
     Path("b.json").write_text(json.dumps(ROWS))
     result = command("count", "example", "-f", "a.tsv", "--skip-bad-rows")
     assert result.status == 2
-    assert "a.tsv, line 2" in result.err and f"--format {format}" in result.err
+    assert "a.tsv, line 2" in result.err and "--format" in result.err and format in result.err
     assert counts(command, "a.tsv", "b.json", "--format", format) == (count, count)

@@ -1,7 +1,5 @@
 """The chats, tools, template and variables that `tokenloom chat` was given."""
 
-import functools
-import itertools
 import json
 import os
 import re
@@ -9,15 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokenloom.cli import inputs
-from tokenloom.data import DocumentError, Input, arrays, format_of, read_documents
-from tokenloom.data.blocks import Unreadable, utf8
-from tokenloom.data.lines import repeated_field, repeated_keys
+from tokenloom.data import Input, parse_rows, read_rows, read_text
 from tokenloom.errors import ChatError, TokenloomError
 
-_NOT_BLANK = re.compile(r"[^\s\ufeff]")
 _OPENS_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
-# Where JSON breaks a line, there is punctuation on one side.
-_GOES_ON = re.compile(rb"[^\n]*?([\[{,:]\s*?\n|\n\s*[]},:])")
 _OWN_OPTIONS = (
     *("self", "messages", "template", "split_special_tokens"),
     *("truncation", "padding", "strict", "replace_invalid"),
@@ -70,42 +63,10 @@ class Chats:
         if self._argument is not None and not _OPENS_JSON.match(self._argument):
             yield "", [{"role": "user", "content": self._argument}]
         elif self._argument is not None:
-            yield from _json_values(self._argument, "the argument")
+            yield from ((row.place, row.value) for row in parse_rows(self._argument, "the argument"))
         for source in self._inputs:
-            head = arrays.opening(source.head()) if source.size() else b""
-            if self._opens_list_of_chats(head):
-                yield from self._array_values(source)
-            elif format_of(source.path) == "jsonl" and not _is_spread(source, head):
-                on_bad_row = functools.partial(self.refuse, "")
-                for row in read_documents(source, format="lines", on_bad_row=on_bad_row):
-                    yield from self._row_values(row.text, source.name, row.line or 1)
-            else:
-                yield from _json_values(_whole(source), source.name)
-
-    def _opens_list_of_chats(self, head: bytes) -> bool:
-        """As against one chat, which is a list of messages."""
-        key = re.escape(json.dumps(self._field, ensure_ascii=False).encode(errors="replace")) + rb"\s*:"
-        has_field = re.search(key, head.partition(b'"role"')[0])
-        return bool(re.match(rb"\[\s*[\[{]" if has_field else rb"\[\s*\[", head))
-
-    def _array_values(self, source: Input) -> Iterator[tuple[str, Any]]:
-        before, count = 0, itertools.count(1)
-        with source.open() as stream:
-            for rows in arrays.flattened(stream, source):
-                for number, row in zip(rows.numbers, rows.lines.split(b"\n"), strict=False):
-                    line, chat = before + number, next(count)
-                    try:
-                        for place, value in self._row_values(utf8(row), source.name, line):
-                            yield f"{place}, chat {chat}", value
-                    except Unreadable as problem:
-                        self.refuse(f"{source.name}, line {line}, chat {chat}", DocumentError(str(problem)))
-                before += rows.line_breaks
-
-    def _row_values(self, text: str, name: str, line: int) -> Iterator[tuple[str, Any]]:
-        try:
-            yield from _json_values(text, name, line)
-        except DocumentError as error:
-            self.refuse("", error)
+            for row in read_rows(source, field=self._field, on_bad_row=self._bad_rows.add):
+                yield f"{row.place}, chat {row.index}" if row.index else row.place, row.value
 
     def _arguments(self, value: Any) -> dict[str, Any]:
         if not isinstance(value, dict):
@@ -128,12 +89,15 @@ class Chats:
 
 
 def template(option: str) -> str:
+    """The text of the file that --template names, or else the option itself."""
     is_path = os.path.isfile(option) or option.lower().endswith((".jinja", ".j2"))  # noqa: PTH113
-    return _whole(Input(option)) if is_path else option
+    return read_text(Input(option)) if is_path else option
 
 
 def tools(path: str) -> list[Any]:
-    values = [value for _, value in _json_values(_whole(Input(path)), path)]
+    """The tools in a file, as one JSON list or one after another."""
+    source = Input(path)
+    values = [row.value for row in parse_rows(read_text(source), source.name)]
     return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
@@ -158,42 +122,3 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
         if name in settings:
             raise ChatError(f"{name} is an option, and cannot be set as a variable of the template.")
     return settings
-
-
-def _is_spread(source: Input, head: bytes) -> bool:
-    """Whether the first value goes over several lines. A pipe has shown no head, so its name decides."""
-    if not head:
-        return source.path.lower().endswith(".json")
-    return arrays.needs_flattening(head) if head.startswith(b"{") else bool(_GOES_ON.match(head))
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeats := repeated_keys(pairs, found := dict(pairs)):
-        raise Unreadable(repeated_field(repeats[0]))
-    return found
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
-
-
-def _whole(source: Input) -> str:
-    return next(read_documents(source, format="text")).text
-
-
-def _json_values(text: str, name: str, line: int = 1) -> Iterator[tuple[str, Any]]:
-    """Any number of them, one after another. The text starts on `line`."""
-    first_line, start, end = line, 0, 0
-    while found := _NOT_BLANK.search(text, end):
-        line += text.count("\n", start, found.start())
-        start = found.start()
-        try:
-            value, end = _DECODER.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise DocumentError(
-                f"{name}, line {first_line + error.lineno - 1}: not JSON ({error.msg}: column {error.colno})."
-            ) from None
-        except Unreadable as problem:
-            raise DocumentError(f"{name}, line {line}: {problem}") from None
-        except (ValueError, RecursionError):
-            raise DocumentError(f"{name}, line {line}: the JSON is too large or nests too deeply.") from None
-        yield f"{name}, line {line}", value

@@ -12,15 +12,18 @@ from tokenloom.errors import TokenloomError, TokenloomWarning
 # Control characters other than tab and newline, and the marks that reorder the text around them.
 _CONTROL_CHARACTERS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
-# The options that hints name, as Python spells them.
-_FLAGS = {
-    "strict=True": "--strict",
-    "add_special_tokens=False": "--no-special-tokens",
-    "skip_invalid=True": "--skip-invalid",
-    "overwrite=True": "--force",
-    "`config`": "--config",
-    "`field`": "--field",
-}
+# A hint's option, as Python spells it, and its flag. The first that the command has is taken.
+_FLAGS = (
+    ("strict=True", "--strict"),
+    ("add_special_tokens=False", "--no-special-tokens"),
+    ("skip_invalid=True", "--skip-invalid"),
+    ("overwrite=True", "--force"),
+    ("move_ids", "--move-ids"),
+    ("`config`", "--config"),
+    ("`field`", "--field"),
+    ('input_format="csv-unquoted"', "--input-format csv-unquoted"),
+    ('input_format="csv-unquoted"', "--format csv-unquoted"),
+)
 
 command_flags: frozenset[str] = frozenset()
 """Those of the running command. A message names no other."""
@@ -29,8 +32,12 @@ command_flags: frozenset[str] = frozenset()
 def message_of(problem: Exception | str) -> str:
     """The text of an error or a warning, with a flag in place of its hint's option."""
     if isinstance(problem, TokenloomError | TokenloomWarning):
-        return problem.spelled(lambda option: flag if (flag := _FLAGS.get(option)) in command_flags else None)
+        return problem.spelled(_flag_for)
     return str(problem)
+
+
+def _flag_for(option: str) -> str | None:
+    return next((flag for name, flag in _FLAGS if name == option and flag.split()[0] in command_flags), None)
 
 
 def escaped(text: str) -> str:
