@@ -25,7 +25,10 @@ _PICKLE_VERSION = 1
 
 @exported
 class Tokenizer:
-    """Made by `tokenloom.load`. One can serve any number of threads, each with its own options."""
+    """Turns text into ids and back. Made by `tokenloom.load`.
+
+    It never changes, so one can serve any number of threads, each with its own options. It can be pickled.
+    """
 
     _core: Core
     _encoder: Encoder
@@ -48,17 +51,29 @@ class Tokenizer:
         seed: int | None = None,
         threads: int | None = None,
     ) -> Encoding:
-        """Encode a str, UTF-8 bytes, or a list of words that are already split.
+        """Encodes a text or a pair.
 
-        add_special_tokens: put the template's tokens around the text.
-        split_special_tokens: treat special tokens that the text spells as ordinary characters, also where
-            the model has a piece of that spelling.
-        truncation, padding: False is off, an int is a length, None follows the file. True is the tokenizer's
-            own limit, and padding to the longest row. `Truncation` and `Padding` say more.
-        strict: raise, not warn, when the vocabulary has no token for a character.
-        replace_invalid: encode half a surrogate pair, or bytes that are not UTF-8, as U+FFFD.
-        seed: makes BPE dropout repeatable.
-        threads: for a long text. None is every core that the process may use.
+        Args:
+            text: A str, UTF-8 bytes, or a list of words that are already split.
+            pair: A second text, for a model that takes two.
+            add_special_tokens: Put the template's tokens, such as `[CLS]`, around the text.
+            split_special_tokens: Treat special tokens that the text spells as ordinary characters, also where
+                the model has a piece of that spelling. Set it for untrusted text.
+            truncation: False is off, None follows the file, True is the tokenizer's own limit, and an int is
+                a length. A `Truncation` says more.
+            padding: False is off, None follows the file, True pads to the longest row, and an int is a
+                length. A `Padding` says more.
+            strict: Raise, not warn, when the vocabulary has no token for a character.
+            replace_invalid: Encode half a surrogate pair, or bytes that are not UTF-8, as U+FFFD.
+            seed: Makes BPE dropout repeatable.
+            threads: The most threads for a long text. None is every core that the process may use.
+
+        Raises:
+            EncodeError: The text is invalid, or an option is wrong.
+
+        Examples:
+            >>> tokenloom.load("example").encode("Hello world").tokens
+            ['Hello', 'Ġworld']
         """
         encoder = self._encoder
         is_usual = pair is None and truncation is False and padding is False and not split_special_tokens
@@ -97,7 +112,15 @@ class Tokenizer:
         replace_invalid: bool = False,
         seed: int | None = None,
     ) -> Batch:
-        """Encode any iterable of texts, or an Arrow string array. The options are those of `encode`."""
+        """Encodes many texts on all cores. The options are those of `encode`.
+
+        Args:
+            texts: Any iterable of texts, or an Arrow string array, which is read in place.
+            pairs: A second text for each.
+
+        Raises:
+            EncodeError: As for `encode`. Its `location.row` is the index of the text that failed.
+        """
         encoder = self._encoder
         prepared = encoder.prepare(
             pairs is not None, add_special_tokens, split_special_tokens, truncation, padding
@@ -115,7 +138,7 @@ class Tokenizer:
         replace_invalid: bool = False,
         threads: int | None = None,
     ) -> int:
-        """The number of tokens that `encode` gives."""
+        """The number of tokens that `encode` gives with the same options."""
         encoding = self.encode(
             text,
             add_special_tokens=add_special_tokens,
@@ -134,7 +157,12 @@ class Tokenizer:
         add_special_tokens: bool = True,
         split_special_tokens: bool = False,
     ) -> str:
-        """The start of the text, of which `count` is at most `max_tokens`."""
+        """The start of the text, of which `count` is at most `max_tokens`.
+
+        Examples:
+            >>> tokenloom.load("example").truncate("Hello world", 1)
+            'Hello'
+        """
         return chunking.truncate(self._measure(add_special_tokens, split_special_tokens), text, max_tokens)
 
     def chunks(
@@ -166,11 +194,17 @@ class Tokenizer:
     ) -> str:
         """The chat as text, to look at. For ids use `encode_chat`, which knows who wrote what.
 
-        tools: JSON schemas, or functions with type hints and a docstring.
-        add_generation_prompt: end with the header of the assistant's next turn.
-        continue_final_message: end inside the last message, after its content or the field that is named.
-        template: Jinja text, or the name of one of the tokenizer's templates.
-        variables: go to the template, such as `enable_thinking=False`.
+        Args:
+            messages: Dicts with a `role` and a `content`.
+            tools: JSON schemas, or functions with type hints and a docstring.
+            documents: Sources for a template that cites them.
+            add_generation_prompt: End with the header of the assistant's next turn.
+            continue_final_message: End inside the last message, after its content or the field that is named.
+            template: Jinja text, or the name of one of the tokenizer's templates.
+            **variables: Go to the template, such as `enable_thinking=False`.
+
+        Raises:
+            ChatError: There is no template, or it refuses the chat.
         """
         variables |= {"tools": tools, "documents": documents}
         return self._core.chat.render(
@@ -195,9 +229,11 @@ class Tokenizer:
     ) -> ChatEncoding:
         """The ids of `render_chat`'s text, with `assistant_mask`. Only the template adds tokens such as BOS.
 
-        split_special_tokens: special tokens that messages, tools or documents spell are ordinary characters.
-            Pass False only for text that you trust.
-        truncation, padding, strict, replace_invalid: as in `encode`.
+        The other arguments are those of `render_chat` and `encode`.
+
+        Args:
+            split_special_tokens: Special tokens that messages, tools or documents spell are ordinary
+                characters. Pass False only for text that you trust.
         """
         variables |= {"tools": tools, "documents": documents}
         chat = self._core.chat.write(
@@ -208,7 +244,21 @@ class Tokenizer:
         )
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
-        """An id that has no token adds nothing. A negative one is an error unless `skip_invalid` is set."""
+        """The text of some ids. An id that has no token adds nothing.
+
+        Args:
+            ids: A list, an array or a tensor of one dimension, or an `Encoding`.
+            skip_special_tokens: Leave special tokens out.
+            skip_invalid: Leave out ids that are negative or need over 32 bits, such as the label -100.
+
+        Raises:
+            DecodeError: An id is no integer, or is invalid and not to be skipped.
+
+        Examples:
+            >>> tok = tokenloom.load("example")
+            >>> tok.decode(tok.encode("Hello world").ids)
+            'Hello world'
+        """
         return self._core.decoder.decode(
             ids, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid
         )
@@ -216,6 +266,7 @@ class Tokenizer:
     def decode_batch(
         self, rows: Iterable[Ids], *, skip_special_tokens: bool = True, skip_invalid: bool = False
     ) -> list[str]:
+        """`decode` for each row of a list, of an array of two dimensions or of a `Batch`."""
         return self._core.decoder.decode_batch(
             rows, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid
         )
@@ -223,7 +274,13 @@ class Tokenizer:
     def decode_stream(
         self, *, prompt: Ids = (), stop: str | Iterable[str] = (), skip_special_tokens: bool = True
     ) -> DecodeStream:
-        """Decode one id at a time. `prompt` is what came before; the text ends ahead of any `stop` string."""
+        """A stream that decodes one id at a time.
+
+        Args:
+            prompt: The ids that came before. Their text is not given again.
+            stop: The text ends ahead of the first of these strings.
+            skip_special_tokens: Leave special tokens out.
+        """
         return self._core.decoder.stream(prompt, stop, skip_special_tokens)
 
     @property
@@ -232,14 +289,17 @@ class Tokenizer:
         return len(self._core.program.model.vocabulary) + self._core.program.added.new_count
 
     def get_vocab(self) -> dict[str, int]:
+        """A new dict with the id of each token, added ones included."""
         return self._core.program.model.vocabulary.to_dict() | self._core.program.added.ids
 
     def token_to_id(self, token: str) -> int | None:
+        """The id of a token as the vocabulary spells it, or None if there is no such token."""
         if not isinstance(token, str):
             raise TokenloomError(f"A token is a str, not {type(token).__name__}.")
         return self._core.program.id_of(token)
 
     def id_to_token(self, id: SupportsIndex) -> str | None:
+        """The token as the vocabulary spells it, or None if the id has none."""
         if not hasattr(id, "__index__"):
             raise TokenloomError(f"An id is a whole number, not {type(id).__name__}.")
         return self._core.program.token_of(operator.index(id))
@@ -250,26 +310,36 @@ class Tokenizer:
 
     @property
     def bos_token_id(self) -> int | None:
+        """The token that the config names for the beginning of a text, or None."""
         return self._core.roles.bos_id
 
     @property
     def eos_token_id(self) -> int | None:
+        """The token that the config names for the end of a text, or None."""
         return self._core.roles.eos_id
 
     @property
     def pad_token_id(self) -> int | None:
+        """The padding token that the files name, or else a special `[PAD]` or `<pad>`, or None."""
         return None if self._core.roles.pad_token is None else self._core.roles.pad_token.id
 
     @property
     def unk_token_id(self) -> int | None:
+        """The token for text that the vocabulary lacks, or None."""
         return self._core.roles.unk_id
 
     @property
     def max_length(self) -> int | None:
+        """The most tokens that the model takes, if the config says."""
         return self._core.roles.max_length
 
     def with_tokens(self, tokens: Iterable[str], *, special: bool = False) -> "Tokenizer":
-        """A tokenizer that also finds these tokens. It shares this one's model, and no id moves."""
+        """A tokenizer that also finds these tokens. It shares this one's model, and no id moves.
+
+        Args:
+            tokens: Each gets the next free id, unless it has one already.
+            special: Make them special, so that `decode` skips them and `split_special_tokens` splits them.
+        """
         program = self._core.program
         spec = replace(
             program.spec,
@@ -289,13 +359,14 @@ class Tokenizer:
     def save(
         self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
     ) -> None:
-        """Write a folder that transformers loads, or only tokenizer.json if the path ends in .json.
+        """Writes the tokenizer. All files are written or none, and a tokenizer saved there is replaced.
 
-        A path that ends in .tiktoken or .pkl gets tiktoken's ranks or its pickled Encoding, unless the ids
-        would change. All files are written or none, and a tokenizer that was saved there is replaced.
-
-        overwrite: also replace a file that is no tokenizer, or the tokenizer of another model.
-        overwrite_source: also replace the files that this tokenizer was loaded from.
+        Args:
+            path: A folder, which transformers can then load. A path that ends in .json gets only
+                tokenizer.json. One in .tiktoken or .pkl gets tiktoken's ranks or its pickled Encoding,
+                unless the ids would change.
+            overwrite: Also replace a file that is no tokenizer, or the tokenizer of another model.
+            overwrite_source: Also replace the files that this tokenizer was loaded from.
         """
         spec, sources = self._core.spec, self._core.source_files
         saving.save(
@@ -342,12 +413,22 @@ def load(
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
 ) -> Tokenizer:
-    """Load a tokenizer's file alone, or a folder or a model of the Hugging Face Hub with its config files.
+    """Loads a tokenizer's file alone, or a folder or a model of the Hugging Face Hub with its config files.
 
-    config: a tokenizer_config.json, or a folder of config files, to use in the place of the source's own.
-    revision: the branch, tag or commit of a Hub name.
-    pattern, special_tokens: for a .tiktoken file, which has neither. `pattern` is a regular expression in
-        tiktoken's dialect, or the name of an encoding such as "cl100k_base".
+    Args:
+        source: A path, a Hub name, or "example" for a small tokenizer that comes with the package.
+        config: A tokenizer_config.json, or a folder of config files, to use in the place of the source's own.
+        revision: The branch, tag or commit of a Hub name.
+        pattern: For a .tiktoken file, which has none: a regular expression in tiktoken's dialect, or the name
+            of an encoding such as "cl100k_base".
+        special_tokens: For a .tiktoken file, the id of each special token.
+
+    Raises:
+        LoadError: The source cannot be found or read, or cannot be run exactly.
+
+    Examples:
+        >>> tokenloom.load("example").count("Hello world")
+        2
     """
     files = read_files(
         source, config=config, revision=revision, options=options.checked(pattern, special_tokens)

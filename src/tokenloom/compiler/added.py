@@ -87,6 +87,7 @@ def extended(
 
 
 def checked_content(content: object) -> str:
+    """The text of a token that a caller wants to add."""
     if not isinstance(content, str) or not content or any("\ud800" <= char <= "\udfff" for char in content):
         raise TokenloomError(
             f"A token must be a string of one or more whole characters, not {content!r:.60}."

@@ -8,6 +8,7 @@ from tokenloom.spec.record import Pattern
 
 
 def kernel_matcher(pattern: Pattern) -> _kernel.Matcher:
+    """Compiles a pattern for the kernel."""
     return for_kernel(compile_pattern(pattern))
 
 

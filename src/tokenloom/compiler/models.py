@@ -15,6 +15,8 @@ from tokenloom.spec.record import Record
 
 
 class CompiledModel(Record, frozen=True):
+    """A model's vocabulary and last stage. Programs that differ only in other stages can share one."""
+
     vocabulary: _kernel.Vocabulary
     stage: _kernel.Model
     reads_bytes: bool
@@ -32,6 +34,7 @@ def compile_model(
     is_verbatim: bool = False,
     hidden: frozenset[int] = frozenset(),
 ) -> CompiledModel:
+    """Has the kernel read and check the vocabulary and the merges."""
     with _reading("vocab"):
         is_scored = isinstance(model, models.Unigram)
         read = _kernel.Vocabulary.from_scored if is_scored else _kernel.Vocabulary.from_object

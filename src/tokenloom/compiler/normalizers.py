@@ -20,6 +20,7 @@ _BETWEEN_SPACES = (ord(" "), _kernel.ITSELF, ord(" "))
 
 
 def lower(normalizer: normalizers.Normalizer) -> list[Step]:
+    """The steps of one normalizer. Their classes tell the proofs, `check` and `info` what they do."""
     match normalizer:
         case normalizers.Bert():
             return _bert(normalizer)
@@ -48,6 +49,7 @@ def lower(normalizer: normalizers.Normalizer) -> list[Step]:
 
 
 def replace(pattern: Pattern, content: str) -> Step:
+    """The step that replaces each match."""
     description = f"replace {pattern.text!r} with {content!r}"
     if not pattern.is_regex and len(pattern.text) == 1:
         stage = _kernel.char_map(tables.marked_char(pattern.text), [list(map(ord, content))])

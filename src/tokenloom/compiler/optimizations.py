@@ -5,6 +5,8 @@ from tokenloom.spec.record import Record
 
 
 class Optimizations(Record, frozen=True):
+    """The defaults switch everything on."""
+
     text_cuts: bool = True
     """Cut the text into fragments, which are looked up in the cache before any stage sees them."""
     merge_cuts: bool = True

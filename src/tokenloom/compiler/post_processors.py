@@ -35,6 +35,8 @@ class Run(NamedTuple):
 
 
 class Window(NamedTuple):
+    """The tokens of one row, and the windows that truncation cut off."""
+
     runs: tuple[Run, ...]
     sequences: dict[int, Span]
     """Where each text lies."""

@@ -23,6 +23,8 @@ class Shortcut(NamedTuple):
 
 
 class Program(Record, frozen=True):
+    """A compiled Spec: the kernel's engine, and what Python needs to know of it."""
+
     spec: Spec
     optimizations: Optimizations
     model: CompiledModel

@@ -18,7 +18,7 @@ class CharWise(Step, frozen=True):
 
 
 class ByteMap(CharWise, frozen=True):
-    pass
+    """Spells each byte as a character of the byte-level alphabet."""
 
 
 class NormalForm(Step, frozen=True):
@@ -40,6 +40,8 @@ class Strip(Step, frozen=True):
 
 
 class Prefix(Step, frozen=True):
+    """Puts text at the start of a piece."""
+
     only_at_text_start: bool
     is_empty: bool = False
 
@@ -49,6 +51,8 @@ class Tracker(Step, frozen=True):
 
 
 class Split(Step, frozen=True):
+    """Splits a piece at the matches of a pattern."""
+
     matcher: Matcher
     invert: bool
     cuts: int
@@ -57,6 +61,8 @@ class Split(Step, frozen=True):
 
 
 class Added(Step, frozen=True):
+    """Cuts out added tokens."""
+
     stage: _kernel.AddedTokens
     tokens: tuple[AddedToken, ...]
     """With the actual ids, and the content that is looked for."""

@@ -19,6 +19,8 @@ _PROMPT_WINDOW = 32
 
 
 class AddedText(NamedTuple):
+    """What an added token decodes to, and whether the model has it too."""
+
     token: str
     in_vocabulary: bool
 

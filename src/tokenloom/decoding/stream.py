@@ -18,6 +18,12 @@ class DecodeStream:
 
     The results of `step` and a final `flush` join to what `decode` gives for all the ids. A stream belongs to
     one generation: do not step it from two threads at once.
+
+    Examples:
+        >>> tok = tokenloom.load("example")
+        >>> stream = tok.decode_stream(stop="rld")
+        >>> [stream.step(id) for id in tok.encode("Hello world").ids], stream.stopped
+        (['Hello', ' wo'], True)
     """
 
     def __init__(
@@ -43,7 +49,7 @@ class DecodeStream:
         return self._stopped
 
     def step(self, id: SupportsIndex) -> str:
-        """The text that this id settles. It is empty while a character or a stop string is unfinished."""
+        """The text that this id completes. It is empty while a character or a stop string is unfinished."""
         if type(id) is not int or not 0 <= id < ID_LIMIT:
             id = checked_id(id, self._position)
         self._position += 1

@@ -23,7 +23,13 @@ Columns = Callable[[str], memoryview]
 
 @exported
 class Batch(Sequence[Encoding]):
-    """A sequence of Encoding. Row i is `ids[bounds[i]:bounds[i + 1]]`."""
+    """A sequence of `Encoding` whose ids lie in one flat array. Made by `Tokenizer.encode_batch`.
+
+    Examples:
+        >>> batch = tokenloom.load("example").encode_batch(["Hello", "Hello world"])
+        >>> batch.bounds.tolist(), batch[1].tokens
+        ([0, 1, 3], ['Hello', 'Ġworld'])
+    """
 
     dropped: int
     """How many characters the vocabulary had no token for."""
@@ -46,13 +52,16 @@ class Batch(Sequence[Encoding]):
 
     @property
     def bounds(self) -> "NDArray[np.int64]":
-        """Where each row starts in `ids`, and the last ends. Read-only."""
+        """Row i is `ids[bounds[i]:bounds[i + 1]]`. Read-only."""
         import numpy as np
 
         return np.frombuffer(self._bounds, np.int64)
 
     def arrays(self) -> "dict[str, NDArray[np.int64]]":
-        """Model inputs of shape (rows, longest row). `torch.from_numpy` takes them without a copy."""
+        """`input_ids`, `attention_mask` and `token_type_ids`, each of shape (rows, longest row).
+
+        Short rows are padded, with id 0 if there is no padding token. `torch.from_numpy` needs no copy.
+        """
         import numpy as np
 
         lengths = np.diff(self.bounds)

@@ -91,6 +91,7 @@ class Encoder:
         truncation: TruncationOption,
         padding: PaddingOption,
     ) -> Prepared:
+        """Checks a call's options. The result is kept for the next call with the same ones."""
         # False equals 0 and True equals 1, but not as options.
         key = (
             is_pair,
@@ -119,6 +120,7 @@ class Encoder:
         return prepared
 
     def run(self, settings: Settings, inputs: Inputs, strict: bool, threads: int | None) -> Batch:
+        """Encodes all the texts, and reports dropped characters."""
         is_bare = settings.truncation is None and settings.padding is None and inputs.starts is None
         frame = settings.frame if is_bare else None
         from_end = settings.truncation is not None and settings.truncation.direction == "left"
@@ -176,6 +178,7 @@ class Encoder:
         return encoding
 
     def for_call(self, settings: Settings, replace_invalid: bool, seed: int | None) -> Settings:
+        """Adds the options that `prepare` does not keep."""
         if seed is not None and not hasattr(seed, "__index__"):
             raise EncodeError(f"seed must be a whole number or None, not {seed!r:.40}.")
         if self._program.model.is_random:

@@ -29,7 +29,16 @@ _PICKLED = ("ids", "tokens", "offsets", "byte_offsets", "word_ids", "type_ids", 
 
 @exported
 class Encoding:
-    """The tokens of a text or a pair. Fields are named as in `tokenizers`, and computed on first use."""
+    """The tokens of a text or a pair. Made by `Tokenizer.encode`; the fields are named as in `tokenizers`.
+
+    All but the ids are computed on first use and then kept, so copy a list before you change it. `len` counts
+    the tokens, and `np.asarray` gives the ids as uint32. A method gives None where there is no such position.
+
+    Examples:
+        >>> encoding = tokenloom.load("example").encode("Hello world")
+        >>> encoding.offsets, encoding.char_to_token(7)
+        ([(0, 5), (5, 11)], 1)
+    """
 
     _settings: Settings
     _source: Inputs | str | bytes
@@ -38,6 +47,7 @@ class Encoding:
 
     @lazy
     def ids(self) -> list[int]:
+        """Each token's id."""
         if self._flat is not None:
             return _kernel.to_list(self._flat)
         return self._column(
@@ -47,6 +57,7 @@ class Encoding:
 
     @lazy
     def tokens(self) -> list[str]:
+        """Each token as the vocabulary spells it."""
         vocabulary = self._settings.program.model.vocabulary
         return self._column(
             lambda run, text: text.tokens(run.start, run.stop, vocabulary),
@@ -79,12 +90,14 @@ class Encoding:
 
     @lazy
     def word_ids(self) -> list[int | None]:
+        """The number of each token's word in its own text. None for the template and padding."""
         return self._column(
             lambda run, text: text.words(run.start, run.stop), lambda run: (None,) * run.length
         )
 
     @lazy
     def sequence_ids(self) -> list[int | None]:
+        """0 for each token of the first text, 1 for the second, and None for the template and padding."""
         found: list[int | None] = [None] * len(self)
         for sequence in range(self.n_sequences):
             start, stop = self._span_of(sequence)
@@ -93,10 +106,12 @@ class Encoding:
 
     @lazy
     def type_ids(self) -> list[int]:
+        """The segment that the template gives each token."""
         return self._by_run(lambda run: run.type_id)
 
     @lazy
     def attention_mask(self) -> list[int]:
+        """0 for padding, and 1 for every other token."""
         if self._settings.padding is None:
             return [1] * len(self)
         return self._by_run(lambda run: int(not run.is_padding))
@@ -115,9 +130,11 @@ class Encoding:
 
     @property
     def n_sequences(self) -> int:
+        """1 for a text, and 2 for a pair."""
         return len(self._sequences) or 1
 
     def token_to_sequence(self, token_index: int) -> int | None:
+        """0 if the token is of the first text, and 1 if it is of the second."""
         # With no post-processor, the reference counts the index after the last token as the text's too.
         spans = self._sequences or {0: (0, len(self) + 1)}
         return next(
@@ -125,9 +142,11 @@ class Encoding:
         )
 
     def token_to_chars(self, token_index: int) -> Span | None:
+        """The token's start and end in its own text."""
         return self.offsets[token_index] if self._is_of_text(token_index) else None
 
     def token_to_word(self, token_index: int) -> int | None:
+        """The number of the token's word."""
         return self.word_ids[token_index] if self._is_of_text(token_index) else None
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
@@ -142,6 +161,7 @@ class Encoding:
         return (found[0], found[-1] + 1) if found else None
 
     def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
+        """The word's start and end in its text."""
         tokens = self.word_to_tokens(word_index, sequence_index)
         return tokens and (self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1])
 
@@ -152,6 +172,7 @@ class Encoding:
         return next((index for index in indices if offsets[index][0] <= char_pos < offsets[index][1]), None)
 
     def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
+        """The number of the word that holds the character."""
         token = self.char_to_token(char_pos, sequence_index)
         return None if token is None else self.token_to_word(token)
 
@@ -304,6 +325,7 @@ def align(settings: Settings, inputs: Inputs, sequence: int) -> _kernel.Aligned:
 def offset_readers(
     settings: Settings,
 ) -> tuple[Callable[[Run, _kernel.Aligned], Any], Callable[[Run], tuple[Span, ...]]]:
+    """What `column_of` needs to give offsets."""
     vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
     return (
         lambda run, text: text.offsets(run.start, run.stop, run.trims, vocabulary, white_space),
@@ -317,6 +339,7 @@ def column_of(
     of_text: Callable[[Run, _kernel.Aligned], Any],
     of_fixed: Callable[[Run], tuple[T, ...]],
 ) -> list[T]:
+    """A value for each token, from one reader for the runs of a text and one for all other runs."""
     column: list[T] = []
     for run in window.runs:
         if run.text is None:

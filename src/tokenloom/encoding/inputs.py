@@ -31,10 +31,12 @@ class Inputs(Record, frozen=True):
 
 
 def of_one(text: object, pair: object = None, replace_invalid: bool = False) -> Inputs:
+    """A text or a pair, as `encode` takes it."""
     return _of_sequences((text,) if pair is None else (text, pair), pair is not None, False, replace_invalid)
 
 
 def of_many(texts: object, pairs: object, replace_invalid: bool) -> Inputs:
+    """The rows that `encode_batch` takes."""
     columns = [_as_column(texts, "texts", replace_invalid)]
     if pairs is not None:
         columns.append(_as_column(pairs, "pairs", replace_invalid))

@@ -65,6 +65,7 @@ def _can_spare(size: int) -> bool:
 
 
 def thread_count(asked: int | None) -> int:
+    """The option `threads`, checked. None gives the cores that the process may use."""
     if asked is None:
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return min(allowed, cpu_quota())

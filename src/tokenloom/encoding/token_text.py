@@ -6,6 +6,8 @@ from tokenloom.spec import models
 
 
 class Spelling:
+    """How one Program spells bytes in its tokens."""
+
     def __init__(self, program: Program) -> None:
         model = program.spec.model
         self._added = program.added.contents

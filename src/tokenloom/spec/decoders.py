@@ -4,47 +4,61 @@ from tokenloom.spec.record import Component, Pattern, PrependScheme
 
 
 class BPE(Component, tag="BPEDecoder", frozen=True):
+    """Turns the suffix that ends a word into a space."""
+
     suffix: str
 
 
 class ByteFallback(Component, frozen=True):
-    pass
+    """Turns tokens such as `<0x0A>` into their bytes."""
 
 
 class ByteLevel(Component, frozen=True):
+    """Reads the byte-level alphabet back. Its fields have no effect."""
+
     add_prefix_space: bool = True
     trim_offsets: bool = True
     use_regex: bool = True
 
 
 class CTC(Component, frozen=True):
+    """Drops repeated tokens and padding."""
+
     pad_token: str
     word_delimiter_token: str
     cleanup: bool
 
 
 class Fuse(Component, frozen=True):
-    pass
+    """Joins all tokens into one."""
 
 
 class Metaspace(Component, frozen=True):
+    """Turns the mark of a space back into a space."""
+
     replacement: str
     prepend_scheme: PrependScheme = "always"
     split: bool = True
 
 
 class Replace(Component, frozen=True):
+    """Replaces each match in each token."""
+
     pattern: Pattern
     content: str
 
 
 class Strip(Component, frozen=True):
+    """Strips up to `start` and `stop` copies of a character from the ends of each token."""
+
     content: str
     start: int
     stop: int
 
 
 class WordPiece(Component, frozen=True):
+    """Puts a space before each later token that lacks the prefix."""
+
     prefix: str
     cleanup: bool
 

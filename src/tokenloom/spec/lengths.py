@@ -11,29 +11,41 @@ Strategy = Literal["longest_first", "only_first", "only_second"]
 
 @exported
 class Truncation(Record, frozen=True):
-    """Keep at most `max_length` tokens, the template's included.
+    """How to shorten a row. What is cut off is in `Encoding.overflowing`.
 
-    What is cut off is in `Encoding.overflowing`, as windows that overlap by `stride` tokens. `strategy` says
-    which text of a pair gives way, and `direction` which end of it.
+    Examples:
+        >>> keep_last = tokenloom.Truncation(1, direction="left")
+        >>> tokenloom.load("example").encode("Hello world", truncation=keep_last).tokens
+        ['Ġworld']
     """
 
     max_length: int
+    """The most tokens of a row, the template's included."""
     stride: int = 0
+    """By how many tokens the overflow windows overlap."""
     strategy: Strategy = "longest_first"
+    """Which text of a pair is shortened."""
     direction: Direction = "right"
+    """Which end is cut off."""
 
 
 @exported
 class Padding(Record, frozen=True):
-    """Fill rows up to `length`, or to the longest row of the batch, rounded up to `multiple_of`.
+    """How to make rows equally long.
 
-    `id` defaults to the tokenizer's own padding token.
+    Examples:
+        >>> tokenloom.load("example").encode("Hello", padding=tokenloom.Padding(3)).attention_mask
+        [1, 0, 0]
     """
 
     length: int | None = None
+    """None is the longest row of the batch. A longer row stays as it is."""
     multiple_of: int | None = None
+    """The length is rounded up to a multiple of this."""
     direction: Direction = "right"
+    """The side that the padding goes on."""
     id: int | None = None
+    """None is the tokenizer's own padding token."""
 
 
 class StoredPadding(Record, frozen=True):

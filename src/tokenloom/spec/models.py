@@ -10,6 +10,8 @@ from tokenloom.spec.record import Component
 
 
 class BPE(Component, frozen=True):
+    """Merges neighbouring symbols in the order of `merges`."""
+
     vocab: Raw
     """`{"token": id, ...}`"""
     merges: Raw
@@ -24,6 +26,8 @@ class BPE(Component, frozen=True):
 
 
 class Unigram(Component, frozen=True):
+    """Takes the segmentation with the highest sum of scores."""
+
     vocab: Raw
     """`[["token", score], ...]`"""
     unk_id: int | None = None
@@ -31,11 +35,15 @@ class Unigram(Component, frozen=True):
 
 
 class WordLevel(Component, frozen=True):
+    """Looks each piece up whole."""
+
     vocab: Raw
     unk_token: str
 
 
 class WordPiece(Component, frozen=True):
+    """Takes the longest token that fits, from left to right."""
+
     vocab: Raw
     unk_token: str
     continuing_subword_prefix: str = "##"

@@ -4,6 +4,8 @@ from tokenloom.spec.record import Component, Pattern
 
 
 class Bert(Component, tag="BertNormalizer", frozen=True):
+    """BERT's clean-up. Without `strip_accents`, accents go if the text is lower-cased."""
+
     clean_text: bool = True
     handle_chinese_chars: bool = True
     strip_accents: bool | None = None
@@ -11,53 +13,61 @@ class Bert(Component, tag="BertNormalizer", frozen=True):
 
 
 class ByteLevel(Component, frozen=True):
-    pass
+    """Spells each byte as a printable character."""
 
 
 class Lowercase(Component, frozen=True):
-    pass
+    """Lower-cases each character on its own."""
 
 
 class NFC(Component, frozen=True):
-    pass
+    """Canonical composition."""
 
 
 class NFD(Component, frozen=True):
-    pass
+    """Canonical decomposition."""
 
 
 class NFKC(Component, frozen=True):
-    pass
+    """Compatibility composition."""
 
 
 class NFKD(Component, frozen=True):
-    pass
+    """Compatibility decomposition."""
 
 
 class Nmt(Component, frozen=True):
-    pass
+    """Deletes some control characters, and turns others into spaces."""
 
 
 class Precompiled(Component, frozen=True):
+    """SentencePiece's character map."""
+
     precompiled_charsmap: bytes
 
 
 class Prepend(Component, frozen=True):
+    """Puts a string before a text that is not empty."""
+
     prepend: str
 
 
 class Replace(Component, frozen=True):
+    """Replaces each match."""
+
     pattern: Pattern
     content: str
 
 
 class Strip(Component, frozen=True):
+    """Strips white space from the ends."""
+
     strip_left: bool
     strip_right: bool
 
 
 class StripAccents(Component, frozen=True):
-    pass
+    """Deletes combining marks."""
 
 
 Normalizer = (

@@ -11,6 +11,7 @@ BYTE_OF_SYMBOL = {symbol: byte for byte, symbol in enumerate(SYMBOLS)}
 
 
 def spelled(data: bytes) -> str:
+    """The bytes in this alphabet."""
     return codecs.charmap_decode(data, "strict", SYMBOLS)[0]
 
 

@@ -8,6 +8,7 @@ from tokenloom.unicode.storage import DATA, read_columns, read_words
 
 
 def loose_name(name: str) -> str:
+    """A property's name in the form in which names are compared."""
     return name.replace(" ", "").replace("_", "").replace("-", "").lower()
 
 
