@@ -1,6 +1,7 @@
 """Checks of the numbers that callers pass."""
 
 import operator
+from contextlib import suppress
 from typing import Any
 
 from tokenloom.errors import TokenloomError
@@ -10,9 +11,11 @@ def whole_number(
     name: str, value: Any, least: int, most: int | None = None, error: type[TokenloomError] = TokenloomError
 ) -> int:
     """`value` as an int within the bounds, or else an `error` that names the argument."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    number = None
+    with suppress(TypeError):  # An array has `__index__` too, whatever it holds.
+        number = operator.index(value)
+    if number is None or isinstance(value, bool):
         raise error(f"{name} must be a whole number, not {value!r:.40}.")
-    number = operator.index(value)
     if number < least or (most is not None and number > most):
         bounds = f"at least {least:,}" if most is None else f"from {least:,} to {most:,}"
         raise error(f"{name} must be {bounds}, not {number:,}.")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from tokenizers import pre_tokenizers
@@ -11,7 +12,7 @@ from tests.patterns.running import compiled, disagreement, matches, oracle
 from tests.shared_data import CORPORA, corpus_slice, needs_shared, tricky_texts, zoo, zoo_names
 from tokenloom import limits
 from tokenloom.errors import EncodeError, LoadError
-from tokenloom.patterns import compile_classes, compile_pattern
+from tokenloom.patterns import compile_classes, compile_pattern, fallback
 from tokenloom.spec.record import Pattern
 from tokenloom.unicode import tables
 from tokenloom.unicode.charset import complement, from_chars, union
@@ -75,6 +76,14 @@ def test_endless_backtracking_is_stopped(monkeypatch):
     monkeypatch.setattr(limits, "BACKTRACKING_SECONDS", 0.05)
     with pytest.raises(EncodeError, match="backtracks too much"):
         matches(compiled(r"(a|aa)+\1(?=b)"), "a" * 200)
+
+
+@pytest.mark.parametrize(("stack_bytes", "expected"), [(1 << 20, EncodeError), (1 << 62, MemoryError)])
+def test_a_full_backtracking_stack_is_told_from_a_lack_of_memory(monkeypatch, stack_bytes, expected):
+    monkeypatch.setattr(fallback, "_search", Mock(side_effect=MemoryError))
+    monkeypatch.setattr(fallback, "_STACK_BYTES", stack_bytes)
+    with pytest.raises(expected):
+        matches(compiled(r"(\w+) \1"), "a a")
 
 
 def test_an_automaton_never_backtracks():

@@ -2,7 +2,7 @@
 
 import string
 
-from tokenloom.decoding.steps import BYTE_OF_SYMBOL
+from tokenloom.unicode.byte_alphabet import BYTE_OF_SYMBOL
 
 PHRASES = (
     "a b",

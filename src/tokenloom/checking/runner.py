@@ -9,12 +9,12 @@ from tokenloom.checking.wording import id_list
 from tokenloom.compiler import compile_spec
 from tokenloom.compiler.post_processors import Run, process
 from tokenloom.core import Core
-from tokenloom.decoding.steps import mapped_bytes
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.lazy import lazy
 from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
+from tokenloom.unicode.byte_alphabet import mapped_bytes
 
 
 class Outcome(NamedTuple):

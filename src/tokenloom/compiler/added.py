@@ -9,6 +9,7 @@ from tokenloom.compiler import steps, tables
 from tokenloom.errors import TokenloomError, bad_field
 from tokenloom.spec import AddedToken
 from tokenloom.spec.record import Record
+from tokenloom.wording import counted
 
 
 class AddedVocabulary(Record, frozen=True):
@@ -117,4 +118,4 @@ def lower(tokens: tuple[AddedToken, ...]) -> list[steps.Added]:
         tables.marked("white_space") if strips else tables.marked(),
         tables.marked("rust_word") if has_words else tables.marked(),
     )
-    return [steps.Added(stage, f"cut out {len(tokens):,} added token{'s' * (len(tokens) > 1)}", tokens)]
+    return [steps.Added(stage, f"cut out {counted(len(tokens), 'added token')}", tokens)]

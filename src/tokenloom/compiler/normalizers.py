@@ -6,10 +6,9 @@ from typing import assert_never
 
 from tokenloom import _kernel
 from tokenloom.compiler import steps, tables
-from tokenloom.compiler.matchers import for_kernel
 from tokenloom.compiler.steps import Step
 from tokenloom.errors import bad_field
-from tokenloom.patterns import compile_pattern
+from tokenloom.patterns import compile_pattern, for_kernel
 from tokenloom.spec import normalizers
 from tokenloom.spec.record import Pattern
 from tokenloom.unicode.tables import compositions

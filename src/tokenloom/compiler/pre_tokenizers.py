@@ -4,10 +4,9 @@ from typing import assert_never
 
 from tokenloom import _kernel
 from tokenloom.compiler import normalizers, steps, tables
-from tokenloom.compiler.matchers import for_kernel
 from tokenloom.compiler.steps import Step
 from tokenloom.errors import bad_field
-from tokenloom.patterns import Matcher, compile_classes, compile_pattern
+from tokenloom.patterns import Matcher, compile_classes, compile_pattern, for_kernel
 from tokenloom.spec import pre_tokenizers
 from tokenloom.spec.pre_tokenizers import Behavior
 from tokenloom.spec.record import Pattern

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from tokenloom import _kernel
 from tokenloom.compiler import added, bitsets, cut_rules, cuts, normalizers, pre_tokenizers, steps
 from tokenloom.compiler.added import AddedVocabulary
-from tokenloom.compiler.matchers import may_match_nothing
 from tokenloom.compiler.models import CompiledModel, compile_model
 from tokenloom.compiler.optimizations import Optimizations
 from tokenloom.compiler.steps import Step
 from tokenloom.errors import LoadError
 from tokenloom.limits import MAX_COMPONENTS
+from tokenloom.patterns import may_match_nothing
 from tokenloom.spec import Spec, models
 from tokenloom.spec.record import Record
 

@@ -1,18 +1,19 @@
 """Replace with a regular expression."""
 
+from tokenloom.patterns import compile_pattern, for_kernel
 from tokenloom.spec.record import Pattern
 from tokenloom.unicode.charset import contains
 
 
 class RegexReplace:
+    """A step that can also work on a token which arrives in parts."""
+
     def __init__(self, pattern: Pattern, content: str) -> None:
-        # Few decoders have a pattern, and the others should not pay for importing the pattern compiler.
-        from tokenloom.compiler.matchers import kernel_matcher
-        from tokenloom.patterns import compile_pattern
+        # Few decoders have a pattern, and the others should not pay for importing its parser.
         from tokenloom.patterns.context import context_length
 
-        self._matcher = kernel_matcher(pattern)
-        self._touched = compile_pattern(pattern).touched
+        matcher = compile_pattern(pattern)
+        self._matcher, self._touched = for_kernel(matcher), matcher.touched
         self._content = content.encode()
         self.context_length = context_length(pattern)
 

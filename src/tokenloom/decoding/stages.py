@@ -12,6 +12,7 @@ from typing import Self, assert_never
 from tokenloom.decoding import steps
 from tokenloom.decoding.regex_replace import RegexReplace
 from tokenloom.spec import decoders
+from tokenloom.unicode.byte_alphabet import mapped_bytes
 
 
 class Stage:
@@ -313,12 +314,12 @@ class _ByteLevel(_Utf8Stage):
 
     def push(self, text: str, ends: bool, verbatim: bool) -> None:
         if ends and not self.parts:
-            self.push_bytes((not verbatim and steps.mapped_bytes(text)) or text.encode(), False)
+            self.push_bytes((not verbatim and mapped_bytes(text)) or text.encode(), False)
             return
         self.parts.append((text, verbatim))
         if ends:
             parts, self.parts = self.parts, []
-            mappable = steps.mapped_bytes("".join(part for part, _ in parts)) is not None
+            mappable = mapped_bytes("".join(part for part, _ in parts)) is not None
             for part, part_is_verbatim in parts:
                 self.push(part, True, part_is_verbatim or not mappable)
 

@@ -68,11 +68,6 @@ _REGEX_SYNTAX = frozenset("\\^$.|?*+()[]{}")
 
 # The reference reads the two characters as a number, so a plus sign may stand for the first digit.
 _BYTE_TOKEN = re.compile(r"<0x([+0-9A-Fa-f][0-9A-Fa-f])>")
-_SELF_SPELLED = frozenset((*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)))
-_OTHER_BYTES = [byte for byte in range(256) if byte not in _SELF_SPELLED]
-BYTE_OF_SYMBOL = {chr(byte): byte for byte in _SELF_SPELLED} | {
-    chr(0x100 + rank): byte for rank, byte in enumerate(_OTHER_BYTES)
-}
 
 
 def lower(chain: tuple[decoders.Decoder, ...] | None) -> tuple[Step, ...]:
@@ -138,14 +133,6 @@ def fallback_byte(token: str) -> bytes | None:
     """The byte that a token such as `<0x0A>` stands for."""
     found = _BYTE_TOKEN.fullmatch(token)
     return bytes((int(found[1], 16),)) if found else None
-
-
-def mapped_bytes(token: str) -> bytes | None:
-    """The bytes that a token spells, if all of it is in the byte-level alphabet."""
-    try:
-        return bytes(map(BYTE_OF_SYMBOL.__getitem__, token))
-    except KeyError:
-        return None
 
 
 def separated(token: str, glue: str | None) -> str:

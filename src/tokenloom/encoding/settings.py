@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, get_args
 
 from tokenloom import _kernel
+from tokenloom.arguments import whole_number
 from tokenloom.compiler import Program, post_processors
 from tokenloom.compiler.post_processors import Run
 from tokenloom.errors import EncodeError, Hint
@@ -99,10 +100,10 @@ def check_truncation(option: object, max_length: int | None) -> Truncation:
             )
         return Truncation(max_length)
     if not isinstance(option, Truncation):
-        return Truncation(_count(option, "truncation", "a length, a tokenloom.Truncation, False or None"))
+        return Truncation(_length(option, "truncation"))
     return Truncation(
-        _count(option.max_length, "Truncation.max_length"),
-        _count(option.stride, "Truncation.stride"),
+        whole_number("Truncation.max_length", option.max_length, 0, error=EncodeError),
+        whole_number("Truncation.stride", option.stride, 0, error=EncodeError),
         _choice(option.strategy, "Truncation.strategy", _STRATEGIES),
         _choice(option.direction, "Truncation.direction", get_args(Direction)),
     )
@@ -112,13 +113,13 @@ def check_padding(option: object) -> Padding:
     if option is True:
         return Padding()
     if not isinstance(option, Padding):
-        return Padding(_count(option, "padding", "a length, a tokenloom.Padding, False or None"))
+        return Padding(_length(option, "padding"))
     length, multiple_of, id = (
-        None if (value := getattr(option, name)) is None else _count(value, f"Padding.{name}")
-        for name in ("length", "multiple_of", "id")
+        None
+        if (value := getattr(option, name)) is None
+        else whole_number(f"Padding.{name}", value, 0, most, EncodeError)
+        for name, most in (("length", None), ("multiple_of", None), ("id", 2**32 - 1))
     )
-    if id is not None and id >> 32:
-        raise EncodeError(f"Padding.id must fit in 32 bits, and {id} does not.")
     return Padding(
         length, multiple_of, _choice(option.direction, "Padding.direction", get_args(Direction)), id
     )
@@ -150,14 +151,13 @@ def _frame(runs: tuple[Run, ...]) -> Frame | None:
     return Frame(*(tuple(id for run in side for id in run.ids) for side in (before, after)))
 
 
-def _count(value: Any, name: str, wanted: str = "a whole number") -> int:
+def _length(option: Any, name: str) -> int:
     try:
-        count = operator.index(value)
+        length = operator.index(option)
     except TypeError:
-        raise EncodeError(f"{name} must be {wanted}, not {value!r:.60}.") from None
-    if count < 0:
-        raise EncodeError(f"{name} cannot be negative, and it is {count}.")
-    return count
+        wanted = f"a length, a tokenloom.{name.title()}, False or None"
+        raise EncodeError(f"{name} must be {wanted}, not {option!r:.60}.") from None
+    return whole_number(name, length, 0, error=EncodeError)
 
 
 def _choice(value: Any, name: str, choices: tuple[str, ...]) -> Any:

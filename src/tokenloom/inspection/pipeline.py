@@ -6,10 +6,10 @@ import msgspec
 
 from tokenloom.compiler import Program, steps
 from tokenloom.compiler.post_processors import process
-from tokenloom.decoding.steps import BYTE_OF_SYMBOL
 from tokenloom.encoding.token_text import Spelling
 from tokenloom.errors import EncodeError
 from tokenloom.spec import decoders, models, post_processors
+from tokenloom.unicode.byte_alphabet import BYTE_OF_SYMBOL
 from tokenloom.wording import counted
 
 _UTF8_BYTES = frozenset(range(0xF5)) - {0xC0, 0xC1}

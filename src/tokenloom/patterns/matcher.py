@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from tokenloom import _kernel, limits
 from tokenloom.patterns.alphabet import chars_of, partition
-from tokenloom.patterns.automaton import Automaton
+from tokenloom.patterns.automaton import EMPTY_MATCH, Automaton
 from tokenloom.patterns.budget import Budget, NoAutomatonError
 from tokenloom.patterns.cursor import too_large
 from tokenloom.patterns.dfa import build_tables
@@ -54,6 +54,11 @@ def for_kernel(matcher: Matcher) -> _kernel.Matcher:
         return _kernel.Matcher.from_automaton(*matcher.automaton)
     assert matcher.find is not None
     return _kernel.Matcher.from_finder(matcher.find)
+
+
+def may_match_nothing(matcher: Matcher) -> bool:
+    """False only if no match can be empty."""
+    return matcher.automaton is None or any(move & EMPTY_MATCH for move in set(matcher.automaton.walk))
 
 
 def _read(regex: str) -> Node:

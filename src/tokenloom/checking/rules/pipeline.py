@@ -11,10 +11,10 @@ from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import id_list
 from tokenloom.compiler import pre_tokenizers as lowering
 from tokenloom.compiler import steps
-from tokenloom.decoding.steps import mapped_bytes
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import decoders, models, pre_tokenizers
+from tokenloom.unicode.byte_alphabet import mapped_bytes
 from tokenloom.wording import counted
 
 _TOKENS_SAMPLED = 20_000
