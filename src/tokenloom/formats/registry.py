@@ -12,13 +12,12 @@ from tokenloom.formats.fields import Object, convert, quoted, reading
 from tokenloom.formats.folders import File, Folder, cannot_read
 from tokenloom.formats.gguf import metadata
 from tokenloom.formats.gguf import reader as gguf
+from tokenloom.formats.hf_classes import byte_level_bpe, ctc, sentencepiece, wordpiece
 from tokenloom.formats.json_files import object_of, text_of
 from tokenloom.formats.load_warnings import guessed
-from tokenloom.formats.sentencepiece import reader as sentencepiece
 from tokenloom.formats.spec_builder import ReadResult, check_ids
 from tokenloom.formats.tiktoken import pickles, table, tekken, text_file
 from tokenloom.formats.tiktoken.options import TiktokenOptions
-from tokenloom.formats.vocab_files import ctc, merges_txt, vocab_txt
 from tokenloom.formats.wrong_file import check_start
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -46,7 +45,7 @@ def read(
             case "tiktoken":
                 return _ranks(file, data, beside, config, options)
             case "vocab.txt":
-                return vocab_txt.read(text_of(data, file.origin), config), (file,)
+                return wordpiece.read(text_of(data, file.origin), config), (file,)
             case "vocab.json":
                 return _listed(file, data, _partner(file, beside, _PARTNERS), config)
         if vocab_file := _partner(file, beside, {merges: vocab for vocab, merges in _PARTNERS.items()}):
@@ -120,9 +119,9 @@ def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -
     with reading(merges_file.origin):
         listed = merges_file.read()
         check_start(listed)
-        merges, warnings = merges_txt.parse_merges(text_of(listed, merges_file.origin), vocab)
+        merges, warnings = byte_level_bpe.parse_merges(text_of(listed, merges_file.origin), vocab)
     with reading(file.origin):
-        found = merges_txt.read(vocab, merges, config)
+        found = byte_level_bpe.read(vocab, merges, config)
     return replace(found, warnings=warnings + found.warnings), (file, merges_file)
 
 

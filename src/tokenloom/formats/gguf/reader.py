@@ -10,11 +10,11 @@ from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import FieldError, Object, convert, quoted
 from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
 from tokenloom.formats.hf_classes import vocabulary
+from tokenloom.formats.hf_classes.wordpiece import word_piece
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
 from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, damaged
-from tokenloom.formats.vocab_files.vocab_txt import word_piece
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers
 from tokenloom.spec.config import Config
 
