@@ -4,46 +4,15 @@ import re
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import wrong_file
+from tokenloom.formats.config_files import ADDED_TOKENS
 from tokenloom.formats.folders import File, Folder
+from tokenloom.formats.registry import FORMATS, TOKENIZER_FILE, TOKENIZER_JSON, Format
 
-TOKENIZER_FILE = "tokenizer.json"
-
-USUAL_NAMES = (
-    "tekken.json",
-    "tokenizer.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "spm.model",
-    "tokenizer.pkl",
-    "vocab.json",
-    "encoder.json",
-    "vocab.txt",
-)
-_OTHER_NAMES = r"(?i)[^.].*(\.(tiktoken|gguf|model|model\.v\d+)|-vocab\.json)"
+USUAL_NAMES = tuple(name for format in FORMATS for name in format.file_names if name != TOKENIZER_FILE)
+_OTHER_NAMES = "(?i)[^.].*({})".format("|".join(filter(None, (format.other_names for format in FORMATS))))
 _NO_TOKENIZER = r"mmproj|-(?!00001)\d{5}-of-"
 """A GGUF file of a vision encoder, or a later part of a split model."""
-_STRING = rb'"(?:[^"\\]|\\.)*"'
 _HEAD_BYTES = 4096
-
-_BY_CONTENT = (
-    ("gguf", rb"GGUF"),
-    ("pickle", rb"\x80[\x02-\x05]"),
-    ("sentencepiece", rb"(?s)\n.\n.[^\n]{1,100}\x15"),
-    ("merges.txt", rb"\s*#version"),
-    (TOKENIZER_FILE, rb'(?s).*("added_tokens"\s*:\s*\[|"model"\s*:\s*\{)'),
-    ("tekken", rb'(?s).*("default_vocab_size"\s*:|"token_bytes"\s*:\s*")'),
-    ("tiktoken", rb"\s*(([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2})+ \d+\s+){3}"),
-)
-_BY_NAME = (
-    ("vocab.json", r"(vocab|encoder)\.json"),
-    ("vocab.txt", r"vocab\.txt"),
-    ("merges.txt", r"merges\.txt|\.bpe"),
-    ("tekken", r"tekken\.json"),
-    ("tiktoken", r"\.tiktoken"),
-    ("sentencepiece", r"\.model"),
-    ("gguf", r"\.gguf"),
-    ("pickle", r"\.pkl"),
-)
 
 
 def find_vocabulary(folder: Folder, origin: str) -> File | None:
@@ -66,16 +35,14 @@ def find_vocabulary(folder: Folder, origin: str) -> File | None:
     return file
 
 
-def format_of(data: bytes, file_name: str) -> str:
+def format_of(data: bytes, file_name: str) -> Format:
     """What nothing else claims is a tokenizer.json, whose reader names the common mistakes."""
     head = data[:_HEAD_BYTES].removeprefix(b"\xef\xbb\xbf")
     file_name = file_name.lower()
-    if found := next((name for name, start in _BY_CONTENT if re.match(start, head)), None):
+    if found := next((one for one in FORMATS if one.magic and re.match(one.magic, head)), None):
         return found
-    if wrong_file.is_known_mistake(head):
-        return TOKENIZER_FILE
-    if found := next((name for name, end in _BY_NAME if re.search(rf"({end})\Z", file_name)), None):
-        return found
-    if re.match(rb"\s*\{(\s*%s\s*:\s*\d+\s*,){8}" % _STRING, head) and file_name != "added_tokens.json":
-        return "vocab.json"
-    return "vocab.txt" if re.search(rb"(?m)^\[(UNK|PAD)\]\r?$", head) else TOKENIZER_FILE
+    if wrong_file.is_known_mistake(head) or file_name == ADDED_TOKENS:
+        return TOKENIZER_JSON
+    by_name = (one for one in FORMATS if one is not TOKENIZER_JSON and file_name.endswith(one.endings))
+    by_content = (one for one in FORMATS if one.weak_magic and re.match(one.weak_magic, head))
+    return next(by_name, None) or next(by_content, TOKENIZER_JSON)

@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tokenloom.errors import Hint, LoadError, TokenloomWarning
-from tokenloom.formats import config_files, config_json, detection, tokenizer_json
+from tokenloom.formats import config_files, config_json, detection, registry
 from tokenloom.formats.config_files import ConfigFile
-from tokenloom.formats.detection import TOKENIZER_FILE as TOKENIZER_FILE
+from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File, Folder, LocalFolder
+from tokenloom.formats.registry import TOKENIZER_FILE as TOKENIZER_FILE
 from tokenloom.formats.tiktoken.options import NO_OPTIONS, TiktokenOptions
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -21,10 +22,17 @@ Source = str | os.PathLike[str]
 _EXAMPLE = "example"
 """The name of the small tokenizer that comes in the package."""
 _HUB_NAME = r"(\w[\w.-]*/)?\w[\w.-]*"
-_FILE_SUFFIXES = (".json", ".txt", ".model", ".gguf", ".tiktoken", ".pkl")
+_FILE_SUFFIXES = tuple(
+    ending[ending.rindex(".") :]
+    for format in registry.FORMATS
+    if format.file_names or format.other_names
+    for ending in format.endings
+)
 
 
 class LoadedFiles(Record, frozen=True):
+    """All that was read of one source."""
+
     name: str
     """The source, as the user gave it."""
     spec: Spec | None
@@ -68,6 +76,7 @@ def read_files(
 def read_located(
     place: File | Folder, name: str, config: Source | None, options: TiktokenOptions = NO_OPTIONS
 ) -> LoadedFiles:
+    """Like `read_files`, for what `locate` has found. Messages call it `name`."""
     folder = None if isinstance(place, File) else place
     file = place if isinstance(place, File) else detection.find_vocabulary(place, name)
     if config is not None:
@@ -84,38 +93,28 @@ def read_located(
             raise missing_vocabulary(loaded)
         return loaded
     data = file.read(unless_it_starts=b"GGUF")
-    kind = detection.format_of(data, file.path.name)
-    if kind != "tiktoken" and options != NO_OPTIONS:
+    format = detection.format_of(data, file.path.name)
+    if format is not registry.TIKTOKEN and options != NO_OPTIONS:
         raise LoadError(
             "a pattern and special tokens are only given for a .tiktoken file, and this one has its own.",
             hint="Leave them out.",
         ).at(file.origin)
-    if kind != TOKENIZER_FILE:
-        return _read_other(loaded, kind, file, data, options)
     try:
-        spec, warnings = tokenizer_json.parse_with_warnings(data, file.origin)
+        with reading(file.origin):
+            result = registry.function(format.read)(
+                registry.ReadRequest(file, data, folder, settings, options)
+            )
     except LoadError as error:
         if error.code != "no-vocabulary" or folder is not None or config is not None:
             raise
         config_file = config_files.read_paired(file)
         return replace(loaded, config=config_file.config, config_files={config_files.CONFIG: config_file})
-    if config_files.ADDED_TOKENS in by_name:
-        loaded = replace(loaded, config=config_files.yielding_to(spec.added_tokens, settings))
-    return replace(loaded, spec=spec, files=(file,), format=TOKENIZER_FILE, warnings=tuple(warnings))
-
-
-def _read_other(
-    loaded: LoadedFiles, kind: str, file: File, data: bytes, options: TiktokenOptions
-) -> LoadedFiles:
-    from tokenloom.formats import registry
-
-    beside = loaded.folder or LocalFolder(file.path.parent, str(Path(file.origin).parent))
-    found, files = registry.read(kind, file, data, beside, loaded.config, options)
-    config = config_json.overlaid(found.config, loaded.config)
-    warnings = found.warnings + (
-        registry.about_size(kind, found.spec, loaded.folder) if loaded.folder else ()
-    )
-    return replace(loaded, spec=found.spec, config=config, files=files, format=kind, warnings=warnings)
+    if format is not registry.TOKENIZER_JSON:
+        settings = config_json.overlaid(result.config, settings)
+    elif config_files.ADDED_TOKENS in by_name:
+        settings = config_files.yielding_to(result.spec.added_tokens, settings)
+    files = result.files or (file,)
+    return LoadedFiles(name, result.spec, settings, files, by_name, format.name, result.warnings, folder)
 
 
 def missing_vocabulary(loaded: LoadedFiles) -> LoadError:
@@ -139,9 +138,8 @@ def _read_paired(config: Source) -> tuple[Config, dict[str, ConfigFile]]:
         raise LoadError(f"config must be the path of a {config_files.CONFIG}, not {config!r:.60}.")
     place = _local(os.fspath(config))
     if place is None:
-        raise LoadError("no such file.", hint=f"Give the path of a {config_files.CONFIG}.").at(
-            os.fspath(config)[:300]
-        )
+        hint = f"Give the path of a {config_files.CONFIG}."
+        raise LoadError("no such file.", hint=hint).at(os.fspath(config)[:300])
     if isinstance(place, File):
         config_file = config_files.read_paired(place)
         return config_file.config, {config_files.CONFIG: config_file}
@@ -152,6 +150,7 @@ def _read_paired(config: Source) -> tuple[Config, dict[str, ConfigFile]]:
 
 
 def locate(source: Source, revision: str | None) -> File | Folder:
+    """A local path counts before a name on the Hub. Nothing is downloaded yet."""
     if not isinstance(source, str | os.PathLike) or source == "":
         raise LoadError(f"Expected a tokenizer's file, its folder or a Hub name, got {source!r:.60}.")
     name = os.fspath(source)

@@ -9,9 +9,9 @@ import msgspec
 
 from tokenloom.errors import Hint, LoadError, TokenloomError
 from tokenloom.formats import config_files, detection
-from tokenloom.formats.detection import TOKENIZER_FILE
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import Source, read_files
+from tokenloom.formats.registry import FORMATS, TIKTOKEN, TOKENIZER_FILE, Format
 from tokenloom.spec import AddedToken, Spec
 
 ID_MAP = "id_map.json"
@@ -25,7 +25,6 @@ _COMPANIONS = (
     config_files.PROCESSOR_TEMPLATE,
     ID_MAP,
 )
-_ONLY_READ = r"(?i)(\.(model(\.v\d+)?|gguf|txt|bpe)|(\A|-)(vocab|encoder|tekken)\.json)\Z"
 _OF_A_MODEL = r"(?i)(adapter_)?config\.json|.*\.(safetensors|gguf|onnx)|pytorch_model.*\.bin"
 
 
@@ -34,7 +33,7 @@ def path_of(output: Source) -> Path:
     if not isinstance(output, str | os.PathLike) or output == "":
         raise TokenloomError(f"The output must be the path of a file or a new folder, not {output!r:.60}.")
     path = Path(os.path.expanduser(output))  # noqa: PTH111  (pathlib can raise)
-    if re.search(_ONLY_READ, path.name) and not _is_folder(path):
+    if _is_only_read(path.name.lower()) and not _is_folder(path):
         raise TokenloomError(
             "this format is read, but not written.",
             hint=f"Name a folder without that ending, or a {TOKENIZER_FILE}, .tiktoken or .pkl file.",
@@ -42,18 +41,39 @@ def path_of(output: Source) -> Path:
     return path
 
 
+def _is_only_read(name: str) -> bool:
+    for format in (format for format in FORMATS if not format.write):
+        if format.other_names and re.search(rf"({format.other_names})\Z", name):
+            return True
+        for ending in format.endings:
+            # Other JSON files are written, so of these only the whole name is refused, or `gpt2-vocab.json`.
+            suffix = ending[ending.rindex(".") :]
+            if f"-{name}".endswith(f"-{ending}" if suffix == ".json" else suffix):
+                return True
+    return False
+
+
+def format_for(path: Path) -> Format | None:
+    """The format that the path's ending asks for. None if it names a folder."""
+    formats = (format for format in FORMATS if format.write and path.suffix.lower() in format.endings)
+    return None if _is_folder(path) else next(formats, None)
+
+
 def is_for_tiktoken(path: Path) -> bool:
-    return path.suffix.lower() in (".tiktoken", ".pkl") and not _is_folder(path)
+    """Whether the path asks for a table of ranks, which only a byte-level BPE fits."""
+    format = format_for(path)
+    return format is not None and format.name in (TIKTOKEN.name, "pickle")
 
 
 def is_one_file(path: Path) -> bool:
-    return path.suffix.lower() in (".json", ".tiktoken", ".pkl") and not _is_folder(path)
+    """Whether the path asks for a file, and not a folder."""
+    return format_for(path) is not None
 
 
 def tokenizer_files(path: Path) -> list[Path]:
     """The files that exist and that a tokenizer saved to `path` would replace or contradict."""
-    if is_one_file(path):
-        paths = [path, Path(f"{path}.json")] if path.suffix.lower() == ".tiktoken" else [path]
+    if format := format_for(path):
+        paths = [path, Path(f"{path}{format.companion}")] if format.companion else [path]
     else:
         paths = [path / name for name in (TOKENIZER_FILE, *OTHER_VOCABULARIES, *_COMPANIONS)]
         templates = LocalFolder(path, str(path)).names(config_files.TEMPLATE_FOLDER)
@@ -96,6 +116,7 @@ def check_free(path: Path, inputs: Iterable[str], *, force: bool) -> None:
 
 
 def check_writable(path: Path, folder: Path) -> None:
+    """Refuses the output `path` if its `folder` can be neither written nor made."""
     real = Path(os.path.realpath(folder))
     nearest = next(filter(os.path.lexists, (real, *real.parents)))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -122,8 +143,8 @@ def is_tokenizer(file: Path) -> bool:
         if file.name.lower().endswith(".tiktoken.json") and b'"pat_str"' in File(file, "").read():
             return True
         if file.suffix.lower() == ".tiktoken":
-            return detection.format_of(File(file, "").read(), "") == "tiktoken"
-        return read_files(file).format in (TOKENIZER_FILE, "pickle")
+            return detection.format_of(File(file, "").read(), "") is TIKTOKEN
+        return read_files(file).format in [one.name for one in FORMATS if one.write and one is not TIKTOKEN]
     except LoadError:
         return False
 

@@ -1,141 +1,166 @@
-"""A vocabulary in any format but tokenizer.json, with the files that belong to it."""
+"""The table of file formats, and what their readers and writers take and give.
 
-import mmap
-import re
+A new format is a module with a `read`, perhaps a `write`, and a row in `FORMATS`.
+"""
+
+import importlib
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
-from tokenloom.errors import LoadError, TokenloomWarning
-from tokenloom.formats.config_files import model_settings
-from tokenloom.formats.fields import Object, convert, quoted, reading
-from tokenloom.formats.folders import File, Folder, cannot_read
-from tokenloom.formats.gguf import metadata
-from tokenloom.formats.gguf import reader as gguf
-from tokenloom.formats.hf_classes import byte_level_bpe, ctc, sentencepiece, wordpiece
-from tokenloom.formats.json_files import object_of, text_of
-from tokenloom.formats.load_warnings import guessed
-from tokenloom.formats.spec_builder import ReadResult, check_ids
-from tokenloom.formats.tiktoken import pickles, table, tekken, text_file
+from tokenloom.errors import TokenloomWarning
+from tokenloom.formats.folders import File, Folder, LocalFolder
+from tokenloom.formats.json_files import text_of
 from tokenloom.formats.tiktoken.options import TiktokenOptions
-from tokenloom.formats.wrong_file import check_start
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
+from tokenloom.spec.record import Record
 
-Found = tuple[ReadResult, tuple[File, ...]]
-"""With the files that were read, the main one first."""
-
-_PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
+TOKENIZER_FILE = "tokenizer.json"
 
 
-def read(
-    kind: str, file: File, data: bytes, beside: Folder, config: Config, options: TiktokenOptions
-) -> Found:
-    """`data` is the file's content, or only its start if that shows it to be GGUF."""
-    with reading(file.origin):
-        match kind:
-            case "gguf":
-                return gguf.read(_metadata(file, data)), (file,)
-            case "pickle":
-                return table.read(pickles.parse(data)), (file,)
-            case "sentencepiece":
-                return sentencepiece.read(data, config), (file,)
-            case "tekken":
-                return tekken.read(text_of(data, file.origin)), (file,)
-            case "tiktoken":
-                return _ranks(file, data, beside, config, options)
-            case "vocab.txt":
-                return wordpiece.read(text_of(data, file.origin), config), (file,)
-            case "vocab.json":
-                return _listed(file, data, _partner(file, beside, _PARTNERS), config)
-        if vocab_file := _partner(file, beside, {merges: vocab for vocab, merges in _PARTNERS.items()}):
-            return _listed(vocab_file, vocab_file.read(), file, config)
-        raise LoadError(
-            "this is a list of merges, and its vocab.json is not beside it.", hint="Put both in one folder."
-        )
+class ReadRequest(Record, frozen=True):
+    """What a reader is given. A LoadError that it raises gets the file's name."""
+
+    file: File
+    data: bytes
+    """The file's content. Of a GGUF file, only the start."""
+    folder: Folder | None
+    """None if the user named the file itself."""
+    config: Config
+    options: TiktokenOptions
+
+    @property
+    def text(self) -> str:
+        return text_of(self.data, self.file.origin)
+
+    @property
+    def beside(self) -> Folder:
+        """Where a second file of the vocabulary would be."""
+        return self.folder or LocalFolder(self.file.path.parent, str(Path(self.file.origin).parent))
 
 
-def about_size(kind: str, spec: Spec, folder: Folder) -> tuple[TokenloomWarning, ...]:
-    """Nothing marks the end of a list of lines, but the model's config says how long it should be."""
-    size = model_settings(folder).get("vocab_size") if kind in ("vocab.txt", "tiktoken") else None
-    if type(size) is not int:
-        return ()
-    count = len(msgspec.json.decode(spec.model.vocab))
-    # Models round their size up, and keep room for added tokens.
-    if (count + len(spec.added_tokens)) * 10 >= size * 9:
-        return ()
-    return (guessed(f"it has {count:,} tokens where config.json has room for {size:,}, and may be cut off."),)
+class ReadResult(Record, frozen=True):
+    """What a reader returns."""
+
+    spec: Spec
+    config: Config = msgspec.field(default_factory=Config)
+    """What the vocabulary's own file says of roles and templates. Config files beat it."""
+    warnings: tuple[TokenloomWarning, ...] = ()
+    files: tuple[File, ...] = ()
+    """If several were read, all of them, the main one first."""
 
 
-def _metadata(file: File, data: bytes) -> Object:
-    if not data.startswith(metadata.MAGIC):
-        raise LoadError(
-            "this is not a GGUF file: it does not start with those letters.", hint="Get a fresh copy."
-        )
-    if not file.path.is_file():
-        return metadata.parse(data)
-    try:
-        with file.path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            return metadata.parse(mapped)
-    except OSError as error:
-        raise cannot_read(file.origin, error) from None
+class SavePlan(NamedTuple):
+    """What a writer returns. Nothing is on disk yet."""
+
+    files: dict[Path, bytes]
+    """The vocabulary comes last."""
+    caveat: str | None = None
+    obstacle: str | None = None
+    """Why the files would give other ids."""
+    stale: tuple[Path, ...] = ()
+    """Files of the tokenizer that was there, which would contradict the new one."""
 
 
-def _ranks(file: File, data: bytes, beside: Folder, config: Config, options: TiktokenOptions) -> Found:
-    files: tuple[File, ...] = (file,)
-    if companion := beside.find(file.path.name + text_file.COMPANION_SUFFIX):
-        with reading(companion.origin):
-            options = text_file.with_companion(options, object_of(companion.read(), companion.origin))
-        files += (companion,)
-    ranks = text_file.parse(text_of(data, file.origin), file.path.name, options)
-    # The ranks leave room for special tokens anywhere, so here the ids that a config declares can hold.
-    taken = {*ranks.mergeable_ranks.values(), *ranks.special_tokens.values()}
-    declared = {
-        token.content: token
-        for token in config.added_tokens
-        if token.id not in taken
-        and token.content
-        and token.content not in ranks.special_tokens
-        and token.content.encode() not in ranks.mergeable_ranks
-    }
-    ids = {content: token.id for content, token in declared.items()}
-    found = table.read(replace(ranks, special_tokens=ranks.special_tokens | ids))
-    tokens = tuple(declared.get(token.content, token) for token in found.spec.added_tokens)
-    warnings = text_file.about_count(ranks)
-    return replace(found, spec=replace(found.spec, added_tokens=tokens), warnings=warnings), files
+class Format(Record, frozen=True):
+    """Functions are given by name, so that a format's module is imported only when it is used."""
+
+    name: str
+    file_names: tuple[str, ...]
+    """The usual ones, which a folder is searched for."""
+    endings: tuple[str, ...]
+    """They tell the format where the content does not. An output's path chooses a writer by them."""
+    read: str
+    """From a ReadRequest to a ReadResult."""
+    write: str | None = None
+    """From a Spec and a path to a SavePlan."""
+    magic: bytes | None = None
+    """A regular expression for the file's start, which counts before its name."""
+    weak_magic: bytes | None = None
+    """One that counts only if the name tells nothing."""
+    other_names: str | None = None
+    """A regular expression for the end of a name that will do in a folder without a usual one."""
+    companion: str = ""
+    """Appended to the file's name, it names a second file that is written with it."""
 
 
-def _listed(file: File, data: bytes, merges_file: File | None, config: Config) -> Found:
-    with reading(file.origin):
-        node = ctc.of_language(object_of(data, file.origin), config)
-        vocab = _ids_of(convert(node, dict, "$"))
-        check_ids(vocab)
-        if merges_file is None:
-            if ctc.is_one(vocab, config):
-                return ctc.read(vocab, config), (file,)
-            raise LoadError(
-                "this is a vocab.json, and its merges.txt is not beside it.", hint="Put both in one folder."
-            )
-    with reading(merges_file.origin):
-        listed = merges_file.read()
-        check_start(listed)
-        merges, warnings = byte_level_bpe.parse_merges(text_of(listed, merges_file.origin), vocab)
-    with reading(file.origin):
-        found = byte_level_bpe.read(vocab, merges, config)
-    return replace(found, warnings=warnings + found.warnings), (file, merges_file)
+def function(name: str) -> Any:
+    """The `read` or `write` of a Format."""
+    module, _, attribute = name.rpartition(".")
+    return getattr(importlib.import_module(f"{__package__}.{module}"), attribute)
 
 
-def _ids_of(node: Object) -> dict[str, int]:
-    for token in (token for token, id in node.items() if type(id) is not int):
-        convert(node[token], int, f"$[{quoted(token)}]")
-    return node
+# Only text comes before a key of JSON, which keeps a token inside a binary file from passing for one.
+_TEXT = rb"[^\x00-\x08\x0e-\x1f]*"
 
-
-def _partner(file: File, beside: Folder, partners: dict[str, str]) -> File | None:
-    """`gpt2-vocab.json` goes with `gpt2-merges.txt`, or else with `merges.txt`."""
-    name = file.path.name
-    names = [
-        re.sub(re.escape(own) + "$", other, name, flags=re.IGNORECASE) for own, other in partners.items()
-    ]
-    candidates = (other for other in (*names, *partners.values()) if other != name)
-    return next(filter(None, map(beside.find, candidates)), None)
+TOKENIZER_JSON = Format(
+    TOKENIZER_FILE,
+    (TOKENIZER_FILE,),
+    (".json",),
+    "tokenizer_json.read",
+    "tokenizer_json.write",
+    magic=_TEXT + rb'("added_tokens"\s*:\s*\[|"model"\s*:\s*\{)',
+)
+TIKTOKEN = Format(
+    "tiktoken",
+    (),
+    (".tiktoken",),
+    "tiktoken.text_file.read",
+    "tiktoken.export.write_text",
+    magic=rb"\s*(([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2})+ \d+\s+){3}",
+    other_names=r"\.tiktoken",
+    companion=".json",
+)
+# Of several in one folder, the first is loaded.
+FORMATS = (
+    Format(
+        "merges.txt",
+        (),
+        ("merges.txt", ".bpe"),
+        "vocab_files.vocab_json.read_by_merges",
+        magic=rb"\s*#version",
+    ),
+    TOKENIZER_JSON,
+    Format(
+        "tekken",
+        ("tekken.json",),
+        ("tekken.json",),
+        "tiktoken.tekken.read",
+        magic=_TEXT + rb'("default_vocab_size"\s*:|"token_bytes"\s*:\s*")',
+    ),
+    Format(
+        "sentencepiece",
+        ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model"),
+        (".model",),
+        "sentencepiece.model_file.read",
+        magic=rb"(?s)\n.\n.[^\n]{1,100}\x15",
+        other_names=r"\.model(\.v\d+)?",
+    ),
+    Format(
+        "pickle",
+        ("tokenizer.pkl",),
+        (".pkl",),
+        "tiktoken.pickles.read",
+        "tiktoken.export.write_pickle",
+        magic=rb"\x80[\x02-\x05]",
+    ),
+    Format(
+        "vocab.json",
+        ("vocab.json", "encoder.json"),
+        ("vocab.json", "encoder.json"),
+        "vocab_files.vocab_json.read",
+        weak_magic=rb'\s*\{(\s*"(?:[^"\\]|\\.)*"\s*:\s*\d+\s*,){8}',
+        other_names=r"-vocab\.json",
+    ),
+    Format(
+        "vocab.txt",
+        ("vocab.txt",),
+        ("vocab.txt",),
+        "vocab_files.vocab_txt.read",
+        weak_magic=rb"(?ms).*^\[(UNK|PAD)\]\r?$",
+    ),
+    TIKTOKEN,
+    Format("gguf", (), (".gguf",), "gguf.reader.read", magic=rb"GGUF", other_names=r"\.gguf"),
+)

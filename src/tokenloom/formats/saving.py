@@ -4,29 +4,19 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tokenloom.atomic import write_files
 from tokenloom.errors import Hint, TokenloomError, warn
-from tokenloom.formats import config_json, outputs, tokenizer_json
+from tokenloom.formats import config_json, outputs, registry, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
-from tokenloom.formats.hf_classes import table
+from tokenloom.formats.hf_classes import GENERIC_CLASS
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
+from tokenloom.formats.registry import SavePlan as SavePlan
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
-
-
-class SavePlan(NamedTuple):
-    files: dict[Path, bytes]
-    """The vocabulary comes last."""
-    caveat: str | None = None
-    obstacle: str | None = None
-    """Why the files would give other ids."""
-    stale: tuple[Path, ...] = ()
-    """Files of the tokenizer that was there, which would contradict the new one."""
 
 
 def save(
@@ -84,10 +74,10 @@ def _loss(spec: Spec, path: Path, stale: Collection[Path], is_own: bool) -> str 
 
 
 def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) -> SavePlan:
-    if outputs.is_for_tiktoken(path):
-        return _for_tiktoken(spec, path)
-    if outputs.is_one_file(path):
-        return SavePlan({path: tokenizer_json.dump(spec)})
+    """The files to write and to remove. `beside` has more files for a folder, by name."""
+    if (format := outputs.format_for(path)) and format.write:
+        one_file: SavePlan = registry.function(format.write)(spec, path)
+        return one_file
     present = outputs.tokenizer_files(path)
     is_same = bool(present) and outputs.has_vocabulary_of(path, spec)
     named = {**beside}
@@ -96,7 +86,7 @@ def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) ->
     if not keeps_config:
         portable = replace(_portable(config), added_tokens=spec.added_tokens)
         apart = "chat_template" not in config.raw or any(file.suffix == ".jinja" for file in present)
-        named |= config_files(portable, apart=apart)
+        named |= _config_files(portable, apart=apart)
     named[TOKENIZER_FILE] = tokenizer_json.dump(spec)
     files = {path / name: data for name, data in named.items()}
 
@@ -112,19 +102,7 @@ def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) ->
     )
 
 
-def _for_tiktoken(spec: Spec, path: Path) -> SavePlan:
-    from tokenloom.formats.tiktoken import export
-
-    table = export.table_of(spec, path.stem)
-    lost = export.left_out(spec)
-    return SavePlan(
-        {path.with_name(name): data for name, data in export.files_of(table, path.name).items()},
-        lost and f"{path}: tiktoken encodes the text alone, so {lost} will be up to the caller.",
-        next(export.obstacles(spec, table), None),
-    )
-
-
-def config_files(config: Config, *, apart: bool) -> dict[str, bytes]:
+def _config_files(config: Config, *, apart: bool) -> dict[str, bytes]:
     """By file name. `apart` gives each chat template a file of its own."""
     templates = config.chat_templates
     if not apart or not all(re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII) for name in templates):
@@ -138,4 +116,4 @@ def config_files(config: Config, *, apart: bool) -> dict[str, bytes]:
 def _portable(config: Config) -> Config:
     """Most classes of transformers 5 put their own pipeline in the place of the file's."""
     raw = {key: value for key, value in config.raw.items() if key != "auto_map"}
-    return replace(config, tokenizer_class=table.GENERIC_CLASS, raw=raw)
+    return replace(config, tokenizer_class=GENERIC_CLASS, raw=raw)

@@ -7,24 +7,20 @@ import msgspec
 
 from tokenloom import _kernel
 from tokenloom.errors import LoadError, TokenloomWarning
+from tokenloom.formats.config_files import model_settings
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.folders import Folder
+from tokenloom.formats.load_warnings import guessed
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import AddedToken, Spec, pre_tokenizers
-from tokenloom.spec.config import Config
 from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
-from tokenloom.spec.record import Pattern, Record
+from tokenloom.spec.record import Pattern
 
 BYTE_MAP = pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
 
 
-class ReadResult(Record, frozen=True):
-    spec: Spec
-    config: Config = msgspec.field(default_factory=Config)
-    """What the vocabulary's own file says of roles and templates. Config files beat it."""
-    warnings: tuple[TokenloomWarning, ...] = ()
-
-
 def damaged(kind: str, problem: str) -> LoadError:
+    """The error for a file whose structure is broken."""
     return LoadError(f"this {kind} is damaged or cut off ({problem}).", hint="Get a fresh copy.")
 
 
@@ -35,6 +31,7 @@ def too_many_unlisted(key: str) -> LoadError:
 
 
 def raw(value: object) -> msgspec.Raw:
+    """A vocabulary or merges as JSON, the form in which a Spec holds them."""
     return msgspec.Raw(msgspec.json.encode(value))
 
 
@@ -47,6 +44,7 @@ def literal(text: str) -> Pattern:
 
 
 def isolating(pattern: str) -> pre_tokenizers.Split:
+    """Makes a piece of each match, and of what lies between matches."""
     return pre_tokenizers.Split(regex(pattern), "Isolated", invert=False)
 
 
@@ -65,6 +63,18 @@ def merges_of_ranks(vocab: msgspec.Raw, ranks: Iterable[float]) -> list[tuple[st
         return _kernel.Vocabulary.from_object(vocab).merges_of_ranks(array("d", ranks))
     except _kernel.Malformed as error:
         raise LoadError(f"the vocabulary cannot be used: {quoted(error.args[-1])}.") from None
+
+
+def about_size(spec: Spec, folder: Folder | None) -> tuple[TokenloomWarning, ...]:
+    """Nothing marks the end of a list of lines, but the model's config says how long it should be."""
+    size = model_settings(folder).get("vocab_size") if folder else None
+    if type(size) is not int:
+        return ()
+    count = len(msgspec.json.decode(spec.model.vocab))
+    # Models round their size up, and keep room for added tokens.
+    if (count + len(spec.added_tokens)) * 10 >= size * 9:
+        return ()
+    return (guessed(f"it has {count:,} tokens where config.json has room for {size:,}, and may be cut off."),)
 
 
 def special(tokens: Mapping[str, int]) -> tuple[AddedToken, ...]:

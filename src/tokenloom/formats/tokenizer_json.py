@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from tokenloom.formats.components import (
 from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted, reading
 from tokenloom.formats.lengths import read_padding, read_truncation, write_padding, write_truncation
 from tokenloom.formats.load_warnings import load_warning, warn
+from tokenloom.formats.registry import ReadRequest, ReadResult, SavePlan
 from tokenloom.spec import AddedToken, Spec, models
 from tokenloom.spec.models import Model
 
@@ -39,6 +41,15 @@ class _Document(msgspec.Struct, forbid_unknown_fields=True):
     pre_tokenizer: Any = None
     post_processor: Any = None
     decoder: Any = None
+
+
+def read(request: ReadRequest) -> ReadResult:
+    spec, warnings = parse_with_warnings(request.data, request.file.origin)
+    return ReadResult(spec, warnings=tuple(warnings))
+
+
+def write(spec: Spec, path: Path) -> SavePlan:
+    return SavePlan({path: dump(spec)})
 
 
 def parse(data: bytes, origin: str) -> Spec:

@@ -5,16 +5,32 @@ import struct
 from typing import Any
 
 from tokenloom.errors import LoadError
+from tokenloom.formats.fields import Object
+from tokenloom.formats.folders import File, cannot_read
 from tokenloom.formats.spec_builder import damaged
 from tokenloom.limits import MAX_FILE_BYTES, MAX_NESTING
 
-MAGIC = b"GGUF"
-
+_MAGIC = b"GGUF"
 _STRING, _ARRAY = 8, 9
 _NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 
 
-def parse(data: bytes | mmap.mmap) -> dict[str, Any]:
+def read(file: File, data: bytes) -> Object:
+    """`data` is only the start of a regular file, which is mapped into memory."""
+    if not data.startswith(_MAGIC):
+        raise LoadError(
+            "this is not a GGUF file: it does not start with those letters.", hint="Get a fresh copy."
+        )
+    if not file.path.is_file():
+        return _parse(data)
+    try:
+        with file.path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            return _parse(mapped)
+    except OSError as error:
+        raise cannot_read(file.origin, error) from None
+
+
+def _parse(data: bytes | mmap.mmap) -> dict[str, Any]:
     try:
         return _Cursor(data).metadata()
     except UnicodeError:
@@ -25,7 +41,7 @@ def parse(data: bytes | mmap.mmap) -> dict[str, Any]:
 
 class _Cursor:
     def __init__(self, data: bytes | mmap.mmap) -> None:
-        self._data, self._at = data, len(MAGIC)
+        self._data, self._at = data, len(_MAGIC)
         self._order = ">" if data[4:6] == b"\0\0" else "<"
 
     def metadata(self) -> dict[str, Any]:

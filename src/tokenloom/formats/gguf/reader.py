@@ -8,13 +8,16 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import FieldError, Object, convert, quoted
+from tokenloom.formats.gguf.metadata import read as read_metadata
 from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
 from tokenloom.formats.hf_classes import vocabulary
+from tokenloom.formats.hf_classes.shapes import BERT_TEMPLATE
 from tokenloom.formats.hf_classes.wordpiece import word_piece
 from tokenloom.formats.load_warnings import guessed
+from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
-from tokenloom.formats.spec_builder import BYTE_MAP, ReadResult, damaged
+from tokenloom.formats.spec_builder import BYTE_MAP, damaged
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers
 from tokenloom.spec.config import Config
 
@@ -40,7 +43,8 @@ _MODELS: dict[str, dict[str, int]] = {
 _CUT_OUT = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
 
 
-def read(metadata: Object) -> ReadResult:
+def read(request: ReadRequest) -> ReadResult:
+    metadata = read_metadata(request.file, request.data)
     name = _get(metadata, "model", str, "none")
     if name in ("none", "no_vocab"):
         raise LoadError("this GGUF file holds no tokenizer.", hint="Of a split model, pass the first part.")
@@ -67,7 +71,7 @@ def read(metadata: Object) -> ReadResult:
     )
     whole = vocabulary.completed(replace(spec, added_tokens=added), vocab, Config(), roles)
     if name == "bert":
-        spec = whole.with_template(*vocabulary.BERT_TEMPLATE)
+        spec = whole.with_template(BERT_TEMPLATE)
     else:
         bos, eos = (
             _get(metadata, "add_bos_token", bool, adds_bos),

@@ -5,9 +5,11 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import Object, quoted
-from tokenloom.formats.hf_classes import table, vocabulary
+from tokenloom.formats.hf_classes import shapes, vocabulary
+from tokenloom.formats.hf_classes.table import CLASSES, class_of
 from tokenloom.formats.hf_classes.vocabulary import setting
-from tokenloom.formats.spec_builder import ReadResult, literal
+from tokenloom.formats.registry import ReadResult
+from tokenloom.formats.spec_builder import literal
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
@@ -30,12 +32,13 @@ def of_language(node: Object, config: Config) -> object:
 def is_one(vocab: dict[str, int], config: Config) -> bool:
     is_spelling = sum(len(token) == 1 for token in vocab) * 2 > len(vocab)
     has_blank = "<pad>" in vocab or "[PAD]" in vocab or "pad_token" in config.special_tokens
-    return bool(vocabulary.family_among(config, "ctc")) or (is_spelling and has_blank)
+    return bool(class_of(config, shapes.Ctc)) or (is_spelling and has_blank)
 
 
-def read(vocab: dict[str, int], config: Config) -> ReadResult:
-    warnings = vocabulary.about_class(config, vocabulary.family_among(config, "ctc"), "as Wav2Vec2's")
-    defaults = table.CLASSES["ctc"].roles | {
+def build(vocab: dict[str, int], config: Config) -> ReadResult:
+    cls = class_of(config, shapes.Ctc)
+    warnings = vocabulary.about_class(config, cls, "as Wav2Vec2's")
+    defaults = (cls or CLASSES["ctc"]).roles | {
         role: token for role, token in _BRACKETED.items() if token in vocab
     }
     roles = defaults | config.special_tokens

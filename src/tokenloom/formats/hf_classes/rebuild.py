@@ -2,32 +2,20 @@
 
 from msgspec.structs import replace
 
+from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.table import TokenizerClass, class_of
+from tokenloom.formats.tiktoken.named_encodings import QWEN2
 from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Pattern, PrependScheme
 
-_QWEN2_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
-    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 _SPACE = Pattern(" ", is_regex=False)
-_MODELS = {
-    **dict.fromkeys(("gpt2", "roberta", "gpt_neox", "qwen2", "llama", "gemma"), models.BPE),
-    **dict.fromkeys(("t5", "xlm_roberta"), models.Unigram),
-    **dict.fromkeys(("bert", "mpnet"), models.WordPiece),
-}
-_ROLES_AROUND_TEXT = {
-    **dict.fromkeys(("roberta", "bert", "mpnet"), ("cls_token", "sep_token")),
-    "t5": ("eos_token",),
-    "xlm_roberta": ("bos_token", "eos_token"),
-}
 
 
 def rebuilding_class(config: Config, is_byte_level: bool) -> TokenizerClass | None:
     """The config's class, if it imposes a pipeline that is known here."""
     cls = class_of(config)
-    if cls is None or cls.name not in _MODELS or "auto_map" in config.raw:
+    if cls is None or cls.rebuilds_as is None or "auto_map" in config.raw:
         return None
     # AutoTokenizer sees that its Llama class cannot suit a byte-level file, and takes the generic one.
     return None if cls.name == "llama" and is_byte_level else cls
@@ -36,12 +24,17 @@ def rebuilding_class(config: Config, is_byte_level: bool) -> TokenizerClass | No
 def tokens_around_text(cls: TokenizerClass, config: Config) -> list[str]:
     """The last follows a text, and any other precedes it. Empty if the file's post-processor is kept."""
     roles = cls.roles | config.special_tokens
-    return [roles[role] for role in _ROLES_AROUND_TEXT.get(cls.name, ())]
+    match cls.post_processor:
+        case shapes.Template(single):
+            return [roles[f"{word}_token"] for word in single.split() if word != "A"]
+        case shapes.Roberta(start, end):
+            return [roles[f"{start}_token"], roles[f"{end}_token"]]
+    return []
 
 
 def rebuilt_spec(cls: TokenizerClass, config: Config, spec: Spec) -> Spec | None:
     """`spec` with the class's normalizers, pre-tokenizers and model. None if the vocabulary does not fit."""
-    model = _model(cls.name, spec.model, config.special_tokens.get("unk_token"))
+    model = _model(cls, spec.model, config.special_tokens.get("unk_token"))
     if model is None:
         return None
     maps = [one for one in spec.normalizers if isinstance(one, normalizers.Precompiled)]
@@ -54,7 +47,7 @@ def rebuilt_spec(cls: TokenizerClass, config: Config, spec: Spec) -> Spec | None
         case "gpt_neox":
             return replace(spec, normalizers=(normalizers.NFC(),), pre_tokenizers=(byte_level,))
         case "qwen2":
-            split = pre_tokenizers.Split(Pattern(_QWEN2_PATTERN, is_regex=True), "Isolated", False)
+            split = pre_tokenizers.Split(Pattern(QWEN2, is_regex=True), "Isolated", False)
             splitters = split, replace(byte_level, use_regex=False)
             return replace(spec, normalizers=(normalizers.NFC(),), pre_tokenizers=splitters)
         case "llama":
@@ -77,20 +70,20 @@ def rebuilt_spec(cls: TokenizerClass, config: Config, spec: Spec) -> Spec | None
     return replace(spec, normalizers=(normalizer,), pre_tokenizers=(pre_tokenizers.Bert(),))
 
 
-def _model(name: str, model: models.Model, unknown: str | None) -> models.Model | None:
+def _model(cls: TokenizerClass, model: models.Model, unknown: str | None) -> models.Model | None:
     """The file's own record where the class's would do the same, which saves compiling it again."""
-    if _MODELS[name] is models.WordPiece and not isinstance(model, models.Unigram):
+    if cls.rebuilds_as is models.WordPiece and not isinstance(model, models.Unigram):
         return models.WordPiece(model.vocab, unknown or "[UNK]")
-    if not isinstance(model, _MODELS[name]):
+    if type(model) is not cls.rebuilds_as:
         return None
     if isinstance(model, models.Unigram):
-        return models.Unigram(model.vocab, 2 if name == "t5" else 3)
+        return models.Unigram(model.vocab, 2 if cls.name == "t5" else 3)
     assert isinstance(model, models.BPE)
-    falls_back = name in ("llama", "gemma")
+    falls_back = cls.name in ("llama", "gemma")
     imposed = models.BPE(
         model.vocab,
         model.merges,
-        unk_token=(unknown or "<unk>") if name == "gemma" else None,
+        unk_token=(unknown or "<unk>") if cls.name == "gemma" else None,
         fuse_unk=falls_back,
         byte_fallback=falls_back,
     )

@@ -1,84 +1,69 @@
-"""A .model file, with what the class in its config does around SentencePiece."""
+"""What the classes of transformers do around a SentencePiece model."""
 
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
-from tokenloom.formats.hf_classes import table, vocabulary
+from tokenloom.formats.hf_classes import shapes, vocabulary
+from tokenloom.formats.hf_classes.table import TokenizerClass, class_of
 from tokenloom.formats.hf_classes.vocabulary import setting
-from tokenloom.formats.sentencepiece import model_file
+from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.sentencepiece.model import ESCAPE_SPACES, MARKER, Kind, Model, Piece, spec_of
-from tokenloom.formats.spec_builder import ReadResult, literal
+from tokenloom.formats.spec_builder import literal
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import Spec, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
-_TEMPLATES = {
-    "t5": ("A eos", "A eos B eos"),
-    "xlm_roberta": ("bos A eos", "bos A eos eos B eos"),
-    "albert": vocabulary.BERT_TEMPLATE,
-    "deberta_v2": vocabulary.BERT_TEMPLATE,
-    "xlnet": ("A sep cls:2", "A sep B:1 sep:1 cls:2"),
-}
-_STARTING_WITH_BOS = ("llama", "gemma")
 
-
-def read(data: bytes, config: Config) -> ReadResult:
-    model, roles = model_file.parse(data)
-    family = vocabulary.family_among(config, *_TEMPLATES, *_STARTING_WITH_BOS)
-    warnings = vocabulary.about_class(config, family, "as sentencepiece reads it")
-    if family:
-        model = _renumbered(model, family, config)
-        roles |= table.CLASSES[family].roles
-    if family in ("xlm_roberta", "xlnet"):
-        config = vocabulary.with_stripping_mask(config, "<mask>")
-    if family in ("llama", "xlm_roberta") and not setting(config, "add_prefix_space", True):
+def build(model: Model, roles: dict[str, str], config: Config) -> ReadResult:
+    """`roles` are the file's own. With no known class, the ids are those of sentencepiece."""
+    named = class_of(config, shapes.SentencePiece)
+    warnings = vocabulary.about_class(config, named, "as sentencepiece reads it")
+    cls = named or TokenizerClass("sentencepiece", "", "", {}, shapes.SentencePiece())
+    assert isinstance(cls.model, shapes.SentencePiece)
+    model = _renumbered(model, cls.model, config)
+    if "add_prefix_space" in cls.model.settings and not setting(config, "add_prefix_space", True):
         model = replace(model, add_dummy_prefix=False)
-    spec = _adjusted(spec_of(model), family, config)
+    spec = _adjusted(spec_of(model), cls.model, config)
     vocab = {piece.text: id for id, piece in enumerate(model.pieces)}
-    whole = vocabulary.completed(spec, vocab, config, roles)
-    if family in _TEMPLATES:
-        spec = whole.with_template(*_TEMPLATES[family])
-    else:
-        bos = setting(config, "add_bos_token", family is not None and "bos_token" in whole.roles)
-        spec = whole.with_ends(bos=bos, eos=setting(config, "add_eos_token", False))
-    return ReadResult(spec, Config(whole.roles), warnings)
+    whole = vocabulary.completed(spec, vocab, vocabulary.with_mask_flags(cls, config), roles | cls.roles)
+    return ReadResult(whole.with_post_processor(cls.post_processor, config), Config(whole.roles), warnings)
 
 
-def _renumbered(model: Model, family: str, config: Config) -> Model:
+def _renumbered(model: Model, shape: shapes.SentencePiece, config: Config) -> Model:
     pieces = list(model.pieces)
-    if family == "xlm_roberta":
+    if shape.fairseq_ids:
         if [piece.text for piece in pieces[:3]] != ["<unk>", "<s>", "</s>"]:
             raise LoadError(
                 "its config names XLM-RoBERTa's class, but it does not start with <unk> <s> </s>."
             )
         unknown, start, end = pieces[:3]
         pieces[:3] = start, Piece("<pad>", 0, Kind.CONTROL), end, unknown
-    appended = {"xlm_roberta": ["<mask>"], "deberta_v2": ["[MASK]"]}.get(family, [])
-    if family == "t5":
+    appended = list(shape.appended)
+    if "extra_ids" in shape.settings:
         if (count := setting(config, "extra_ids", 100, int)) > MAX_UNLISTED_TOKENS:
             raise spec_builder.too_many_unlisted("extra_ids")
-        appended = [f"<extra_id_{number}>" for number in reversed(range(count))]
+        appended += [f"<extra_id_{number}>" for number in reversed(range(count))]
     present = {piece.text for piece in pieces}
     pieces += [Piece(text, 0, Kind.CONTROL) for text in appended if text not in present]
     return replace(model, pieces=pieces)
 
 
-def _adjusted(spec: Spec, family: str | None, config: Config) -> Spec:
+def _adjusted(spec: Spec, shape: shapes.SentencePiece, config: Config) -> Spec:
     is_plain = spec.normalizers == (normalizers.Prepend(MARKER), ESCAPE_SPACES) and not spec.pre_tokenizers
-    if family == "llama" and is_plain and not setting(config, "legacy", True):
+    if "legacy" in shape.settings and is_plain and not setting(config, "legacy", True):
         # Only the text's start gets the dummy prefix, and not what follows a special token.
         return replace(
             spec, normalizers=(), pre_tokenizers=(pre_tokenizers.Metaspace(MARKER, "first", False),)
         )
     first: list[normalizers.Normalizer] = []
-    if family in ("albert", "xlnet"):
+    if shape.cleans_text:
         first += [normalizers.Replace(literal(quotes), '"') for quotes in ("``", "''")]
         if not setting(config, "keep_accents", False):
             first += [normalizers.NFKD(), normalizers.StripAccents()]
-    if family in ("albert", "xlnet", "deberta_v2") and setting(config, "do_lower_case", family == "albert"):
+    if shape.lowercase is not None and setting(config, "do_lower_case", shape.lowercase):
         first.append(normalizers.Lowercase())
-    if family == "deberta_v2" and setting(config, "split_by_punct", False):
+    if "split_by_punct" in shape.settings and setting(config, "split_by_punct", False):
         raise LoadError(
             "its config sets `split_by_punct`, which is not run.", hint="Use the model's tokenizer.json."
         )

@@ -1,5 +1,6 @@
 """What the class in a config adds to a bare vocabulary: its special tokens and its template."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +9,12 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import apply_config, config_json, spec_builder
 from tokenloom.formats.fields import FieldError, field, quoted
-from tokenloom.formats.hf_classes import table
+from tokenloom.formats.hf_classes import shapes
+from tokenloom.formats.hf_classes.table import GENERIC_CLASS, TokenizerClass
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.spec import AddedToken, Spec, post_processors
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
-
-BERT_TEMPLATE = ("cls A sep", "cls A sep B:1 sep:1")
 
 
 class Vocabulary(Record, frozen=True):
@@ -34,9 +34,10 @@ class Vocabulary(Record, frozen=True):
             )
         return token, self.ids[token]
 
-    def with_template(self, single: str, pair: str) -> Spec:
-        names = {word.partition(":")[0] for word in pair.split()} - {"A", "B"}
-        template = spec_builder.template(single, pair, {name: self.token(name) for name in names})
+    def with_template(self, shape: shapes.Template) -> Spec:
+        words = (word.partition(":")[0] for word in shape.pair.split())
+        names = [word for word in words if word not in ("A", "B")]
+        template = spec_builder.template(shape.single, shape.pair, {name: self.token(name) for name in names})
         return replace(self.spec, post_processors=(template,))
 
     def with_ends(self, *, bos: bool, eos: bool) -> Spec:
@@ -44,11 +45,32 @@ class Vocabulary(Record, frozen=True):
             return self.spec
         first = ["bos"] * bos + ["A"] + ["eos"] * eos
         second = (f"{word.replace('A', 'B')}:1" for word in first)
-        return self.with_template(" ".join(first), " ".join((*first, *second)))
+        return self.with_template(shapes.Template(" ".join(first), " ".join((*first, *second))))
 
-    def like_roberta(self, start: str, end: str, *, trim_offsets: bool, prefix_space: bool) -> Spec:
-        processor = post_processors.Roberta(self.token(end), self.token(start), trim_offsets, prefix_space)
-        return replace(self.spec, post_processors=(processor,))
+    def with_post_processor(self, shape: shapes.PostProcessor, config: Config) -> Spec:
+        match shape:
+            case shapes.Template():
+                return self.with_template(shape)
+            case shapes.Ends():
+                bos = setting(config, "add_bos_token", shape.bos and "bos_token" in self.roles)
+                return self.with_ends(bos=bos, eos=setting(config, "add_eos_token", False))
+            case shapes.Roberta():
+                heeded = config if shape.heeds_config else Config()
+                trims = setting(heeded, "trim_offsets", shape.trim_offsets)
+                prefix_space = setting(heeded, "add_prefix_space", False)
+                step = post_processors.Roberta(
+                    self.token(shape.end), self.token(shape.start), trims, prefix_space
+                )
+                return replace(self.spec, post_processors=(step,))
+            case shapes.WhisperPrompt():
+                start = " ".join(f"<|{name}|>" for name in _whisper_start(config))
+                return self.with_template(shapes.Template(f"{start} A eos", f"{start} A B:1 eos:1"))
+
+
+def _whisper_start(config: Config) -> list[str]:
+    chosen = (setting(config, key, "", str).lower() for key in ("language", "task"))
+    untimed = [] if setting(config, "predict_timestamps", False) else ["notimestamps"]
+    return ["startoftranscript", *(re.sub(r"\W", "-", name) for name in chosen if name), *untimed]
 
 
 def completed(spec: Spec, vocab: Mapping[str, int], config: Config, defaults: dict[str, str]) -> Vocabulary:
@@ -68,15 +90,18 @@ def completed(spec: Spec, vocab: Mapping[str, int], config: Config, defaults: di
     return Vocabulary(replace(spec, added_tokens=numbered), roles, ids)
 
 
-def with_stripping_mask(config: Config, default: str) -> Config:
+def with_mask_flags(cls: TokenizerClass, config: Config) -> Config:
     """Some classes let the mask token take the space before it."""
-    mask = config.special_tokens.get("mask_token", default)
+    if not cls.mask_takes_space:
+        return config
+    mask = config.special_tokens.get("mask_token", cls.roles["mask_token"])
     return replace(
         config, token_flags={mask: AddedToken(0, mask, lstrip=True, special=True)} | config.token_flags
     )
 
 
 def setting(config: Config, key: str, default: Any, kind: type = bool) -> Any:
+    """A value of tokenizer_config.json. Null counts as absent."""
     try:
         value = field(config.raw, key, kind | None, "$", None)
     except FieldError as error:
@@ -86,15 +111,10 @@ def setting(config: Config, key: str, default: Any, kind: type = bool) -> Any:
     return default if value is None else value
 
 
-def family_among(config: Config, *names: str) -> str | None:
-    family = table.class_of(config)
-    return family.name if family and family.name in names else None
-
-
-def about_class(config: Config, family: str | None, read_as: str) -> tuple[TokenloomWarning, ...]:
+def about_class(config: Config, cls: TokenizerClass | None, read_as: str) -> tuple[TokenloomWarning, ...]:
     """A class that is not modelled here may split or number in its own way."""
     name = config.tokenizer_class
-    if family or name in (None, table.GENERIC_CLASS, "TokenizersBackend"):
+    if cls or name in (None, GENERIC_CLASS, "TokenizersBackend"):
         return ()
     return (
         guessed(f"the config names {quoted(name)}, whose code is not run, and the file is read {read_as}."),

@@ -1,25 +1,23 @@
-"""BERT's vocab.txt: a WordPiece token on each line, and the line's number as its id."""
+"""What BERT's class and its like build from a WordPiece vocabulary."""
 
 from msgspec.structs import replace
 
 from tokenloom.formats import spec_builder
-from tokenloom.formats.hf_classes import table, vocabulary
+from tokenloom.formats.hf_classes import shapes, vocabulary
+from tokenloom.formats.hf_classes.table import CLASSES, class_of
 from tokenloom.formats.hf_classes.vocabulary import setting
-from tokenloom.formats.json_files import lines_of
 from tokenloom.formats.load_warnings import guessed
-from tokenloom.formats.spec_builder import ReadResult
+from tokenloom.formats.registry import ReadResult
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
 
-def read(text: str, config: Config) -> ReadResult:
-    # Empty lines at the end are not tokens, but others hold an id.
-    lines = lines_of(text.rstrip(" \t\r\n"))
-    vocab = {line.rstrip(" \t"): id for id, line in enumerate(lines)}
-    family = vocabulary.family_among(config, "bert", "mpnet")
-    warnings = vocabulary.about_class(config, family, "as BERT's")
+def build(vocab: dict[str, int], config: Config) -> ReadResult:
+    named = class_of(config, shapes.WordPiece)
+    cls = named or CLASSES["bert"]
+    warnings = vocabulary.about_class(config, named, "as BERT's")
     is_cased = sum(map(str.isalpha, filter(str.istitle, vocab))) * 100 > len(vocab)
-    lowercase = setting(config, "do_lower_case", family is not None or not is_cased)
+    lowercase = setting(config, "do_lower_case", named is not None or not is_cased)
     if lowercase and is_cased and "do_lower_case" not in config.raw:
         how = "the vocabulary has capitals, but text is lower-cased, as the config lacks `do_lower_case`."
         warnings += (guessed(how),)
@@ -28,17 +26,11 @@ def read(text: str, config: Config) -> ReadResult:
         strip_accents=setting(config, "strip_accents", None),
         lowercase=lowercase,
     )
-    if family == "mpnet":
-        config = vocabulary.with_stripping_mask(config, "<mask>")
-    defaults = table.CLASSES[family or "bert"].roles
-    unknown = config.special_tokens.get("unk_token", defaults["unk_token"])
-    whole = vocabulary.completed(word_piece(vocab, unknown, normalizer), vocab, config, defaults)
+    config = vocabulary.with_mask_flags(cls, config)
+    unknown = config.special_tokens.get("unk_token", cls.roles["unk_token"])
+    whole = vocabulary.completed(word_piece(vocab, unknown, normalizer), vocab, config, cls.roles)
     replace(whole, ids=vocab).token(unknown)
-    if family == "mpnet":
-        spec = whole.like_roberta("cls", "sep", trim_offsets=True, prefix_space=False)
-    else:
-        spec = whole.with_template(*vocabulary.BERT_TEMPLATE)
-    return ReadResult(spec, Config(whole.roles), warnings)
+    return ReadResult(whole.with_post_processor(cls.post_processor, config), Config(whole.roles), warnings)
 
 
 def word_piece(vocab: dict[str, int], unknown: str, normalizer: normalizers.Bert) -> Spec:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Literal, TypeVar
 
 from tokenloom.errors import LoadError
+from tokenloom.formats.hf_classes import sentencepiece
+from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece.model import Kind, Model, Piece
 from tokenloom.formats.spec_builder import damaged
 
@@ -24,17 +26,18 @@ _ALGORITHMS: dict[int, Literal["unigram", "bpe", "char"]] = {1: "unigram", 2: "b
 _FLOAT = struct.Struct("<f")
 
 
-def parse(data: bytes) -> tuple[Model, dict[str, str]]:
-    """The model, and its tokens by role."""
+def read(request: ReadRequest) -> ReadResult:
     try:
-        return _parse(data)
+        model, roles = _parse(request.data)
     except (IndexError, struct.error):
         raise _damaged("a field runs past its end") from None
     except UnicodeError:
         raise _damaged("a piece is not UTF-8") from None
+    return sentencepiece.build(model, roles, request.config)
 
 
 def _parse(data: bytes) -> tuple[Model, dict[str, str]]:
+    """The model, and its tokens by role."""
     pieces = []
     settings: dict[int, _Fields] = {}
     for number, value in _fields(data):

@@ -2,12 +2,14 @@
 
 import string
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import msgspec
 
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.registry import TIKTOKEN, SavePlan
 from tokenloom.formats.tiktoken import dialect, named_encodings, pickles, text_file
 from tokenloom.formats.tiktoken.table import Table
 from tokenloom.patterns import compile_pattern
@@ -20,14 +22,26 @@ _KINDS = string.printable + "\x00\xa0é\u0301²ǅʰя中あ€😀\u200d"
 _Finder = Callable[[bytes], list[int]]
 
 
-def files_of(table: Table, file_name: str) -> dict[str, bytes]:
-    if file_name.lower().endswith(".pkl"):
-        return {file_name: pickles.dump(table)}
+def write_text(spec: Spec, path: Path) -> SavePlan:
+    """A .tiktoken file and its companion."""
+    table = _table_of(spec, path.stem)
     ranks, companion = text_file.dump(table)
-    return {file_name + text_file.COMPANION_SUFFIX: companion, file_name: ranks}
+    return _plan(spec, table, path, {Path(f"{path}{TIKTOKEN.companion}"): companion, path: ranks})
 
 
-def table_of(spec: Spec, name: str) -> Table:
+def write_pickle(spec: Spec, path: Path) -> SavePlan:
+    """A pickled `tiktoken.Encoding`."""
+    table = _table_of(spec, path.stem)
+    return _plan(spec, table, path, {path: pickles.dump(table)})
+
+
+def _plan(spec: Spec, table: Table, path: Path, files: dict[Path, bytes]) -> SavePlan:
+    lost = _left_out(spec)
+    caveat = lost and f"{path}: tiktoken encodes the text alone, so {lost} will be up to the caller."
+    return SavePlan(files, caveat, next(_obstacles(spec, table), None))
+
+
+def _table_of(spec: Spec, name: str) -> Table:
     """The Spec's added tokens declare their real ids."""
     if not isinstance(spec.model, models.BPE):
         raise _unfit(f"this model is {type(spec.model).__name__}")
@@ -47,18 +61,18 @@ def table_of(spec: Spec, name: str) -> Table:
     return Table(name, pattern, ranks, added)
 
 
-def left_out(spec: Spec) -> str | None:
+def _left_out(spec: Spec) -> str | None:
     """What the Spec does around a text's own ids, for which tiktoken has no place."""
-    frames = any(
+    adds_tokens = any(
         not isinstance(step, post_processors.ByteLevel)
         and not (isinstance(step, post_processors.Template) and len(step.single) == 1)
         for step in spec.post_processors or ()
     )
-    parts = {"the template's tokens": frames, "truncation": spec.truncation, "padding": spec.padding}
+    parts = {"the template's tokens": adds_tokens, "truncation": spec.truncation, "padding": spec.padding}
     return " and ".join(name for name, is_there in parts.items() if is_there) or None
 
 
-def obstacles(spec: Spec, table: Table) -> Iterator[str]:
+def _obstacles(spec: Spec, table: Table) -> Iterator[str]:
     model = spec.model
     assert isinstance(model, models.BPE)
     find_all = _finder(table.pat_str)

@@ -12,8 +12,9 @@ import msgspec
 
 from tokenloom.errors import LoadError
 from tokenloom.formats.fields import convert, quoted
+from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.spec_builder import damaged
-from tokenloom.formats.tiktoken.table import Table
+from tokenloom.formats.tiktoken.table import Table, from_table
 
 _ENCODING = "tiktoken.core.Encoding"
 # Protocol 2 has no instruction for bytes, and spells them as calls of these.
@@ -42,9 +43,9 @@ def dump(table: Table) -> bytes:
     return header + new + body + pickle.BUILD + pickle.STOP
 
 
-def parse(data: bytes) -> Table:
+def read(request: ReadRequest) -> ReadResult:
     try:
-        found = _follow(data)
+        found = _follow(request.data)
     except (ValueError, LookupError, TypeError, OverflowError) as error:
         raise damaged("pickle", ascii(str(error))[1:-1][:80]) from None
     if not isinstance(found, _Encoding):
@@ -54,8 +55,7 @@ def parse(data: bytes) -> Table:
             f"this pickle holds only the name of the encoding {quoted(found.state)}, and no vocabulary.",
             hint="Pass that encoding's .tiktoken file.",
         )
-    table: Table = convert(found.state, Table, "$")
-    return table
+    return from_table(convert(found.state, Table, "$"))
 
 
 def _follow(data: bytes) -> object:

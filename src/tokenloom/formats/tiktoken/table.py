@@ -5,7 +5,7 @@ from collections import Counter
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.spec_builder import ReadResult
+from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.tiktoken import dialect
 from tokenloom.spec import Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -24,7 +24,7 @@ class Table(Record, frozen=True):
     special_tokens: dict[str, int]
 
 
-def read(table: Table) -> ReadResult:
+def from_table(table: Table) -> ReadResult:
     vocab = {spelled(token): rank for token, rank in table.mergeable_ranks.items()}
     specials = table.special_tokens
     _check(vocab, specials)

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
-from tokenloom.formats.spec_builder import ReadResult, damaged
-from tokenloom.formats.tiktoken import table
+from tokenloom.formats.registry import ReadRequest, ReadResult
+from tokenloom.formats.spec_builder import damaged
+from tokenloom.formats.tiktoken.table import Table, from_table
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec.config import Config
 
@@ -43,9 +44,9 @@ class _Document(msgspec.Struct):
     special_tokens: list[_Special] | None = None
 
 
-def read(text: str) -> ReadResult:
+def read(request: ReadRequest) -> ReadResult:
     try:
-        document = msgspec.json.decode(text, type=_Document)
+        document = msgspec.json.decode(request.text, type=_Document)
     except (msgspec.DecodeError, RecursionError) as error:
         raise _damaged(ascii(str(error))[1:-1][:200]) from None
     settings = document.config
@@ -55,9 +56,9 @@ def read(text: str) -> ReadResult:
     ranks = {token.token_bytes: token.rank + len(specials) for token in used}
     if len(ranks) != count or any(token.rank != rank for rank, token in enumerate(used)):
         raise _damaged("`vocab` lacks the distinct tokens, in order of rank, that `config` counts")
-    reading = table.read(table.Table("tekken", settings.pattern, ranks, specials))
+    result = from_table(Table("tekken", settings.pattern, ranks, specials))
     roles = {role: token for role, token in _ROLES.items() if token in specials}
-    return replace(reading, config=Config(roles))
+    return replace(result, config=Config(roles))
 
 
 def _specials(document: _Document) -> dict[str, int]:

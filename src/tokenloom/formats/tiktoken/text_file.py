@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
-from tokenloom.formats.fields import convert, quoted
+from tokenloom.formats.fields import convert, quoted, reading
+from tokenloom.formats.json_files import object_of
 from tokenloom.formats.load_warnings import guessed
+from tokenloom.formats.registry import TIKTOKEN, ReadRequest, ReadResult
+from tokenloom.formats.spec_builder import about_size
 from tokenloom.formats.tiktoken import named_encodings
 from tokenloom.formats.tiktoken.options import TiktokenOptions
-from tokenloom.formats.tiktoken.table import Table
+from tokenloom.formats.tiktoken.table import Table, from_table
 from tokenloom.spec.record import Record
-
-COMPANION_SUFFIX = ".json"
-"""Appended to the file's whole name."""
 
 
 class _Companion(Record, frozen=True):
@@ -35,13 +36,37 @@ def dump(table: Table) -> tuple[bytes, bytes]:
     return b"".join(lines), msgspec.json.format(companion, indent=2) + b"\n"
 
 
-def with_companion(options: TiktokenOptions, node: object) -> TiktokenOptions:
+def read(request: ReadRequest) -> ReadResult:
+    file, options = request.file, request.options
+    if companion := request.beside.find(file.path.name + TIKTOKEN.companion):
+        with reading(companion.origin):
+            options = _with_companion(options, object_of(companion.read(), companion.origin))
+    table = _parse(request.text, file.path.name, options)
+    # The ranks leave room for special tokens anywhere, so here the ids that a config declares can hold.
+    taken = {*table.mergeable_ranks.values(), *table.special_tokens.values()}
+    declared = {
+        token.content: token
+        for token in request.config.added_tokens
+        if token.id not in taken
+        and token.content
+        and token.content not in table.special_tokens
+        and token.content.encode() not in table.mergeable_ranks
+    }
+    ids = {content: token.id for content, token in declared.items()}
+    found = from_table(replace(table, special_tokens=table.special_tokens | ids))
+    tokens = tuple(declared.get(token.content, token) for token in found.spec.added_tokens)
+    spec = replace(found.spec, added_tokens=tokens)
+    warnings = _about_count(table) + about_size(spec, request.folder)
+    return ReadResult(spec, found.config, warnings, (file, companion) if companion else ())
+
+
+def _with_companion(options: TiktokenOptions, node: object) -> TiktokenOptions:
     stored: _Companion = convert(node, _Companion, "$")
     specials = stored.special_tokens if options.special_tokens is None else options.special_tokens
     return TiktokenOptions(options.pattern or stored.pat_str, specials)
 
 
-def parse(text: str, file_name: str, options: TiktokenOptions) -> Table:
+def _parse(text: str, file_name: str, options: TiktokenOptions) -> Table:
     ranks = _ranks(text.encode())
     name = Path(file_name).stem
     by_name = named_encodings.ENCODINGS.get(name.lower())
@@ -70,7 +95,7 @@ def parse(text: str, file_name: str, options: TiktokenOptions) -> Table:
     return Table(name, encoding.pattern, ranks, dict(specials))
 
 
-def about_count(table: Table) -> tuple[TokenloomWarning, ...]:
+def _about_count(table: Table) -> tuple[TokenloomWarning, ...]:
     """With a pattern given, a file that has an encoding's name may still be that encoding, cut off."""
     count, named = len(table.mergeable_ranks), named_encodings.ENCODINGS.get(table.name.lower())
     if named is None or count >= (named.rank_count or 0):
