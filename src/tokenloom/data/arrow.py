@@ -25,19 +25,19 @@ _MOST_ROWS = 1024
 _BUFFER_BYTES = 1 << 16
 
 
-def read_table(source: Input, reading: ReadOptions, span: Span | None) -> Iterator[Parse]:
-    read = _parquet_batches if reading.format == "parquet" else _arrow_batches
-    with _opened(source, reading) as file:
-        for batch in read(source, file, reading, span.groups if span else None):
+def read_table(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
+    read = _parquet_batches if options.format == "parquet" else _arrow_batches
+    with _opened(source, options) as file:
+        for batch in read(source, file, options, span.groups if span else None):
             step = _rows_in_a_block(batch.num_rows, batch.nbytes)
             for start in range(0, batch.num_rows, step):
-                yield functools.partial(_parse, batch.slice(start, step), reading)
+                yield functools.partial(_parse, batch.slice(start, step), options)
 
 
-def group_weights(source: Input, reading: ReadOptions) -> list[int]:
+def group_weights(source: Input, options: ReadOptions) -> list[int]:
     """The relative size on disk of each row group or batch. Empty if they can only be read in turn."""
-    with _opened(source, reading) as file:
-        if reading.format == "arrow":
+    with _opened(source, options) as file:
+        if options.format == "arrow":
             return [1] * pa.ipc.open_file(file).num_record_batches if _is_indexed(file) else []
         return [
             sum(group.column(index).total_compressed_size for index in range(group.num_columns))
@@ -45,19 +45,19 @@ def group_weights(source: Input, reading: ReadOptions) -> list[int]:
         ]
 
 
-def rows_before(source: Input, reading: ReadOptions, group: int) -> int:
-    with _opened(source, reading) as file:
-        if reading.format == "arrow":
+def rows_before(source: Input, options: ReadOptions, group: int) -> int:
+    with _opened(source, options) as file:
+        if options.format == "arrow":
             reader = pa.ipc.open_file(file)
             return sum(reader.get_batch(index).num_rows for index in range(group))
         return sum(earlier.num_rows for earlier in _row_groups(_footer(file))[:group])
 
 
 @contextlib.contextmanager
-def _opened(source: Input, reading: ReadOptions) -> Iterator[BinaryIO]:
-    kind = reading.format.capitalize()
+def _opened(source: Input, options: ReadOptions) -> Iterator[BinaryIO]:
+    kind = options.format.capitalize()
     with source.raw() as file:
-        if reading.format == "parquet" and not file.seekable():
+        if options.format == "parquet" and not file.seekable():
             raise source.error("Parquet cannot be read from a pipe. Save it to a file.")
         try:
             yield file
@@ -81,7 +81,7 @@ def _row_groups(footer: Any) -> list[Any]:
 
 
 def _parquet_batches(
-    source: Input, file: BinaryIO, reading: ReadOptions, groups: tuple[int, int] | None
+    source: Input, file: BinaryIO, options: ReadOptions, groups: tuple[int, int] | None
 ) -> Iterator[Any]:
     from pyarrow import parquet
 
@@ -95,7 +95,7 @@ def _parquet_batches(
         pre_buffer=False,
         page_checksum_verification=True,
     )
-    columns = _wanted_columns(source, table.schema_arrow, reading)
+    columns = _wanted_columns(source, table.schema_arrow, options)
     for index in range(*groups or (footer.num_row_groups,)):
         group = footer.row_group(index)
         rows = min(_rows_in_a_block(group.num_rows, group.total_byte_size), _MOST_ROWS)
@@ -103,16 +103,16 @@ def _parquet_batches(
 
 
 def _arrow_batches(
-    source: Input, file: BinaryIO, reading: ReadOptions, groups: tuple[int, int] | None
+    source: Input, file: BinaryIO, options: ReadOptions, groups: tuple[int, int] | None
 ) -> Iterator[Any]:
-    options = pa.ipc.IpcReadOptions(use_threads=False)
+    ipc_options = pa.ipc.IpcReadOptions(use_threads=False)
     if _is_indexed(file):
         with source.unwatched():
-            reader = pa.ipc.open_file(file, options=options)
+            reader = pa.ipc.open_file(file, options=ipc_options)
         batches = map(reader.get_batch, range(*groups or (reader.num_record_batches,)))
     else:
-        batches = reader = pa.ipc.open_stream(file, options=options)
-    columns = _wanted_columns(source, reader.schema, reading)
+        batches = reader = pa.ipc.open_stream(file, options=ipc_options)
+    columns = _wanted_columns(source, reader.schema, options)
     for batch in batches:
         wanted = batch.select(columns)
         wanted.validate()
@@ -128,16 +128,16 @@ def _is_indexed(file: BinaryIO) -> bool:
     return start == _ARROW_FILE
 
 
-def _wanted_columns(source: Input, schema: Any, reading: ReadOptions) -> list[str]:
-    field = reading.field
-    if field not in schema.names and not reading.all_columns:
+def _wanted_columns(source: Input, schema: Any, options: ReadOptions) -> list[str]:
+    field = options.field
+    if field not in schema.names and not options.all_columns:
         raise source.error(blocks.no_field(field, schema.names))
-    if problem := blocks.repeated_column(schema.names, reading):
+    if problem := blocks.repeated_column(schema.names, options):
         raise source.error(problem)
-    if reading.all_columns:
+    if options.all_columns:
         return list(schema.names)
-    if reading.records_with is not None:
-        return [field, *(name for name in reading.records_with if name in schema.names and name != field)]
+    if options.records_with is not None:
+        return [field, *(name for name in options.records_with if name in schema.names and name != field)]
     kind = schema.field(field).type
     if str(kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
         raise source.error(f"the field {field!r} holds {kind}, not text. Name another.")
@@ -149,9 +149,9 @@ def _rows_in_a_block(rows: int, size: int) -> int:
     return max(1, -(-rows // max(1, round(size / blocks.BLOCK_BYTES))))
 
 
-def _parse(batch: Any, reading: ReadOptions) -> Block:
+def _parse(batch: Any, options: ReadOptions) -> Block:
     numbers = range(1, batch.num_rows + 1)
-    if reading.records_with is not None:
+    if options.records_with is not None:
         return Block(range(batch.num_rows), numbers, batch.num_rows).mapped(functools.partial(_record, batch))
     texts = batch.column(0)
     if str(texts.type) not in ("string", "large_string"):
@@ -159,7 +159,7 @@ def _parse(batch: Any, reading: ReadOptions) -> Block:
     if not texts.null_count:
         return Block(texts, numbers, batch.num_rows, is_raw=True)
     present = dict(zip(numbers, texts.is_valid().to_pylist(), strict=True))
-    problem = f"expected a string in the field {reading.field!r}, got null."
+    problem = f"expected a string in the field {options.field!r}, got null."
     bad = [BadRow(number, problem) for number in numbers if not present[number]]
     return Block(texts.drop_null(), list(filter(present.get, numbers)), batch.num_rows, bad, is_raw=True)
 

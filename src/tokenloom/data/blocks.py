@@ -142,10 +142,10 @@ def no_field(field: str, present: Iterable[str]) -> str:
     return f"no field {field!r}. Name the one that holds the text: {names.repr(list(present))}."
 
 
-def repeated_column(names: Sequence[str], reading: ReadOptions) -> str | None:
+def repeated_column(names: Sequence[str], options: ReadOptions) -> str | None:
     """The problem, if a column that is read has no name of its own."""
     for name in (
-        filter(None, names) if reading.all_columns else (reading.field, *(reading.records_with or ()))
+        filter(None, names) if options.all_columns else (options.field, *(options.records_with or ()))
     ):
         if names.count(name) > 1:
             return f"several columns are named {name!r}. Rename all but one."

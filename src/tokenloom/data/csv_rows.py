@@ -23,22 +23,22 @@ _SAY_QUOTING = Hint(
 _Row = list[str] | csv.Error
 
 
-def read_delimited(source: Input, reading: ReadOptions) -> Iterator[Parse]:
+def read_delimited(source: Input, options: ReadOptions) -> Iterator[Parse]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
     with source.text() as text:
         lines = (line for line in enumerate(text, 1) if line[1].strip(_DELIMITERS + " \r\n"))
         # A header of one column shows no delimiter, and then the first counts.
         is_tsv = blocks.name_of(source.path).endswith(blocks.endings(".tsv"))
-        delimiters = "\t,;|" if is_tsv or reading.format == "csv-unquoted" else _DELIMITERS
-        if not (found := _header(lines, delimiters, reading, source)):
+        delimiters = "\t,;|" if is_tsv or options.format == "csv-unquoted" else _DELIMITERS
+        if not (found := _header(lines, delimiters, options, source)):
             return
         above, header, delimiter = found
-        names = _names(header, delimiter, reading.field)
-        if problem := blocks.repeated_column(names, reading):
+        names = _names(header, delimiter, options.field)
+        if problem := blocks.repeated_column(names, options):
             raise source.error(problem, above)
         # Whoever types a space after each comma of the header does so in the rows, and before quotes too.
         is_spaced = header.count(delimiter + " ") == header.count(delimiter) > 0
-        column = None if reading.records_with is not None else names.index(reading.field)
+        column = None if options.records_with is not None else names.index(options.field)
         convert = functools.partial(_value, names=names, column=column)
         repeats_header = _header_test(header, delimiter)
         taken: list[str] = []
@@ -47,7 +47,7 @@ def read_delimited(source: Input, reading: ReadOptions) -> Iterator[Parse]:
             delimiter=delimiter,
             skipinitialspace=is_spaced,
             strict=True,
-            quoting=csv.QUOTE_NONE if reading.format == "csv-unquoted" else csv.QUOTE_MINIMAL,
+            quoting=csv.QUOTE_NONE if options.format == "csv-unquoted" else csv.QUOTE_MINIMAL,
         )
         rows: list[tuple[int, _Row]] = []
         lines_before, size = 0, 0
@@ -58,7 +58,7 @@ def read_delimited(source: Input, reading: ReadOptions) -> Iterator[Parse]:
                 row = next(table, None)
             except csv.Error as error:
                 row = csv.Error(f"{error}; the row reaches line {above + table.line_num}")
-            if len(taken) > 1 and reading.format == "csv" and _may_be_rows(row, taken, delimiter, len(names)):
+            if len(taken) > 1 and options.format == "csv" and _may_be_rows(row, taken, delimiter, len(names)):
                 cause = (
                     f"a cell opens with a quote and takes in the lines up to {first + len(taken) - 1}, "
                     "which may be rows of their own."
@@ -93,13 +93,13 @@ def _may_be_rows(row: _Row | None, lines: list[str], delimiter: str, width: int)
 
 
 def _header(
-    lines: Iterator[tuple[int, str]], delimiters: str, reading: ReadOptions, source: Input
+    lines: Iterator[tuple[int, str]], delimiters: str, options: ReadOptions, source: Input
 ) -> tuple[int, str, str] | None:
     """Its number, its text, and the delimiter that makes `field` a column.
 
     A line with one cell cannot be the header of several columns, so above such a header it is a title.
     """
-    error, field = None, reading.field
+    error, field = None, options.field
     for number, line in itertools.islice(lines, _MOST_TITLES + 1):
         readings = {delimiter: _names(line, delimiter, field) for delimiter in delimiters}
         for delimiter, names in readings.items():
@@ -113,7 +113,7 @@ def _header(
                 "The first row must be the header; only titles of one cell may stand above it.",
             )
         if any(sum(map(bool, names)) > 1 for names in readings.values()):
-            if reading.all_columns:
+            if options.all_columns:
                 return number, line, max(readings, key=lambda delimiter: len(readings[delimiter]))
             break
     if error:

@@ -21,21 +21,21 @@ _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
 _ONE_ON_EACH_LINE = " JSONL has one object on each line."
 
 
-def read_lines(source: Input, reading: ReadOptions, span: Span | None) -> Iterator[Parse]:
+def read_lines(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
     with source.open(span) as stream:
-        if reading.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
+        if options.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
             for data in source.runs_of_lines(stream, span):
-                yield functools.partial(_parse, data, reading)
+                yield functools.partial(_parse, data, options)
             return
         before = 0
         for rows in arrays.flattened(stream, source):
-            yield functools.partial(_parse_flattened, rows, before, reading)
+            yield functools.partial(_parse_flattened, rows, before, options)
             before += len(rows.numbers)
 
 
-def _parse_flattened(rows: arrays.Rows, before: int, reading: ReadOptions) -> Block:
+def _parse_flattened(rows: arrays.Rows, before: int, options: ReadOptions) -> Block:
     """A line may hold any number of rows, so a problem names its row too."""
-    block, lines = _parse(rows.lines, reading), rows.numbers
+    block, lines = _parse(rows.lines, options), rows.numbers
     bad = [
         BadRow(lines[number - 1], f"row {before + number}: {problem.removesuffix(_ONE_ON_EACH_LINE)}")
         for number, problem in block.bad
@@ -44,18 +44,18 @@ def _parse_flattened(rows: arrays.Rows, before: int, reading: ReadOptions) -> Bl
     return Block(block.values, numbers, rows.line_breaks, bad, block.is_raw)
 
 
-def _parse(data: bytes, reading: ReadOptions) -> Block:
+def _parse(data: bytes, options: ReadOptions) -> Block:
     convert: Callable[[bytes], Any]
-    if reading.format == "lines":
+    if options.format == "lines":
         convert = utf8
-    elif reading.records_with is not None:
-        convert = functools.partial(_record, field=reading.field, is_all_used=True)
-    elif block := _all_at_once(data, reading.field):
+    elif options.records_with is not None:
+        convert = functools.partial(_record, field=options.field, is_all_used=True)
+    elif block := _all_at_once(data, options.field):
         return block
     else:
-        convert = functools.partial(_text, field=reading.field)
+        convert = functools.partial(_text, field=options.field)
     lines = io.BytesIO(data).readlines()
-    keeps_blank = reading.format == "lines" and not reading.tidy
+    keeps_blank = options.format == "lines" and not options.tidy
     rows = (row for row in enumerate(map(_bare, lines), 1) if keeps_blank or row[1].strip())
     return blocks.block_of(rows, convert, len(lines))
 

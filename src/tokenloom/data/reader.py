@@ -68,10 +68,10 @@ def read_text(source: Input) -> str:
     return next(read_documents(source, format="text")).text
 
 
-def numbered_values(source: Input, reading: ReadOptions, on_bad_row: OnBadRow) -> Iterator[tuple[int, Any]]:
+def numbered_values(source: Input, options: ReadOptions, on_bad_row: OnBadRow) -> Iterator[tuple[int, Any]]:
     """Each text or record, after the number of its line or row."""
-    unit, before = blocks.row_word(reading.format), 0
-    for parse in read_blocks(source, reading):
+    unit, before = blocks.row_word(options.format), 0
+    for parse in read_blocks(source, options):
         block = parse().as_objects()
         rows = zip(block.numbers, block.values, strict=True)
         for row in heapq.merge(rows, block.bad, key=lambda row: row[0]) if block.bad else rows:
@@ -86,21 +86,21 @@ def numbered_values(source: Input, reading: ReadOptions, on_bad_row: OnBadRow) -
         before += block.length
 
 
-def read_blocks(source: Input, reading: ReadOptions, span: Span | None = None) -> Iterator[Parse]:
+def read_blocks(source: Input, options: ReadOptions, span: Span | None = None) -> Iterator[Parse]:
     """All of the input, or one of the spans that `spans.split` gave."""
-    match reading.format:
+    match options.format:
         case "text":
-            yield functools.partial(_whole_text, source.whole(), reading.tidy)
+            yield functools.partial(_whole_text, source.whole(), options.tidy)
         case "lines" | "jsonl" | "json":
-            yield from read_lines(source, reading, span)
+            yield from read_lines(source, options, span)
         case "csv" | "csv-quoted" | "csv-unquoted":
             from tokenloom.data.csv_rows import read_delimited
 
-            yield from read_delimited(source, reading)
+            yield from read_delimited(source, options)
         case "parquet" | "arrow":
             from tokenloom.data.arrow import read_table
 
-            yield from read_table(source, reading, span)
+            yield from read_table(source, options, span)
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:

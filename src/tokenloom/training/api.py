@@ -11,10 +11,11 @@ from tokenloom.errors import TokenloomError, warn
 from tokenloom.formats.loader import Source
 from tokenloom.pickling import exported
 from tokenloom.tokenizer import Tokenizer, load
-from tokenloom.training import extension, finalize, presets, pruning, recipe, resized
+from tokenloom.training import extension, finalize, presets, pruning, resized
 from tokenloom.training.inputs import Corpus, texts_of
 from tokenloom.training.options import OnProgress, Options, byte_count, whole_number
 from tokenloom.training.progress import reporting
+from tokenloom.training.recipe import make_recipe
 from tokenloom.training.resized import Resized
 
 __all__ = ["Resized", "extend", "prune", "train"]
@@ -60,10 +61,10 @@ def train(
     size = None if vocab_size is None else whole_number("vocab_size", vocab_size, 1, _LARGEST_SIZE)
     kind = None if model is None else presets.kind_named(model)
     with _options(threads, progress, min_frequency, memory_limit, max_token_length, max_alphabet) as options:
-        plan = recipe.draw_up(like, kind, special_tokens, roles, pattern)
+        recipe = make_recipe(like, kind, special_tokens, roles, pattern)
         if move_ids:
-            plan = replace(plan, binding=frozenset())
-        tokenizer = finalize.build(plan, texts_of(texts), size or plan.size, options)
+            recipe = replace(recipe, fixed_tokens=frozenset())
+        tokenizer = finalize.build(recipe, texts_of(texts), size or recipe.size, options)
     _warn_of_findings(tokenizer)
     return tokenizer
 

@@ -18,9 +18,9 @@ from tokenloom.training.piece_counts import Pieces, encode_pieces
 _READS_AS_BYTE = re.compile("<0x[0-9A-Fa-f+]{2}>")
 
 
-class Growth(NamedTuple):
+class NewEntries(NamedTuple):
     symbols: list[str]
-    """The spare symbols that earned a place."""
+    """The optional symbols that earned a place."""
     tokens: list[str]
     merges: list[tuple[str, str]]
     """One for each token."""
@@ -28,10 +28,10 @@ class Growth(NamedTuple):
 
 def merges_of(bpe: models.BPE) -> list[tuple[str, str]]:
     """As pairs, in whichever way the file spells them."""
-    entries = msgspec.json.decode(bpe.merges, type=list[str | tuple[str, str]])
+    merges = msgspec.json.decode(bpe.merges, type=list[str | tuple[str, str]])
     return [
         entry.partition(" ")[::2] if isinstance(entry, str) else entry
-        for entry in entries
+        for entry in merges
         if not (isinstance(entry, str) and entry.startswith("#version"))
     ]
 
@@ -46,38 +46,38 @@ def affixes_of(model: models.Model) -> Affixes:
             return Affixes()
 
 
-def grow(
+def learn_merges(
     pieces: Pieces,
     bpe: models.BPE,
     vocabulary: Mapping[str, int],
     room: int,
     options: Options,
     *,
-    spare: Mapping[str, int],
-    barred: Collection[str],
-) -> Growth:
+    optional: Mapping[str, int],
+    excluded: Collection[str],
+) -> NewEntries:
     """Up to `room` entries that continue `bpe`, which is taken to have this vocabulary.
 
-    `spare` has symbols outside it, each with the tokens that a place in it would save. One gets a place when
-    no merge would save more, or when a merge needs it. What is `barred` is neither made nor merged.
+    `optional` has symbols outside it, each with the tokens that a place in it would save. One gets a place when
+    no merge would save more, or when a merge needs it. What is `excluded` is neither made nor merged.
     """
     affixes = affixes_of(bpe)
     spellings = [""] * (max(vocabulary.values(), default=-1) + 1)
     for token, id in vocabulary.items():
         spellings[id] = token
-    outside = sorted(spare)
+    outside = sorted(optional)
     ids = {**vocabulary, **{symbol: id for id, symbol in enumerate(outside, len(spellings))}}
     spellings += outside
     merger = _merger(pieces, replace(bpe, vocab=raw(ids)), len(spellings), options)
 
-    waiting = {symbol: spare[symbol] for symbol in outside if symbol not in barred}
+    waiting = {symbol: optional[symbol] for symbol in outside if symbol not in excluded}
     by_saving = sorted(waiting, key=waiting.__getitem__)
-    taken = {*ids, *barred}
+    taken = {*ids, *excluded}
     longest = options.max_token_length
-    symbols, tokens, merges = growth = Growth([], [], [])
+    symbols, tokens, merges = entries = NewEntries([], [], [])
     while (free := room - len(symbols) - len(tokens)) > 0:
         count, left_id, right_id = merger.offer() or (0, 0, 0)
-        while by_saving and free and spare[by_saving[-1]] >= max(count, options.min_frequency):
+        while by_saving and free and optional[by_saving[-1]] >= max(count, options.min_frequency):
             if waiting.pop(symbol := by_saving.pop(), None) is not None:
                 symbols.append(symbol)
                 free -= 1
@@ -89,8 +89,8 @@ def grow(
         if (
             len(needed) >= free
             or token in taken
-            or left in barred
-            or right in barred
+            or left in excluded
+            or right in excluded
             or (longest and len(affixes.bare(token)) > longest)
             or (bpe.byte_fallback and _READS_AS_BYTE.fullmatch(token))
         ):
@@ -105,7 +105,7 @@ def grow(
         merges.append(pair)
         if len(tokens) % 256 == 1:
             options.progress("Merging", room - free, room)
-    return growth
+    return entries
 
 
 def _merger(pieces: Pieces, bpe: models.BPE, symbol_count: int, options: Options) -> _kernel.BpeTrainer:

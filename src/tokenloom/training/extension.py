@@ -15,7 +15,7 @@ from tokenloom.spec import models
 from tokenloom.tokenizer import Tokenizer, core_of
 from tokenloom.training import presets, prompt_format, resized
 from tokenloom.training.alphabet import BYTE_TOKENS, count_symbols
-from tokenloom.training.bpe import Growth, affixes_of, grow, merges_of
+from tokenloom.training.bpe import NewEntries, affixes_of, learn_merges, merges_of
 from tokenloom.training.options import Options
 from tokenloom.training.piece_counter import count_pieces
 from tokenloom.training.resized import Resized
@@ -35,17 +35,17 @@ def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Opt
     moved_in = {token: id for token, id in core_of(old).program.added.ids.items() if token not in known}
     vocabulary = known | moved_in
     pieces = count_pieces(presets.split_at_words(spec, known), texts, options)
-    growth = grow(
+    entries = learn_merges(
         pieces,
         bpe,
         vocabulary,
         room,
         options,
-        spare=savings(count_symbols(pieces, affixes_of(bpe)), vocabulary),
-        barred={*moved_in, *filter(None, [bpe.unk_token]), *BYTE_TOKENS * bpe.byte_fallback}
+        optional=savings(count_symbols(pieces, affixes_of(bpe)), vocabulary),
+        excluded={*moved_in, *filter(None, [bpe.unk_token]), *BYTE_TOKENS * bpe.byte_fallback}
         | (_of_prompts(old, bpe) - vocabulary.keys()),
     )
-    new_tokens = [*growth.symbols, *growth.tokens]
+    new_tokens = [*entries.symbols, *entries.tokens]
     if len(new_tokens) < room:
         warn(
             f"The corpus, {pieces.describe()}, gives only {len(new_tokens):,} of the {room:,} new tokens. "
@@ -56,15 +56,15 @@ def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Opt
     extended = replace(
         bpe,
         vocab=raw(vocabulary | {token: id for id, token in enumerate(new_tokens, first)}),
-        merges=raw([*merges_of(bpe), *growth.merges]),
+        merges=raw([*merges_of(bpe), *entries.merges]),
     )
-    spelled = _old_spellings(growth, vocabulary, bpe)
+    spelled = _old_spellings(entries, vocabulary, bpe)
     before, after = (
         resized.tokens_per_byte(pieces, resized.uses_by_id(pieces, model, options.threads))
         for model in (bpe, extended)
     )
     return Resized(
-        resized.successor(old, presets.decoding_whole(replace(spec, model=extended), moved_in)),
+        resized.with_spec(old, presets.decoding_whole(replace(spec, model=extended), moved_in)),
         list(range(first)),
         [*([id] for id in range(first)), *(spelled[token] for token in new_tokens)],
         before,
@@ -84,13 +84,13 @@ def _of_prompts(old: Tokenizer, bpe: models.BPE) -> set[str]:
     return found
 
 
-def _old_spellings(growth: Growth, vocabulary: dict[str, int], bpe: models.BPE) -> dict[str, list[int]]:
+def _old_spellings(entries: NewEntries, vocabulary: dict[str, int], bpe: models.BPE) -> dict[str, list[int]]:
     spelled = {token: [id] for token, id in vocabulary.items()}
-    for symbol in growth.symbols:
-        stand_ins: list[str | None] = [BYTE_TOKENS[byte] for byte in symbol.encode()]
-        if not bpe.byte_fallback or not all(token in vocabulary for token in stand_ins):
-            stand_ins = [bpe.unk_token]
-        spelled[symbol] = [vocabulary[token] for token in stand_ins if token in vocabulary]
-    for token, (left, right) in zip(growth.tokens, growth.merges, strict=True):
+    for symbol in entries.symbols:
+        fallbacks: list[str | None] = [BYTE_TOKENS[byte] for byte in symbol.encode()]
+        if not bpe.byte_fallback or not all(token in vocabulary for token in fallbacks):
+            fallbacks = [bpe.unk_token]
+        spelled[symbol] = [vocabulary[token] for token in fallbacks if token in vocabulary]
+    for token, (left, right) in zip(entries.tokens, entries.merges, strict=True):
         spelled[token] = spelled[left] + spelled[right]
     return spelled

@@ -66,8 +66,8 @@ class _Tally:
             ids, *_ = self._engine.encode(
                 texts, False, False, 0, (), (), _kernel.UNLIMITED, False, self._options.threads
             )
-        except _kernel.EncodeFailure as refusal:
-            cause, index, position = refusal.args
+        except _kernel.EncodeFailure as failure:
+            cause, index, position = failure.args
             problem = {
                 "surrogate": f"has half of a surrogate pair at position {position}. Mend it",
                 "not_utf8": f"is not UTF-8 at byte {position}. Decode it with its own encoding",

@@ -51,8 +51,8 @@ def encode_pieces(pieces: Pieces, model: models.Model, threads: int) -> tuple[me
     texts.add_packed_64(pieces.text, pieces.bounds, 0, len(pieces.counts))
     try:
         ids, bounds, *_ = engine.encode(texts, False, False, 0, (), (), _kernel.UNLIMITED, False, threads)
-    except _kernel.EncodeFailure as refusal:
-        index = refusal.args[1]
+    except _kernel.EncodeFailure as failure:
+        index = failure.args[1]
         piece = pieces.text[pieces.bounds[index] : pieces.bounds[index + 1]].decode()
         raise TokenloomError(
             f"The tokenizer cannot encode {piece!r:.60} in the corpus, and has no unknown token in its "

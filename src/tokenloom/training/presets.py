@@ -86,10 +86,10 @@ def with_kind(spec: Spec, kind: Kind) -> Spec:
     if isinstance(model, models.BPE | models.Unigram) and marks_spaces and kind in ("bpe", "unigram"):
         assert isinstance(fresh.model, models.BPE | models.Unigram)
         return replace(spec, model=replace(fresh.model, byte_fallback=falls_back))
-    framing = spec.post_processors and tuple(
+    kept = spec.post_processors and tuple(
         step for step in spec.post_processors if not isinstance(step, post_processors.ByteLevel)
     )
-    return replace(fresh, added_tokens=spec.added_tokens, post_processors=framing or None)
+    return replace(fresh, added_tokens=spec.added_tokens, post_processors=kept or None)
 
 
 def with_pattern(spec: Spec, pattern: str) -> Spec:

@@ -48,7 +48,7 @@ def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, option
     model = _pruned_model(spec.model, vocabulary, new_ids)
     pruned = renumbering.renumbered(replace(spec, model=model), lambda _, id: new_ids.get(id, id))
     return Resized(
-        resized.successor(old, pruned),
+        resized.with_spec(old, pruned),
         [new_ids.get(id) for id in range(resized.id_bound(old))],
         [[id] for id in old_ids],
         resized.tokens_per_byte(pieces, counts),

@@ -59,7 +59,7 @@ class Recipe(Record, frozen=True):
     config: Config
     unknown: str | None = None
     wanted_ids: dict[str, int] = {}  # noqa: RUF012  (msgspec copies it)
-    binding: frozenset[str] = frozenset()
+    fixed_tokens: frozenset[str] = frozenset()
     """The tokens whose ids were declared for a vocabulary that was still to be made."""
     size: int = _DEFAULT_SIZE
     """For a caller who names none."""
@@ -68,11 +68,11 @@ class Recipe(Record, frozen=True):
     def reserved(self) -> list[str]:
         """The tokens that the result has whatever the corpus."""
         added = (token.content for token in self.spec.added_tokens)
-        framing = (token for token, _ in renumbering.template_tokens(self.spec))
-        return list(filter(None, dict.fromkeys((*added, *framing, self.unknown))))
+        in_template = (token for token, _ in renumbering.template_tokens(self.spec))
+        return list(filter(None, dict.fromkeys((*added, *in_template, self.unknown))))
 
 
-def draw_up(
+def make_recipe(
     like: Source | Tokenizer | None,
     kind: Kind | None,
     special_tokens: Iterable[str] | None,
@@ -80,42 +80,42 @@ def draw_up(
     pattern: str | None,
 ) -> Recipe:
     named = _checked_roles(roles or {})
-    given = None if special_tokens is None else _checked_tokens(special_tokens)
+    specials = None if special_tokens is None else _checked_tokens(special_tokens)
     if like is None:
-        plan = _from_nothing(kind or "bpe", given, named)
+        recipe = _of_preset(kind or "bpe", specials, named)
     else:
-        plan = _of_tokenizer(like) if isinstance(like, Tokenizer) else _of_source(like, kind)
-        plan = replace(plan, spec=presets.with_kind(plan.spec, kind) if kind else plan.spec)
-        plan = _with_specials(
-            plan, given or [], _usual_roles(given or []) | plan.config.special_tokens | named
+        recipe = _of_tokenizer(like) if isinstance(like, Tokenizer) else _of_source(like, kind)
+        recipe = replace(recipe, spec=presets.with_kind(recipe.spec, kind) if kind else recipe.spec)
+        recipe = _with_specials(
+            recipe, specials or [], _usual_roles(specials or []) | recipe.config.special_tokens | named
         )
     if pattern is not None:
-        plan = replace(plan, spec=presets.with_pattern(plan.spec, pattern))
-    return _tidied(_with_unknown(plan))
+        recipe = replace(recipe, spec=presets.with_pattern(recipe.spec, pattern))
+    return _without_old_settings(_with_unknown(recipe))
 
 
-def _from_nothing(kind: Kind, given: list[str] | None, named: dict[str, str]) -> Recipe:
-    if given is None:
+def _of_preset(kind: Kind, specials: list[str] | None, named: dict[str, str]) -> Recipe:
+    if specials is None:
         replaced = {token for role, token in _usual_roles(_DEFAULT_SPECIALS[kind]).items() if role in named}
-        given = [token for token in _DEFAULT_SPECIALS[kind] if token not in replaced]
-    roles = _usual_roles(given) | named
+        specials = [token for token in _DEFAULT_SPECIALS[kind] if token not in replaced]
+    roles = _usual_roles(specials) | named
     spec = presets.new(kind)
     if {"cls_token", "sep_token"} <= roles.keys():
         spec = replace(spec, post_processors=presets.template(roles["cls_token"], roles["sep_token"]))
-    plan = _with_unknown(_with_specials(Recipe(spec, Config()), given, roles))
-    return replace(plan, wanted_ids={token: id for id, token in enumerate(plan.reserved())})
+    recipe = _with_unknown(_with_specials(Recipe(spec, Config()), specials, roles))
+    return replace(recipe, wanted_ids={token: id for id, token in enumerate(recipe.reserved())})
 
 
 def _of_source(source: Source, kind: Kind | None) -> Recipe:
-    parts = read_files(source)
-    load_warnings.warn(parts.warnings, parts.origin)
-    if parts.spec is None:
-        return replace(_of_config(parts.config, kind), source_files=parts.real_paths)
-    tokenizer = wrap(Core.from_files(parts))
-    plan = _of_tokenizer(tokenizer)
+    files = read_files(source)
+    load_warnings.warn(files.warnings, files.origin)
+    if files.spec is None:
+        return replace(_of_config(files.config, kind), source_files=files.real_paths)
+    tokenizer = wrap(Core.from_files(files))
+    recipe = _of_tokenizer(tokenizer)
     if len(core_of(tokenizer).program.model.vocabulary):
-        return plan
-    return _bound_to(plan, (*parts.spec.added_tokens, *parts.config.added_tokens))
+        return recipe
+    return _with_declared_ids(recipe, (*files.spec.added_tokens, *files.config.added_tokens))
 
 
 def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
@@ -128,10 +128,10 @@ def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
     if spec.padding and spec.padding.token in program.added.ids:
         config = replace(config, special_tokens={"pad_token": spec.padding.token} | config.special_tokens)
     size = tokenizer.vocab_size if tokenizer.vocab_size >= _LEAST_INHERITED_SIZE else _DEFAULT_SIZE
-    plan = Recipe(spec, config, unknown, size=size, source_files=core_of(tokenizer).source_files)
+    recipe = Recipe(spec, config, unknown, size=size, source_files=core_of(tokenizer).source_files)
     declared = {token.content: token.id for token in config.added_tokens}
-    in_use = {token: id for token in plan.reserved() if (id := program.id_of(token)) is not None}
-    return replace(plan, wanted_ids=declared | {t: id for t, id in in_use.items() if t not in declared})
+    actual = {token: id for token in recipe.reserved() if (id := program.id_of(token)) is not None}
+    return replace(recipe, wanted_ids=declared | {t: id for t, id in actual.items() if t not in declared})
 
 
 def _of_config(config: Config, kind: Kind | None) -> Recipe:
@@ -156,51 +156,53 @@ def _of_config(config: Config, kind: Kind | None) -> Recipe:
         spec = replace(spec, pre_tokenizers=(splitter,))
     elif isinstance(spec.model, models.WordPiece) and config.raw.get("do_lower_case", name == "bert"):
         spec = replace(spec, normalizers=(replace(spec.normalizers[0], lowercase=True),))
-    plan = _bound_to(
+    recipe = _with_declared_ids(
         Recipe(replace(spec, post_processors=presets.template(before, after)), config),
         config.added_tokens,
     )
     # What the class supplies came with the class's own vocabulary, and so did its id.
-    return replace(plan, binding=plan.binding - {*defaults.values()})
+    return replace(recipe, fixed_tokens=recipe.fixed_tokens - {*defaults.values()})
 
 
-def _bound_to(plan: Recipe, declared: Iterable[AddedToken]) -> Recipe:
+def _with_declared_ids(recipe: Recipe, declared: Iterable[AddedToken]) -> Recipe:
     ids = {token.content: token.id for token in declared if token.content}
     end = max(ids.values(), default=0) + 1
     size = end if end >= _LEAST_INHERITED_SIZE else _DEFAULT_SIZE
-    return replace(plan, wanted_ids=ids, binding=frozenset(ids), size=size)
+    return replace(recipe, wanted_ids=ids, fixed_tokens=frozenset(ids), size=size)
 
 
-def _with_specials(plan: Recipe, tokens: list[str], roles: dict[str, str]) -> Recipe:
-    present = {token.content for token in plan.spec.added_tokens}
+def _with_specials(recipe: Recipe, tokens: list[str], roles: dict[str, str]) -> Recipe:
+    present = {token.content for token in recipe.spec.added_tokens}
     special = dict.fromkeys((*tokens, *roles.values()))
     added = [
         replace(token, special=True) if token.content in special else token
-        for token in plan.spec.added_tokens
+        for token in recipe.spec.added_tokens
     ]
     added += (AddedToken(0, token, special=True) for token in special if token not in present)
-    extra = (*plan.config.extra_special_tokens, *(token for token in tokens if token not in roles.values()))
-    config = replace(plan.config, special_tokens=roles, extra_special_tokens=tuple(dict.fromkeys(extra)))
-    return replace(plan, spec=replace(plan.spec, added_tokens=tuple(added)), config=config)
+    extra = (*recipe.config.extra_special_tokens, *(token for token in tokens if token not in roles.values()))
+    config = replace(recipe.config, special_tokens=roles, extra_special_tokens=tuple(dict.fromkeys(extra)))
+    return replace(recipe, spec=replace(recipe.spec, added_tokens=tuple(added)), config=config)
 
 
-def _with_unknown(plan: Recipe) -> Recipe:
+def _with_unknown(recipe: Recipe) -> Recipe:
     """Only BPE, and Unigram on bytes, can run without an unknown token."""
-    model, roles = plan.spec.model, plan.config.special_tokens
-    if plan.unknown or (isinstance(model, models.BPE | models.Unigram) and presets.is_byte_level(plan.spec)):
-        return plan
+    model, roles = recipe.spec.model, recipe.config.special_tokens
+    if recipe.unknown or (
+        isinstance(model, models.BPE | models.Unigram) and presets.is_byte_level(recipe.spec)
+    ):
+        return recipe
     if isinstance(model, models.BPE):
-        usual = _usual_roles(token.content for token in plan.spec.added_tokens)
-        return replace(plan, unknown=(usual | roles).get("unk_token"))
+        usual = _usual_roles(token.content for token in recipe.spec.added_tokens)
+        return replace(recipe, unknown=(usual | roles).get("unk_token"))
     unknown = roles.get("unk_token", "<unk>" if isinstance(model, models.Unigram) else "[UNK]")
-    return replace(_with_specials(plan, [], roles | {"unk_token": unknown}), unknown=unknown)
+    return replace(_with_specials(recipe, [], roles | {"unk_token": unknown}), unknown=unknown)
 
 
-def _tidied(plan: Recipe) -> Recipe:
+def _without_old_settings(recipe: Recipe) -> Recipe:
     """Without the settings that belong to a call, or to the old vocabulary."""
-    model = replace(plan.spec.model, dropout=None) if isinstance(plan.spec.model, models.BPE) else None
-    spec = replace(plan.spec, model=model or plan.spec.model, truncation=None, padding=None)
-    return replace(plan, spec=spec, config=without_vocabulary(plan.config))
+    model = replace(recipe.spec.model, dropout=None) if isinstance(recipe.spec.model, models.BPE) else None
+    spec = replace(recipe.spec, model=model or recipe.spec.model, truncation=None, padding=None)
+    return replace(recipe, spec=spec, config=without_vocabulary(recipe.config))
 
 
 def without_vocabulary(config: Config) -> Config:

@@ -62,7 +62,7 @@ def id_bound(tokenizer: Tokenizer) -> int:
     return max(program.model.vocabulary.id_bound, max(program.added.ids.values(), default=-1) + 1)
 
 
-def successor(old: Tokenizer, spec: Spec) -> Tokenizer:
+def with_spec(old: Tokenizer, spec: Spec) -> Tokenizer:
     core = core_of(old)
     return wrap(Core.from_spec(spec, without_vocabulary(core.config), core.source_files))
 

@@ -11,7 +11,7 @@ from tokenloom.errors import TokenloomError
 from tokenloom.spec import Spec, models
 from tokenloom.training import presets
 from tokenloom.training.alphabet import BYTE_TOKENS, byte_alphabet, count_symbols
-from tokenloom.training.bpe import Growth, affixes_of, grow
+from tokenloom.training.bpe import NewEntries, affixes_of, learn_merges
 from tokenloom.training.options import Options
 from tokenloom.training.piece_counts import Pieces
 
@@ -68,24 +68,24 @@ def learn(spec: Spec, pieces: Pieces, size: int, reserved: Collection[str], opti
         seen = sorted({*map(affixes.bare, seen), *seen} - {*fixed}, key=lambda symbol: (len(symbol), symbol))
     alphabet = fixed if falls_back(model) else [*fixed, *seen]
     room = free_entries(size, reserved, alphabet, "" if alphabet == fixed else ", or set max_alphabet")
-    spare = savings(symbols, {*alphabet})
-    barred = {*reserved, *left_out} - {*alphabet}
+    optional = savings(symbols, {*alphabet})
+    excluded = {*reserved, *left_out} - {*alphabet}
     bpe = models.BPE(Raw(), Raw(b"[]"), None, None, *affixes, byte_fallback=falls_back(model))
 
-    def merged(room: int, options: Options) -> Growth:
+    def merged(room: int, options: Options) -> NewEntries:
         ids = {symbol: id for id, symbol in enumerate(alphabet)}
-        return grow(pieces, bpe, ids, room, options, spare=spare, barred=barred)
+        return learn_merges(pieces, bpe, ids, room, options, optional=optional, excluded=excluded)
 
     if not isinstance(model, models.Unigram):
-        growth = merged(room, options)
-        return Learned([*alphabet, *sorted(growth.symbols), *growth.tokens], growth.merges)
+        entries = merged(room, options)
+        return Learned([*alphabet, *sorted(entries.symbols), *entries.tokens], entries.merges)
 
     from tokenloom.training import unigram
 
     longest = min(options.max_token_length or unigram.LONGEST_TOKEN, unigram.LONGEST_TOKEN)
-    growth = merged(room * unigram.CANDIDATES_PER_ENTRY, replace(options, max_token_length=longest))
+    entries = merged(room * unigram.CANDIDATES_PER_ENTRY, replace(options, max_token_length=longest))
     required = {symbol for symbol in alphabet if len(symbol) == 1}
-    scores = dict(unigram.select(pieces, symbols, required, growth.symbols + growth.tokens, room, options))
+    scores = dict(unigram.select(pieces, symbols, required, entries.symbols + entries.tokens, room, options))
     return Learned([*BYTE_TOKENS * model.byte_fallback, *scores], scores=scores)
 
 
