@@ -130,7 +130,7 @@ def test_an_arrow_array_is_a_corpus():
 def test_a_text_file_is_read_in_parts_however_it_was_saved(tmp_path, monkeypatch):
     text, file = "\n".join(line.strip() for line in prose()), tmp_path / "corpus.txt"
     expected = tokenloom.train([text], vocab_size=300).get_vocab()
-    monkeypatch.setattr("tokenloom.data.reader._PART_CHARS", 1000)
+    monkeypatch.setattr("tokenloom.data.text._PART_CHARS", 1000)
     monkeypatch.setattr("tokenloom.limits.MAX_DOCUMENT_BYTES", 5000)
     file.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert tokenloom.train(file, vocab_size=300).get_vocab() == expected
@@ -201,7 +201,7 @@ def test_a_terminal_gets_a_bar(monkeypatch):
     terminal.isatty = lambda: True
     monkeypatch.setattr(sys, "stderr", terminal)
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr("tokenloom.training.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("tokenloom.progress._QUIET_SECONDS", 0)
     tokenloom.train(prose(), vocab_size=500, progress=False)
     assert terminal.getvalue() == ""
     tokenloom.train(prose(), vocab_size=500)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -9,13 +10,6 @@ from tokenloom.data import blocks
 from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span
 from tokenloom.data.streams import Input
 from tokenloom.errors import TokenloomError
-
-try:
-    import pyarrow as pa
-except ModuleNotFoundError:
-    raise TokenloomError("Parquet and Arrow need pyarrow: pip install pyarrow") from None
-except ImportError as error:
-    raise TokenloomError(f"pyarrow cannot be loaded ({error}).") from None
 
 _ARROW_FILE = b"ARROW1"
 _TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "null")
@@ -25,37 +19,65 @@ _MOST_ROWS = 1024
 _BUFFER_BYTES = 1 << 16
 
 
-def read_table(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
-    read = _parquet_batches if options.format == "parquet" else _arrow_batches
+def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
+    """The rows of the input, or of one span of it."""
+    batches = _parquet_batches if options.format == "parquet" else _arrow_batches
     with _opened(source, options) as file:
-        for batch in read(source, file, options, span.groups if span else None):
+        for batch in batches(source, file, options, span.groups if span else None):
             step = _rows_in_a_block(batch.num_rows, batch.nbytes)
             for start in range(0, batch.num_rows, step):
                 yield functools.partial(_parse, batch.slice(start, step), options)
 
 
-def group_weights(source: Input, options: ReadOptions) -> list[int]:
+def split(source: Input, options: ReadOptions, size: int, wanted: int) -> list[Span]:
+    """Spans of whole row groups or batches."""
+    weights = _group_weights(source, options)
+    if not (total := sum(weights)):
+        return []
+    spans, start, first = [], 0, 0
+    for count, weight in enumerate(itertools.accumulate(weights), 1):
+        stop = size * weight // total
+        if stop - start >= wanted or count == len(weights):
+            spans.append(Span(start, stop, (first, count)))
+            start, first = stop, count
+    return spans
+
+
+def _group_weights(source: Input, options: ReadOptions) -> list[int]:
     """The relative size on disk of each row group or batch. Empty if they can only be read in turn."""
     with _opened(source, options) as file:
         if options.format == "arrow":
-            return [1] * pa.ipc.open_file(file).num_record_batches if _is_indexed(file) else []
+            return [1] * _pyarrow().ipc.open_file(file).num_record_batches if _is_indexed(file) else []
         return [
             sum(group.column(index).total_compressed_size for index in range(group.num_columns))
             for group in _row_groups(_footer(file))
         ]
 
 
-def rows_before(source: Input, options: ReadOptions, group: int) -> int:
+def rows_before(source: Input, options: ReadOptions, span: Span) -> int:
+    """The rows of all earlier groups."""
+    group = span.groups[0] if span.groups else 0
     with _opened(source, options) as file:
         if options.format == "arrow":
-            reader = pa.ipc.open_file(file)
+            reader = _pyarrow().ipc.open_file(file)
             return sum(reader.get_batch(index).num_rows for index in range(group))
         return sum(earlier.num_rows for earlier in _row_groups(_footer(file))[:group])
 
 
+def _pyarrow() -> Any:
+    """It is optional, and takes long to import."""
+    try:
+        import pyarrow
+    except ModuleNotFoundError:
+        raise TokenloomError("Parquet and Arrow need pyarrow: pip install pyarrow") from None
+    except ImportError as error:
+        raise TokenloomError(f"pyarrow cannot be loaded ({error}).") from None
+    return pyarrow
+
+
 @contextlib.contextmanager
 def _opened(source: Input, options: ReadOptions) -> Iterator[BinaryIO]:
-    kind = options.format.capitalize()
+    pa, kind = _pyarrow(), options.format.capitalize()
     with source.raw() as file:
         if options.format == "parquet" and not file.seekable():
             raise source.error("Parquet cannot be read from a pipe. Save it to a file.")
@@ -105,13 +127,14 @@ def _parquet_batches(
 def _arrow_batches(
     source: Input, file: BinaryIO, options: ReadOptions, groups: tuple[int, int] | None
 ) -> Iterator[Any]:
-    ipc_options = pa.ipc.IpcReadOptions(use_threads=False)
+    ipc = _pyarrow().ipc
+    ipc_options = ipc.IpcReadOptions(use_threads=False)
     if _is_indexed(file):
         with source.unwatched():
-            reader = pa.ipc.open_file(file, options=ipc_options)
+            reader = ipc.open_file(file, options=ipc_options)
         batches = map(reader.get_batch, range(*groups or (reader.num_record_batches,)))
     else:
-        batches = reader = pa.ipc.open_stream(file, options=ipc_options)
+        batches = reader = ipc.open_stream(file, options=ipc_options)
     columns = _wanted_columns(source, reader.schema, options)
     for batch in batches:
         wanted = batch.select(columns)
@@ -131,7 +154,7 @@ def _is_indexed(file: BinaryIO) -> bool:
 def _wanted_columns(source: Input, schema: Any, options: ReadOptions) -> list[str]:
     field = options.field
     if field not in schema.names and not options.all_columns:
-        raise source.error(blocks.no_field(field, schema.names))
+        raise source.error(f"no field {field!r}.", hint=blocks.name_the_field(schema.names))
     if problem := blocks.repeated_column(schema.names, options):
         raise source.error(problem)
     if options.all_columns:
@@ -139,7 +162,7 @@ def _wanted_columns(source: Input, schema: Any, options: ReadOptions) -> list[st
     if options.records_with is not None:
         return [field, *(name for name in options.records_with if name in schema.names and name != field)]
     kind = schema.field(field).type
-    if str(kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
+    if str(kind.value_type if _pyarrow().types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
         raise source.error(f"the field {field!r} holds {kind}, not text. Name another.")
     return [field]
 
@@ -155,7 +178,7 @@ def _parse(batch: Any, options: ReadOptions) -> Block:
         return Block(range(batch.num_rows), numbers, batch.num_rows).mapped(functools.partial(_record, batch))
     texts = batch.column(0)
     if str(texts.type) not in ("string", "large_string"):
-        texts = texts.cast(pa.large_binary()).view(pa.large_string())
+        texts = texts.cast("large_binary").view("large_string")
     if not texts.null_count:
         return Block(texts, numbers, batch.num_rows, is_raw=True)
     present = dict(zip(numbers, texts.is_valid().to_pylist(), strict=True))

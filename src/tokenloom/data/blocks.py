@@ -7,14 +7,12 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import msgspec
 
 from tokenloom import _kernel
+from tokenloom.errors import Hint, TokenloomError
 
 T = TypeVar("T")
 
 Format = Literal["text", "lines", "jsonl", "json", "csv", "csv-quoted", "csv-unquoted", "parquet", "arrow"]
 """`jsonl` and `json` are read alike: the content tells rows on lines from an array of them."""
-
-QUOTINGS = ("csv-quoted", "csv-unquoted")
-"""These say what a quote means in a table, and leave files that are named as another format alone."""
 
 BLOCK_BYTES = 2 << 20
 
@@ -22,15 +20,11 @@ COMPRESSED = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 
 
 def endings(*kinds: str) -> tuple[str, ...]:
+    """These suffixes, each also with those of compression after it."""
     return tuple(kind + ending for kind in kinds for ending in ("", *COMPRESSED))
 
 
-_ENDINGS: dict[Format, tuple[str, ...]] = {
-    "jsonl": endings(".jsonl", ".ndjson", ".json"),
-    "csv": endings(".csv", ".tsv"),
-    "parquet": (".parquet", ".pq"),
-    "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
-}
+JSON_SUFFIXES = endings(".jsonl", ".ndjson", ".json")
 
 
 def name_of(path: str) -> str:
@@ -38,21 +32,9 @@ def name_of(path: str) -> str:
     return (path.partition("::")[0].partition("?")[0] if "://" in path else path).lower()
 
 
-def format_of(path: str, asked: Format | None = None, field: str | None = None) -> Format:
-    """What the user asked for, or else the name says. With a `field`, a name that says nothing is JSON."""
-    name = name_of(path)
-    named = next((format for format, known in _ENDINGS.items() if name.endswith(known)), None)
-    if asked in QUOTINGS and named not in (None, "csv"):
-        asked = None
-    return asked or named or ("text" if field is None else "jsonl")
-
-
-def row_word(format: Format) -> str:
-    """What the numbers in a file of this format count."""
-    return "row" if format in ("parquet", "arrow") else "line"
-
-
 class ReadOptions(msgspec.Struct, frozen=True):
+    """How to read an input."""
+
     format: Format
     field: str = "text"
     records_with: tuple[str, ...] | None = None
@@ -73,11 +55,19 @@ class Span(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class BadRow(NamedTuple):
+    """A line or row that cannot be read."""
+
     number: int
-    problem: str
+    cause: str
+    hint: Hint | None = None
+
+    @property
+    def problem(self) -> str:
+        """The cause and the way on."""
+        return f"{self.cause} {self.hint}" if self.hint else self.cause
 
 
-class Unreadable(Exception):
+class Unreadable(TokenloomError):
     """What is wrong with one row."""
 
 
@@ -100,6 +90,7 @@ class Block(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(block, bad=sorted([*self.bad, *block.bad], key=lambda row: row.number))
 
     def as_objects(self) -> "Block":
+        """With a str for each text."""
         if not self.is_raw:
             return self
         if isinstance(self.values, _kernel.Texts):
@@ -119,7 +110,7 @@ def block_of(rows: Iterable[tuple[int, T]], convert: Callable[[T], Any], length:
         try:
             values.append(convert(row))
         except Unreadable as problem:
-            bad.append(BadRow(number, str(problem)))
+            bad.append(BadRow(number, problem.cause, problem.hint))
         else:
             numbers.append(number)
     return Block(values, numbers, length, bad)
@@ -136,10 +127,11 @@ def not_utf8(byte: int) -> str:
     return f"byte 0x{byte:02X} is not valid UTF-8. Save the file as UTF-8 text."
 
 
-def no_field(field: str, present: Iterable[str]) -> str:
+def name_the_field(present: Iterable[str], more: str = "") -> Hint:
     names = reprlib.Repr()
     names.maxlist, names.maxstring = 50, 60
-    return f"no field {field!r}. Name the one that holds the text: {names.repr(list(present))}."
+    listed = f"the one that holds the text: {names.repr(list(present))}.{more}"
+    return Hint(f"Give {{option}} {listed}", "`field`", f"Name {listed}")
 
 
 def repeated_column(names: Sequence[str], options: ReadOptions) -> str | None:

@@ -102,7 +102,7 @@ def why_not_text(start: bytes) -> str | None:
 def _was_unpacked(start: bytes, path: str) -> bool:
     """Browsers and servers unpack a download and keep its name. Others save an error page under it."""
     text = start.removeprefix(codecs.BOM_UTF8).lstrip()
-    if blocks.format_of(path) == "jsonl" and not text.startswith((b"{", b"[")):
+    if blocks.name_of(path).endswith(blocks.JSON_SUFFIXES) and not text.startswith((b"{", b"[")):
         return False
     is_remnant = text in (b"", b"(", b"B", b"BZ") or text.startswith((b"BZh", b"<"))
     return not is_remnant and _is_text(start)

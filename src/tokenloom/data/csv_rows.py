@@ -8,22 +8,24 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tokenloom import limits
 from tokenloom.data import blocks
-from tokenloom.data.blocks import Parse, ReadOptions, Unreadable
+from tokenloom.data.blocks import Parse, ReadOptions, Span, Unreadable
 from tokenloom.data.streams import Input
 from tokenloom.errors import Hint
 
 _DELIMITERS = ",\t;|"
 _MOST_TITLES = 10
-_SAY_QUOTING = Hint(
-    "If quotes are ordinary characters in this file, use {option}; if they enclose cells, csv-quoted.",
-    'input_format="csv-unquoted"',
-    "Save the file with quotes around every cell, or as JSONL.",
+_HEADER_FIRST = " The first row must be the header; only titles of one cell may stand above it."
+_IF_UNQUOTED = "If quotes are ordinary characters in this file, use {option}"
+_SAY_UNQUOTED = Hint(
+    f"{_IF_UNQUOTED}.", 'input_format="csv-unquoted"', "Quote every cell, or save it as JSONL."
 )
+_SAY_QUOTING = _SAY_UNQUOTED._replace(text=f"{_IF_UNQUOTED}; if they enclose cells, csv-quoted.")
 
 _Row = list[str] | csv.Error
 
 
-def read_delimited(source: Input, options: ReadOptions) -> Iterator[Parse]:
+def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
+    """The rows below the header. A cell may hold line breaks, so a file has only one span."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
     with source.text() as text:
         lines = (line for line in enumerate(text, 1) if line[1].strip(_DELIMITERS + " \r\n"))
@@ -108,9 +110,7 @@ def _header(
         if error is None:
             likeliest = max(readings.values(), key=len)
             error = source.error(
-                blocks.no_field(field, likeliest),
-                number,
-                "The first row must be the header; only titles of one cell may stand above it.",
+                f"no field {field!r}.", number, blocks.name_the_field(likeliest, _HEADER_FIRST)
             )
         if any(sum(map(bool, names)) > 1 for names in readings.values()):
             if options.all_columns:
@@ -144,8 +144,7 @@ def _is_blank(row: _Row, width: int) -> bool:
 def _value(row: _Row, names: list[str], column: int | None) -> str | dict[str, str]:
     if isinstance(row, csv.Error):
         raise Unreadable(
-            f"not CSV ({row}). A quote inside a quoted cell is written twice. If quotes are ordinary "
-            "characters in this file, give csv-unquoted as the input format."
+            f"not CSV ({row}). A quote inside a quoted cell is written twice.", hint=_SAY_UNQUOTED
         )
     if len(row) < len(names) or any(row[len(names) :]):
         raise Unreadable(

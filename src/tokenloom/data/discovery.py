@@ -8,7 +8,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 
 from tokenloom.data import arrays, remote
-from tokenloom.data.blocks import QUOTINGS, Format, endings, format_of, name_of
+from tokenloom.data.blocks import Format, endings, name_of
+from tokenloom.data.formats import QUOTINGS, format_of
 from tokenloom.data.streams import STDIN, DocumentError, Input, explained
 from tokenloom.errors import warn
 

@@ -15,13 +15,15 @@ from tokenloom import _kernel
 from tokenloom.data import arrays, blocks
 from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span, Unreadable, utf8
 from tokenloom.data.streams import Input
+from tokenloom.errors import Hint
 
 # ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
-_ONE_ON_EACH_LINE = " JSONL has one object on each line."
+_ONE_ON_EACH_LINE = Hint("JSONL has one object on each line.")
 
 
-def read_lines(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
+def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
+    """The lines or JSON rows of the input, or of one span of it."""
     with source.open(span) as stream:
         if options.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
             for data in source.runs_of_lines(stream, span):
@@ -33,12 +35,28 @@ def read_lines(source: Input, options: ReadOptions, span: Span | None) -> Iterat
             before += len(rows.numbers)
 
 
+def split(source: Input, options: ReadOptions, size: int, wanted: int) -> list[Span]:
+    """Spans of equal size. None if the file is compressed, or its rows are not one on each line."""
+    if not source.is_plain() or (options.format != "lines" and arrays.needs_flattening(source.head())):
+        return []
+    count = -(-size // wanted)
+    return [Span(size * index // count, size * (index + 1) // count) for index in range(count)]
+
+
+def rows_before(source: Input, options: ReadOptions, span: Span) -> int:
+    """Reads all earlier spans to count their lines."""
+    with source.open() as stream:
+        return sum(data.count(b"\n") for data in source.runs_of_lines(stream, Span(0, span.start)))
+
+
 def _parse_flattened(rows: arrays.Rows, before: int, options: ReadOptions) -> Block:
     """A line may hold any number of rows, so a problem names its row too."""
     block, lines = _parse(rows.lines, options), rows.numbers
     bad = [
-        BadRow(lines[number - 1], f"row {before + number}: {problem.removesuffix(_ONE_ON_EACH_LINE)}")
-        for number, problem in block.bad
+        BadRow(
+            lines[number - 1], f"row {before + number}: {cause}", None if hint is _ONE_ON_EACH_LINE else hint
+        )
+        for number, cause, hint in block.bad
     ]
     numbers = [lines[number - 1] for number in block.numbers] if bad else lines
     return Block(block.values, numbers, rows.line_breaks, bad, block.is_raw)
@@ -110,11 +128,11 @@ def _record(line: bytes, field: str, is_all_used: bool = False) -> dict[str, Any
         cause = (
             f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
         )
-        raise Unreadable(f"not JSON ({cause}).{_ONE_ON_EACH_LINE}") from None
+        raise Unreadable(f"not JSON ({cause}).", hint=_ONE_ON_EACH_LINE) from None
     if not isinstance(row, dict):
         raise Unreadable(f"expected an object with the field {field!r}, got {reprlib.repr(row)}.")
     if field not in row:
-        raise Unreadable(blocks.no_field(field, row))
+        raise Unreadable(f"no field {field!r}.", hint=blocks.name_the_field(row))
     for owner, key in repeats:
         if is_all_used or (owner is row and key == field):
             raise Unreadable(repeated_field(key))

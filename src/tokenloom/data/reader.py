@@ -1,21 +1,19 @@
 """An input of any format to blocks, and to documents that know where they came from."""
 
-import functools
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from tokenloom.data import blocks
-from tokenloom.data.blocks import BadRow, Block, Format, Parse, ReadOptions, Span
-from tokenloom.data.lines import read_lines
+from tokenloom.data import text
+from tokenloom.data.blocks import BadRow, Format, Parse, ReadOptions, Span
+from tokenloom.data.formats import FORMATS, format_of, row_word
 from tokenloom.data.streams import DocumentError, Input
 from tokenloom.errors import Location
 
 _BATCH_CHARS = 1 << 23
 _BATCH_DOCUMENTS = 1 << 15
-_PART_CHARS = 1 << 22
 
 OnBadRow = Callable[[DocumentError], None]
 """Takes the error of a row that cannot be read. If it returns, reading goes on."""
@@ -54,13 +52,13 @@ def read_documents(
     `format` defaults to what the file's name says. A bad row raises, unless `on_bad_row` takes its error.
     `in_parts` gives a whole text of any size as runs of lines, with CRLF as LF.
     """
-    format = blocks.format_of(source.path, format)
+    format = format_of(source.path, format)
     if in_parts and format == "text":
-        yield from _parts_of_text(source)
+        yield from (Document(part, source.name, line) for line, part in text.parts(source))
         return
-    unit = blocks.row_word(format)
-    for number, text in numbered_values(source, ReadOptions(format, field), on_bad_row or raise_error):
-        yield Document(text, source.name, None if format == "text" else number, unit)
+    unit = row_word(format)
+    for number, value in numbered_values(source, ReadOptions(format, field), on_bad_row or raise_error):
+        yield Document(value, source.name, None if format == "text" else number, unit)
 
 
 def read_text(source: Input) -> str:
@@ -70,7 +68,7 @@ def read_text(source: Input) -> str:
 
 def numbered_values(source: Input, options: ReadOptions, on_bad_row: OnBadRow) -> Iterator[tuple[int, Any]]:
     """Each text or record, after the number of its line or row."""
-    unit, before = blocks.row_word(options.format), 0
+    unit, before = row_word(options.format), 0
     for parse in read_blocks(source, options):
         block = parse().as_objects()
         rows = zip(block.numbers, block.values, strict=True)
@@ -78,29 +76,17 @@ def numbered_values(source: Input, options: ReadOptions, on_bad_row: OnBadRow) -
             number = before + row[0]
             if not isinstance(row, BadRow):
                 yield number, row[1]
-            elif unit == "line":
-                on_bad_row(DocumentError(row.problem, code="bad-row", location=Location(source.name, number)))
-            else:
-                place = Location(f"{source.name}, row {number}", row=number - 1)
-                on_bad_row(DocumentError(row.problem, code="bad-row", location=place))
+                continue
+            place = (
+                Location(source.name, number) if unit == "line" else Location(f"{source.name}, row {number}")
+            )
+            on_bad_row(DocumentError(row.cause, code="bad-row", location=place, hint=row.hint))
         before += block.length
 
 
 def read_blocks(source: Input, options: ReadOptions, span: Span | None = None) -> Iterator[Parse]:
     """All of the input, or one of the spans that `spans.split` gave."""
-    match options.format:
-        case "text":
-            yield functools.partial(_whole_text, source.whole(), options.tidy)
-        case "lines" | "jsonl" | "json":
-            yield from read_lines(source, options, span)
-        case "csv" | "csv-quoted" | "csv-unquoted":
-            from tokenloom.data.csv_rows import read_delimited
-
-            yield from read_delimited(source, options)
-        case "parquet" | "arrow":
-            from tokenloom.data.arrow import read_table
-
-            yield from read_table(source, options, span)
+    return FORMATS[options.format].read(source, options, span)
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
@@ -114,27 +100,3 @@ def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
             batch, chars = [], 0
     if batch:
         yield batch
-
-
-def _parts_of_text(source: Input) -> Iterator[Document]:
-    """Where they end depends on the text alone, not on how a pipe delivers it."""
-    line = 1
-    with source.text() as stream:
-        while part := stream.read(_PART_CHARS):
-            part = (part + stream.readline(_PART_CHARS)).replace("\r\n", "\n")
-            try:
-                part.encode()
-            except UnicodeEncodeError as error:
-                line += part.count("\n", 0, error.start)
-                problem = blocks.not_utf8(ord(part[error.start]) & 0xFF)
-                raise source.error(problem, line) from None
-            yield Document(part, source.name, line)
-            line += part.count("\n")
-
-
-def _whole_text(data: bytes, tidy: bool) -> Block:
-    try:
-        return Block([(data.replace(b"\r\n", b"\n") if tidy else data).decode()], [1], 1)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        return Block([], [], 1, [BadRow(line, blocks.not_utf8(error.object[error.start]))])

@@ -9,6 +9,7 @@ import msgspec
 
 from tokenloom.data import arrays, blocks
 from tokenloom.data.blocks import Format, ReadOptions, Unreadable
+from tokenloom.data.formats import format_of, row_word
 from tokenloom.data.lines import repeated_field, repeated_keys
 from tokenloom.data.reader import OnBadRow, numbered_values, raise_error, read_text
 from tokenloom.data.streams import DocumentError, Input
@@ -47,11 +48,11 @@ def read_rows(
 
     A row need not have `field`. That only tells an array of rows from one row that is a list of messages.
     """
-    format = blocks.format_of(source.path, format)
+    format = format_of(source.path, format)
     if format not in ("text", "lines", "jsonl", "json"):
         options = ReadOptions(format, field, records_with=(), all_columns=True)
         for number, value in numbered_values(source, options, on_bad_row):
-            yield Row(value, source.name, number, blocks.row_word(format))
+            yield Row(value, source.name, number, row_word(format))
         return
     head = arrays.opening(source.head()) if source.size() else b""
     if _opens_array_of_rows(head, field):

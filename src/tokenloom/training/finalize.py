@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom.core import Core
 from tokenloom.editing import renumbering
-from tokenloom.errors import TokenloomError, warn
+from tokenloom.errors import Hint, TokenloomError, warn
 from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import models
 from tokenloom.tokenizer import Tokenizer, wrap
@@ -17,7 +17,7 @@ from tokenloom.training.piece_counter import count_pieces
 from tokenloom.training.recipe import Recipe
 from tokenloom.training.vocabulary import Learned
 
-_MOVE = "or allow move_ids, which puts such tokens last"
+_MOVE = "or allow {option}, which puts such tokens last."
 _SCORE_PER_CHAR = -25.0
 """Below the score of any learned token, so that a reserved token never beats its own characters."""
 
@@ -69,13 +69,15 @@ def _check_declared_ids(recipe: Recipe, size: int, cause: str, way_on: str) -> N
     for (id, token), (next_id, next_token) in zip(declared, declared[1:], strict=False):  # noqa: RUF007
         if id == next_id:
             raise TokenloomError(
-                f"{token!r} and {next_token!r} are both declared at id {id:,}. Correct one of them, {_MOVE}."
+                f"{token!r} and {next_token!r} are both declared at id {id:,}.",
+                hint=Hint(f"Correct one of them, {_MOVE}", "move_ids", "Correct one of them."),
             )
     if declared and declared[-1][0] >= size:
         id, token = declared[-1]
+        way_on = way_on.format(end=id + 1)
         raise TokenloomError(
-            f"The declared ids cannot be kept: {token!r} is declared at id {id:,}, but {cause}. "
-            f"{way_on.format(end=id + 1)}, {_MOVE}."
+            f"The declared ids cannot be kept: {token!r} is declared at id {id:,}, but {cause}.",
+            hint=Hint(f"{way_on}, {_MOVE}", "move_ids", f"{way_on}."),
         )
 
 

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable
+from typing import TypedDict
 
+from tokenloom.arguments import whole_number
+from tokenloom.data import Format
 from tokenloom.errors import TokenloomError
 from tokenloom.spec.record import Record
 
@@ -12,23 +15,26 @@ OnProgress = Callable[[str, int, int | None], None]
 """Gets the name of a phase, how much of it is done, and how much there is if that is known."""
 
 
+class CorpusOptions(TypedDict, total=False):
+    """The keywords that `train`, `extend` and `prune` share. `train` describes them."""
+
+    input_format: Format | None
+    field: str | None
+    min_frequency: int
+    memory_limit: int | str | None
+    threads: int | None
+    progress: bool | OnProgress
+
+
 class Options(Record, frozen=True):
+    """What the trainers are told, once it is checked."""
+
     threads: int
     progress: OnProgress
     min_frequency: int = 1
     max_token_length: int | None = None
     max_alphabet: int | None = None
     memory_limit: int | None = None
-
-
-def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TokenloomError(f"{name} must be a whole number, not {value!r:.40}.")
-    number: int = value.__index__()
-    if number < least or (most is not None and number > most):
-        bounds = f"at least {least:,}" if most is None else f"from {least:,} to {most:,}"
-        raise TokenloomError(f"{name} must be {bounds}, not {number:,}.")
-    return number
 
 
 def byte_count(name: str, value: object) -> int:

@@ -37,13 +37,13 @@ class Resized:
         self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
     ) -> None:
         """Write the tokenizer's folder, with id_map.json in it. The options are those of `Tokenizer.save`."""
-        tokenizer = self.tokenizer
+        core = core_of(self.tokenizer)
         document = {"version": _ID_MAP_VERSION, "old_to_new": self.old_to_new, "new_to_old": self.new_to_old}
         saving.save(
-            core_of(tokenizer).spec,
-            core_of(tokenizer).config,
+            core.spec,
+            core.config,
             as_folder(path),
-            core_of(tokenizer).source_files,
+            core.source_files,
             overwrite=overwrite,
             overwrite_source=overwrite_source,
             beside={ID_MAP: msgspec.json.encode(document) + b"\n"},
@@ -51,15 +51,11 @@ class Resized:
 
 
 def as_folder(path: str | os.PathLike[str]) -> Path:
+    """Raises if the path names a single file, beside which the id map has no place."""
     folder = outputs.path_of(path)
     if outputs.is_one_file(folder):
         raise TokenloomError(f"{folder}: {ID_MAP} goes beside the tokenizer. Name a folder.")
     return folder
-
-
-def id_bound(tokenizer: Tokenizer) -> int:
-    program = core_of(tokenizer).program
-    return max(program.model.vocabulary.id_bound, max(program.added.ids.values(), default=-1) + 1)
 
 
 def with_spec(old: Tokenizer, spec: Spec) -> Tokenizer:
