@@ -25,7 +25,7 @@ _ZSTD_WINDOW_LOG = 31
 
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 # First lines that leave the kind open: of JSON over several lines, a PDF, or a pointer of Git LFS.
-_GOES_ON = re.compile(rb"\[|\{.*(?<!\})$|%PDF-|version https:")
+_NEEDS_NEXT_LINE = re.compile(rb"(\[.*\]|\{(.*[{\[,:])?|%PDF-.*|version https:.*)\s*")
 _NOT_TEXT = {
     rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|([^\0]\0){8}|(\0[^\0]){8}": (
         "the text is UTF-16 or UTF-32. Save it as UTF-8."
@@ -82,8 +82,8 @@ def shows_kind(start: bytes) -> bool:
     """Whether a reader need wait for no more of a pipe. A line of text will do, as more may not come soon."""
     if len(start) >= SNIFF_BYTES:
         return True
-    line, line_break, _ = start.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
-    return bool(line_break) and _is_text(start) and not _GOES_ON.match(line.rstrip())
+    text = start.removeprefix(codecs.BOM_UTF8).lstrip()
+    return b"\n" in text and _is_text(start) and not _NEEDS_NEXT_LINE.fullmatch(text)
 
 
 def why_not_text(start: bytes) -> str | None:

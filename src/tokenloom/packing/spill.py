@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import xxhash
 
-from tokenloom.data import DocumentError, Input, blocks, spans
+from tokenloom.data import DocumentError, Input, row_word, spans
 from tokenloom.data.blocks import BadRow, Parse, Span
 from tokenloom.data.reader import read_blocks
 from tokenloom.data.streams import Watch
@@ -198,7 +198,7 @@ def start_blocks(
 def place_of(input_range: InputRange, number: int, options: Options) -> str:
     source = input_range.source
     before = spans.rows_before(Input(source.path), units.read_options(source, options), input_range.span)
-    return f"{source.path}, {blocks.row_word(source.format)} {before + number}"
+    return f"{source.path}, {row_word(source.format)} {before + number}"
 
 
 def _encoded(job: Job, context: WorkerContext, spill_writer: SpillWriter) -> Generator[tuple[int, Encoded]]:

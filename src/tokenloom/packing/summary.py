@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from tokenloom.data.blocks import row_word
+from tokenloom.data import row_word
 from tokenloom.errors import warn
 from tokenloom.packing import spill
 from tokenloom.packing.scheduler import Run

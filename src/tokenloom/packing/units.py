@@ -8,7 +8,18 @@ from pathlib import Path
 
 import xxhash
 
-from tokenloom.data import STDIN, Format, Input, arrays, blocks, find_inputs, remote, spans, streams
+from tokenloom.data import (
+    STDIN,
+    Format,
+    Input,
+    arrays,
+    blocks,
+    find_inputs,
+    format_of,
+    remote,
+    spans,
+    streams,
+)
 from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.discovery import identity, is_note, listed
 from tokenloom.encoding.threads import ThreadPool
@@ -135,7 +146,7 @@ def _absolute(path: str) -> str:
 
 
 def _format_of(path: str, asked: Format | None, field: str | None) -> Format:
-    format = blocks.format_of(path, asked, None if path.lower().endswith(blocks.endings(".txt")) else field)
+    format = format_of(path, asked, None if path.lower().endswith(blocks.endings(".txt")) else field)
     # The plan tells them apart, since an array is one unit and JSONL of that size several.
     if format == "jsonl" and path.lower().endswith(".json") and arrays.needs_flattening(Input(path).head()):
         return "json"

@@ -58,8 +58,8 @@ def learn_merges(
 ) -> NewEntries:
     """Up to `room` entries that continue `bpe`, which is taken to have this vocabulary.
 
-    `optional` has symbols outside it, each with the tokens that a place in it would save. One gets a place when
-    no merge would save more, or when a merge needs it. What is `excluded` is neither made nor merged.
+    `optional` has symbols outside it, each with the tokens that a place in it would save. One gets a place
+    when no merge would save more, or when a merge needs it. What is `excluded` is neither made nor merged.
     """
     affixes = affixes_of(bpe)
     spellings = [""] * (max(vocabulary.values(), default=-1) + 1)
