@@ -97,3 +97,14 @@ def test_half_a_surrogate_pair_gets_no_advice_for_the_library(command):
     result = command("chat", "example", '[{"role": "user", "content": "\\ud83d"}]', "--ids")
     assert result.status == 2
     assert result.err.rstrip().endswith("Mend the text.")
+
+
+def test_a_table_gives_a_chat_no_variable_of_another_row(command):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    messages = [{"role": "user", "content": "a"}]
+    rows = [{"messages": messages, "chat_template_kwargs": own} for own in ({"think": False}, {})]
+    pq.write_table(pa.Table.from_pylist(rows), "a.parquet")
+    result = command("chat", "example", "-f", "a.parquet", "--template", "{{ think is defined }}")
+    assert result.out == "True\nFalse"

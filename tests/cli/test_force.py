@@ -56,7 +56,7 @@ def test_an_ending_that_is_only_read(name, command):
     assert "read, but not written" in command(*WRITERS[name], "-o", "x.GGUF", "--force").err
 
 
-def test_force_spares_inputs(command, tmp_path):
+def test_force_replaces_no_input(command, tmp_path):
     tokenloom.load("example").save("model")
     Path("words").mkdir()
     Path("words/vocab.txt").write_text("my corpus")

@@ -19,7 +19,7 @@ def test_show_as_json(command, example_oracle):
     first, second = json.loads(command("show", "example", "Añ tea", "-w", "example", "--json").out)
     expected = example_oracle.encode("Añ tea")
     assert first == second
-    assert [(cell["id"], cell["token"]) for cell in first["cells"]] == [
+    assert [(box["id"], box["token"]) for box in first["cells"]] == [
         *zip(expected.ids, expected.tokens, strict=True)
     ]
 
@@ -58,7 +58,7 @@ def test_dropped_text_is_shown_and_needs_no_warning(command):
 def test_a_chat_from_a_file(command):
     Path("chat.json").write_text(json.dumps(CHAT))
     (panel,) = json.loads(command("show", "example", "--chat", "chat.json", "--json").out)
-    assert [cell["shown"] for cell in panel["cells"] if cell["assistant"]] == ["Hello", "<|im_end|>"]
+    assert [box["shown"] for box in panel["cells"] if box["assistant"]] == ["Hello", "<|im_end|>"]
 
 
 @pytest.mark.parametrize(
@@ -128,11 +128,11 @@ def test_info_gives_the_reason_for_a_slow_path(command):
 
 
 def test_info_escapes_what_a_file_says(command):
-    steering = "\x1b[2J\u202e\n"
-    oracle = tokenizers.Tokenizer(models.WordLevel({steering: 0}, steering))
-    oracle.add_special_tokens([steering])
-    oracle.post_processor = tokenizers.processors.BertProcessing((steering, 0), (steering, 0))
-    oracle.enable_padding(pad_token=steering)
+    controls = "\x1b[2J\u202e\n"
+    oracle = tokenizers.Tokenizer(models.WordLevel({controls: 0}, controls))
+    oracle.add_special_tokens([controls])
+    oracle.post_processor = tokenizers.processors.BertProcessing((controls, 0), (controls, 0))
+    oracle.enable_padding(pad_token=controls)
     oracle.save("tokenizer.json")
     result = command("info", "tokenizer.json")
     assert result.status == 0

@@ -10,7 +10,7 @@ from tests import loading
 from tokenloom.display.escapes import visible
 
 OUR_COLORS = re.compile("\x1b\\[[0-9;]+m|\N{LEFT-TO-RIGHT MARK}")
-STEERING = "\x1b[2J\x9b\x07\r\x08\u202e\u2066\u2028"
+CONTROLS = "\x1b[2J\x9b\x07\r\x08\u202e\u2066\u2028"
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ def test_marks(text, shown):
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.text(st.characters(codec="utf-8") | st.sampled_from(STEERING + " \nא世")), st.integers(14, 130))
+@given(st.text(st.characters(codec="utf-8") | st.sampled_from(CONTROLS + " \nא世")), st.integers(14, 130))
 def test_any_text_or_title_stays_printable_and_inside_the_width(text, width):
     tokenizer = loading.ours("example")
     picture = tokenloom.show({text: tokenizer, "-": tokenizer.with_tokens([text or "x"])}, text, stages=True)

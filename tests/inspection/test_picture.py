@@ -33,22 +33,22 @@ def panel(tokenizer, text, **options):
 
 
 def seen(tokenizer, text, **options):
-    return [(cell.kind, visible(cell.text)) for cell in panel(tokenizer, text, **options).cells]
+    return [(box.kind, visible(box.text)) for box in panel(tokenizer, text, **options).cells]
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert-uncased", "t5", "llama2", "roberta", "clip"])
 def test_ids_are_the_oracles_and_every_character_is_accounted_for(name):
     for text in shared_data.tricky_texts()[::3]:
         cells = panel(loading.ours(name), text, limit=None).cells
-        assert [cell.id for cell in cells if cell.id is not None] == loading.oracle(name).encode(text).ids
-        covered = {at for cell in cells if cell.span for at in range(*cell.span)}
+        assert [box.id for box in cells if box.id is not None] == loading.oracle(name).encode(text).ids
+        covered = {at for box in cells if box.span for at in range(*box.span)}
         assert covered == set(range(len(text))), text
 
 
 def test_byte_level_tokens_hold_the_bytes_of_the_text():
     text = "Añ 👍\r\n\t\x00é"
     cells = panel(loading.ours("example"), text).cells
-    assert b"".join(cell.text.encode(errors="surrogateescape") for cell in cells) == text.encode()
+    assert b"".join(box.text.encode(errors="surrogateescape") for box in cells) == text.encode()
 
 
 def test_fallback_bytes_are_shown_as_bytes(build):
@@ -111,14 +111,14 @@ def test_the_last_stage_has_the_oracles_pieces(name):
     normal = oracle.normalizer.normalize_str(text) if oracle.normalizer else text
     pieces = oracle.pre_tokenizer.pre_tokenize_str(normal) if oracle.pre_tokenizer else [(normal, None)]
     *_, last = (stage.cells for stage in panel(loading.ours(name), text, stages=True).stages if stage.cells)
-    assert [cell.text for cell in last] == [piece for piece, _ in pieces]
+    assert [box.text for box in last] == [piece for piece, _ in pieces]
 
 
 def test_stages_cut_out_the_same_special_tokens_as_the_encoding():
     def count(text, **options):
         shown = panel("example", text, stages=True, **options)
         rows = ([stage.cells for stage in shown.stages if stage.cells][-1], shown.cells)
-        return [sum(cell.token == "<|im_end|>" for cell in cells) for cells in rows]
+        return [sum(box.token == "<|im_end|>" for box in cells) for cells in rows]
 
     assert count("a<|im_end|>") == [1, 1]
     assert count("a<|im_end|>", split_special_tokens=True) == [0, 0]
@@ -126,7 +126,7 @@ def test_stages_cut_out_the_same_special_tokens_as_the_encoding():
 
 
 def test_a_chat_has_its_mask():
-    assert [cell.text for cell in panel("example", CHAT).cells if cell.is_trained] == ["Hello", "<|im_end|>"]
+    assert [box.text for box in panel("example", CHAT).cells if box.is_trained] == ["Hello", "<|im_end|>"]
 
 
 def test_a_chat_without_a_mask_is_still_shown():
@@ -139,7 +139,7 @@ def test_one_of_several_may_fail(build):
     refusing = build(models.Unigram([("a", 0.0)], None))
     (row,) = tokenloom.show([refusing, "example"], "b")._scene
     assert "no token for 'b'" in row[0].notes[0]
-    assert [cell.id for cell in row[1].cells] == [ord("b")]
+    assert [box.id for box in row[1].cells] == [ord("b")]
     with pytest.raises(tokenloom.EncodeError):
         tokenloom.show(refusing, "b")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import tokenloom
 from tokenloom.cli import options, terminal
-from tokenloom.cli.inputs import Texts, located
+from tokenloom.cli.inputs import RowOptions, Texts, located
 from tokenloom.data import Document
 from tokenloom.errors import EncodeError, TokenloomWarning
 
@@ -16,16 +16,14 @@ if TYPE_CHECKING:
     from tokenloom.tokenizer import Tokenizer
 
 
-@dataclass
+@dataclass(kw_only=True)
 class EncodeOptions:
     """The options of both commands."""
 
     source: options.Source
     text: options.Text = None
     files: options.Files = None
-    format: options.Format = None
-    field: options.Field = None
-    skip_bad_rows: options.SkipBadRows = False
+    rows: RowOptions
     no_special_tokens: options.NoSpecialTokens = False
     split_special_tokens: options.SplitSpecialTokens = False
     strict: options.Strict = False
@@ -36,9 +34,7 @@ class EncodeOptions:
 
     def open(self) -> tuple[Texts, "Tokenizer"]:
         """The texts come first, so that a mistake in their names costs no download."""
-        texts = Texts(
-            self.text, self.files, format=self.format, field=self.field, skip_bad_rows=self.skip_bad_rows
-        )
+        texts = Texts(self.text, self.files, self.rows)
         return texts, tokenloom.load(self.source, config=self.config, revision=self.revision)
 
     def encode(

@@ -1,4 +1,4 @@
-"""The chats, tools, template and variables that `tokenloom chat` was given."""
+"""The chats, tools, template and variables of a command that renders chats."""
 
 import json
 import os
@@ -23,15 +23,11 @@ class Chats:
     def __init__(
         self, arguments: list[str] | None, files: list[str] | None, field: str, skip_bad_rows: bool
     ) -> None:
-        self._inputs = inputs.named_inputs(arguments, files, None, field)
-        for source in self._inputs:
+        self.inputs = inputs.named_inputs(arguments, files, None, field)
+        for source in self.inputs:
             source.size()
-        self._argument = None if self._inputs else inputs.one_text(arguments or [], None)
+        self._argument = None if self.inputs else inputs.one_text(arguments or [], None)
         self._field, self._bad_rows = field, inputs.BadRows(skip_bad_rows)
-
-    @property
-    def has_files(self) -> bool:
-        return bool(self._inputs)
 
     def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
         is_empty = True
@@ -64,7 +60,7 @@ class Chats:
             yield "", [{"role": "user", "content": self._argument}]
         elif self._argument is not None:
             yield from ((row.place, row.value) for row in parse_rows(self._argument, "the argument"))
-        for source in self._inputs:
+        for source in self.inputs:
             for row in read_rows(source, field=self._field, on_bad_row=self._bad_rows.add):
                 yield f"{row.place}, chat {row.index}" if row.index else row.place, row.value
 
@@ -85,6 +81,8 @@ class Chats:
         settings = value.get("chat_template_kwargs") or {}
         if not isinstance(settings, dict):
             raise ChatError("chat_template_kwargs must be an object.")
+        # A table gives every row the keys of all rows, with nulls.
+        settings = {name: setting for name, setting in settings.items() if setting is not None}
         return _checked(settings) | found | {"messages": value[self._field]}
 
 

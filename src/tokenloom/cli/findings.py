@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from typer import Option
 
 from tokenloom.checking.finding import SEVERITIES, Finding
-from tokenloom.cli import options, terminal
-from tokenloom.cli.inputs import Texts
+from tokenloom.cli import terminal
+from tokenloom.cli.inputs import RowOptions, Texts
 from tokenloom.data import Document
 from tokenloom.errors import TokenloomError
 from tokenloom.wording import counted
@@ -28,7 +28,7 @@ _LONGEST_TEXT = 60
 _LONGEST_CHAT = 400
 
 
-@dataclass
+@dataclass(kw_only=True)
 class CorpusOptions:
     """The user's own text, for `check`, `diff` and `convert`."""
 
@@ -36,25 +36,22 @@ class CorpusOptions:
         list[str] | None,
         Option("--corpus", metavar="FILE", help="Measure on your own text, read as `count --file` reads it."),
     ] = None
-    format: options.Format = None
-    field: options.Field = None
-    skip_bad_rows: options.SkipBadRows = False
+    rows: RowOptions
 
     def documents(self) -> Iterator[Document] | None:
         """None without --corpus."""
         if not self.corpus:
-            if self.format or self.field or self.skip_bad_rows:
+            if self.rows.format or self.rows.field or self.rows.skip_bad_rows:
                 raise TokenloomError(
                     "--format, --field and --skip-bad-rows are for a corpus. Add --corpus FILE."
                 )
             return None
-        texts = Texts(
-            None, self.corpus, format=self.format, field=self.field, skip_bad_rows=self.skip_bad_rows
-        )
+        texts = Texts(None, self.corpus, self.rows)
         return itertools.chain.from_iterable(texts.batches("Reading the corpus"))
 
 
-def fail(findings: Sequence[Finding]) -> bool:
+def has_problems(findings: Sequence[Finding]) -> bool:
+    """Whether they make the exit status 1."""
     return any(finding.severity != "note" for finding in findings)
 
 

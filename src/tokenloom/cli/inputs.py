@@ -1,19 +1,20 @@
-"""The texts that a command was given: an argument, files or standard input."""
+"""A command's texts: an argument, files or standard input."""
 
 import functools
 import os
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from tokenloom.cli import terminal
+from tokenloom.cli import options, terminal
 from tokenloom.data import STDIN, Document, Format, Input, find_inputs, format_of, in_batches, read_documents
 from tokenloom.errors import TokenloomError
 from tokenloom.progress import ProgressBar
 from tokenloom.wording import counted
 
 ARGUMENT = "the text"
-"""The origin of a text that was given on the command line."""
+"""The origin of a text on the command line."""
 _BAD_ROWS_SHOWN = 5
 
 
@@ -28,6 +29,15 @@ def named_inputs(
     if os.isatty(0):
         terminal.note("Reading standard input. End it with Ctrl-D, or see --help.")
     return [Input(STDIN)]
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    """How texts are taken out of a file."""
+
+    format: options.Format = None
+    field: options.Field = None
+    skip_bad_rows: options.SkipBadRows = False
 
 
 class BadRows:
@@ -57,19 +67,18 @@ class Texts:
         self,
         arguments: list[str] | None,
         files: list[str] | None,
+        rows: RowOptions,
         *,
-        format: Format | None = None,
-        field: str | None = None,
-        skip_bad_rows: bool = False,
         in_parts: bool = False,
     ) -> None:
+        format, field = rows.format, rows.field
         if field is not None and format in ("text", "lines"):
             raise TokenloomError(
                 f"--field is for rows with fields, not for --format {format}. Drop one of them."
             )
         self._field = "text" if field is None else field
         self.inputs = named_inputs(arguments, files, format, self._field)
-        self.bad_rows = BadRows(skip_bad_rows)
+        self.bad_rows = BadRows(rows.skip_bad_rows)
         self._sizes = [source.size() for source in self.inputs]
         self._format_of = functools.partial(format_of, asked=format, field=field)
         self._in_parts = in_parts
@@ -111,6 +120,7 @@ def located(error: TokenloomError, document: Document) -> TokenloomError:
 
 
 def one_text(arguments: list[str], format: Format | None) -> str:
+    """The text on the command line, after checks for what users mistake it for."""
     if len(arguments) > 1:
         raise TokenloomError(
             f"Expected one text, got {len(arguments)} arguments. Quote the text, or put --file before files."

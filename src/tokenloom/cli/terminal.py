@@ -79,6 +79,7 @@ def print_json(value: object) -> None:
 
 
 def note(message: str) -> None:
+    """Prints a line on standard error."""
     print(escaped(message), file=sys.stderr)
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import tokenloom
 from tokenloom.cli import options, terminal
-from tokenloom.cli.inputs import Texts
+from tokenloom.cli.inputs import RowOptions, Texts
 from tokenloom.formats import outputs
 from tokenloom.progress import ProgressBar
 from tokenloom.tokenizer import core_of
@@ -23,7 +23,7 @@ MaxTokenLength = Annotated[
 ]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class TrainingOptions:
     """The options of `train`, `extend` and `prune`."""
 
@@ -43,9 +43,7 @@ class TrainingOptions:
         ),
     ] = None
     files: options.Files = None
-    format: options.Format = None
-    field: options.Field = None
-    skip_bad_rows: options.SkipBadRows = False
+    rows: RowOptions
     threads: options.Threads = None
     force: options.Force = False
     json: options.Json = False
@@ -53,9 +51,7 @@ class TrainingOptions:
     def open_corpus(self) -> tuple[Iterator[str], list[str]]:
         """The texts, and the paths of their files. A bad name fails here, before the work."""
         names = [*(self.files or ()), *(self.corpus or ())]
-        texts = Texts(
-            None, names, format=self.format, field=self.field, skip_bad_rows=self.skip_bad_rows, in_parts=True
-        )
+        texts = Texts(None, names, self.rows, in_parts=True)
         documents = (document.text for batch in texts.batches("Counting") for document in batch)
         return documents, [str(source.path) for source in texts.inputs]
 
@@ -73,7 +69,7 @@ class TrainingOptions:
             )
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ResizeOptions:
     """The options of `extend` and `prune`."""
 

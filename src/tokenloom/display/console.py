@@ -33,6 +33,7 @@ _Line = list[_Styled]
 
 
 def draw(scene: Scene, width: int, *, color: bool) -> str:
+    """The scene in lines of at most `width` columns."""
     rows = (_row(row, max(width, _NARROWEST_LINE)) for row in scene)
     return "\n\n".join("\n".join(_line_text(line, color) for line in row) for row in rows)
 
@@ -115,9 +116,7 @@ def _width(line: _Line) -> int:
 
 
 def _line_text(line: _Line, color: bool) -> str:
-    if not color:
-        return "".join(part.text for part in line).rstrip(" ")
-    return "".join(map(_colored, line)).rstrip(" ")
+    return "".join(_colored(part) if color else part.text for part in line).rstrip(" ")
 
 
 def _colored(part: _Styled) -> str:

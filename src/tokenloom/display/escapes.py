@@ -38,6 +38,7 @@ def parts_of(text: str) -> list[Part]:
 
 
 def visible(text: str) -> str:
+    """With marks, such as ␣ and ⟨U+200B⟩, for what cannot be seen."""
     return "".join(part.text for part in parts_of(text))
 
 

@@ -45,11 +45,13 @@ _PAGE = """<!doctype html>
 
 
 def whole_page(scene: Scene) -> str:
+    """A document that needs no other file."""
     titles = dict.fromkeys(panel.title for row in scene[:1] for panel in row)
     return _PAGE.format(title=_prose(" · ".join((*titles, "tokenloom"))), body=fragment(scene))
 
 
 def fragment(scene: Scene) -> str:
+    """One element with its style sheet, for a notebook."""
     rows = "\n".join(f'<div class="tl-row">{"".join(map(_panel, row))}</div>' for row in scene)
     # The other classes keep a notebook from typesetting what stands between two dollar signs.
     return (

@@ -11,6 +11,8 @@ Kind = Literal["token", "special", "unknown", "piece", "dropped", "removed"]
 
 @stored
 class TokenBox(Record, frozen=True):
+    """A token, or a part of the text that has none."""
+
     kind: Kind
     text: str
     """Bytes that make no whole character are the surrogates of `surrogateescape`."""
@@ -25,6 +27,8 @@ class TokenBox(Record, frozen=True):
 
 @stored
 class Stage(Record, frozen=True):
+    """The text after one stage of the pipeline."""
+
     description: str
     cells: list[TokenBox] | None
     """None if it left the text as it was."""
@@ -62,7 +66,3 @@ def caption_of(box: TokenBox) -> str:
     if box.id is not None:
         return str(box.id)
     return "" if box.kind == "piece" or (box.kind == "removed" and box.text.isspace()) else box.kind
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

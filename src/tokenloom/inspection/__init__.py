@@ -1,1 +1,1 @@
-"""What a tokenizer is, in plain words and counts: the content of `tokenloom info`."""
+"""What a tokenizer is and what it does to a text: the content of `info` and `show`."""

@@ -23,6 +23,8 @@ class Shortcut(Record, frozen=True):
 
 
 class Overview(Record, frozen=True):
+    """What `tokenloom info` prints."""
+
     model: str
     vocab_size: int
     largest_id: int | None
@@ -43,6 +45,7 @@ class Overview(Record, frozen=True):
 
 
 def overview_of(tokenizer: Tokenizer) -> Overview:
+    """Gathers the facts, which reads the whole vocabulary."""
     program = core_of(tokenizer).program
     model = program.spec.model
     largest_id = max([program.model.vocabulary.id_bound - 1, *program.added.tokens])

@@ -51,10 +51,16 @@ def show(
 ) -> Picture:
     """Paint the tokens of a text, or of a chat's messages with their assistant mask.
 
-    tokenizers: a Tokenizer or what `load` takes. A list of them, or a dict by title, stands side by side.
-    stages: also show the text after each stage of the pipeline.
-    limit: the most tokens to paint for each tokenizer. None is all of them.
-    options: those of `encode`, or of `encode_chat`.
+    Args:
+        tokenizers: A `Tokenizer` or what `load` takes. A list of them, or a dict by title, goes side by side.
+        text: One text, or a chat's messages.
+        stages: Also show the text after each stage of the pipeline.
+        limit: The most tokens to paint for each tokenizer. None is all of them.
+        **options: Those of `encode`, or of `encode_chat`.
+
+    Examples:
+        >>> tokenloom.show("example", "Hello, world!").html()[:15]
+        '<!doctype html>'
     """
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise TokenloomError(f"limit must be a number of tokens above 0, or None, not {limit!r:.40}.")

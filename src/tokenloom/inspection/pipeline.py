@@ -1,4 +1,4 @@
-"""Each stage of a pipeline as a short order, in the sequence in which they run."""
+"""Each stage of a pipeline as a short phrase, in the order in which they run."""
 
 from typing import assert_never
 

@@ -51,7 +51,7 @@ def run(
             findings.say(f"{name}: {findings.summary(found)}.")
     if json:
         terminal.print_json(findings.with_valid_names(every))
-    if findings.fail(every):
+    if findings.has_problems(every):
         raise Exit(1)
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import tokenloom
 from tokenloom.cli import options, terminal
-from tokenloom.cli.inputs import Texts, located
+from tokenloom.cli.inputs import RowOptions, Texts, located
 from tokenloom.decoding.ids import ID_LIMIT
 from tokenloom.errors import DecodeError
 
@@ -40,7 +40,10 @@ def run(
     revision: options.Revision = None,
 ) -> None:
     """Turn ids into text. Each line of the input is one text, as `encode` prints it."""
-    rows = Texts([" ".join(ids)], None) if ids and not files else Texts(ids, files, format="lines")
+    if ids and not files:
+        rows = Texts([" ".join(ids)], None, RowOptions())
+    else:
+        rows = Texts(ids, files, RowOptions("lines"))
     tokenizer = tokenloom.load(source, config=config, revision=revision)
     known, has_warned = set[int](), False
     for documents in rows.batches("Decoding", prints_as_it_goes=True):

@@ -44,5 +44,5 @@ def run(
         else:
             done = "repaired" if result.changes else "copied with no change"
             findings.say(f"{output}: {done}, and has {findings.summary(result.findings)}.")
-    if not result.written or findings.fail(result.findings):
+    if not result.written or findings.has_problems(result.findings):
         raise Exit(1)

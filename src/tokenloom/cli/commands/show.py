@@ -14,7 +14,7 @@ from typer import Option
 import tokenloom
 from tokenloom.atomic import write_files
 from tokenloom.cli import chat_inputs, options, terminal
-from tokenloom.cli.inputs import ARGUMENT, Texts, located
+from tokenloom.cli.inputs import ARGUMENT, RowOptions, Texts, located
 from tokenloom.data import Document
 from tokenloom.display.escapes import visible
 from tokenloom.display.panels import Panel, Scene, TokenBox
@@ -29,6 +29,7 @@ _Job = tuple[Document, Callable[[Tokenizer], Encoding]]
 
 
 def run(
+    *,
     source: options.Source,
     text: options.Text = None,
     files: options.Files = None,
@@ -50,9 +51,7 @@ def run(
     limit: Annotated[
         int, Option("--limit", min=0, help="Paint no more tokens than this for each tokenizer; 0 is all.")
     ] = SHOWN_TOKENS,
-    format: options.Format = None,
-    field: options.Field = None,
-    skip_bad_rows: options.SkipBadRows = False,
+    rows: RowOptions,
     no_special_tokens: options.NoSpecialTokens = False,
     split_special_tokens: options.SplitSpecialTokens = False,
     force: options.Force = False,
@@ -71,29 +70,30 @@ def run(
             "Quote the text, put --with before each further tokenizer, or put --file before files."
         )
     if chat or template is not None:
-        if format or no_special_tokens:
+        if rows.format or no_special_tokens:
             raise TokenloomError("--format and --no-special-tokens are for texts, not for chats. Drop them.")
         if text and not files and os.path.isfile(text[0]):  # noqa: PTH113  (pathlib raises for a long text)
             text, files = None, text
-        jobs = _chat_jobs(chat_inputs.Chats(text, files, field or "messages", skip_bad_rows), template)
+        jobs = _chat_jobs(
+            chat_inputs.Chats(text, files, rows.field or "messages", rows.skip_bad_rows), template
+        )
     else:
-        texts = Texts(text, files, format=format, field=field, skip_bad_rows=skip_bad_rows)
+        texts = Texts(text, files, rows)
         jobs = _text_jobs(
             texts, add_special_tokens=not no_special_tokens, split_special_tokens=split_special_tokens
         )
     titled = [(source, tokenloom.load(source, config=config, revision=revision))]
     titled += [(other, tokenloom.load(other)) for other in others or ()]
-    if output not in (None, "-"):
+    page = None if output == "-" else output
+    if page is not None:
         read = [path for _, tokenizer in titled for path in core_of(tokenizer).source_files]
-        _check_output(
-            str(output), [*read, *([*files, *(text or ())] if files else ()), template or ""], force
-        )
+        _check_output(page, [*read, *([*files, *(text or ())] if files else ()), template or ""], force)
     scene = _scene(titled, jobs, stages, limit or sys.maxsize)
     if json:
         for row in scene:
             terminal.print_json(list(map(_as_json, row)))
-    elif output not in (None, "-"):
-        write_files({Path(str(output)).expanduser(): Picture(scene).html().encode()})
+    elif page is not None:
+        write_files({Path(page).expanduser(): Picture(scene).html().encode()})
     elif html or output:
         sys.stdout.write(Picture(scene).html())
     elif scene:
@@ -131,7 +131,7 @@ def _text_jobs(texts: Texts, **options: Any) -> Iterator[_Job]:
 def _chat_jobs(chats: chat_inputs.Chats, template: str | None) -> Iterator[_Job]:
     encode = partial(Tokenizer.encode_chat, template=template and chat_inputs.template(template))
     for place, arguments in chats:
-        yield Document("", place if chats.has_files else ARGUMENT), partial(encode, **arguments)
+        yield Document("", place if chats.inputs else ARGUMENT), partial(encode, **arguments)
 
 
 def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bool, remaining: int) -> Scene:
@@ -158,19 +158,15 @@ def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bo
 
 def _as_json(panel: Panel) -> dict[str, object]:
     stages = [
-        {"stage": stage.description, "cells": None if stage.cells is None else _boxes_as_json(stage.cells)}
+        {"stage": stage.description, "cells": stage.cells and [_box_as_json(box) for box in stage.cells]}
         for stage in panel.stages
     ]
     return {
         "tokenizer": terminal.valid(panel.title),
-        "cells": _boxes_as_json(panel.cells),
+        "cells": list(map(_box_as_json, panel.cells)),
         "stages": stages,
         "notes": panel.notes,
     }
-
-
-def _boxes_as_json(boxes: list[TokenBox]) -> list[dict[str, object]]:
-    return list(map(_box_as_json, boxes))
 
 
 def _box_as_json(box: TokenBox) -> dict[str, object]:
