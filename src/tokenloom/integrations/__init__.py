@@ -16,6 +16,12 @@ def accelerate(tokenizer: T) -> T:
     """A copy of a transformers tokenizer that encodes and decodes with tokenloom.
 
     It is an instance of the same class, gives the same results, and follows the edits that are made to it.
+
+    Args:
+        tokenizer: A tokenizer of transformers 5 that is backed by `tokenizers`. It is not changed.
+
+    Raises:
+        TokenloomError: If it is no such tokenizer, or has a component that tokenloom cannot run.
     """
     # Whoever holds one of its tokenizers has imported it.
     transformers = sys.modules.get("transformers")

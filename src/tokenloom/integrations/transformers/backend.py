@@ -27,6 +27,8 @@ def json_of(component: Any) -> bytes:
         return b"null"
     try:
         state: bytes = component.__getstate__()
+    except MemoryError:
+        raise
     except Exception:  # `tokenizers` raises nothing narrower.
         raise LoadError(
             f"This tokenizer's {type(component).__name__} is written in Python, and tokenloom cannot run it. "

@@ -96,10 +96,10 @@ class BackendSync:
         try:
             return [decode(ids, skip_special_tokens=skip_special_tokens) for ids in sequences]
         except DecodeError as error:
-            problem, is_out_of_range, _ = str(error).partition(" Pass skip_invalid")
-            if is_out_of_range:
-                raise _IdOverflow(f"{problem} Replace it with the padding token's id first.") from None
-            raise _NotIds(problem) from None
+            if error.code == "id-out-of-range":
+                hint = "Replace it with the padding token's id first."
+                raise _IdOverflow(error.cause, code=error.code, hint=hint) from None
+            raise _NotIds(error.cause, code=error.code, hint=error.hint) from None
 
     def _program(self, fingerprint: Fingerprint) -> Program:
         backend = self.backend

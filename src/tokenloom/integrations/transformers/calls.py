@@ -53,9 +53,9 @@ def encode_texts(tokenizer: Tokenizer, texts: Any, pairs: Any, options: Options)
             return [tokenizer.encode(texts[0], **named)]
         return tokenizer.encode_batch(texts, pairs, **named)
     except EncodeError as error:
-        problem, is_invalid, _ = str(error).partition(", or pass replace_invalid")
-        if is_invalid:
-            raise _NotText(f"{problem}.") from None
+        if error.code == "invalid-text":
+            # A call of transformers has no option to replace such text.
+            raise _NotText(error.spelled(lambda _: None), code=error.code, location=error.location) from None
         raise
 
 

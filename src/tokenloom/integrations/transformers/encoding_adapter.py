@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from transformers.tokenization_utils_tokenizers import EncodingFast
 
-from tokenloom.encoding import Encoding
+from tokenloom.encoding import Encoding, sequence_ranges
 from tokenloom.pickling import call_to
 
 
@@ -18,6 +18,8 @@ def _fresh_list(name: str) -> property:
 
 
 class EncodingAdapter:
+    """An Encoding with the fields and methods of `tokenizers.Encoding`."""
+
     __slots__ = ("_encoding",)
 
     ids = _fresh_list("ids")
@@ -90,6 +92,7 @@ def _state_of(encoding: Encoding) -> dict[str, object]:
         "words": encoding.word_ids,
         "overflowing": list(map(_state_of, encoding.overflowing)),
         "sequence_ranges": {
-            sequence: {"start": start, "end": stop} for sequence, (start, stop) in encoding._sequences.items()
+            sequence: {"start": start, "end": stop}
+            for sequence, (start, stop) in sequence_ranges(encoding).items()
         },
     }

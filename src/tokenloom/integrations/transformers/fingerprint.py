@@ -59,7 +59,9 @@ def count_edits() -> None:
     """Wraps the methods that edit in place.
 
     That is done on their classes, because a component is shared by every handle, sequence and backend that it
-    was put in, and an edit may come through any of them.
+    was put in, and an edit may come through any of them. Hooks on our own copy would miss those edits, and
+    comparing the content on every call takes far longer than encoding. The wrappers only count:
+    arguments, results and errors pass through.
     """
     # transformers has imported it. Only its classes are wanted here.
     tokenizers = sys.modules["tokenizers"]

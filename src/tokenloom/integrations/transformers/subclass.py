@@ -1,4 +1,4 @@
-"""The class of an accelerated tokenizer: the original's, with ours slipped in above transformers' base."""
+"""The class of an accelerated tokenizer: the original's, with ours inserted above transformers' base."""
 
 import copy
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from transformers import BatchEncoding, TokenizersBackend
 from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils import PaddingStrategy
 
-from tokenloom.encoding import Encoding
+from tokenloom.encoding import Encoding, is_pair
 from tokenloom.integrations.transformers import backend as backends
 from tokenloom.integrations.transformers import calls, columns
 from tokenloom.integrations.transformers.backend_sync import BackendSync, sync_of
@@ -124,7 +124,7 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         if tensor_type in ("np", "pt") and 0 < min(lengths) == max(lengths):
             data = {key: _as_tensor(columns.as_array(encodings, lengths, key), tensor_type) for key in keys}
         else:
-            data = {key: columns.as_lists(encodings, lengths, key) for key in keys}
+            data = {key: columns.as_lists(encodings, key) for key in keys}
         if not is_batch and tensor_type is None and sources is None:
             data = {key: rows[0] for key, rows in data.items()}
         if options.get("return_length"):
@@ -132,7 +132,7 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         if sources is not None:
             data["overflow_to_sample_mapping"] = sources
         # Asking an encoding for its count of sequences would work out its offsets.
-        n_sequences = encodings[0].n_sequences if encodings[0]._settings.is_pair else 1
+        n_sequences = encodings[0].n_sequences if is_pair(encodings[0]) else 1
         return BatchEncoding(
             data, EncodingAdapters(encodings), tensor_type=tensor_type, n_sequences=n_sequences
         )
