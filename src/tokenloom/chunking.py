@@ -4,13 +4,13 @@ A slice need not encode as it did inside the whole text, so offsets only suggest
 counted on its own before it is given out.
 """
 
-import operator
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tokenloom.errors import EncodeError
+from tokenloom.arguments import whole_number
+from tokenloom.errors import EncodeError, Hint
 from tokenloom.pickling import exported
 from tokenloom.spec.record import Record
 from tokenloom.unicode import graphemes
@@ -45,7 +45,7 @@ _WORD = _BOUNDARIES[-1]
 
 @exported
 class Chunk(Record, frozen=True):
-    """`text` is `whole[start:end]`, in characters."""
+    """A slice of a text, from `Tokenizer.chunks`. `text` is `whole[start:end]`, in characters."""
 
     text: str
     start: int
@@ -62,10 +62,12 @@ class Measure(NamedTuple):
 
 
 def truncate(measure: Measure, text: str, max_tokens: int) -> str:
+    """The longest start of the text that fits."""
     return text[: _Chunker(measure, text, max_tokens, 0).reach(0, required=True)]
 
 
 def chunks(measure: Measure, text: str, max_tokens: int, overlap: int) -> list[Chunk]:
+    """Slices that cover the text, cut at paragraphs, sentences or words where those fit."""
     chunker = _Chunker(measure, text, max_tokens, overlap)
     found = []
     start = covered = 0
@@ -82,14 +84,14 @@ class _Chunker:
             raise EncodeError(f"text must be a str, not {type(text).__name__}.")
         self._count, self._offsets = measure
         self._text = text
-        self._max_tokens = _checked_count("max_tokens", max_tokens)
-        self._overlap = _checked_count("overlap", overlap)
+        self._max_tokens = whole_number("max_tokens", max_tokens, 0, error=EncodeError)
+        self._overlap = whole_number("overlap", overlap, 0, error=EncodeError)
         self._template = self._count("")
         self._budget = self._max_tokens - self._template
         if self._budget < 0:
             raise EncodeError(
-                f"max_tokens={max_tokens} is less than the template's own {self._template} tokens. "
-                "Raise it, or pass add_special_tokens=False."
+                f"max_tokens={max_tokens} is less than the template's own {self._template} tokens.",
+                hint=Hint("Raise it, or pass {option}.", "add_special_tokens=False", "Raise it."),
             )
         if self._overlap >= max(self._budget, 1):
             raise EncodeError(
@@ -213,9 +215,3 @@ class _Chunker:
 def _is_cluster_boundary(text: str, at: int) -> bool:
     start = max(at - _LONGEST_CLUSTER, 0)
     return graphemes.is_boundary(text[start : at + 1], at - start)
-
-
-def _checked_count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or operator.index(value) < 0:
-        raise EncodeError(f"{name} must be a whole number of tokens, 0 or more, not {value!r}.")
-    return operator.index(value)
