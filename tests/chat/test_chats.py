@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
@@ -17,6 +18,7 @@ from tests import loading, shared_data
 from tests.chat.conversations import CHATS, said
 from tokenloom import ChatError
 from tokenloom.chat import nanochat
+from tokenloom.chat.builtin_templates import BUILTIN_TEMPLATES
 
 CHAT = [said("user", "tea?"), said("assistant", "Yes.")]
 CONTENT = "{{ messages[0].content }}"
@@ -285,6 +287,33 @@ class TestNanochat:
         assert encoding.word_ids == sorted(encoding.word_ids)
         cut = tok.encode_chat(chat, add_generation_prompt=True, truncation=7)
         assert [token for part in (cut, *cut.overflowing) for token in part.tokens] == encoding.tokens
+
+    def test_the_text_that_the_first_release_saved_is_kept(self):
+        texts = [
+            text for builtin in BUILTIN_TEMPLATES if builtin.encodes_parts_apart for text in builtin.texts
+        ]
+        digest = "c03b8c8a492132b4b8e87f04a4e899283139b74456c4c6fc4847f99e634e428d"
+        assert digest in [hashlib.sha256(text.encode()).hexdigest() for text in texts]
+
+    @pytest.mark.parametrize(
+        ("template", "parts"),
+        [
+            (nanochat.TEMPLATE.replace("\n", "\r\n"), ["t", "he"]),
+            (nanochat.TEMPLATE + "\n\n", ["t", "he"]),
+            (nanochat.TEMPLATE.rstrip(), ["t", "he"]),
+            ("\ufeff{# Ours. #}\n" + nanochat.TEMPLATE.replace("  ", "\t") + "{# End. #}\n", ["t", "he"]),
+            (nanochat.TEMPLATE.replace("'<|bos|>'", "'<|bos|>Hi'"), ["the"]),
+        ],
+        ids=["CRLF", "more newlines", "no newline", "BOM, comments and tabs", "another template"],
+    )
+    def test_a_copy_of_the_template_encodes_parts_apart(self, tok, template, parts):
+        def ids_of(texts):
+            return [id for text in texts for id in loading.oracle("example").encode(text).ids]
+
+        assert ids_of(["t", "he"]) != ids_of(["the"])
+        answer = said("assistant", [{"type": "text", "text": text} for text in ("t", "he")])
+        ids = tok.encode_chat([CHAT[0], answer], template=template).ids
+        assert ids[ids.index(tok.token_to_id("<|assistant_start|>")) + 1 : -1] == ids_of(parts)
 
     def test_turns_must_alternate(self, tok):
         with pytest.raises(ChatError, match="expected assistant, not user"):

@@ -17,7 +17,14 @@ _START, _END = itemgetter(0), itemgetter(1)
 
 @exported
 class ChatEncoding(Encoding):
-    """Made by `Tokenizer.encode_chat`."""
+    """An `Encoding` of a chat, with its text and the mask to train on. `Tokenizer.encode_chat` makes it.
+
+    Examples:
+        >>> template = "{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}"
+        >>> chat = [{"role": "user", "content": "Tea?"}]
+        >>> tokenloom.load("example").encode_chat(chat, template=template).text
+        'user: Tea?'
+    """
 
     text: str
     """The rendered chat, into which the offsets point."""

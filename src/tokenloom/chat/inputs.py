@@ -21,12 +21,16 @@ _FIELDS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", *R
 # What a tool answered, where a format keeps that inside the assistant's message.
 _RESULT_FIELD = "tool_responses"
 _RESULT_PARTS = ("tool_outputs", "tool_result", "python_output")
+_LIST_ITEMS = {"tools": "a JSON schema or a function", "documents": "a dict with a title and a text"}
 _OUTSIDE_TURNS = Source(None, "text")
 _SETTING = Source(None, "keyword")
 
 
 class TemplateInput:
-    """A turn is a message, or a tool's result inside one. The messages come first among the turns."""
+    """A template with the messages and variables to render it on.
+
+    A turn is a message, or a tool's result inside one. The messages come first among the turns.
+    """
 
     def __init__(
         self,
@@ -174,8 +178,8 @@ class TemplateInput:
         return copy
 
     def _setting(self, name: str, value: Any) -> Any:
-        if name in ("tools", "documents") and value is not None:
-            value = _schemas(value) if name == "tools" else _documents(value)
+        if name in _LIST_ITEMS and value is not None:
+            value = _dicts(value, name)
         if name.endswith(("_token", "special_tokens")):
             return self._plain(value, TEMPLATE)
         is_word = isinstance(value, str) and value.isidentifier()
@@ -218,7 +222,7 @@ def _is_numpy(value: Any) -> bool:
 
 def _as_list(messages: Any) -> list[Any]:
     messages = getattr(messages, "messages", messages)
-    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+    if not _is_list(messages):
         raise ChatError(
             "messages must be a list such as [{'role': 'user', 'content': 'Hi'}], "
             f"not {type(messages).__name__}."
@@ -247,27 +251,16 @@ def _fields_of(value: Any) -> Mapping[Any, Any] | None:
     return dump() if callable(dump) else None
 
 
-def _schemas(tools: Any) -> list[Any]:
-    schemas = [schema_of(tool) if inspect.isroutine(tool) else tool for tool in _items(tools, "tools")]
-    for index, schema in enumerate(schemas):
-        if not isinstance(schema, Mapping):
-            raise ChatError(
-                f"tools[{index}] must be a JSON schema or a function, not {type(schema).__name__}."
-            )
-    return schemas
-
-
-def _documents(documents: Any) -> list[Any]:
-    found = _items(documents, "documents")
-    for index, document in enumerate(found):
-        if not isinstance(document, Mapping):
-            raise ChatError(
-                f"documents[{index}] must be a dict with a title and a text, not {type(document).__name__}."
-            )
+def _dicts(items: Any, name: str) -> list[Any]:
+    """The `tools` or the `documents`."""
+    if not _is_list(items):
+        raise ChatError(f"{name} must be a list, not {type(items).__name__}.")
+    found = [schema_of(item) if name == "tools" and inspect.isroutine(item) else item for item in items]
+    for index, item in enumerate(found):
+        if not isinstance(item, Mapping):
+            raise ChatError(f"{name}[{index}] must be {_LIST_ITEMS[name]}, not {type(item).__name__}.")
     return found
 
 
-def _items(value: Any, name: str) -> list[Any]:
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
-        raise ChatError(f"{name} must be a list, not {type(value).__name__}.")
-    return list(value)
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)

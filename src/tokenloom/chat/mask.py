@@ -1,17 +1,19 @@
 """Finds what the model must learn to write: from where a generation prompt would end, to the closing token.
 
-The chat is rendered once. The trace tells which turn each stretch of the text belongs to, so it does not
+The chat is rendered once. The trace tells which turn each part of the text belongs to, so it does not
 matter that a template writes a turn differently once others follow it.
 """
 
 import itertools
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from tokenloom.chat.inputs import TemplateInput
+from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
-from tokenloom.chat.jinja.traced import Run, common_length
+from tokenloom.chat.jinja.traced import Run
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
 from tokenloom.chat.turn_markers import (
     MARKER,
@@ -21,9 +23,8 @@ from tokenloom.chat.turn_markers import (
     shared_length,
     turn_markers_of,
 )
+from tokenloom.compiler.post_processors import Span
 from tokenloom.errors import ChatError
-
-Span = tuple[int, int]
 
 _OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user", "human", "tool_response", "function_response"}
 # What datasets call the assistant or its calls. Even a template that knows one may not write it as an answer.
@@ -31,7 +32,7 @@ _ANSWER_ALIASES = frozenset({"gpt", "chatgpt", "bot", "ai", "agent", "function_c
 
 
 class _Ambiguous(Exception):
-    pass
+    """Why one way to find the spans has failed."""
 
 
 class _TurnRuns(NamedTuple):
@@ -41,7 +42,7 @@ class _TurnRuns(NamedTuple):
 
 def assistant_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[Span]:
     """Ascending spans of characters. `has_prompt` says that the text ends in a generation prompt."""
-    spans = merged([(run.start, run.end) for run in rendering.runs if run.is_generation])
+    spans = _merged([(run.start, run.end) for run in rendering.runs if run.is_generation])
     if spans:
         _check_answers(chat, rendering, spans, is_marked=True)
         return spans
@@ -109,7 +110,7 @@ def _inferred_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool)
         ) from None
 
 
-def merged(spans: Sequence[Span]) -> list[Span]:
+def _merged(spans: Sequence[Span]) -> list[Span]:
     found: list[Span] = []
     for start, end in spans:
         if found and start <= found[-1][1]:
@@ -123,7 +124,10 @@ def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> li
     if (markers := turn_markers_of(chat)) is None:
         raise _Ambiguous("the template does not write one turn at a time")
     text, roles = rendering.text, chat.roles
-    groups = [_turn_runs(turn, list(runs), roles) for turn, runs in itertools.groupby(rendering.runs, _turn)]
+    groups = [
+        _turn_runs(turn, list(runs), roles)
+        for turn, runs in itertools.groupby(rendering.runs, attrgetter("turn"))
+    ]
     spans, begun = [], set()
     for (turn, runs), following in zip(groups, [*groups[1:], None], strict=True):
         if turn is None or roles[turn] not in ASSISTANT_ROLES:
@@ -141,7 +145,7 @@ def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> li
         if following is not None:
             end = _with_stop(chat, rendering, markers, end, following, has_prompt)
         spans.append((start, end))
-    return merged(spans)
+    return _merged(spans)
 
 
 def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _TurnRuns:
@@ -152,10 +156,6 @@ def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _Turn
         if speakers == {last} and roles[last] in ASSISTANT_ROLES:
             return _TurnRuns(last, runs)
     return _TurnRuns(turn, runs)
-
-
-def _turn(run: Run) -> int | None:
-    return run.turn
 
 
 def _is_body(run: Run, roles: Sequence[str]) -> bool:
@@ -262,7 +262,7 @@ def _by_prefixes(chat: TemplateInput, rendering: Rendering) -> list[Span] | None
         if not text.startswith(done.rstrip()) or not done.startswith(prompt.rstrip()):
             return None
         spans.append((common_length(prompt, done), len(done.rstrip())))
-    return merged(spans)
+    return _merged(spans)
 
 
 def _checked(chat: TemplateInput, rendering: Rendering, spans: list[Span]) -> list[Span]:

@@ -1,12 +1,5 @@
 """nanochat's way to write a chat, as a template. Its tokenizers have none of their own."""
 
-import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from tokenloom.chat.jinja.traced import Run
-
 SPECIAL_TOKENS = (
     "<|bos|>",
     "<|user_start|>",
@@ -19,6 +12,7 @@ SPECIAL_TOKENS = (
     "<|output_end|>",
 )
 
+# Saved tokenizers hold this text. To change it, add the new one before it in `BUILTIN_TEMPLATES`.
 TEMPLATE = r"""{%- macro text_of(content) -%}
   {%- if content is string -%}
     {{- content -}}
@@ -70,12 +64,3 @@ TEMPLATE = r"""{%- macro text_of(content) -%}
   {{- '<|assistant_start|>' -}}
 {%- endif -%}
 """
-
-
-def cuts(runs: Sequence["Run"], length: int) -> list[int]:
-    """Where two parts of an answer meet with no token between. nanochat encodes each part on its own."""
-    return [
-        right.start
-        for left, right in itertools.pairwise(runs)
-        if not (left.is_trusted or right.is_trusted) and right.is_generation and right.start < length
-    ]

@@ -1,17 +1,17 @@
 """The chats of one tokenizer: chooses the template, renders it and encodes the text."""
 
+import itertools
 from array import array
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tokenloom.chat import escaping, mask, nanochat
+from tokenloom.chat import builtin_templates, escaping, mask
 from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.sandbox import Rendering
-from tokenloom.chat.jinja.traced import TEMPLATE
-from tokenloom.chat.mask import Span
 from tokenloom.compiler import Program
+from tokenloom.compiler.post_processors import Span
 from tokenloom.encoding import Encoder, PaddingOption, TruncationOption
 from tokenloom.errors import ChatError
 from tokenloom.spec.config import Config
@@ -34,7 +34,7 @@ _NOT_VARIABLES = {
 
 
 class RenderedChat(NamedTuple):
-    conversation: TemplateInput
+    inputs: TemplateInput
     rendering: Rendering
     has_prompt: bool
     text: str
@@ -42,13 +42,15 @@ class RenderedChat(NamedTuple):
 
 
 class ChatRenderer:
+    """Renders and encodes the chats of one tokenizer. `templates` has its templates by name."""
+
     def __init__(self, program: Program, encoder: Encoder, config: Config) -> None:
         self._program, self._encoder, self._config = program, encoder, config
         self._turn_tokens: dict[str, frozenset[str]] = {}
         self._encoders: dict[frozenset[str], Encoder] = {}
-        self.templates = config.chat_templates
-        if not self.templates and program.added.ids.keys() >= set(nanochat.SPECIAL_TOKENS):
-            self.templates = {"default": nanochat.TEMPLATE}
+        self.templates = config.chat_templates or builtin_templates.default_templates(
+            program.added.ids.keys()
+        )
 
     def render(
         self,
@@ -58,6 +60,7 @@ class ChatRenderer:
         has_prompt: bool,
         continued: bool | str,
     ) -> str:
+        """The text alone, which needs no tracing."""
         return self.write(messages, template, variables, has_prompt, continued, traced=False).text
 
     def write(
@@ -70,6 +73,7 @@ class ChatRenderer:
         *,
         traced: bool = True,
     ) -> RenderedChat:
+        """The text with the origin of each character, for `encode`."""
         template = self._choose(template, variables["tools"] is not None)
         for name in variables:
             if name in _NOT_VARIABLES and name not in template:
@@ -85,10 +89,10 @@ class ChatRenderer:
             )
         field = continued if isinstance(continued, str) else "content"
         # The space after the tag shows whether the template trims the text.
-        body = chat.append_to_last(field, f"{_CONTINUE_HERE} ")
+        last_text = chat.append_to_last(field, f"{_CONTINUE_HERE} ")
         rendering = chat.render(False)
         text, tag, rest = rendering.text.rpartition(_CONTINUE_HERE)
-        if not tag or body.strip() not in text:
+        if not tag or last_text.strip() not in text:
             raise ChatError(
                 f"The last message cannot be continued: the template changes or drops its {field}."
             )
@@ -103,17 +107,16 @@ class ChatRenderer:
         strict: bool,
         replace_invalid: bool,
     ) -> ChatEncoding:
-        template, runs = chat.conversation.template, chat.rendering.runs
+        """With `escapes`, only the template's own text can spell a special token."""
+        template, runs = chat.inputs.template, chat.rendering.runs
         encoder = self._escaping_encoder(template) if escapes else self._encoder
         settings = encoder.for_call(
             encoder.prepare(False, False, False, truncation, padding).settings, replace_invalid, None
         )
-        plain = array("I")
-        if escapes:
-            for run in runs:
-                if run.source is not TEMPLATE and not run.is_trusted:
-                    plain.extend(run[:2])
-        cuts = nanochat.cuts(runs, len(chat.text)) if template == nanochat.TEMPLATE else []
+        plain = array(
+            "I", [edge for run in runs if not run.is_trusted for edge in run[:2]] if escapes else []
+        )
+        cuts = _part_boundaries(chat) if builtin_templates.encodes_parts_apart(template) else []
         encoding = ChatEncoding()
         vars(encoding).update(vars(encoder.run_aligned(settings, chat.text, plain, strict, cuts)))
         encoding.text, encoding._find_spans = chat.text, _span_finder(chat)
@@ -156,6 +159,15 @@ class ChatRenderer:
         return template.removeprefix("\ufeff")
 
 
+def _part_boundaries(chat: RenderedChat) -> list[int]:
+    """Where two parts of an answer meet with no token between."""
+    return [
+        right.start
+        for left, right in itertools.pairwise(chat.rendering.runs)
+        if not (left.is_trusted or right.is_trusted) and right.is_generation and right.start < len(chat.text)
+    ]
+
+
 def _span_finder(chat: RenderedChat) -> Callable[[], list[Span]]:
     """The windows of a truncated chat share one search, and its failure too."""
     outcome: list[Span] | str | None = None
@@ -164,7 +176,7 @@ def _span_finder(chat: RenderedChat) -> Callable[[], list[Span]]:
         nonlocal outcome
         if outcome is None:
             try:
-                outcome = mask.assistant_spans(chat.conversation, chat.rendering, chat.has_prompt)
+                outcome = mask.assistant_spans(chat.inputs, chat.rendering, chat.has_prompt)
             except ChatError as error:
                 outcome = str(error)
         if isinstance(outcome, str):

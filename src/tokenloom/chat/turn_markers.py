@@ -1,13 +1,15 @@
 """Learns what a template puts around the assistant's turn, from a few tiny chats."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar, cast
 
 from tokenloom.chat.inputs import TemplateInput
+from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
-from tokenloom.chat.jinja.traced import common_length
 from tokenloom.errors import ChatError
+
+T = TypeVar("T")
 
 MARKER = re.compile(r"<[^<>\s]{1,64}>|\[/?[A-Z][A-Z_]{1,32}\]|\[\|\w{1,32}\|\]")
 """How control tokens are spelled. It goes by looks, so a template gets one mask with any vocabulary."""
@@ -40,15 +42,12 @@ _cache: dict[tuple[object, ...], Any] = {}
 
 def turn_markers_of(chat: TemplateInput) -> TurnMarkers | None:
     """None if the template renders no ordinary chat, or not turn by turn."""
-    key = ("turn", *_key(chat))
-    found = _cache.get(key, key)
-    return _remember(key, _probe_markers(chat)) if found is key else found  # type: ignore[no-any-return]
+    return _cached(_probe_markers, chat)
 
 
 def header_after_tool(chat: TemplateInput) -> Header | None:
-    key = ("tool", *_key(chat))
-    found = _cache.get(key, key)
-    return _remember(key, _probe_after_tool(chat)) if found is key else found  # type: ignore[no-any-return]
+    """The header of an answer that follows a tool's result, if the template takes tools."""
+    return _cached(_probe_after_tool, chat)
 
 
 def shared_length(text: str, prompt: str) -> int:
@@ -63,17 +62,15 @@ def shared_length(text: str, prompt: str) -> int:
     return end
 
 
-def _key(chat: TemplateInput) -> tuple[object, ...]:
+def _cached(probe: Callable[[TemplateInput], T], chat: TemplateInput) -> T:
     settings = chat.settings
     others = repr([item for item in settings.items() if item[0] not in ("tools", "documents")])
-    return chat.template, bool(settings.get("tools")), bool(settings.get("documents")), others
-
-
-def _remember(key: tuple[object, ...], value: Any) -> Any:
-    if len(_cache) >= _MOST_KEPT:
-        _cache.clear()
-    _cache[key] = value
-    return value
+    key = probe, chat.template, bool(settings.get("tools")), bool(settings.get("documents")), others
+    if (found := _cache.get(key, key)) is key:
+        if len(_cache) >= _MOST_KEPT:
+            _cache.clear()
+        found = _cache[key] = probe(chat)
+    return cast("T", found)
 
 
 def _probes(chat: TemplateInput, turns: list[dict[str, Any]]) -> Iterator[TemplateInput]:

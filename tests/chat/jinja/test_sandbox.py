@@ -161,6 +161,52 @@ def test_a_token_made_only_of_characters_that_escaping_treats_apart(tok):
     assert encoding.tokens.count("<<>>") == 1
 
 
+@pytest.mark.parametrize(
+    "token",
+    ["<<>>", "&&", "''", '""', "\\\\", '"\\', "\\n", "  ", "\n\n", "\x01", "&lt;", "x%", "\U00020000"],
+)
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("['x', c] | tojson", "['x', c, 'y', c] | tojson(ensure_ascii=true)", "['x', c]", "'x%r' % c"),
+        *("('x' ~ c) | e", "(c ~ 'x' ~ c) | indent(1)", "('x' ~ c) | urlencode", "'x{!a}{}'.format(c, c)"),
+        *("('x' ~ c) | upper", "(c ~ 'x') | striptags", "('x' ~ c).expandtabs()"),
+    ],
+)
+def test_escaping_does_not_make_a_messages_text_the_templates(tok, token, expression):
+    tok = tok.with_tokens([token], special=True)
+    for content in (f"a{token}b\"'\n<\tßc", f"{token}a\n{token}", token, "\U00020001"):
+        encoding = tok.encode_chat([said("user", content)], template=f"{PRELUDE}{{{{ {expression} }}}}")
+        assert tok.token_to_id(token) not in encoding.ids, content
+
+
+@pytest.mark.parametrize("token", [END, "<<>>"])
+@pytest.mark.parametrize("expression", ["[c, T, c] | tojson", "[c, T, c]", "(c ~ T ~ c) | indent(2)"])
+@pytest.mark.parametrize("content", [f"it's {END}\n\\ b\n", "\n'\n"])
+def test_the_templates_token_between_escaped_texts_stays_special(tok, token, expression, content):
+    tok = tok.with_tokens([token], special=True)
+    template = f"{PRELUDE}{{% set T = '{token}' %}}{{{{ {expression} }}}}"
+    encoding = tok.encode_chat([said("user", content)], template=template)
+    [place] = [at for at, id in enumerate(encoding.ids) if id == tok.token_to_id(token)]
+    assert encoding.text[: encoding.offsets[place][0]].count(token) == content.count(token)
+
+
+@pytest.mark.parametrize("step", ["operations.text_of", "ast_rewrite.rewrite"])
+def test_a_lack_of_memory_is_not_blamed_on_the_template(tok, monkeypatch, step):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(f"tokenloom.chat.jinja.{step}", fail)
+    with pytest.raises(MemoryError):
+        tok.render_chat(MESSAGES, template=f"{{# {step} #}}{{{{ 1 ~ 2 }}}}")
+
+
+def test_a_template_that_fills_the_stack_of_pythons_parser_is_blamed(tok):
+    template = "{% if a %}" + "{% elif a %}" * 6100 + "{% endif %}"
+    with pytest.raises(ChatError, match="nests too deeply"):
+        tok.render_chat(MESSAGES, template=template)
+
+
 def test_a_fixed_date_reaches_the_template(tok):
     context = contextvars.copy_context()
     context.run(filters.NOW.set, datetime.datetime(2001, 2, 3))

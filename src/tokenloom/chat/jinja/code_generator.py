@@ -10,7 +10,9 @@ from tokenloom.chat.jinja.resource_limits import Budget, OverBudget
 MAX_VARIABLES = 1000
 MAX_VARIABLES_TIMES_BRANCHES = 500_000
 MAX_CODE_CHARS = 1_000_000
-"""Python's compiler cannot be interrupted, and needs over 100 bytes for each character."""
+"""Python's compiler cannot be interrupted, and needs much memory."""
+COMPILER_BYTES_PER_CHAR = 500
+"""A generous estimate of that memory."""
 
 
 def check_scopes(template: nodes.Template) -> None:

@@ -29,7 +29,7 @@ _COLLECTIONS = (dict, list, tuple, set, ItemsView, KeysView, ValuesView)
 
 
 class OverBudget(Exception):
-    pass
+    """A template is beyond a limit. The text ends a sentence that names the template."""
 
 
 class Budget:

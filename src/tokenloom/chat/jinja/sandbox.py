@@ -5,10 +5,10 @@ import functools
 import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Set
-from types import BuiltinMethodType
+from types import BuiltinMethodType, CodeType
 from typing import Any, NamedTuple
 
-from jinja2 import Template, TemplateSyntaxError, UndefinedError, ext
+from jinja2 import Template, TemplateSyntaxError, UndefinedError, ext, nodes
 from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.utils import Cycler, Joiner
@@ -128,6 +128,14 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             return budget.keep_holder(result, budget.keep((*args, *kwargs.values())))
         return budget.keep(result)
 
+    def _compile(self, source: str, filename: str) -> CodeType:
+        try:
+            return super()._compile(source, filename)
+        except MemoryError:
+            # Python's parser also raises this for a full stack. If memory is short, the next line raises.
+            bytes(code_generator.COMPILER_BYTES_PER_CHAR * len(source))
+            raise RecursionError from None
+
     def call_test(self, *args: Any, **kwargs: Any) -> Any:
         BUDGET.get().tick()
         return super().call_test(*args, **kwargs)
@@ -162,8 +170,14 @@ def _environment() -> _Sandbox:
     return environment
 
 
+def parsed(source: str) -> nodes.Template:
+    """The syntax tree of a template that `compiled` accepts."""
+    return _environment().parse(source)
+
+
 @functools.lru_cache(maxsize=64)
 def compiled(source: str) -> Compiled:
+    """Raises ChatError for a template that is not valid or is beyond a limit."""
     if len(source) > MAX_TEMPLATE_CHARS:
         raise ChatError(
             f"The chat template has {len(source):,} characters, and the limit is {MAX_TEMPLATE_CHARS:,}."
@@ -178,7 +192,7 @@ def compiled(source: str) -> Compiled:
         raise ChatError(f"The chat template cannot be compiled: {error}.") from None
     except TemplateSyntaxError as error:
         raise ChatError(f"The chat template is not valid at line {error.lineno}: {error.message}") from None
-    except (RecursionError, MemoryError):
+    except RecursionError:
         raise ChatError("The chat template nests too deeply to be compiled.") from None
     except SyntaxError as error:
         line = _line_of(environment.compile(tree, raw=True), error.lineno or 0)
@@ -227,6 +241,9 @@ def _render(
                 tracker.wrote()
         text = str.__str__("".join([piece for piece, _ in pieces]))
         return Rendering(text, runs_of(pieces) if traced else [], tracker.inline)
+    except MemoryError:
+        # The budget refuses a template's large values before they are made, so this is the machine's.
+        raise
     except Exception as error:
         advice = _advice(variables["messages"]) if isinstance(error, TypeError | UndefinedError) else ""
         raise ChatError(_explain(template, error) + advice) from None

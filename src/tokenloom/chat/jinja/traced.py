@@ -5,6 +5,7 @@ The template's own text is traced too. A plain `str` is of unknown origin and is
 text, so an operation that loses the trace cannot make a special token.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Sequence, ValuesView
 from typing import Any, Literal, NamedTuple, SupportsIndex
@@ -13,6 +14,7 @@ from jinja2 import Undefined, UndefinedError
 from jinja2.utils import Namespace
 from markupsafe import Markup
 
+from tokenloom.chat.jinja.alignment import common_ends, locate
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS
 
 
@@ -85,10 +87,12 @@ class _Opaque(Exception):
     """A value may hold text that cannot be seen."""
 
 
+_Mask = Callable[[str, Source | None], str]
+
 _PLAIN = str.__str__
 _FIRST_PLACEHOLDER = 0x20000
 # Escaping, quoting and trimming treat these apart, so that a placeholder would change the length.
-_KEPT = frozenset(" <>&'\"\\")
+_SYNTAX = frozenset(" <>&'\"\\")
 _WITHOUT_TEXT = (int, float, range, type(None), Undefined)
 _COLLECTIONS = (list, tuple, set, ItemsView, KeysView, ValuesView)
 
@@ -178,38 +182,58 @@ def propagate(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
     if TEMPLATE not in sources and len(turns) <= 1:
         return _traced_to(result, first)
 
-    def masked_result(keeps_syntax: bool) -> str:
+    return trace(result, _compare_reruns(_PLAIN(result), operation, inputs, sources, first))
+
+
+def _compare_reruns(
+    text: str,
+    operation: Callable[..., Any],
+    inputs: Any,
+    sources: dict[Source | None, int],
+    first: Source | None,
+) -> MixedOrigin:
+    """A character is the template's only if the operation also writes it with all other text masked."""
+    placeholders = {source: chr(_FIRST_PLACEHOLDER + number) for source, number in sources.items()}
+    by_placeholder = {placeholders[source]: source for source in sources if source is not TEMPLATE}
+
+    def rerun(mask: _Mask) -> str:
         try:
-            return _PLAIN(operation(*_with_placeholders(inputs, sources, keeps_syntax, {})))
+            return _PLAIN(operation(*_with_placeholders(inputs, mask, {})))
         except (LookupError, TypeError, ValueError, UndefinedError):
             return ""
 
-    masked = masked_result(False)
-    if len(masked) != len(result) and len(closer := masked_result(True)) == len(result):
-        if closer == result:
-            return _traced_to(result, first)
-        masked = closer
-    if len(masked) != len(result):
+    masked = rerun(lambda piece, source: placeholders[source] * len(piece))
+    # Nothing escapes an underscore. An escaped placeholder has characters that other text gives too.
+    unescaped = rerun(lambda piece, _: "_" * len(piece))
+    is_comparable = len(masked) == len(unescaped)
+    seen = masked
+    expected: Sequence[str] = masked
+    if is_comparable and len(masked) != len(text):
+        seen = rerun(lambda piece, source: _masked_except_syntax(piece, placeholders[source]))
+        # The syntax that was left in is not the template's, so agreeing with this run proves nothing.
+        expected = certain = [""] * len(seen)
+        for start, end in locate(re.split(f"[{''.join(by_placeholder)}]+", masked), seen):
+            certain[start:end] = seen[start:end]
+    if not is_comparable or len(seen) != len(text):
         # Nothing lines up between the first difference and the last.
-        head = common_length(_PLAIN(result), masked)
-        tail = common_length(_PLAIN(result)[head:][::-1], masked[head:][::-1])
-        sizes = [(head, TEMPLATE), (len(result) - head - tail, first), (tail, TEMPLATE)]
-        return trace(result, MixedOrigin(list(sizes), None, False))
-    by_placeholder = {chr(_FIRST_PLACEHOLDER + number): source for source, number in sources.items()}
+        head, tail = map(min, common_ends(text, masked), common_ends(text, unescaped))
+        sizes = [(head, TEMPLATE), (len(text) - head - tail, first), (tail, TEMPLATE)]
+        return MixedOrigin(list(sizes), None, False)
+    unknown = first if seen is masked or len(by_placeholder) == 1 else None
     parts: list[tuple[int, Source | MixedOrigin | None]] = []
-    for real, seen in zip(_PLAIN(result), masked, strict=True):
-        source = TEMPLATE if real == seen else by_placeholder.get(seen, first)
+    for real, char, own in zip(text, seen, expected, strict=True):
+        source = by_placeholder.get(char, TEMPLATE if real == own else unknown)
         if parts and parts[-1][1] is source:
             parts[-1] = parts[-1][0] + 1, source
         else:
             BUDGET.get().spend(0)
             parts.append((1, source))
-    return trace(result, MixedOrigin(parts, None, False))
+    return MixedOrigin(parts, None, False)
 
 
-def common_length(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
+def _masked_except_syntax(piece: str, placeholder: str) -> str:
+    chars = (char for char in set(piece) - _SYNTAX if char.isprintable())
+    return piece.translate(dict.fromkeys(map(ord, chars), placeholder))
 
 
 def _origin_of_runs(runs: list[Run], start: int, end: int) -> MixedOrigin:
@@ -264,13 +288,11 @@ def _collect(value: Any, sources: dict[Source | None, int], seen: set[int]) -> N
         _collect(_attributes(value), sources, seen)
 
 
-def _with_placeholders(
-    value: Any, sources: dict[Source | None, int], keeps_syntax: bool, copies: dict[int, Namespace]
-) -> Any:
+def _with_placeholders(value: Any, mask: _Mask, copies: dict[int, Namespace]) -> Any:
     """For a value that `_collect` has seen through."""
 
     def changed(item: Any) -> Any:
-        return _with_placeholders(item, sources, keeps_syntax, copies)
+        return _with_placeholders(item, mask, copies)
 
     BUDGET.get().spend(0)
     if isinstance(value, _WITHOUT_TEXT):
@@ -287,13 +309,6 @@ def _with_placeholders(
     plain, pieces = _PLAIN(value), []
     for run in runs_of([(value, None)]):
         piece = plain[run.start : run.end]
-        if run.source is not TEMPLATE:
-            placeholder = chr(_FIRST_PLACEHOLDER + sources[run.source])
-            if keeps_syntax:
-                chars = (char for char in set(piece) - _KEPT if char.isprintable())
-                piece = piece.translate(dict.fromkeys(map(ord, chars), placeholder))
-            else:
-                piece = placeholder * len(piece)
-        pieces.append(piece)
+        pieces.append(piece if run.source is TEMPLATE else mask(piece, run.source))
     text = "".join(pieces)
     return BUDGET.get().keep(Markup(text) if isinstance(value, Markup) else text)
