@@ -85,7 +85,7 @@ def _constants(template: str) -> Iterator[str]:
         sandbox.compiled(template)
     except ChatError:
         return  # It writes nothing, and `check` says why.
-    waiting: list[nodes.Node] = [sandbox._environment().parse(template)]
+    waiting: list[nodes.Node] = [sandbox.parsed(template)]
     while waiting:
         match node := waiting.pop():
             case nodes.Call(node=nodes.Name(name="raise_exception")):
