@@ -45,11 +45,14 @@ _WORD = _BOUNDARIES[-1]
 
 @exported
 class Chunk(Record, frozen=True):
-    """A slice of a text, from `Tokenizer.chunks`. `text` is `whole[start:end]`, in characters."""
+    """A slice of a text, from `Tokenizer.chunks`."""
 
     text: str
+    """`whole[start:end]`."""
     start: int
+    """Where it starts in the whole text, in characters."""
     end: int
+    """Where it ends, exclusive."""
 
 
 class Measure(NamedTuple):
