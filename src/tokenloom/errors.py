@@ -54,8 +54,11 @@ class Mention(NamedTuple):
 class _Message(Exception):
     # Defaults of the class, since the first release's pickles hold only the text.
     code: str | None = None
+    """A fixed word for the kind of error, such as `invalid-text`, for programs to tell it by."""
     location = Location()
+    """The file, line, JSON path or row, as far as they are known."""
     hint: Hint | None = None
+    """The way on, or None."""
     _mention: Mention | None = None
 
     def __init__(
@@ -103,14 +106,7 @@ class _Message(Exception):
 
 
 class TokenloomError(_Message):
-    """The base of every error that bad input can cause.
-
-    Attributes:
-        cause: What is wrong.
-        code: A fixed word for the kind of error, where a program may want to tell it from others.
-        location: The file, line, JSON path or row, as far as they are known.
-        hint: The way on, or None.
-    """
+    """The base of every error that bad input can cause. It has a `cause`, `code`, `location` and `hint`."""
 
 
 class LoadError(TokenloomError):

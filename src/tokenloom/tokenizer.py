@@ -15,7 +15,7 @@ from tokenloom.core import Core
 from tokenloom.decoding import DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import TokenloomError, warn
-from tokenloom.formats import apply_config, config_json, json_files, load_warnings, saving, tokenizer_json
+from tokenloom.formats import apply_config, config_json, json_files, load_warnings, tokenizer_json
 from tokenloom.formats.loader import Source, read_files
 from tokenloom.formats.tiktoken import options
 from tokenloom.pickling import check_version, exported
@@ -368,6 +368,8 @@ class Tokenizer:
             overwrite: Also replace a file that is no tokenizer, or the tokenizer of another model.
             overwrite_source: Also replace the files that this tokenizer was loaded from.
         """
+        from tokenloom.formats import saving  # Most programs never save, and need not wait for it.
+
         spec, sources = self._core.spec, self._core.source_files
         saving.save(
             spec, self._core.config, path, sources, overwrite=overwrite, overwrite_source=overwrite_source

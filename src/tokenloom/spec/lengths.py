@@ -24,9 +24,9 @@ class Truncation(Record, frozen=True):
     stride: int = 0
     """By how many tokens the overflow windows overlap."""
     strategy: Strategy = "longest_first"
-    """Which text of a pair is shortened."""
+    """Which text of a pair is shortened: `"longest_first"`, `"only_first"` or `"only_second"`."""
     direction: Direction = "right"
-    """Which end is cut off."""
+    """Which end is cut off: `"left"` or `"right"`."""
 
 
 @exported
@@ -43,7 +43,7 @@ class Padding(Record, frozen=True):
     multiple_of: int | None = None
     """The length is rounded up to a multiple of this."""
     direction: Direction = "right"
-    """The side that the padding goes on."""
+    """The side that the padding goes on: `"left"` or `"right"`."""
     id: int | None = None
     """None is the tokenizer's own padding token."""
 
