@@ -15,9 +15,15 @@ from tokenloom.core import Core
 from tokenloom.decoding import DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import TokenloomError, warn
-from tokenloom.formats import apply_config, config_json, json_files, load_warnings, tokenizer_json
+from tokenloom.formats import (
+    apply_config,
+    config_json,
+    json_files,
+    load_warnings,
+    tiktoken_options,
+    tokenizer_json,
+)
 from tokenloom.formats.loader import Source, read_files
-from tokenloom.formats.tiktoken import options
 from tokenloom.pickling import check_version, exported
 
 _PICKLE_VERSION = 1
@@ -433,7 +439,7 @@ def load(
         2
     """
     files = read_files(
-        source, config=config, revision=revision, options=options.checked(pattern, special_tokens)
+        source, config=config, revision=revision, options=tiktoken_options.checked(pattern, special_tokens)
     )
     load_warnings.warn(files.warnings, files.origin)
     core = Core.from_files(files)

@@ -99,7 +99,7 @@ def test_what_the_oracle_accepts_is_read_its_way_in_silence(name):
 
 
 @pytest.mark.parametrize("name", COMPLETED)
-def test_what_has_one_reading_is_completed_with_a_remark(name):
+def test_what_has_one_reading_is_completed_with_a_warning(name):
     loose, modern = map(source_of, COMPLETED[name])
     with pytest.raises(Exception, match=r"line 1"):
         Tokenizer.from_str(loose)

@@ -15,7 +15,7 @@ import tokenloom
 from tests import loading, shared_data
 from tests.formats import samples
 from tests.formats.samples import TEXTS
-from tokenloom.formats.tiktoken import named_encodings
+from tokenloom.formats import named_encodings
 
 
 def assert_same(tokenizer, encoding, texts=TEXTS):

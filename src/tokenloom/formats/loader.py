@@ -12,7 +12,7 @@ from tokenloom.formats.config_files import ConfigFile
 from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.registry import TOKENIZER_FILE as TOKENIZER_FILE
-from tokenloom.formats.tiktoken.options import NO_OPTIONS, TiktokenOptions
+from tokenloom.formats.tiktoken_options import NO_OPTIONS, TiktokenOptions
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record

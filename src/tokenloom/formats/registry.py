@@ -12,7 +12,7 @@ import msgspec
 from tokenloom.errors import TokenloomWarning
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.json_files import text_of
-from tokenloom.formats.tiktoken.options import TiktokenOptions
+from tokenloom.formats.tiktoken_options import TiktokenOptions
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record

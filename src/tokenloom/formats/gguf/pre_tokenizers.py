@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tokenloom.formats.tiktoken import named_encodings
+from tokenloom.formats import named_encodings
 
 
 class Splitter(NamedTuple):

@@ -6,18 +6,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
-from tokenloom.formats import spec_builder
+from tokenloom.formats import spec_builder, vocabulary
 from tokenloom.formats.fields import FieldError, Object, convert, quoted
 from tokenloom.formats.gguf.metadata import read as read_metadata
 from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
-from tokenloom.formats.hf_classes import vocabulary
 from tokenloom.formats.hf_classes.shapes import BERT_TEMPLATE
-from tokenloom.formats.hf_classes.wordpiece import word_piece
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
 from tokenloom.formats.spec_builder import BYTE_MAP, damaged
+from tokenloom.formats.vocab_files.wordpiece import word_piece
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers
 from tokenloom.spec.config import Config
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.table import TokenizerClass, class_of
-from tokenloom.formats.tiktoken.named_encodings import QWEN2
+from tokenloom.formats.named_encodings import QWEN2
 from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Pattern, PrependScheme

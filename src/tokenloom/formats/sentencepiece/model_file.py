@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Literal, TypeVar
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.hf_classes import sentencepiece
 from tokenloom.formats.registry import ReadRequest, ReadResult
+from tokenloom.formats.sentencepiece.build import build
 from tokenloom.formats.sentencepiece.model import Kind, Model, Piece
 from tokenloom.formats.spec_builder import damaged
 
@@ -33,7 +33,7 @@ def read(request: ReadRequest) -> ReadResult:
         raise _damaged("a field runs past its end") from None
     except UnicodeError:
         raise _damaged("a piece is not UTF-8") from None
-    return sentencepiece.build(model, roles, request.config)
+    return build(model, roles, request.config)
 
 
 def _parse(data: bytes) -> tuple[Model, dict[str, str]]:

@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import spec_builder
+from tokenloom.formats import named_encodings, spec_builder
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.registry import TIKTOKEN, SavePlan
-from tokenloom.formats.tiktoken import dialect, named_encodings, pickles, text_file
+from tokenloom.formats.tiktoken import dialect, pickles, text_file
 from tokenloom.formats.tiktoken.table import Table
 from tokenloom.patterns import compile_pattern
 from tokenloom.patterns.matcher import for_kernel

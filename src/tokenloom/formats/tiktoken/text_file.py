@@ -9,14 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
+from tokenloom.formats import named_encodings
 from tokenloom.formats.fields import convert, quoted, reading
 from tokenloom.formats.json_files import object_of
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import TIKTOKEN, ReadRequest, ReadResult
 from tokenloom.formats.spec_builder import about_size
-from tokenloom.formats.tiktoken import named_encodings
-from tokenloom.formats.tiktoken.options import TiktokenOptions
 from tokenloom.formats.tiktoken.table import Table, from_table
+from tokenloom.formats.tiktoken_options import TiktokenOptions
 from tokenloom.spec.record import Record
 
 

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats.fields import Object, convert, quoted, reading
 from tokenloom.formats.folders import File
-from tokenloom.formats.hf_classes import byte_level_bpe, ctc
-from tokenloom.formats.hf_classes.byte_level_bpe import SPACE, WORD_END
 from tokenloom.formats.json_files import lines_of, object_of, text_of
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.spec_builder import check_ids
+from tokenloom.formats.vocab_files import byte_level_bpe, ctc
+from tokenloom.formats.vocab_files.byte_level_bpe import SPACE, WORD_END
 from tokenloom.formats.wrong_file import check_start
 from tokenloom.spec.config import Config
 

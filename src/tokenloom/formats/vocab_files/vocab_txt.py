@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from tokenloom.formats.hf_classes import wordpiece
 from tokenloom.formats.json_files import lines_of
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.spec_builder import about_size
+from tokenloom.formats.vocab_files import wordpiece
 
 
 def read(request: ReadRequest) -> ReadResult:

@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
-from tokenloom.formats import spec_builder
+from tokenloom.formats import spec_builder, vocabulary
 from tokenloom.formats.fields import Object, quoted
-from tokenloom.formats.hf_classes import shapes, vocabulary
+from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.table import CLASSES, class_of
-from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.spec_builder import literal
+from tokenloom.formats.vocabulary import setting
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 

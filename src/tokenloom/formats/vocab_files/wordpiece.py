@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from tokenloom.formats import spec_builder
-from tokenloom.formats.hf_classes import shapes, vocabulary
+from tokenloom.formats import spec_builder, vocabulary
+from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.table import CLASSES, class_of
-from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadResult
+from tokenloom.formats.vocabulary import setting
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 

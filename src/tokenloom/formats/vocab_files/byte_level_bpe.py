@@ -5,15 +5,14 @@ import re
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
-from tokenloom.formats import spec_builder
+from tokenloom.formats import named_encodings, spec_builder, vocabulary
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.hf_classes import shapes, vocabulary
+from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.table import CLASSES, class_of
-from tokenloom.formats.hf_classes.vocabulary import setting
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.spec_builder import BYTE_MAP, isolating, regex
-from tokenloom.formats.tiktoken import named_encodings
+from tokenloom.formats.vocabulary import setting
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.unicode.byte_alphabet import spelled
