@@ -72,6 +72,7 @@ def read_component(cls: type[Any], node: Object, path: str, **ready: object) -> 
 
 
 def write_component(component: Component) -> Object:
+    """A record as tokenizer.json spells it."""
     node: Object = {"type": component.__struct_config__.tag, **msgspec.structs.asdict(component)}
     if pattern := node.get("pattern"):
         node["pattern"] = {"Regex" if pattern.is_regex else "String": pattern.text}

@@ -11,6 +11,7 @@ from tokenloom.errors import LoadError, Location
 
 T = TypeVar("T")
 Object = dict[str, Any]
+"""A JSON object."""
 
 Id = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
 Char = Annotated[str, msgspec.Meta(min_length=1, max_length=1)]

@@ -8,6 +8,7 @@ from tokenloom.formats.fields import Object, convert, reading
 
 
 def text_of(data: bytes, origin: str) -> str:
+    """UTF-8, 16 or 32, with or without a byte order mark."""
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeError as error:

@@ -36,10 +36,12 @@ def raw(value: object) -> msgspec.Raw:
 
 
 def regex(text: str) -> Pattern:
+    """In the dialect of tokenizer.json."""
     return Pattern(text, is_regex=True)
 
 
 def literal(text: str) -> Pattern:
+    """A pattern that matches just this text."""
     return Pattern(text, is_regex=False)
 
 

@@ -7,6 +7,8 @@ from tokenloom.errors import LoadError
 
 
 class TiktokenOptions(NamedTuple):
+    """The arguments of `load` that only a .tiktoken file takes."""
+
     pattern: str | None = None
     """A regular expression, or the name of a known encoding."""
     special_tokens: Mapping[str, int] | None = None
@@ -16,6 +18,7 @@ NO_OPTIONS = TiktokenOptions()
 
 
 def checked(pattern: object, tokens: object) -> TiktokenOptions:
+    """The `pattern` and `special_tokens` of `load`, if they have the right types."""
     if not (pattern is None or (pattern and _is_text(pattern))):
         raise LoadError(f"pattern must be a regular expression or an encoding's name, not {pattern!r:.60}.")
     is_table = isinstance(tokens, Mapping) and all(

@@ -16,8 +16,6 @@ from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import class_of
 from tokenloom.spec import AddedToken, models
 
-_BYTE_LEVEL_FAMILIES = ("gpt2", "qwen2", "whisper", "clip")
-
 
 def declared_ids(context: LoadedContext) -> Iterator[Diagnostic]:
     runner = context.runner
@@ -67,7 +65,7 @@ def shared_ids(context: LoadedContext) -> Iterator[Diagnostic]:
 def ids_among_bytes(context: Context) -> Iterator[Diagnostic]:
     """What can be told of declared ids without a vocabulary: ids under a gap cannot be new ones."""
     family, tokens = class_of(context.config), context.config.added_tokens
-    if family is None or family.name not in _BYTE_LEVEL_FAMILIES or isinstance(context, LoadedContext):
+    if family is None or not family.is_byte_level or isinstance(context, LoadedContext):
         return
     low = [token for token in tokens if token.id < 256]
     # The class's own end token high up shows a vocabulary that starts with the bytes.

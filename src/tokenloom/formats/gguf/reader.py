@@ -16,7 +16,7 @@ from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Piece
 from tokenloom.formats.spec_builder import BYTE_MAP, damaged
-from tokenloom.formats.vocab_files.wordpiece import word_piece
+from tokenloom.formats.vocab_files.vocab_txt import word_piece
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers
 from tokenloom.spec.config import Config
 

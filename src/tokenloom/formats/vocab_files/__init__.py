@@ -1,1 +1,1 @@
-"""Bare lists of tokens. Their pipeline comes from the class that the config names, in `hf_classes`."""
+"""Bare lists of tokens. Their pipeline comes from the class that the config names."""
