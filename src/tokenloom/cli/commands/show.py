@@ -157,16 +157,17 @@ def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bo
 
 
 def _as_json(panel: Panel) -> dict[str, object]:
-    stages = [
-        {"stage": stage.description, "cells": stage.cells and [_box_as_json(box) for box in stage.cells]}
-        for stage in panel.stages
-    ]
+    stages = [{"stage": stage.description, "cells": _boxes_as_json(stage.cells)} for stage in panel.stages]
     return {
         "tokenizer": terminal.valid(panel.title),
-        "cells": list(map(_box_as_json, panel.cells)),
+        "cells": _boxes_as_json(panel.cells),
         "stages": stages,
         "notes": panel.notes,
     }
+
+
+def _boxes_as_json(boxes: list[TokenBox] | None) -> list[dict[str, object]] | None:
+    return None if boxes is None else list(map(_box_as_json, boxes))
 
 
 def _box_as_json(box: TokenBox) -> dict[str, object]:
