@@ -58,6 +58,7 @@ class Context:
         return Location(self.files.origin, json_path=path)
 
     def in_file(self, name: str, path: str) -> Location:
+        """In a file beside the vocabulary, by its usual name."""
         return Location(self.origins.get(name, self.files.name), json_path=path)
 
     def at_role(self, role: str) -> Location:

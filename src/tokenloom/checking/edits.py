@@ -24,6 +24,8 @@ def pieces_of(model: models.Unigram) -> list[tuple[str, Raw]]:
 
 
 def set_fields(**fields: Any) -> Edit:
+    """Of the Spec. With no fields, it only has the file written afresh."""
+
     def edit(working: WorkingCopy) -> None:
         assert working.spec is not None
         working.spec = replace(working.spec, **fields)

@@ -90,6 +90,7 @@ class Runner:
         return token.replace("▁", " ")
 
     def show(self, text: str, *, post_process: bool = False, plain: bool = False) -> Evidence:
+        """The text, with its ids and what they decode to."""
         ids = self.run(text, post_process=post_process, plain=plain).ids
         if ids is None:
             return Evidence(text, "cannot be encoded")

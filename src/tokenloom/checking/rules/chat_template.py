@@ -10,7 +10,7 @@ from tokenloom.checking.finding import Diagnostic, Evidence, Severity
 from tokenloom.checking.rules import eos
 from tokenloom.checking.trial_chats import Chat
 from tokenloom.checking.wording import and_others, id_list, listed
-from tokenloom.errors import ChatError
+from tokenloom.errors import ChatError, Location
 from tokenloom.formats.fields import quoted
 
 CODES = (
@@ -36,11 +36,9 @@ class _Trial:
     def diagnostic(self, code: str, severity: Severity, chat: Chat, message: str, advice: str) -> Diagnostic:
         text = self.render(chat) or ""
         cut = len(text) > _LONGEST_RENDERING
-        evidence = Evidence(
-            self._fitted(chat).as_json(), f"renders {'...' * cut}{text[-_LONGEST_RENDERING:]!r}"
-        )
-        location = self.context.at_template(trial.template_name(self.context.config, chat))
-        return Diagnostic(code, severity, location, message, advice, evidence)
+        observed = f"renders {'...' * cut}{text[-_LONGEST_RENDERING:]!r}"
+        evidence = Evidence(self._fitted(chat).as_json(), observed)
+        return Diagnostic(code, severity, _location(self.context, chat), message, advice, evidence)
 
     def _fitted(self, chat: Chat) -> Chat:
         return chat.with_parts() if self.parts else chat
@@ -86,7 +84,7 @@ def _fails(context: Context, error: ChatError) -> Diagnostic:
     return Diagnostic(
         "chat-template-fails",
         "warning",
-        context.at_template(trial.template_name(context.config, trial.PROMPT)),
+        _location(context, trial.PROMPT),
         _sentence(error),
         "Make the template render a chat of one user message.",
         Evidence(trial.PROMPT.as_json(), "cannot be rendered"),
@@ -192,7 +190,7 @@ def _tokens(run: _Trial) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "chat-token-missing",
             "warning",
-            context.at_template(trial.template_name(context.config, trial.SECOND_PROMPT)),
+            _location(context, trial.SECOND_PROMPT),
             f"The template marks turns with {listed(missing)}, which the tokenizer spells as ordinary text, "
             "so it may be another model's template.",
             "Use the model's own template, or add the tokens and grow the model's embeddings.",
@@ -238,12 +236,16 @@ def _doubled_bos(run: _Trial) -> Iterator[Diagnostic]:
                 "chat-doubles-bos",
                 # The files are right, and most chat models are like this. The harm is in how they are used.
                 "note",
-                context.at_template(trial.template_name(context.config, trial.PROMPT)),
+                _location(context, trial.PROMPT),
                 f"The template and the post-processor both write {quoted(token)}, "
                 "so a chat that is rendered and then encoded has it twice.",
                 "Use `encode_chat`, or encode the rendered text with `add_special_tokens=False`.",
                 Evidence(trial.PROMPT.as_json(), f"is rendered and then encoded to {id_list(ids)}"),
             )
+
+
+def _location(context: Context, chat: Chat) -> Location:
+    return context.at_template(trial.template_name(context.config, chat))
 
 
 def _sentence(error: ChatError) -> str:

@@ -30,10 +30,9 @@ def check(context: LoadedContext) -> Iterator[Diagnostic]:
         yield _empty(context)
         return
     texts = _texts(runner)
-    outcomes = {char: [(text, runner.run(text)) for text in texts[char]] for char in CHARACTERS}
-    lost = {
-        char: text for char, tried in outcomes.items() for text, outcome in tried[::-1] if outcome.loses_text
-    }
+    # Reversed, so that where both texts of a character show something, the dicts below keep the first.
+    tried = [(char, text, runner.run(text)) for char in CHARACTERS for text in texts[char][::-1]]
+    lost = {char: text for char, text, outcome in tried if outcome.loses_text}
     mangled = mangled_bytes.find(runner)
     if mangled:
         yield _mangled(context, mangled)
@@ -44,12 +43,7 @@ def check(context: LoadedContext) -> Iterator[Diagnostic]:
         example = next(iter((otherwise_lost or lost).values()))
         yield from _unused_unknown_token(context, example, is_needed=bool(otherwise_lost))
     elif not mangled and (runner.is_byte_level or runner.falls_back_to_bytes):
-        unknown = {
-            char: text
-            for char, tried in outcomes.items()
-            for text, outcome in tried[::-1]
-            if runner.unknown_id in (outcome.ids or ())
-        }
+        unknown = {char: text for char, text, outcome in tried if runner.unknown_id in (outcome.ids or ())}
         if unknown and _missing_byte_tokens(runner):
             yield _unknown(context, unknown)
     yield from _removed(context)

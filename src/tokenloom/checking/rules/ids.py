@@ -64,12 +64,12 @@ def shared_ids(context: LoadedContext) -> Iterator[Diagnostic]:
 
 def ids_among_bytes(context: Context) -> Iterator[Diagnostic]:
     """What can be told of declared ids without a vocabulary: ids under a gap cannot be new ones."""
-    family, tokens = class_of(context.config), context.config.added_tokens
-    if family is None or not family.is_byte_level or isinstance(context, LoadedContext):
+    cls, tokens = class_of(context.config), context.config.added_tokens
+    if cls is None or not cls.is_byte_level or isinstance(context, LoadedContext):
         return
     low = [token for token in tokens if token.id < 256]
     # The class's own end token high up shows a vocabulary that starts with the bytes.
-    ends = [token for token in tokens if token.id >= 256 and token.content == family.roles["eos_token"]]
+    ends = [token for token in tokens if token.id >= 256 and token.content == cls.roles["eos_token"]]
     if low and ends:
         yield Diagnostic(
             "wrong-declared-id",

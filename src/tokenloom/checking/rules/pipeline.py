@@ -76,29 +76,27 @@ def decoder(context: LoadedContext) -> Iterator[Diagnostic]:
 def stored_settings(context: LoadedContext) -> Iterator[Diagnostic]:
     runner, spec = context.runner, context.spec
     word = next((text for text in ("tea ", "a ", "A ", "1 ") if runner.ids(text)), "a ")
+
+    def switched_on(name: str, verb: str, harm: str, evidence: Evidence | None) -> Diagnostic:
+        return Diagnostic(
+            f"stored-{name}",
+            "warning",
+            context.at(f"$.{name}"),
+            f"The file switches {name} on, so every text is {harm} unasked.",
+            f"Set `{name}` to null, and {verb} in the call that needs it.",
+            evidence,
+            (Fix(f"set `{name}` to null", edits.set_fields(**{name: None}), is_safe=False),),
+        )
+
     if spec.truncation is not None:
         length = spec.truncation.max_length
-        yield Diagnostic(
-            "stored-truncation",
-            "warning",
-            context.at("$.truncation"),
-            f"The file switches truncation on, so every text is cut to {counted(length, 'token')} unasked.",
-            "Set `truncation` to null, and truncate in the call that needs it.",
-            _as_stored(runner, word * (length + 1)) if length < _LONGEST_EXAMPLE else None,
-            (Fix("set `truncation` to null", edits.set_fields(truncation=None), is_safe=False),),
-        )
+        evidence = _as_stored(runner, word * (length + 1)) if length < _LONGEST_EXAMPLE else None
+        yield switched_on("truncation", "truncate", f"cut to {counted(length, 'token')}", evidence)
     if spec.padding is not None:
         length = spec.padding.length or 0
         target = counted(length, "token") if length else "the longest of its batch"
-        yield Diagnostic(
-            "stored-padding",
-            "warning",
-            context.at("$.padding"),
-            f"The file switches padding on, so every text is filled up to {target} unasked.",
-            "Set `padding` to null, and pad in the call that needs it.",
-            _as_stored(runner, word.strip(), beside=None if length else word * 4),
-            (Fix("set `padding` to null", edits.set_fields(padding=None), is_safe=False),),
-        )
+        evidence = _as_stored(runner, word.strip(), beside=None if length else word * 4)
+        yield switched_on("padding", "pad", f"filled up to {target}", evidence)
     if isinstance(spec.model, models.BPE) and spec.model.dropout:
         yield Diagnostic(
             "stored-dropout",
