@@ -62,8 +62,11 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     differences: list[Difference]
     """Empty if one can take the other's place."""
     example: Example | None = None
+    """The shortest input found on which the ids differ."""
     texts_tried: int = 0
+    """How many inputs the search tried."""
     corpus: Usage | None = None
+    """How both treat the corpus, if one was passed."""
 
 
 @exported

@@ -23,15 +23,19 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     code: str
     """Stable, and a heading in docs/reference/findings.md."""
     severity: Severity
+    """`error`, `warning` or `note`. The command fails on the first two."""
     file: str
+    """The file at fault."""
     path: str
     """Where in the file, as a JSON path."""
     message: str
+    """What is wrong, and what comes of it."""
     example: str | None = None
     """A text that shows it, or chat messages as JSON. None where no input can."""
     observed: str | None = None
     """What the example gave when it was run."""
     fix: str
+    """What to do about it."""
     repair: Literal["safe", "opt-in"] | None = None
     """Whether `repair` makes the fix, unasked or when it is given the code."""
     choices: tuple[str, ...] = ()

@@ -44,6 +44,7 @@ class Repair(msgspec.Struct, frozen=True, kw_only=True):
     written: bool
     """False if too little of the source could be read to copy it faithfully."""
     changes: list[Change]
+    """The fixes that were made, in order."""
     findings: list[Finding]
     """What `check` still finds."""
     embeddings_needed: int | None = None
