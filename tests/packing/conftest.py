@@ -6,8 +6,8 @@ import tokenloom
 from tests.cli.conftest import command, process  # noqa: F401
 from tests.packing.shard_files import jsonl, texts
 from tokenloom.data import blocks
-from tokenloom.packing import boundaries, pouring, units
-from tokenloom.shards import direct, layouts
+from tokenloom.packing import boundaries, units
+from tokenloom.shards.layouts import base, parquet
 
 
 @pytest.fixture
@@ -16,15 +16,8 @@ def small_steps(monkeypatch):
     monkeypatch.setattr(units, "_SMALLEST_UNIT", 2000)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 3000)
     monkeypatch.setattr(boundaries, "_LENGTHS_AT_ONCE", 13)
-    monkeypatch.setattr(direct, "_STAGE_BYTES", 8192)
-    monkeypatch.setattr(layouts, "_ITEMS_AT_ONCE", 97)
-    monkeypatch.setattr(layouts, "_ROW_GROUP_TOKENS", 500)
-
-
-@pytest.fixture(params=["poured", "spooled"])
-def either_way(request, monkeypatch):
-    if request.param == "spooled":
-        monkeypatch.setattr(pouring, "suits", lambda *_: False)
+    monkeypatch.setattr(base, "_ITEMS_AT_ONCE", 97)
+    monkeypatch.setattr(parquet, "_ROW_GROUP_TOKENS", 500)
 
 
 @pytest.fixture

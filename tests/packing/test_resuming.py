@@ -16,12 +16,10 @@ import pytest
 import tokenloom
 from tests.packing.shard_files import FORMATS, contents, jsonl, texts
 from tokenloom import PackError
-from tokenloom.packing import pouring, scheduler, writer
+from tokenloom.packing import scheduler
 from tokenloom.shards import temp_files
 
 HERE = Path(__file__).parent
-POURED_FORMATS = [format for format in FORMATS if format != "parquet"]
-MANY_THREADS = pouring._THREADS_ON_PLAIN_LINES + 1
 
 
 class Interruption(BaseException):
@@ -31,24 +29,22 @@ class Interruption(BaseException):
 def interrupt(pack, corpus, monkeypatch, **options):
     """Leaves a run with its first shards written."""
 
-    def write_shard(job, context, planned, *body):
+    def write_shard(job, context, planned):
         if planned.number >= 3:
             raise Interruption
-        return real(job, context, planned, *body)
+        return real(job, context, planned)
 
     real = scheduler.write_shard
     with monkeypatch.context() as patch, pytest.raises(Interruption):
         patch.setattr(scheduler, "write_shard", write_shard)
-        patch.setattr(writer, "write_shard", write_shard)
         pack(corpus, **{"threads": 1} | options)
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("threads", [[2], [2, MANY_THREADS]], ids=["alike", "poured and spooled in turn"])
-def test_killed_at_random_points(tmp_path, corpus, format, threads):
+def test_killed_at_random_points(tmp_path, corpus, format):
     with corpus.open("a") as file:
         file.write("a bad row\n")
-    options = {"format": format, "validation": 0.2, "skip_bad": True, "threads": threads}
+    options = {"format": format, "validation": 0.2, "skip_bad": True, "threads": [2, 13]}
     options |= {} if format == "nanogpt" else {"shard_size": 4000}
     script = [sys.executable, HERE / "killing.py", corpus, tmp_path, json.dumps(options)]
     kills = json.loads(subprocess.run(script, check=True, stdout=subprocess.PIPE).stdout)
@@ -58,7 +54,7 @@ def test_killed_at_random_points(tmp_path, corpus, format, threads):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_full_disk(either_way, pack, corpus, out, tmp_path, monkeypatch, format):
+def test_a_full_disk(pack, corpus, out, tmp_path, monkeypatch, format):
     def write(file, data):
         if next(writes) >= room:
             raise OSError(28, "No space left on device")
@@ -88,7 +84,7 @@ def test_a_write_that_the_system_cuts_short(process, command, corpus, tmp_path):
     assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
 
 
-def test_resuming_does_nothing_twice(either_way, pack, corpus, out, monkeypatch):
+def test_resuming_does_nothing_twice(pack, corpus, out, monkeypatch):
     interrupt(pack, corpus, monkeypatch, shard_size=2000)
     written = {path: path.stat().st_mtime_ns for path in out.glob("*.bin")}
     assert len(written) == 3 and not (out / ".packing/unit-0.train.ids").exists()
@@ -101,72 +97,15 @@ def test_resuming_does_nothing_twice(either_way, pack, corpus, out, monkeypatch)
 
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: bytes(len(data))], ids=["empty", "zeros"])
 @pytest.mark.parametrize("part", [None, (0, 1)])
-def test_a_power_cut_that_damages_the_spools(pack, corpus, out, tmp_path, monkeypatch, damage, part):
-    interrupt(pack, corpus, monkeypatch, shard_size=2000, threads=MANY_THREADS)
-    results = list(out.glob(".packing/*.ids"))
-    assert results
-    for path in results:
+def test_a_power_cut_that_damages_the_spill_files(pack, corpus, out, tmp_path, monkeypatch, damage, part):
+    interrupt(pack, corpus, monkeypatch, shard_size=2000)
+    spilled = list(out.glob(".packing/*.ids"))
+    assert spilled
+    for path in spilled:
         path.write_bytes(damage(path.read_bytes()))
     pack(corpus, shard_size=2000, part=part)
     pack(corpus, shard_size=2000, output=tmp_path / "unbroken")
     assert contents(out) == contents(tmp_path / "unbroken")
-
-
-@pytest.mark.parametrize("format", POURED_FORMATS)
-@pytest.mark.parametrize("way", [{"threads": 1}, {"threads": MANY_THREADS}, {"part": (0, 1)}], ids=str)
-def test_a_power_cut_while_pouring(pack, corpus, out, tmp_path, monkeypatch, format, way):
-    """It strikes at one fsync after another, and turns all that no fsync has covered into rubbish."""
-
-    def fsync(descriptor):
-        if next(calls) >= last:
-            raise Interruption
-        status = os.fstat(descriptor)
-        safe[status.st_ino] = status.st_size
-
-    options = {"format": format, "validation": 0.2} | ({} if format == "nanogpt" else {"shard_size": 5000})
-    monkeypatch.setattr(os, "fsync", fsync)
-    calls, last, safe = itertools.count(), 10**9, {}
-    pack(corpus, output=tmp_path / "unbroken", threads=1, **options)
-    for last in range(next(calls) - 1, 0, -5):
-        shutil.rmtree(out, ignore_errors=True)
-        calls, safe = itertools.count(), {}
-        with pytest.raises(Interruption):
-            pack(corpus, threads=1, **options)
-        for path in out.glob(".packing/shard-*.ids"):
-            path.write_bytes(path.read_bytes()[: safe.get(path.stat().st_ino, 0)] + b"rubbish")
-        last = 10**9
-        pack(corpus, **options, **way)
-        assert contents(out) == contents(tmp_path / "unbroken")
-
-
-@pytest.mark.parametrize("threads", [1, MANY_THREADS])
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"short")])
-def test_poured_ids_that_are_gone(pack, corpus, out, monkeypatch, damage, threads):
-    interrupt(pack, corpus, monkeypatch, shard_size=2000)
-    damage(out / ".packing/shard-train-3.ids")
-    with pytest.raises(PackError, match="removed or cut short"):
-        pack(corpus, shard_size=2000, threads=threads)
-
-
-@pytest.mark.parametrize("format", POURED_FORMATS)
-def test_poured_and_spooled_ids_give_the_same_files(pack, corpus, tmp_path, monkeypatch, format):
-    def write(file, data):
-        written.append(memoryview(data).nbytes)
-        return real(file, data)
-
-    real, chance = temp_files.TempFile.write, random.Random(format)
-    monkeypatch.setattr(temp_files.TempFile, "write", write)
-    for case in range(6):
-        options = {"format": format, "validation": [0, 0.3, 777][case % 3], "separator": case != 1}
-        options |= {} if format == "nanogpt" else {"shard_size": chance.choice([400, 3000, 10**6])}
-        options |= {"row_length": 50} if case > 2 and format in ("megatron", "datatrove") else {}
-        sizes = {}
-        for threads in (2, MANY_THREADS):
-            written = []
-            result = pack(corpus, output=tmp_path / f"{case}-{threads}", threads=threads, **options)
-            sizes[threads] = sum(written)
-        assert contents(tmp_path / f"{case}-2") == contents(tmp_path / f"{case}-{MANY_THREADS}")
-        assert sizes[MANY_THREADS] - sizes[2] > result.counts.tokens, "poured ids are written once"
 
 
 def test_a_unit_may_fill_more_shards_than_there_can_be_open_files(process, corpus, tmp_path):
@@ -178,7 +117,7 @@ def test_a_unit_may_fill_more_shards_than_there_can_be_open_files(process, corpu
 
 
 @pytest.mark.parametrize("finished", [False, True])
-def test_changes_are_refused(either_way, pack, corpus, out, tmp_path, example, monkeypatch, finished):
+def test_changes_are_refused(pack, corpus, out, tmp_path, example, monkeypatch, finished):
     if finished:
         pack(corpus, shard_size=2000)
     else:
@@ -209,7 +148,7 @@ def test_changes_are_refused(either_way, pack, corpus, out, tmp_path, example, m
     refused("corpus_train_000000")
 
 
-def test_an_input_that_changes_during_the_run(either_way, pack, corpus, out):
+def test_an_input_that_changes_during_the_run(pack, corpus, out):
     def edit(done, total):
         if done == total:
             corpus.write_bytes(corpus.read_bytes().replace(b"tea", b"sea"))

@@ -1,10 +1,9 @@
 """A corpus to a trainer's shards.
 
-    inputs ──units──▶ spools of ids ──cuts──▶ shards ──▶ manifest
+    inputs ─▶ units of work ─▶ spill files of ids ─▶ shards ─▶ manifest
 
-Units are encoded in any order and anywhere. Shards are cut from the spools as if they were one stream, so
-neither the workers nor an interruption leave a trace in them. Where one reader is enough, `pouring` leaves
-out the spools and gives the same bytes.
+Units are encoded in any order and anywhere. Shards are cut from the spill files as if those were one stream,
+so neither the workers nor an interruption leave a trace in them.
 """
 
 from tokenloom.packing.api import pack

@@ -1,4 +1,4 @@
-"""`tokenloom.pack`"""
+"""`tokenloom.pack`: checks the call, locks the output, and runs all of the work or one part."""
 
 import contextlib
 import errno
@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from tokenloom import data
 from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import PackError
-from tokenloom.packing import options, pouring, summary, units, verification, workers
+from tokenloom.packing import old_runs, options, summary, units, verification, workers
 from tokenloom.packing.locks import LEASE_SECONDS
 from tokenloom.packing.output_dir import OutputDir
 from tokenloom.packing.row_encoder import RowEncoder
@@ -21,7 +23,7 @@ from tokenloom.packing.spill import BadInput, Job
 from tokenloom.packing.workers import Workers
 from tokenloom.pickling import exported
 from tokenloom.shards import manifest
-from tokenloom.shards.manifest import Manifest, Plan, Shard, ShardFormat
+from tokenloom.shards.manifest import Manifest, Plan
 from tokenloom.tokenizer import Tokenizer, load
 
 _Name = str | os.PathLike[str]
@@ -33,7 +35,7 @@ def pack(
     tokenizer: Tokenizer | _Name,
     inputs: _Name | Iterable[_Name],
     *,
-    format: ShardFormat,
+    format: str,
     output: _Name,
     field: str | None = None,
     input_format: data.Format | None = None,
@@ -58,23 +60,37 @@ def pack(
 ) -> Manifest | None:
     """Encode files, folders, globs or URLs into a trainer's shards. The same call resumes a broken run.
 
-    field: holds the text, or the messages. By default `text`, or `messages` with `chat`.
-    input_format: what one document is. By default each file's name decides.
-    separator: a token or its id; False for none. By default the end-of-text token, and none for chats.
-    add_special_tokens: put the template's tokens, such as BOS, around each document. The default for texts.
-    allow_special_tokens: special tokens that a document spells become their ids. For trusted text.
-    shard_size: the most tokens in a shard. By default 100 million.
-    validation: below 1, that share of the documents, chosen by a hash. From 1, the first so many tokens.
-    row_length: cut the documents, laid end to end, into rows of this many tokens.
-    chat, template, variables: rows are lists of messages, encoded as by `encode_chat`, with a loss mask.
-    name: starts the shards' names.
-    tokenizer_name: is recorded in the manifest and in datatrove's metadata. By default the source as given.
-    strict: a row in which the vocabulary drops a character is a bad row.
-    skip_bad: leave bad rows out, and list them in skipped.jsonl.
-    ray: the address of a Ray cluster to work on, or `local` to start one.
-    part: (index from 0, count). Do that share, and return None unless it was the last one missing.
-    verify: write nothing. Raise unless the output is finished, intact and what this call would give.
-    progress: is called now and then with the bytes of input that are done, and their total.
+    Args:
+        tokenizer: A Tokenizer, or anything that `load` takes.
+        inputs: Read in the order given.
+        format: The trainer's layout: megatron, llmc, nanogpt, datatrove or parquet.
+        output: A new or empty folder, or that of the run to resume.
+        field: Holds the text, or the messages. By default `text`, or `messages` with `chat`.
+        input_format: What one document is. By default each file's name decides.
+        separator: A token or its id; False for none. By default the end-of-text token, and none for chats.
+        add_special_tokens: Put the template's tokens, such as BOS, around each. The default for texts.
+        allow_special_tokens: Special tokens that a document spells become their ids. For trusted text.
+        shard_size: The most tokens in a shard. By default 100 million.
+        validation: Below 1, that share of the documents, chosen by a hash. From 1, the first so many tokens.
+        row_length: Cut the documents, laid end to end, into rows of this many tokens.
+        chat: Rows are lists of messages, encoded as by `encode_chat`, with a loss mask.
+        template: The chat template, as for `encode_chat`.
+        variables: For the chat template.
+        name: Starts the shards' names.
+        tokenizer_name: For the manifest and datatrove's metadata. By default the source as given.
+        strict: A row in which the vocabulary drops a character is a bad row.
+        skip_bad: Leave bad rows out, and list them in skipped.jsonl.
+        threads: By default one for each core.
+        ray: The address of a Ray cluster to work on, or `local` to start one.
+        part: (index from 0, count). Do only that share of the work.
+        verify: Write nothing. Raise unless the output is finished, intact and what this call would give.
+        progress: Is called now and then with the bytes of input that are done, and their total.
+
+    Returns:
+        The manifest. With `part`, None unless that part was the last one missing.
+
+    Raises:
+        PackError: An option or a row is bad, or the output holds something else.
     """
     _check_arguments(output, input_format, ray, part, threads)
     folder = OutputDir(Path(output).expanduser().absolute())
@@ -102,12 +118,13 @@ def pack(
         skip_bad=skip_bad,
     )
     identity = options.identity(tokenizer, tokenizer_name or "tokenizer", chat)
+    recorded = [replace(source, path=source.name) for source in sources]
     with _os_errors_explained(folder):
         stored = folder.stored_plan()
         resolved = resolve(tokenizer, stored.options if stored else None)
-        plan = Plan(manifest.VERSION, identity, resolved, sources)
+        plan = Plan(manifest.VERSION, identity, resolved, recorded)
         if stored and folder.can_restart_with(plan):
-            plan = Plan(manifest.VERSION, identity, resolve(tokenizer, None), sources)
+            plan = Plan(manifest.VERSION, identity, resolve(tokenizer, None), recorded)
 
     @functools.cache
     def encoder() -> RowEncoder:
@@ -121,12 +138,6 @@ def pack(
 
         return ray_workers.workers(job, tokenizer, ray, threads)
 
-    def write_all(run: Run) -> list[Shard]:
-        if not run.job.is_shared and pouring.suits(run, thread_count(threads)):
-            return pouring.pour(run, encoder(), thread_count(threads))
-        with start_workers(run.job, len(run.units) - len(run.results)) as running:
-            return run.write_all(running)
-
     with _os_errors_explained(folder):
         try:
             if not verify and not folder.is_finished:
@@ -134,27 +145,33 @@ def pack(
                 folder.open()
                 with _locked(folder, part):
                     plan = folder.adopt(plan, is_alone=part is None)
+                    old_runs.restart_without_spill_files(folder, plan.options)
                     padding_id = options.padding_id(tokenizer, plan.options)
                     is_shared = (ray, part) != (None, None) or folder.locks.uses_leases
                     run = Run(
                         Job(folder, plan.tokenizer, plan.options, padding_id, is_shared), work, progress
                     )
                     return (
-                        _do_part(run, plan, start_workers, *part) if part else _do_all(run, plan, write_all)
+                        _do_part(run, plan, start_workers, *part)
+                        if part
+                        else _do_all(run, plan, start_workers)
                     )
         except (OSError, PackError):
             # Another run that finishes meanwhile takes the working files away.
             if not folder.is_finished:
                 raise
-        return _as_finished(folder, plan, threads, verify, reads=verify or part is None)
+        return _as_finished(
+            folder, replace(plan, inputs=sources), threads, verify, reads=verify or part is None
+        )
 
 
-def _do_all(run: Run, plan: Plan, write_all: Callable[[Run], list[Shard]]) -> Manifest:
+def _do_all(run: Run, plan: Plan, start_workers: _StartWorkers) -> Manifest:
     numbers = range(len(run.units))
     run.find_results()
     run.check_inputs(numbers, trusts_unstamped=False)
     try:
-        shards = write_all(run)
+        with start_workers(run.job, len(run.units) - len(run.results)) as running:
+            shards = run.write_all(running)
         run.check_inputs(numbers, trusts_unstamped=True)
         return summary.close(run, plan, shards)
     except (BadInput, data.DocumentError):
@@ -190,7 +207,9 @@ def _as_finished(folder: OutputDir, plan: Plan, threads: int | None, verify: boo
     if change:
         problems = [f"It was made with {change}."]
     else:
-        problems = verification.problems(folder, result, threads, reads=reads)
+        # The caller's URLs have the credentials that the manifest lacks.
+        inputs = [replace(old, path=new.path) for old, new in zip(result.inputs, plan.inputs, strict=True)]
+        problems = verification.problems(folder, replace(result, inputs=inputs), threads, reads=reads)
     if problems and verify:
         raise verification.Differences(problems)
     if change:
@@ -258,4 +277,6 @@ def _check_sources(sources: list[manifest.Source], format: str | None, field: st
         raise PackError(f"The input format {format} has no fields. Drop one of the two options.")
     for source in sources:
         if chat and source.format in ("text", "lines"):
-            raise PackError(f"{source.path}: plain text holds no chats. Give JSONL, Parquet, Arrow or CSV.")
+            raise PackError("plain text holds no chats.", hint="Give JSONL, Parquet, Arrow or CSV.").at(
+                source.name
+            )

@@ -1,4 +1,4 @@
-"""Where shards begin and end in the spools. Only counts and lengths are read, never ids."""
+"""Where shards begin and end in the spill files. Only counts and lengths are read, never ids."""
 
 import sys
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenloom.packing.row_encoder import Columns
 from tokenloom.packing.spill import Job, UnitResult, column_path
 from tokenloom.shards.layouts import LAYOUTS
+from tokenloom.shards.layouts.base import COLUMN_TYPES
 from tokenloom.shards.manifest import Split
 from tokenloom.spec.record import Record
 
@@ -21,29 +21,28 @@ class UnitSlice(Record, frozen=True):
     tokens: range
     rows: range
     """Empty where documents may run across shards."""
-    is_poured: bool
 
 
 class ShardPlan(Record, frozen=True):
     split: Split
     number: int
     spilled_as: Split
+    """Validation of the first so many tokens is taken from what was spilled for training."""
     slices: list[UnitSlice]
     last_use_of: list[int]
     """The units that no later shard reads from."""
 
     @property
+    def name(self) -> str:
+        return f"shard-{self.split}-{self.number}"
+
+    @property
     def tokens(self) -> int:
         return sum(len(unit_slice.tokens) for unit_slice in self.slices)
 
-    @property
-    def poured_tokens(self) -> int:
-        """They come first."""
-        return sum(len(unit_slice.tokens) for unit_slice in self.slices if unit_slice.is_poured)
-
 
 class ShardPlanner:
-    """Takes one split of each spool in turn, and gives the shards that are then complete."""
+    """Takes one split of each unit in turn, and gives the shards that are then complete."""
 
     def __init__(self, job: Job, split: Split) -> None:
         options = job.options
@@ -55,65 +54,54 @@ class ShardPlanner:
         self._slices: list[UnitSlice] = []
         self._last: UnitSlice | None = None
         self._used_up: list[int] = []
-        self.filled = self._number = 0
+        self._filled = self._number = 0
 
     def add(self, unit: int, result: UnitResult) -> Iterator[ShardPlan]:
         tokens, rows = result.tokens.get(self._split, 0), result.rows.get(self._split, 0)
         if not self._keeps_documents:
-            yield from self._add_tokens(unit, tokens, result.is_poured)
+            yield from self._add_tokens(unit, tokens)
         elif rows and tokens <= self._room:
-            self._take(unit, tokens, rows, result.is_poured)
+            self._take(unit, tokens, rows)
         else:
             path = column_path(self._job.folder, unit, self._split, "lengths")
             for base in range(0, rows, _LENGTHS_AT_ONCE):
-                lengths = np.fromfile(path, "<u4", _LENGTHS_AT_ONCE, offset=4 * base)
-                yield from self._add_documents(unit, lengths, result.is_poured)
+                lengths = np.fromfile(path, COLUMN_TYPES["lengths"], _LENGTHS_AT_ONCE, offset=4 * base)
+                yield from self._add_documents(unit, lengths)
         self._used_up.append(unit)
-
-    def add_poured(self, unit: int, columns: Columns) -> Iterator[ShardPlan]:
-        """The next block of a unit that is under way."""
-        if self._keeps_documents:
-            return self._add_documents(unit, columns["lengths"], True)
-        return self._add_tokens(unit, len(columns["ids"]), True)
 
     def finish(self) -> Iterator[ShardPlan]:
         if self._slices:
             yield self._close()
 
     @property
-    def open_cut(self) -> ShardPlan:
-        split = "val" if self._validation_left else self._split
-        return ShardPlan(split, self._number, self._split, self._slices, self._used_up)
-
-    @property
-    def capacity(self) -> int:
+    def _capacity(self) -> int:
         return min(self._shard_size, self._validation_left or sys.maxsize)
 
     @property
     def _room(self) -> int:
-        return self.capacity - self.filled
+        return self._capacity - self._filled
 
-    def _add_tokens(self, unit: int, count: int, is_poured: bool) -> Iterator[ShardPlan]:
+    def _add_tokens(self, unit: int, count: int) -> Iterator[ShardPlan]:
         while count:
             if not self._room:
                 yield self._close()
             taken = min(count, self._room)
-            self._take(unit, taken, 0, is_poured)
+            self._take(unit, taken, 0)
             count -= taken
 
-    def _add_documents(self, unit: int, lengths: NDArray[Any], is_poured: bool) -> Iterator[ShardPlan]:
+    def _add_documents(self, unit: int, lengths: NDArray[Any]) -> Iterator[ShardPlan]:
         ends, start, row = np.cumsum(lengths, dtype=np.int64), 0, 0
         while row < len(ends):
             fitting = int(np.searchsorted(ends, start + min(self._room, int(ends[-1])), "right"))
-            if fitting <= row and self.filled:
+            if fitting <= row and self._filled:
                 yield self._close()
                 continue
             fitting = max(fitting, row + 1)  # A document longer than a shard has one to itself.
             stop = int(ends[fitting - 1])
-            self._take(unit, stop - start, fitting - row, is_poured)
+            self._take(unit, stop - start, fitting - row)
             start, row = stop, fitting
 
-    def _take(self, unit: int, tokens: int, rows: int, is_poured: bool) -> None:
+    def _take(self, unit: int, tokens: int, rows: int) -> None:
         """The next so many of the unit."""
         last = self._last
         token, row = (last.tokens.stop, last.rows.stop) if last and last.unit == unit else (0, 0)
@@ -121,15 +109,14 @@ class ShardPlanner:
         if self._slices and self._slices[-1].unit == unit:
             extended = self._slices.pop()
             first_token, first_row = extended.tokens.start, extended.rows.start
-        self._last = UnitSlice(
-            unit, range(first_token, token + tokens), range(first_row, row + rows), is_poured
-        )
+        self._last = UnitSlice(unit, range(first_token, token + tokens), range(first_row, row + rows))
         self._slices.append(self._last)
-        self.filled += tokens
+        self._filled += tokens
 
     def _close(self) -> ShardPlan:
-        planned = self.open_cut
-        self._validation_left = max(self._validation_left - self.capacity, 0)
-        self._slices, self._used_up, self.filled = [], [], 0
+        split = "val" if self._validation_left else self._split
+        planned = ShardPlan(split, self._number, self._split, self._slices, self._used_up)
+        self._validation_left = max(self._validation_left - self._capacity, 0)
+        self._slices, self._used_up, self._filled = [], [], 0
         self._number += 1
         return planned

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from tokenloom.errors import ChatError, LoadError, PackError
 from tokenloom.formats.json_files import object_of
-from tokenloom.shards.layouts import LAYOUTS
-from tokenloom.shards.manifest import Frame, Options
+from tokenloom.shards.manifest import Frame
 from tokenloom.tokenizer import Tokenizer, core_of
 
 # No file has a key for the end of a text once EOS is given to the end of a turn. Then only spelling is left.
@@ -38,18 +37,6 @@ def with_separator(template: Frame, separator: int | None, goes_first: bool, eos
     if before[:1] == (separator,) and (goes_first or separator != eos):
         return template
     return Frame((separator, *before), after) if goes_first else Frame(before, (*after, separator))
-
-
-def of_run(tokenizer: Tokenizer, options: Options) -> Frame:
-    """A stored run that records no frame looked for the separator at only one end of the template."""
-    if options.frame is not None:
-        return options.frame
-    template = of_template(tokenizer) if options.add_special_tokens else Frame()
-    before, after = template.before, template.after
-    own = () if options.separator is None else (options.separator,)
-    if LAYOUTS[options.format].separator_first:
-        return template if before[:1] == own else Frame((*own, *before), after)
-    return template if after[-1:] == own else Frame(before, (*after, *own))
 
 
 def end_of_text(tokenizer: Tokenizer) -> int | None:

@@ -52,7 +52,9 @@ class Locks:
     def check_held(self) -> None:
         """A process that stood still for too long may have lost a lease."""
         if any(not lease.exists() and lease in self._leases for lease in self._leases[:]):
-            raise PackError(f"{self._folder.parent}: another run has taken over, while this one stood still.")
+            raise PackError("another run has taken over, while this one stood still.").at(
+                str(self._folder.parent)
+            )
 
     @contextlib.contextmanager
     def _lease(self, name: str, shared: bool, wait: bool) -> Iterator[bool]:

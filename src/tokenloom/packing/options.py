@@ -3,7 +3,7 @@
 import hashlib
 import importlib.util
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from numbers import Integral, Real
 from typing import Any
@@ -15,6 +15,7 @@ from tokenloom.errors import PackError
 from tokenloom.formats import config_json, tokenizer_json
 from tokenloom.packing import framing
 from tokenloom.shards.layouts import LAYOUTS
+from tokenloom.shards.layouts.base import Layout
 from tokenloom.shards.manifest import Frame, Identity, Options
 from tokenloom.tokenizer import Tokenizer, core_of
 
@@ -33,7 +34,7 @@ def resolve(
     tokenizer: Tokenizer,
     stored: Options | None,
     *,
-    format: Any,
+    format: str,
     name: str,
     field: str | None,
     separator: str | int | bool | None,
@@ -51,14 +52,15 @@ def resolve(
     """`stored` are those of the run that is in the output already, whose defaults still hold."""
     if format not in LAYOUTS:
         raise PackError(f"There is no format {format!r:.40}. Choose one of {', '.join(LAYOUTS)}.")
-    if format == "parquet" and not importlib.util.find_spec("pyarrow"):
-        raise PackError("Parquet needs pyarrow: pip install pyarrow.")
+    layout = LAYOUTS[format]
+    if layout.requires and not importlib.util.find_spec(layout.requires):
+        raise PackError(f"{format.capitalize()} needs {layout.requires}: pip install {layout.requires}.")
     if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
         raise PackError(f"The name {name!r:.60} goes into file names. Use letters, digits, '_', '-' and '.'.")
     if row_length is not None:
-        if not LAYOUTS[format].has_rows:
+        if not layout.has_rows:
             raise PackError(f"{format} has no rows: its trainer cuts them itself. Drop the row length.")
-        row_length = _count("The row length", row_length, limits.MAX_PADDING)
+        row_length = _token_count("The row length", row_length, limits.MAX_PADDING)
     if chat:
         _check_chat(tokenizer, format, template, bool(add_special_tokens))
     elif template is not None or variables:
@@ -74,8 +76,7 @@ def resolve(
     frame = None
     if not is_unrecorded:
         own = framing.of_template(tokenizer) if add_special_tokens else Frame()
-        goes_first = LAYOUTS[format].separator_first
-        frame = framing.with_separator(own, separator_id, goes_first, tokenizer.eos_token_id)
+        frame = framing.with_separator(own, separator_id, layout.separator_first, tokenizer.eos_token_id)
         if row_length and (tokenizer.pad_token_id, separator_id, tokenizer.eos_token_id) == (None,) * 3:
             raise PackError("This tokenizer has no token to fill the last row with. Name a --separator.")
     return Options(
@@ -104,19 +105,24 @@ def padding_id(tokenizer: Tokenizer, options: Options) -> int:
     return next((id for id in choices if id is not None), 0)
 
 
-def _count(what: str, value: Any, most: int) -> int:
+def _layouts_that(suit: Callable[[Layout], object]) -> str:
+    return " or ".join(name for name in reversed(LAYOUTS) if suit(LAYOUTS[name]))
+
+
+def _token_count(what: str, value: Any, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or not 1 <= float(value) <= most:
         raise PackError(f"{what} must be a whole number of tokens from 1 to {most:,}, not {value!r:.40}.")
     return int(float(value))
 
 
-def _shard_size(format: Any, asked: int | None, row_length: int | None) -> int | None:
-    most = LAYOUTS[format].most_tokens
+def _shard_size(format: str, asked: int | None, row_length: int | None) -> int | None:
+    most = LAYOUTS[format].max_tokens
     if most is None:
         if asked is not None:
-            raise PackError(f"{format} has one file for each split. Drop the shard size, or use llmc.")
+            other = _layouts_that(lambda layout: layout.max_tokens and not layout.has_rows)
+            raise PackError(f"{format} has one file for each split. Drop the shard size, or use {other}.")
         return None
-    size = _SHARD_TOKENS if asked is None else _count(f"A shard's size in {format}", asked, most)
+    size = _SHARD_TOKENS if asked is None else _token_count(f"A shard's size in {format}", asked, most)
     if row_length and size < row_length:
         raise PackError(f"A row of {row_length:,} tokens does not fit in a shard of {size:,}.")
     return size - size % (row_length or 1)
@@ -125,23 +131,24 @@ def _shard_size(format: Any, asked: int | None, row_length: int | None) -> int |
 def _validation(asked: Any) -> int | float:
     if isinstance(asked, Real) and 0 <= float(asked) < 1:
         return float(asked) or 0
-    return _count("Validation, unless it is a fraction below 1,", asked, 10**15)
+    return _token_count("Validation, unless it is a fraction below 1,", asked, 10**15)
 
 
-def _dtype(tokenizer: Tokenizer, format: Any) -> str:
+def _dtype(tokenizer: Tokenizer, format: str) -> str:
     """Ids can have gaps, and a template or padding can use one that no token has, so no count will do."""
     program, layout = core_of(tokenizer).program, LAYOUTS[format]
     framing = tokenizer.encode_batch([""], truncation=False, padding=False).ids.tolist()
     ids = program.model.vocabulary.id_bound - 1, tokenizer.pad_token_id or 0, *program.added.ids.values()
     highest = max(*ids, *framing)
-    if highest < layout.narrow_below:
+    if highest < layout.uint16_below:
         return "uint16"
-    if layout.wide is None:
+    if layout.wide_dtype is None:
+        other = _layouts_that(lambda each: each.wide_dtype and each.has_rows == layout.has_rows)
         raise PackError(
             f"{format} stores ids in 16 bits, up to 65,535, and this tokenizer's go up to {highest:,}. "
-            "Choose another format, such as llmc."
+            f"Choose another format, such as {other}."
         )
-    return layout.wide
+    return layout.wide_dtype
 
 
 def _separator(tokenizer: Tokenizer, asked: str | int | bool, takes_eos: bool) -> int | None:
@@ -170,9 +177,10 @@ def _separator(tokenizer: Tokenizer, asked: str | int | bool, takes_eos: bool) -
     )
 
 
-def _check_chat(tokenizer: Tokenizer, format: Any, template: str | None, add_special_tokens: bool) -> None:
+def _check_chat(tokenizer: Tokenizer, format: str, template: str | None, add_special_tokens: bool) -> None:
     if not LAYOUTS[format].has_mask:
-        raise PackError(f"{format} has no place for a chat's loss mask. Choose parquet or datatrove.")
+        other = _layouts_that(lambda layout: layout.has_mask)
+        raise PackError(f"{format} has no place for a chat's loss mask. Choose {other}.")
     if add_special_tokens:
         raise PackError("In a chat, the template alone adds tokens such as BOS. Drop --add-special-tokens.")
     if core_of(tokenizer).program.model.is_random:

@@ -1,6 +1,7 @@
 """The output folder: whose it is, who may work in it, and the records from which a run resumes."""
 
 import contextlib
+import os
 import re
 import shutil
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import TypeVar
 
 import msgspec
 
+from tokenloom.data import remote
 from tokenloom.errors import PackError
 from tokenloom.packing.locks import Locks
-from tokenloom.shards.layouts import name_pattern
-from tokenloom.shards.manifest import MANIFEST, SKIPPED, Plan, difference, plan_of, read_manifest
+from tokenloom.shards.layouts import LAYOUTS
+from tokenloom.shards.manifest import MANIFEST, SKIPPED, SPLITS, Plan, difference, plan_of, read_manifest
 from tokenloom.shards.temp_files import atomic_files
 
 T = TypeVar("T")
@@ -20,7 +22,14 @@ _WORK = ".packing"
 _IGNORED = (_WORK, "lost+found", ".DS_Store", ".gitkeep")
 
 
+def absolute(path: str) -> str:
+    """An input's path as a plan records it."""
+    return path if remote.is_url(path) else os.path.abspath(path)  # noqa: PTH100  (keeps links)
+
+
 class OutputDir:
+    """Holds the shards, and in `work` all that only an unfinished run needs."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.work = path / _WORK
@@ -39,7 +48,7 @@ class OutputDir:
         """Of all files, and of folders other than those of the splits."""
         found: list[str] = []
         for entry in sorted((self.path / within).iterdir()):
-            if not within and entry.name in ("train", "val") and entry.is_dir():
+            if not within and entry.name in SPLITS and entry.is_dir():
                 found += self.names(f"{entry.name}/")
             elif entry.name not in _IGNORED:
                 found.append(within + entry.name)
@@ -78,7 +87,7 @@ class OutputDir:
                     raise self.refusal(f"an unfinished run with {change}")
                 self._forget()
                 old = None
-            ours = name_pattern(plan.options) + f"|{SKIPPED}|{MANIFEST}"
+            ours = LAYOUTS[plan.options.format].name_pattern(plan.options) + f"|{SKIPPED}|{MANIFEST}"
             self._refuse_foreign_files([name for name in names if not (old and re.fullmatch(ours, name))])
             self.write("plan", plan := old or plan)
             (self.work / "bad-input.json").unlink(missing_ok=True)

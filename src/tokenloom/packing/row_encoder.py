@@ -18,12 +18,11 @@ from tokenloom import _kernel, limits
 from tokenloom.data.blocks import BadRow, Block, Parse, Unreadable
 from tokenloom.encoding import Batch, inputs
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
-from tokenloom.packing import framing
-from tokenloom.shards.layouts import id_type
+from tokenloom.packing import old_runs
+from tokenloom.shards.layouts.base import COLUMN_TYPES, id_type
 from tokenloom.shards.manifest import Counts, Options, Split
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
-_LIBRARY_ADVICE = ", or pass replace_invalid=True to encode it as U+FFFD"
 _NOT_VARIABLES = frozenset(Tokenizer.encode_chat.__kwdefaults__ or ()) | {"messages", "self"}
 
 Columns = dict[str, NDArray[Any]]
@@ -49,7 +48,7 @@ class RowEncoder:
         core = core_of(tokenizer).with_program(program).fork(cache_bytes=limits.PACK_CACHE_BYTES)
         self._tokenizer, self._encoder, self._options = wrap(core), core.encoder, options
         self._separator = () if options.separator is None else (options.separator,)
-        frame = framing.of_run(tokenizer, options)
+        frame = options.frame or old_runs.frame(tokenizer, options)
         self._frame = frame.before, frame.after
         prepared = self._encoder.prepare(False, False, not options.allow_special_tokens, False, False)
         self._settings = replace(prepared.settings, program=core.program, frame=self._frame)
@@ -69,7 +68,7 @@ class RowEncoder:
             contents, dropped = self._unframed(batch), batch.dropped
             first_drop = self._first_drop(block) if dropped and explains_drop else None
             separators = self._in_text(options.separator, columns)
-        columns["lengths"] = columns["lengths"].astype("<u4")
+        columns["lengths"] = columns["lengths"].astype(COLUMN_TYPES["lengths"])
         unknown = (
             self._in_text(core_of(self._tokenizer).program.unknown_id, columns) if options.frame else None
         )
@@ -126,7 +125,7 @@ class RowEncoder:
         block = context.run(block.mapped, self._chat)
         columns: Columns = {
             "ids": _joined((row.ids for row in block.values), id_type(self._options)),
-            "mask": _joined((row.mask for row in block.values), np.dtype("u1")),
+            "mask": _joined((row.mask for row in block.values), np.dtype(COLUMN_TYPES["mask"])),
             "lengths": np.array([len(row.ids) for row in block.values], np.int64),
         }
         rows = zip(block.numbers, block.values, strict=True)
@@ -184,7 +183,8 @@ def _chat_arguments(record: dict[str, Any], options: Options) -> dict[str, Any]:
 
 
 def _problem(error: TokenloomError) -> str:
-    return str(error).replace(_LIBRARY_ADVICE, "").encode(errors="backslashreplace").decode()
+    message = error.spelled(lambda option: None if option == "replace_invalid=True" else option)
+    return message.encode(errors="backslashreplace").decode()
 
 
 def _joined(rows: Iterable[list[int]], dtype: np.dtype[Any]) -> NDArray[Any]:

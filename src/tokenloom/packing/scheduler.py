@@ -19,16 +19,18 @@ from tokenloom.packing.spill import (
 )
 from tokenloom.packing.units import InputRange, Unit
 from tokenloom.packing.workers import Workers
-from tokenloom.packing.writer import body_path, shard_name, write_shard
-from tokenloom.shards.manifest import Shard, Source
+from tokenloom.packing.writer import write_shard
+from tokenloom.shards.manifest import SPLITS, Shard, Source
 
-TICK_SECONDS = 0.2
+_TICK_SECONDS = 0.2
 
 Progress = Callable[[int, int], None]
 """Hears how many bytes of input are done, and of how many."""
 
 
 class Run:
+    """One process's view of the work: all units, and the results of those that are done."""
+
     def __init__(self, job: Job, work: list[Unit], progress: Progress | None) -> None:
         self.job, self.units, self.progress = job, work, progress
         self.results: dict[int, UnitResult] = {}
@@ -52,7 +54,7 @@ class Run:
                 size, stamp = stamps[source]
                 is_known = stamp == stats.stamp and (stamp is not None or trusts_unstamped)
                 if size != source.size or not (is_known or _is_as_read(input_range, stats)):
-                    raise self.job.folder.refusal(f"a run with an input that has changed: {source.path}")
+                    raise self.job.folder.refusal(f"a run with an input that has changed: {source.name}")
                 stats.stamp = stamp
 
     def encode(self, workers: Workers, numbers: Sequence[int]) -> Iterator[int]:
@@ -85,13 +87,13 @@ class Run:
             while number not in self.results:
                 if number in errors:
                     raise errors[number]
-                futures.wait(running, TICK_SECONDS, futures.FIRST_COMPLETED)
+                futures.wait(running, _TICK_SECONDS, futures.FIRST_COMPLETED)
                 tick()
             yield number
 
     def plan_shards(self, numbers: Iterator[int]) -> Iterator[ShardPlan | None]:
         """None marks the end of each unit, when there is time for other things."""
-        planners = ShardPlanner(self.job, "train"), ShardPlanner(self.job, "val")
+        planners = [ShardPlanner(self.job, split) for split in SPLITS]
         for number in numbers:
             for planner in planners:
                 yield from planner.add(number, self.results[number])
@@ -100,7 +102,7 @@ class Run:
             yield from planner.finish()
 
     def write_all(self, workers: Workers) -> list[Shard]:
-        """Shards are written while later units are encoded, and the spools behind them are deleted."""
+        """Shards are written while later units are encoded, and the spill files behind them are deleted."""
         waiting = collections.deque[tuple[ShardPlan, Shard | futures.Future[Shard]]]()
         shards = []
 
@@ -110,12 +112,11 @@ class Run:
                 if not isinstance(shard, Shard):
                     if len(waiting) <= most_waiting and not shard.done():
                         return
-                    while not futures.wait([shard], TICK_SECONDS).done:
+                    while not futures.wait([shard], _TICK_SECONDS).done:
                         self._tick()
                     shard = shard.result()
                 waiting.popleft()
                 shards.append(shard)
-                body_path(self.job, planned).unlink(missing_ok=True)
                 for unit in planned.last_use_of:
                     for column in TRANSIENT_COLUMNS:
                         column_path(self.job.folder, unit, planned.spilled_as, column).unlink(missing_ok=True)
@@ -131,7 +132,7 @@ class Run:
         """For parts, of which any number may be at it."""
 
         def write(planned: ShardPlan) -> None:
-            with self.job.folder.lock(shard_name(planned)) as is_free:
+            with self.job.folder.lock(planned.name) as is_free:
                 if is_free and not self.written(planned):
                     workers.submit(write_shard, planned).result()
 
@@ -140,7 +141,7 @@ class Run:
 
     def written(self, planned: ShardPlan) -> Shard | None:
         folder = self.job.folder
-        shard = folder.read(shard_name(planned), Shard)
+        shard = folder.read(planned.name, Shard)
         for file in shard.files if shard else ():
             if not (path := folder.path / file.name).is_file() or path.stat().st_size != file.size:
                 raise folder.refusal(f"a run whose {file.name} has been removed or changed")

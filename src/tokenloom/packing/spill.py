@@ -1,4 +1,4 @@
-"""Encodes a unit into its spool: plain columns of ids, lengths and masks, from which shards are cut."""
+"""Encodes a unit into its spill files: plain columns of ids, lengths and masks, from which shards are cut."""
 
 import collections
 import contextlib
@@ -53,6 +53,8 @@ class WorkerContext(Record, frozen=True):
 
 
 class RangeStats(msgspec.Struct):
+    """What was read from one input range."""
+
     stamp: str | None
     counts: Counts
     checksum: Checksum | None = None
@@ -87,8 +89,6 @@ class UnitResult(Record, frozen=True, rename={"ranges": "pieces"}):
     rows: dict[Split, int]
     unsynced: list[File]
     """Columns that a power cut may have damaged."""
-    is_poured: bool = False
-    """Its ids are not in a column, but in the bodies of their shards. Then so are all earlier units'."""
 
 
 @stored
@@ -121,12 +121,8 @@ def find_result(folder: OutputDir, number: int) -> UnitResult | None:
     return result
 
 
-def count_records(folder: OutputDir) -> int:
-    return sum(1 for _ in folder.work.glob("unit-*.json"))
-
-
 def bad_rows(folder: OutputDir, number: int) -> Iterator[tuple[int, BadRow]]:
-    """Each with the index of its piece, from whose start its number counts."""
+    """Each with the index of its input range, from whose start its number counts."""
     with (folder.work / f"{unit_name(number)}.bad").open("rb") as file:
         yield from map(msgspec.json.Decoder(tuple[int, BadRow]).decode, file)
 
@@ -134,12 +130,9 @@ def bad_rows(folder: OutputDir, number: int) -> Iterator[tuple[int, BadRow]]:
 class SpillWriter:
     """Takes a unit's blocks in order."""
 
-    def __init__(
-        self, job: Job, number: int, unit: Unit, files: TempFiles, *, is_poured: bool = False
-    ) -> None:
-        self.number, self.unit, self.files = number, unit, files
+    def __init__(self, job: Job, number: int, unit: Unit, files: TempFiles) -> None:
+        self._job, self._number, self._unit, self._files = job, number, unit, files
         self.range_stats: list[RangeStats] = []
-        self._job, self._is_poured = job, is_poured
         self._tokens, self._rows = collections.Counter[Split](), collections.Counter[Split]()
 
     def add(self, index: int, encoded: Encoded) -> None:
@@ -148,10 +141,10 @@ class SpillWriter:
             row = row._replace(number=stats.length + row.number)
             if not job.options.skip_bad:
                 raise BadInput(
-                    f"{place_of(self.unit[index], row.number, job.options)}: {row.problem} "
+                    f"{_place_of(self._unit[index], row.number, job.options)}: {row.problem} "
                     "With --skip-bad, such rows are recorded and left out."
                 )
-            self.files[f"{unit_name(self.number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
+            self._files[f"{unit_name(self._number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
         if (drop := encoded.first_drop) and not stats.first_drop:
             stats.first_drop = drop._replace(number=stats.length + drop.number)
         stats.counts = manifest.total([stats.counts, encoded.counts])
@@ -159,14 +152,12 @@ class SpillWriter:
         for split, columns in encoded.splits.items():
             self._tokens[split] += len(columns["ids"])
             self._rows[split] += len(columns["lengths"])
-            for name in ["lengths"] if self._is_poured else columns:
-                self.files[column_path(job.folder, self.number, split, name).name].write(columns[name])
+            for name in columns:
+                self._files[column_path(job.folder, self._number, split, name).name].write(columns[name])
 
     def finish(self) -> UnitResult:
-        result = UnitResult(
-            self.range_stats, dict(self._tokens), dict(self._rows), self.files.unsynced(), self._is_poured
-        )
-        self.files[f"{unit_name(self.number)}.json"].write(msgspec.json.encode(result))
+        result = UnitResult(self.range_stats, dict(self._tokens), dict(self._rows), self._files.unsynced())
+        self._files[f"{unit_name(self._number)}.json"].write(msgspec.json.encode(result))
         return result
 
 
@@ -175,38 +166,28 @@ def encode_unit(job: Job, context: WorkerContext, number: int, unit: Unit) -> Un
     unsynced = () if job.is_shared else TRANSIENT_COLUMNS
     with atomic_files(job.folder.work, job.folder.scratch, unsynced) as files:
         spill_writer = SpillWriter(job, number, unit, files)
-        with contextlib.closing(_encoded(job, context, spill_writer)) as results:
+        with contextlib.closing(_encoded(job, context, number, unit, spill_writer.range_stats)) as results:
             for index, encoded in results:
                 spill_writer.add(index, encoded)
         return spill_writer.finish()
 
 
-def start_blocks(
-    job: Job, context: WorkerContext, spill_writer: SpillWriter
-) -> Iterator[tuple[int, Future[Encoded]]]:
-    """Reads each block and hands it to the pool. With each comes the index of its piece."""
-    for count, (index, parse) in enumerate(
-        _blocks(job, context, spill_writer.unit, spill_writer.range_stats)
-    ):
-        seed, explains_drop = (
-            spill_writer.number << 32 | count,
-            spill_writer.range_stats[index].first_drop is None,
-        )
-        yield index, context.pool.submit(context.encoder.encode, parse, seed, context.threads, explains_drop)
-
-
-def place_of(input_range: InputRange, number: int, options: Options) -> str:
+def _place_of(input_range: InputRange, number: int, options: Options) -> str:
     source = input_range.source
     before = spans.rows_before(Input(source.path), units.read_options(source, options), input_range.span)
-    return f"{source.path}, {row_word(source.format)} {before + number}"
+    return f"{source.name}, {row_word(source.format)} {before + number}"
 
 
-def _encoded(job: Job, context: WorkerContext, spill_writer: SpillWriter) -> Generator[tuple[int, Encoded]]:
-    """In order, with a few blocks under way."""
+def _encoded(
+    job: Job, context: WorkerContext, number: int, unit: Unit, range_stats: list[RangeStats]
+) -> Generator[tuple[int, Encoded]]:
+    """The unit's blocks in order, each with the index of its input range. A few are under way at once."""
     waiting = collections.deque[tuple[int, Future[Encoded]]]()
     try:
-        for block in start_blocks(job, context, spill_writer):
-            waiting.append(block)
+        for count, (index, parse) in enumerate(_blocks(job, context, unit, range_stats)):
+            seed, explains_drop = number << 32 | count, range_stats[index].first_drop is None
+            work = context.pool.submit(context.encoder.encode, parse, seed, context.threads, explains_drop)
+            waiting.append((index, work))
             if len(waiting) > context.threads + 1:
                 yield waiting[0][0], waiting.popleft()[1].result()
         while waiting:
@@ -223,7 +204,7 @@ def _blocks(
         source, span = input_range.source, input_range.span
         size, stamp = units.stamp_of(source.path)
         if size != source.size:
-            raise BadInput(f"{source.path} has changed during the run. Start again once it is complete.")
+            raise BadInput(f"{source.name} has changed during the run. Start again once it is complete.")
         range_stats.append(RangeStats(stamp, Counts(0, 0, 0, 0, 0, 0 if job.options.frame else None)))
         digest = xxhash.xxh3_128()
         watch, told = _OverrunWatch(span, digest.update), span.start

@@ -12,7 +12,7 @@ from tokenloom.packing.scheduler import Run
 from tokenloom.packing.spill import BadInput, RangeStats
 from tokenloom.packing.units import InputRange
 from tokenloom.shards import manifest
-from tokenloom.shards.manifest import MANIFEST, SKIPPED, InputStats, Manifest, Plan, Shard
+from tokenloom.shards.manifest import MANIFEST, SKIPPED, SPLITS, InputStats, Manifest, Plan, Shard
 from tokenloom.shards.temp_files import atomic_files
 
 _Placed = tuple[InputRange, RangeStats, int]
@@ -28,7 +28,7 @@ def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
             by_input[input_range.index].append(stats)
     inputs = [
         InputStats(
-            source.path,
+            source.name,
             source.format,
             source.size,
             manifest.total(stats.counts for stats in range_stats),
@@ -47,7 +47,7 @@ def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
     folder.locks.check_held()
     shards = sorted(shards, key=lambda shard: shard.split)
     result = Manifest(
-        plan.version, plan.tokenizer, plan.options, counts, inputs, shards, next(iter(skipped.files), None)
+        plan.version, plan.tokenizer, plan.options, counts, inputs, shards, next(iter(skipped.written), None)
     )
     with atomic_files(folder.path, folder.scratch) as files:
         files[MANIFEST].write(msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
@@ -74,7 +74,7 @@ def _skipped(run: Run, placed: list[list[_Placed]]) -> Iterator[dict[str, object
                 input_range, _, before = unit[index]
                 source = input_range.source
                 yield {
-                    "file": source.path,
+                    "file": source.name,
                     row_word(source.format): before + row.number,
                     "problem": row.problem,
                 }
@@ -86,7 +86,7 @@ def _warnings(run: Run, result: Manifest, placed: list[list[_Placed]]) -> Iterat
         yield f"Bad rows left out: {counts.skipped_rows:,}. {run.job.folder.path / SKIPPED} names each."
     if counts.dropped_characters:
         examples = (
-            f" The first is in {input_range.source.path}, {row_word(input_range.source.format)} "
+            f" The first is in {input_range.source.name}, {row_word(input_range.source.format)} "
             f"{before + stats.first_drop.number}: {stats.first_drop.problem}"
             for unit in placed
             for input_range, stats, before in unit
@@ -98,6 +98,6 @@ def _warnings(run: Run, result: Manifest, placed: list[list[_Placed]]) -> Iterat
             f"Separators inside documents: {counts.separators_in_text:,}. Ordinary text gave id "
             f"{options.separator}, and a trainer will take it for a boundary."
         )
-    for split in ("train", "val") if options.validation else ():
+    for split in SPLITS if options.validation else ():
         if not any(shard.split == split for shard in result.shards):
             yield f"The split {split!r} is empty: the corpus is too small for this amount of validation."

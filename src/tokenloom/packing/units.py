@@ -21,15 +21,14 @@ from tokenloom.data import (
     streams,
 )
 from tokenloom.data.blocks import ReadOptions, Span
-from tokenloom.data.discovery import identity, is_note, listed
 from tokenloom.encoding.threads import ThreadPool
-from tokenloom.errors import PackError, warn
-from tokenloom.packing.output_dir import OutputDir
+from tokenloom.errors import PackError
+from tokenloom.packing import old_runs
+from tokenloom.packing.output_dir import OutputDir, absolute
 from tokenloom.shards.manifest import Checksum, Options, Source
 from tokenloom.spec.record import Record
 
 _CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
-_ONCE_LEFT_OUT = (".json", ".xz", ".bz2")
 _SMALLEST_UNIT = 1 << 18
 # Opening a file costs about as much as encoding this many bytes.
 _FILE_WEIGHT = 1 << 12
@@ -54,7 +53,7 @@ def find_sources(
     """With `field`, a file whose name says nothing is JSON."""
 
     def source_of(found: Input) -> Source:
-        path = _absolute(found.path)
+        path = absolute(found.path)
         if path != path.encode(errors="replace").decode():
             raise PackError(f"{found.name}: the name is not UTF-8, which the manifest needs. Rename it.")
         size = _size(found)
@@ -62,7 +61,7 @@ def find_sources(
 
     names = list(names)
     found = find_inputs(names, format=format, field=field or "text", outside=output)
-    found = _as_begun(found, names, OutputDir(output))
+    found = old_runs.inputs(found, names, OutputDir(output))
     with ThreadPool(_CONCURRENT_LOOKUPS) as pool:
         return list((pool.map if any(each.is_url for each in found) else map)(source_of, found))
 
@@ -113,36 +112,6 @@ def matches_checksum(path: str, checksum: Checksum) -> bool:
     with Input(path, watch=streams.Watch(Span(checksum.start, checksum.stop), digest.update)).raw():
         pass  # The watch reads whatever its reader has not.
     return digest.hexdigest() == checksum.xxh128
-
-
-def _as_begun(found: list[Input], names: Sequence[str | os.PathLike[str]], folder: OutputDir) -> list[Input]:
-    """A run of 0.1.0 read a file as often as it was named, and chose other files in a folder.
-
-    Its units are numbered by that list, so it goes on with it. Any other difference is left to be refused.
-    """
-    begun = folder.stored_plan()
-    paths = [source.path for source in begun.inputs] if begun else []
-    if not paths or paths == [_absolute(each.path) for each in found]:
-        return found
-    had, has = set(map(identity, paths)), {identity(each.path): _absolute(each.path) for each in found}
-    added = [path for key, path in has.items() if key not in had]
-    folders = tuple(_absolute(os.fspath(name)).rstrip("/") + "/" for name in names)
-    were_left_out = all(path.startswith(folders) and path.lower().endswith(_ONCE_LEFT_OUT) for path in added)
-    notes = [path for path in paths if identity(path) not in has]
-    were_taken = all(path.startswith(folders) and is_note(path) and Path(path).exists() for path in notes)
-    if not were_taken or (added and (folder.is_finished or not were_left_out)):
-        return found
-    if notes:
-        warn(f"{folder.path} was begun with {listed(notes)} among its inputs, and keeps them.")
-    if repeats := len(paths) - len(had):
-        warn(f"{folder.path} was begun with files that are read more than once, and keeps them: {repeats:,}.")
-    if added:
-        warn(f"{folder.path} was begun without {listed(added)}, and goes on so. A new output would have all.")
-    return list(map(Input, paths)) if repeats or added or notes else found
-
-
-def _absolute(path: str) -> str:
-    return path if remote.is_url(path) else os.path.abspath(path)  # noqa: PTH100  (keeps links)
 
 
 def _format_of(path: str, asked: Format | None, field: str | None) -> Format:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tokenloom.data import DocumentError
+from tokenloom.data import DocumentError, is_redacted, redacted
 from tokenloom.encoding.threads import ThreadPool, thread_count
 from tokenloom.errors import PackError, warn
 from tokenloom.packing import units
@@ -16,6 +16,8 @@ from tokenloom.shards.manifest import MANIFEST, Checksum, Manifest
 
 @stored
 class Differences(PackError):
+    """The output is not what its manifest says, or not what the call would give."""
+
     def __init__(self, problems: list[str]) -> None:
         super().__init__(" ".join(problems))
         self.args = (problems,)
@@ -31,6 +33,9 @@ def verify_pack(output: str | os.PathLike[str], *, threads: int | None = None) -
     """What differs between the manifest that `pack` wrote in a folder, its shards and its inputs.
 
     Every byte is read. Inputs that are no longer there get a warning, since shards outlive them.
+
+    Returns:
+        A sentence for each problem. An intact output has none.
     """
     folder = OutputDir(Path(output).expanduser().absolute())
     return problems(folder, manifest.read_manifest(folder.path), threads)
@@ -45,20 +50,23 @@ def problems(folder: OutputDir, recorded: Manifest, threads: int | None, *, read
         try:
             now = units.stamp_of(path)[0]
         except DocumentError as error:
-            return if_absent(str(error).removesuffix(" Check the path."))
+            return if_absent(f"{redacted(path)}: {error.cause}")
         if now != size:
-            return found.append(f"{path}: has changed, from {size:,} bytes to {now:,}.")
+            return found.append(f"{redacted(path)}: has changed, from {size:,} bytes to {now:,}.")
         return to_read.extend((path, checksum) for checksum in checksums if reads)
 
     files = manifest.files_of(recorded)
     for file in files:
         compare(str(folder.path / file.name), file.size, [Checksum(0, file.size, file.xxh128)], found.append)
     for source in recorded.inputs:
-        compare(source.path, source.size, source.checksums, absent.append)
+        if is_redacted(source.path):
+            absent.append(f"{source.path}: its URL is stored without its credentials.")
+        else:
+            compare(source.path, source.size, source.checksums, absent.append)
     with ThreadPool(thread_count(threads)) as pool:
         holds = pool.map(lambda each: units.matches_checksum(*each), to_read)
         changed = {path: None for (path, _), is_same in zip(to_read, holds, strict=True) if not is_same}
-    found += [f"{path}: has changed. Its checksum differs from the manifest's." for path in changed]
+    found += [f"{redacted(path)}: has changed. Its checksum differs from the manifest's." for path in changed]
     known = {MANIFEST, *(file.name for file in files)}
     found += [
         f"{folder.path / name}: is not in the manifest." for name in folder.names() if name not in known

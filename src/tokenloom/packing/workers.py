@@ -1,4 +1,4 @@
-"""Who runs the tasks. Here it is this process's threads; `cluster` has Ray."""
+"""Who runs the tasks. Here it is this process's threads; `ray_workers` has Ray."""
 
 import contextlib
 import threading
@@ -11,7 +11,7 @@ from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.packing.spill import Job, WorkerContext, encode_unit, threads_per_unit
 
 Task = Callable[..., Any]
-"""Takes the job, a crew and its own arguments. Running it twice does no harm."""
+"""Takes the job, a WorkerContext and its own arguments. Running it twice does no harm."""
 
 
 class Workers(NamedTuple):

@@ -1,4 +1,4 @@
-"""What a run was asked to do, and the account that it leaves of what it did."""
+"""What a run was asked to do, and the record that it leaves of what it did."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,8 +15,8 @@ MANIFEST = "manifest.json"
 SKIPPED = "skipped.jsonl"
 VERSION = 1
 
-ShardFormat = Literal["megatron", "llmc", "nanogpt", "datatrove", "parquet"]
 Split = Literal["train", "val"]
+SPLITS: tuple[Split, ...] = ("train", "val")
 
 
 @stored
@@ -31,7 +31,7 @@ class Frame(Record, frozen=True):
 class Options(Record, frozen=True, omit_defaults=True):
     """All that decides the bytes of the shards, beside the tokenizer and the inputs."""
 
-    format: ShardFormat
+    format: str
     dtype: str
     name: str
     field: str
@@ -54,17 +54,28 @@ class Options(Record, frozen=True, omit_defaults=True):
 
 @stored
 class Identity(Record, frozen=True):
+    """Which tokenizer a run used."""
+
     name: str
     sha256: str
 
 
 class Source(Record, frozen=True):
+    """An input file."""
+
     path: str
     format: data.Format
     size: int
 
+    @property
+    def name(self) -> str:
+        """The path without a URL's credentials, which is all that may be stored or shown."""
+        return data.redacted(self.path)
+
 
 class Plan(Record, frozen=True):
+    """What a run was asked to do."""
+
     version: int
     tokenizer: Identity
     options: Options
@@ -73,6 +84,8 @@ class Plan(Record, frozen=True):
 
 @stored
 class Counts(Record, frozen=True, omit_defaults=True):
+    """Of one input, or of all."""
+
     documents: int
     tokens: int
     skipped_rows: int
@@ -84,6 +97,8 @@ class Counts(Record, frozen=True, omit_defaults=True):
 
 @stored
 class Checksum(Record, frozen=True):
+    """Of a range of a file's bytes."""
+
     start: int
     stop: int
     xxh128: str
@@ -91,6 +106,8 @@ class Checksum(Record, frozen=True):
 
 @stored
 class InputStats(Record, frozen=True):
+    """An input file, and what was read from it."""
+
     path: str
     format: data.Format
     size: int
@@ -100,6 +117,8 @@ class InputStats(Record, frozen=True):
 
 @stored
 class File(Record, frozen=True):
+    """An output file, by its path within the output."""
+
     name: str
     size: int
     xxh128: str
@@ -107,6 +126,8 @@ class File(Record, frozen=True):
 
 @stored
 class Shard(Record, frozen=True):
+    """The files that hold one part of a split."""
+
     split: Split
     tokens: int
     """Padding included."""
@@ -130,22 +151,26 @@ class Manifest(Record, frozen=True):
 
 
 def total(counts: Iterable[Counts]) -> Counts:
+    """The sum, field by field."""
     columns = zip(*map(msgspec.structs.astuple, [Counts(0, 0, 0, 0, 0, 0), *counts]), strict=True)
     sums: list[Any] = [None if None in column else sum(column) for column in columns]
     return Counts(*sums)
 
 
 def files_of(manifest: Manifest) -> list[File]:
+    """Every output file but the manifest itself."""
     files = [file for shard in manifest.shards for file in shard.files]
     return [*files, manifest.skipped] if manifest.skipped else files
 
 
 def plan_of(manifest: Manifest) -> Plan:
+    """What the finished run was asked to do."""
     sources = [Source(each.path, each.format, each.size) for each in manifest.inputs]
     return Plan(manifest.version, manifest.tokenizer, manifest.options, sources)
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a finished output, checked."""
     path = folder / MANIFEST
     try:
         content = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
@@ -172,13 +197,13 @@ def difference(old: Plan, new: Plan) -> str | None:
         if name != "date" and value != (now := getattr(new.options, name)):
             return f"another option: {name} was {value!r:.80} and is now {now!r:.80}"
     for was, source in zip(old.inputs, new.inputs, strict=False):
-        if was.path != source.path:
-            return f"other inputs: {was.path} stood where {source.path} is now"
-        # What was read as csv held no cell in doubt, so csv-quoted reads it alike.
+        if was.name != source.name:
+            return f"other inputs: {was.name} stood where {source.name} is now"
+        # What was read as csv held no field in doubt, so csv-quoted reads it alike.
         if was.format != source.format and (was.format, source.format) != ("csv", "csv-quoted"):
-            return f"another option: {was.path} was read as {was.format}"
+            return f"another option: {was.name} was read as {was.format}"
         if was.size != source.size:
-            return f"an input that has changed: {was.path} had {was.size:,} bytes and has {source.size:,}"
+            return f"an input that has changed: {was.name} had {was.size:,} bytes and has {source.size:,}"
     if len(old.inputs) != len(new.inputs):
         return f"other inputs: there were {len(old.inputs):,} files and are now {len(new.inputs):,}"
     return None

@@ -3,7 +3,7 @@
 import re
 import time
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -11,12 +11,15 @@ import tokenloom
 from tokenloom import data
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.errors import PackError
-from tokenloom.packing import Manifest, framing, pack, verify_pack
+from tokenloom.packing import Manifest, old_runs, pack, verify_pack
 from tokenloom.packing.verification import Differences
 from tokenloom.progress import ProgressBar
-from tokenloom.shards.manifest import Options, ShardFormat, files_of
+from tokenloom.shards.layouts import LAYOUTS
+from tokenloom.shards.manifest import SPLITS, Options, files_of
 from tokenloom.tokenizer import Tokenizer
+from tokenloom.wording import counted
 
+_Format = Literal[tuple(LAYOUTS)]  # type: ignore[valid-type]  # typer takes its choices from this.
 _POWERS = {"": 0, "%": -2, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
 
 
@@ -29,7 +32,7 @@ def run(
         list[str] | None, Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")
     ] = None,
     format: Annotated[
-        ShardFormat | None, Option("--format", case_sensitive=False, help="The trainer's layout. Required.")
+        _Format | None, Option("--format", case_sensitive=False, help="The trainer's layout. Required.")
     ] = None,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="DIR", help="A new or empty folder. Required.")
@@ -100,9 +103,9 @@ def run(
     if verify and not inputs and (folder := output or source):
         return _print_verdict(verify_pack(folder, threads=threads), json)
     if source is None or not inputs or format is None or output is None:
-        given = {"TOKENIZER": source, "INPUT": inputs, "--format": format, "--output": output}
+        required = {"TOKENIZER": source, "INPUT": inputs, "--format": format, "--output": output}
         raise PackError(
-            f"Missing {' and '.join(name for name, value in given.items() if not value)}. "
+            f"Missing {' and '.join(name for name, value in required.items() if not value)}. "
             "Usage: tokenloom pack TOKENIZER INPUT... --format FORMAT --output DIR"
         )
     if no_separator and separator is not None:
@@ -183,18 +186,20 @@ def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: flo
     counts, resolved = manifest.counts, manifest.options
     read, written = (sum(each.size for each in files) for files in (manifest.inputs, files_of(manifest)))
     lines = {
-        "input": f"{_some(len(manifest.inputs), 'file')}, {read / 1e6:,.1f} MB",
+        "input": f"{counted(len(manifest.inputs), 'file')}, {read / 1e6:,.1f} MB",
         "documents": f"{counts.documents:,}",
-        "skipped": _some(counts.skipped_rows, "row"),
-        "dropped": _some(counts.dropped_characters, "character"),
-        "unknown": "not counted" if counts.unknown_tokens is None else _some(counts.unknown_tokens, "token"),
+        "skipped": counted(counts.skipped_rows, "row"),
+        "dropped": counted(counts.dropped_characters, "character"),
+        "unknown": "not counted"
+        if counts.unknown_tokens is None
+        else counted(counts.unknown_tokens, "token"),
         "framing": _framing(tokenizer, resolved),
     }
-    for split in ("train", "val"):
+    for split in SPLITS:
         if shards := [shard for shard in manifest.shards if shard.split == split]:
-            padding = sum(shard.padding for shard in shards)
+            tokens, padding = sum(shard.tokens for shard in shards), sum(shard.padding for shard in shards)
             lines[split] = (
-                f"{_some(sum(shard.tokens for shard in shards), 'token')} in {_some(len(shards), 'shard')}"
+                f"{counted(tokens, 'token')} in {counted(len(shards), 'shard')}"
                 + f", of which {padding:,} pad the last row" * bool(padding)
             )
     separator = "no separator" if resolved.separator is None else f"separator {resolved.separator}"
@@ -205,13 +210,9 @@ def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: flo
 
 def _framing(tokenizer: Tokenizer, resolved: Options) -> str:
     """As in `<s> (1) DOCUMENT </s> (2)`."""
-    frame = framing.of_run(tokenizer, resolved)
+    frame = resolved.frame or old_runs.frame(tokenizer, resolved)
     before, after = (
         [f"{terminal.quoted(tokenizer.id_to_token(id) or '')[1:-1]} ({id})" for id in ids]
         for ids in (frame.before, frame.after)
     )
     return " ".join([*before, "CHAT" if resolved.chat else "DOCUMENT", *after])
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,8 +1,13 @@
-"""A run goes on with the list of files that it was begun with."""
+"""A run that 0.1.0 began goes on with its list of files, or starts over if it has no spill files."""
+
+import itertools
+from pathlib import Path
 
 import pytest
 
 import tokenloom
+from tests.stored.contents import RUNS
+from tests.stored.test_stored import V1, copied, shards, unpickled
 from tokenloom import PackError, TokenloomWarning
 from tokenloom.data import Input
 from tokenloom.packing import summary, units
@@ -51,3 +56,24 @@ def test_any_other_new_file_is_refused(begin, tmp_path):
     (tmp_path / "data/b.jsonl").write_text('{"text": "more"}')
     with pytest.raises(PackError, match="other inputs"):
         begin("a.jsonl")()
+
+
+@pytest.mark.parametrize("part", [None, (0, 1)])
+@pytest.mark.parametrize("deletions", [0, 1, 4, 8])
+def test_starting_over_can_itself_be_broken_off(tmp_path, monkeypatch, deletions, part):
+    def unlink(path, missing_ok=False):
+        if not missing_ok and next(calls) == deletions:
+            raise KeyboardInterrupt
+        real(path, missing_ok)
+
+    def pack():
+        with pytest.warns(TokenloomWarning, match="starts over"):
+            tokenloom.pack(unpickled("tokenizer"), corpus, output=output, part=part, **RUNS["megatron"])
+
+    output, corpus = copied("killed/megatron", tmp_path)
+    real, calls = Path.unlink, itertools.count()
+    monkeypatch.setattr(Path, "unlink", unlink)
+    with pytest.raises(KeyboardInterrupt):
+        pack()
+    pack()
+    assert shards(output) == shards(V1 / "finished/megatron")
