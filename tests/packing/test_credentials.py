@@ -1,25 +1,29 @@
 """A URL's credentials reach neither the output nor a message."""
 
-import functools
-import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
+import fsspec
 import pytest
 
 import tokenloom
 from tokenloom import PackError, TokenloomWarning
 
-pytest.importorskip("aiohttp")
-
 
 @pytest.fixture
 def url(tmp_path):
-    (tmp_path / "a.jsonl").write_text('{"text": "tea"}\nbad\n')
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"http://u:SECRET@127.0.0.1:{server.server_port}/a.jsonl?token=SECRET"
-        server.shutdown()
+    """Of a local file that opens only with a token."""
+
+    class Signed(fsspec.AbstractFileSystem):
+        protocol = "signed"
+
+        def info(self, path, **_):
+            return {"name": path, "type": "file", "size": file.stat().st_size}
+
+        def _open(self, path, *_, **__):
+            assert "token=SECRET" in path
+            return file.open("rb")
+
+    (file := tmp_path / "a.jsonl").write_text('{"text": "tea"}\nbad\n')
+    fsspec.register_implementation("signed", Signed, clobber=True)
+    return "signed://u:SECRET@bucket/a.jsonl?token=SECRET"
 
 
 def test_a_run_resumes_with_other_credentials_and_stores_none(pack, url, out, tmp_path):

@@ -78,6 +78,7 @@ def test_a_full_disk(pack, corpus, out, tmp_path, monkeypatch, format):
 def test_a_write_that_the_system_cuts_short(process, command, corpus, tmp_path):
     arguments = "pack", "example", str(corpus), "--format", "parquet", "-o"
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))"
+    limit += "; import sys; sys.dont_write_bytecode = True"  # The limit would cut a .pyc file short too.
     with process(*arguments, "out", prelude=limit) as limited:
         assert b"same command resumes" in limited.communicate()[1] and limited.returncode == 2
     assert command(*arguments, "out").status == command(*arguments, "unbroken").status == 0

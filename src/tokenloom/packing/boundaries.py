@@ -17,6 +17,8 @@ _LENGTHS_AT_ONCE = 1 << 18
 
 
 class UnitSlice(Record, frozen=True):
+    """Consecutive tokens and rows of one unit."""
+
     unit: int
     tokens: range
     rows: range
@@ -24,6 +26,8 @@ class UnitSlice(Record, frozen=True):
 
 
 class ShardPlan(Record, frozen=True):
+    """Which slices of which units make up one shard."""
+
     split: Split
     number: int
     spilled_as: Split

@@ -24,6 +24,7 @@ _TOKENS_SHOWN = 8
 
 
 def identity(tokenizer: Tokenizer, name: str, chat: bool) -> Identity:
+    """The hash covers the config only for chats, whose template is there."""
     digest = hashlib.sha256(tokenizer_json.dump(core_of(tokenizer).spec))
     if chat:
         digest.update(config_json.dump(core_of(tokenizer).config))
@@ -101,6 +102,7 @@ def resolve(
 
 
 def padding_id(tokenizer: Tokenizer, options: Options) -> int:
+    """What fills the last row."""
     choices = tokenizer.pad_token_id, options.separator, tokenizer.eos_token_id
     return next((id for id in choices if id is not None), 0)
 

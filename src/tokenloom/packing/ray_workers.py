@@ -47,6 +47,7 @@ def without_probes() -> Iterator[None]:
 
 @contextlib.contextmanager
 def workers(job: Job, tokenizer: Tokenizer, address: str, cores: int | None) -> Iterator[Workers]:
+    """Workers on the cluster at `address`. `cores` are those of a local one."""
     with _connected(address, cores) as ray:
         remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
         # Inside a list it reaches a task as a reference, so that a worker fetches it only once.

@@ -30,6 +30,8 @@ Columns = dict[str, NDArray[Any]]
 
 
 class Encoded(NamedTuple):
+    """One block's columns in each split, and what it held besides."""
+
     splits: dict[Split, Columns]
     counts: Counts
     length: int

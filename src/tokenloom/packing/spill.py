@@ -162,6 +162,7 @@ class SpillWriter:
 
 
 def encode_unit(job: Job, context: WorkerContext, number: int, unit: Unit) -> UnitResult:
+    """Writes the unit's spill files, and last its result."""
     # Most are deleted within seconds. If nothing forces them out, each id reaches the disk only once.
     unsynced = () if job.is_shared else TRANSIENT_COLUMNS
     with atomic_files(job.folder.work, job.folder.scratch, unsynced) as files:

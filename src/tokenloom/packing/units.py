@@ -37,6 +37,8 @@ _VERSION_KEYS = ("etag", "mtime", "lastmodified", "last_modified", "updated", "c
 
 
 class InputRange(Record, frozen=True):
+    """A range of one input's bytes."""
+
     index: int
     """Of the source among the inputs."""
     source: Source
@@ -108,6 +110,7 @@ def stamp_of(path: str) -> tuple[int, str | None]:
 
 
 def matches_checksum(path: str, checksum: Checksum) -> bool:
+    """Reads the range again."""
     digest = xxhash.xxh3_128()
     with Input(path, watch=streams.Watch(Span(checksum.start, checksum.stop), digest.update)).raw():
         pass  # The watch reads whatever its reader has not.

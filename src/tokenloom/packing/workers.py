@@ -15,6 +15,8 @@ Task = Callable[..., Any]
 
 
 class Workers(NamedTuple):
+    """What the scheduler needs of threads or of Ray."""
+
     submit: Callable[..., Future[Any]]
     """Takes a task and its own arguments."""
     slots: Callable[[], int]
@@ -25,6 +27,7 @@ class Workers(NamedTuple):
 
 @contextlib.contextmanager
 def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Iterator[Workers]:
+    """Workers in this process, which share `count` threads for encoding."""
     stopped, counting, bytes_read = threading.Event(), threading.Lock(), 0
 
     def on_read(size: int) -> None:

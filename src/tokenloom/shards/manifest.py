@@ -142,12 +142,19 @@ class Manifest(Record, frozen=True):
     """The content of manifest.json."""
 
     version: int
+    """Of this format."""
     tokenizer: Identity
+    """Its name, and a hash of its content."""
     options: Options
+    """As they were used, with the defaults filled in."""
     counts: Counts
+    """Documents, tokens and what was left out, over all inputs."""
     inputs: list[InputStats]
+    """Each file's size, counts and checksums, in the order of reading."""
     shards: list[Shard]
+    """Those for training first."""
     skipped: File | None
+    """skipped.jsonl, if rows were left out."""
 
 
 def total(counts: Iterable[Counts]) -> Counts:

@@ -3,7 +3,7 @@
 import re
 import time
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -19,7 +19,11 @@ from tokenloom.shards.manifest import SPLITS, Options, files_of
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.wording import counted
 
-_Format = Literal[tuple(LAYOUTS)]  # type: ignore[valid-type]  # typer takes its choices from this.
+if TYPE_CHECKING:
+    _Format = str
+else:
+    _Format = Literal[tuple(LAYOUTS)]  # typer takes its choices from this.
+
 _POWERS = {"": 0, "%": -2, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
 
 
