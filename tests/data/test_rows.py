@@ -9,7 +9,7 @@ import pytest
 
 import tokenloom
 from tokenloom.data import FORMATS, DocumentError, Format, Input, read_documents, read_rows, redacted
-from tokenloom.errors import TokenloomError
+from tokenloom.errors import TokenloomError, TokenloomWarning
 
 ROWS = [{"prompt": "a", "answer": "b"}, {"prompt": "c", "answer": "d"}]
 
@@ -49,6 +49,12 @@ def test_a_header_that_comes_again_is_no_row(tmp_path, again):
         (2, "a"),
         (4, "text"),
     ]
+
+
+def test_a_lone_header_that_comes_again_is_reported(tmp_path):
+    (tmp_path / "a.csv").write_text("text\na\ntext\nText\n")
+    with pytest.warns(TokenloomWarning, match="line 3"):
+        assert [row.text for row in read_documents(Input(tmp_path / "a.csv"))] == ["a", "Text"]
 
 
 @pytest.mark.parametrize("start", [b'{"text": "a"}\n', b'[{"text": "a"},\n{"text": "b"},\n'])

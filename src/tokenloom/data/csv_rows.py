@@ -10,7 +10,7 @@ from tokenloom import limits
 from tokenloom.data import blocks
 from tokenloom.data.blocks import Parse, ReadOptions, Span, Unreadable
 from tokenloom.data.streams import Input
-from tokenloom.errors import Hint
+from tokenloom.errors import Hint, warn
 
 _DELIMITERS = ",\t;|"
 _MOST_TITLES = 10
@@ -52,7 +52,7 @@ def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Par
             quoting=csv.QUOTE_NONE if options.format == "csv-unquoted" else csv.QUOTE_MINIMAL,
         )
         rows: list[tuple[int, _Row]] = []
-        lines_before, size = 0, 0
+        lines_before, size, has_warned = 0, 0, False
         while True:
             first = above + table.line_num + 1
             row: _Row | None
@@ -67,6 +67,9 @@ def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Par
                 )
                 raise source.error(cause, first, _SAY_QUOTING)
             is_header = len(taken) == 1 and repeats_header(taken[0])
+            if is_header and len(names) == 1 and not has_warned:  # With one column it could be a text.
+                warn(f"{source.name}, line {first}: lines that repeat the header are left out.")
+                has_warned = True
             taken.clear()
             if row is not None and not is_header and not _is_blank(row, len(names)):
                 rows.append((first - lines_before, row))

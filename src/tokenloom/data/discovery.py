@@ -34,8 +34,8 @@ def find_inputs(
     `seen` carries the files that were found from one call to the next.
     """
     found: list[str] = []
-    for name in map(os.fspath, names):
-        before = len(found)
+    for path in names:
+        name, before = os.fspath(path), len(found)
         with explained(name):
             matches = remote.expand(name) if remote.is_url(name) else _expand(name, outside)
         for match, files in matches:

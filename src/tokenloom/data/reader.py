@@ -71,11 +71,13 @@ def numbered_values(source: Input, options: ReadOptions, on_bad_row: OnBadRow) -
     unit, before = row_word(options.format), 0
     for parse in read_blocks(source, options):
         block = parse().as_objects()
-        rows = zip(block.numbers, block.values, strict=True)
-        for row in heapq.merge(rows, block.bad, key=lambda row: row[0]) if block.bad else rows:
-            number = before + row[0]
+        rows: Iterable[tuple[int, Any]] = zip(block.numbers, block.values, strict=True)
+        if block.bad:
+            rows = heapq.merge(rows, ((row.number, row) for row in block.bad), key=lambda row: row[0])
+        for number, row in rows:
+            number += before
             if not isinstance(row, BadRow):
-                yield number, row[1]
+                yield number, row
                 continue
             place = (
                 Location(source.name, number) if unit == "line" else Location(f"{source.name}, row {number}")

@@ -12,6 +12,7 @@ NewId = Callable[[str, int], int]
 
 
 def template_tokens(spec: Spec) -> Iterator[tuple[str, int]]:
+    """Each token that the post-processor adds, with the id that it declares."""
     for step in spec.post_processors or ():
         match step:
             case Bert() | Roberta():
@@ -22,6 +23,7 @@ def template_tokens(spec: Spec) -> Iterator[tuple[str, int]]:
 
 
 def renumbered(spec: Spec, new_id: NewId) -> Spec:
+    """With new ids for its added tokens, post-processor and padding. The model is left alone."""
     added = (
         replace(token, id=new_id(token.content, token.id)) for token in spec.added_tokens if token.content
     )

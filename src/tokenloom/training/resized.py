@@ -25,13 +25,15 @@ class Resized:
     """A tokenizer that was extended or pruned, with what is needed to resize a model's embeddings."""
 
     tokenizer: Tokenizer
+    """The new tokenizer."""
     old_to_new: list[int | None] = field(repr=False)
     """By old id. None where the token is gone."""
     new_to_old: list[list[int]] = field(repr=False)
     """By new id: the old id of a token that was kept, or the old ids that spelled a new one."""
     tokens_per_byte_before: float
+    """Of the old tokenizer on the corpus, without the template's tokens."""
     tokens_per_byte_after: float
-    """Both are measured on the corpus that was given, without the template's tokens."""
+    """The same of the new one."""
 
     def save(
         self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
