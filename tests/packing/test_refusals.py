@@ -26,7 +26,7 @@ def skipped(out):
 @pytest.mark.parametrize("line", BAD)
 def test_the_first_bad_row_stops_the_run(pack, corpus, out, line):
     spoil(corpus, {number: row for number, row in BAD.items() if number >= line})
-    with pytest.raises(PackError, match=rf"corpus\.jsonl, line {line}: .*--skip-bad"):
+    with pytest.raises(PackError, match=rf"corpus\.jsonl, line {line}: .*skip.bad"):
         pack(corpus, threads=4)
     assert list(out.iterdir()) == [out / ".packing"]
 
@@ -201,3 +201,13 @@ def test_the_command(command, corpus, out):
     )
     assert read_rows(out, "llmc", "val")[0][0] == 7
     assert json.loads(command(*going_on, "--json").out) == json.loads((out / "manifest.json").read_text())
+
+
+def test_a_bad_row_names_its_place_and_the_option_as_the_caller_spells_it(pack, command, tmp_path):
+    (corpus := tmp_path / "a.jsonl").write_text('{"text": "tea"}\nbad\n')
+    with pytest.raises(PackError, match="With skip_bad=True, such rows") as refusal:
+        pack(corpus)
+    assert refusal.value.location[:2] == (str(corpus), 2)
+    assert (
+        "With --skip-bad, such" in command("pack", "example", corpus, "--format", "llmc", "-o", "other").err
+    )

@@ -230,11 +230,10 @@ def _locked(folder: OutputDir, part: tuple[int, int] | None) -> Iterator[None]:
         if is_free and part:
             is_free = locks.enter_context(folder.lock("part-{}-of-{}".format(*part)))
         if not is_free:
-            raise PackError(
-                f"{folder.path}: another run is writing there. Wait for it, or choose another output."
-                + f" If it was killed on another machine, that takes {LEASE_SECONDS} s."
-                * folder.locks.uses_leases
-            )
+            way_on = "Wait for it, or choose another output."
+            if folder.locks.uses_leases:
+                way_on += f" If it was killed on another machine, that takes {LEASE_SECONDS} s."
+            raise PackError("another run is writing there.", hint=way_on).at(str(folder.path))
         folder.check_unfinished()
         yield
 
@@ -247,9 +246,8 @@ def _os_errors_explained(folder: OutputDir) -> Iterator[None]:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         way_on = "Make room, and the same command resumes." if is_full else "Check the output's path."
         where = error.filename if error.errno == errno.ENOENT and error.filename else folder.path
-        raise PackError(
-            f"{where}: cannot be used for the output ({error.strerror or error}). {way_on}"
-        ) from None
+        cause = f"cannot be used for the output ({error.strerror or error})."
+        raise PackError(cause, hint=way_on).at(str(where)) from None
 
 
 def _check_arguments(output: _Name, format: Any, ray: str | None, part: Any, threads: int | None) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 
-from tokenloom.errors import ChatError, LoadError, PackError
+from tokenloom.errors import ChatError, Hint, LoadError, PackError
 from tokenloom.formats.json_files import object_of
 from tokenloom.shards.manifest import Frame
 from tokenloom.tokenizer import Tokenizer, core_of
@@ -22,7 +22,10 @@ def of_template(tokenizer: Tokenizer) -> Frame:
     """What `encode` puts around a text."""
     frame = core_of(tokenizer).encoder.prepare(False, True, False, False, False).settings.frame
     if frame is None:
-        raise PackError("This tokenizer's template repeats or omits the text. Pass --no-special-tokens.")
+        raise PackError(
+            "This tokenizer's template repeats or omits the text.",
+            hint=Hint("Pass {option}.", "add_special_tokens=False"),
+        )
     return Frame(*map(tuple, frame))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from tokenloom import limits
-from tokenloom.errors import PackError
+from tokenloom.errors import Hint, PackError
 from tokenloom.formats import config_json, tokenizer_json
 from tokenloom.packing import framing
 from tokenloom.shards.layouts import LAYOUTS
@@ -65,7 +65,10 @@ def resolve(
     if chat:
         _check_chat(tokenizer, format, template, bool(add_special_tokens))
     elif template is not None or variables:
-        raise PackError("A template and its variables are for chats. Add --chat, or drop them.")
+        raise PackError(
+            "A template and its variables are for chats.",
+            hint=Hint("Add {option}, or drop them.", "chat=True"),
+        )
     try:
         variables = msgspec.json.decode(msgspec.json.encode(dict(variables or {})))
     except (TypeError, ValueError) as error:
@@ -79,7 +82,10 @@ def resolve(
         own = framing.of_template(tokenizer) if add_special_tokens else Frame()
         frame = framing.with_separator(own, separator_id, layout.separator_first, tokenizer.eos_token_id)
         if row_length and (tokenizer.pad_token_id, separator_id, tokenizer.eos_token_id) == (None,) * 3:
-            raise PackError("This tokenizer has no token to fill the last row with. Name a --separator.")
+            raise PackError(
+                "This tokenizer has no token to fill the last row with.",
+                hint=Hint("Name a {option}.", "`separator`"),
+            )
     return Options(
         format=format,
         dtype=_dtype(tokenizer, format),
@@ -184,7 +190,10 @@ def _check_chat(tokenizer: Tokenizer, format: str, template: str | None, add_spe
         other = _layouts_that(lambda layout: layout.has_mask)
         raise PackError(f"{format} has no place for a chat's loss mask. Choose {other}.")
     if add_special_tokens:
-        raise PackError("In a chat, the template alone adds tokens such as BOS. Drop --add-special-tokens.")
+        raise PackError(
+            "In a chat, the template alone adds tokens such as BOS.",
+            hint=Hint("Drop {option}.", "add_special_tokens=True"),
+        )
     if core_of(tokenizer).program.model.is_random:
         raise PackError("Chats cannot be packed with BPE dropout, which would differ from run to run.")
     core_of(tokenizer).chat.check_template(template, False)

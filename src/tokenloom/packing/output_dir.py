@@ -42,7 +42,7 @@ class OutputDir:
 
     def check_unfinished(self) -> None:
         if self.is_finished:
-            raise PackError(f"{self.path}: another run has just finished there.")
+            raise PackError("another run has just finished there.").at(str(self.path))
 
     def names(self, within: str = "") -> list[str]:
         """Of all files, and of folders other than those of the splits."""
@@ -109,9 +109,8 @@ class OutputDir:
         except FileNotFoundError:
             return None
         except (msgspec.DecodeError, UnicodeError):
-            raise PackError(
-                f"{self.work}: {name}.json is damaged or from another version. Delete the output."
-            ) from None
+            cause = f"{name}.json is damaged or from another version."
+            raise PackError(cause, hint="Delete the output.").at(str(self.work)) from None
 
     def write(self, name: str, record: object) -> None:
         self.locks.check_held()

@@ -123,7 +123,8 @@ _last_encoder: tuple[object, RowEncoder] | None = None
 def _run(task: Task, job: Job, stored: list[Any], *own: Any) -> Any:
     global _last_encoder
     if not job.folder.scratch.is_dir():
-        raise PackError(f"{job.folder.path}: a Ray worker does not see it. Put the output on shared storage.")
+        way_on = "Put the output on shared storage."
+        raise PackError("a Ray worker does not see it.", hint=way_on).at(str(job.folder.path))
     if _last_encoder is None or _last_encoder[0] != stored[0].binary():
         tokenizer = pickle.loads(_import_ray().get(stored[0]))  # What `workers` stored, not a user's file.
         _last_encoder = stored[0].binary(), RowEncoder(tokenizer, job.options)

@@ -14,7 +14,7 @@ from tokenloom.data import DocumentError, Input, row_word, spans
 from tokenloom.data.blocks import BadRow, Parse, Span
 from tokenloom.data.reader import read_blocks
 from tokenloom.data.streams import Watch
-from tokenloom.errors import PackError
+from tokenloom.errors import Hint, Location, PackError
 from tokenloom.packing import units
 from tokenloom.packing.output_dir import OutputDir
 from tokenloom.packing.row_encoder import Encoded, RowEncoder
@@ -140,10 +140,7 @@ class SpillWriter:
         for row in encoded.bad:
             row = row._replace(number=stats.length + row.number)
             if not job.options.skip_bad:
-                raise BadInput(
-                    f"{_place_of(self._unit[index], row.number, job.options)}: {row.problem} "
-                    "With --skip-bad, such rows are recorded and left out."
-                )
+                raise _bad_row_error(self._unit[index], row, job.options)
             self._files[f"{unit_name(self._number)}.bad"].write(msgspec.json.encode((index, row)) + b"\n")
         if (drop := encoded.first_drop) and not stats.first_drop:
             stats.first_drop = drop._replace(number=stats.length + drop.number)
@@ -173,10 +170,18 @@ def encode_unit(job: Job, context: WorkerContext, number: int, unit: Unit) -> Un
         return spill_writer.finish()
 
 
-def _place_of(input_range: InputRange, number: int, options: Options) -> str:
-    source = input_range.source
+def _bad_row_error(input_range: InputRange, row: BadRow, options: Options) -> BadInput:
+    source, word = input_range.source, row_word(input_range.source.format)
     before = spans.rows_before(Input(source.path), units.read_options(source, options), input_range.span)
-    return f"{source.name}, {row_word(source.format)} {before + number}"
+    number, skipping = before + row.number, "With {option}, such rows are recorded and left out."
+    location = (
+        Location(source.name, number) if word == "line" else Location(f"{source.name}, {word} {number}")
+    )
+    if row.hint and row.hint.option:
+        # A hint has room for one option, and the row's own is the likelier way on.
+        hint = row.hint._replace(text=f"{row.hint.text} {skipping.format(option='--skip-bad')}")
+        return BadInput(row.cause, code="bad-row", location=location, hint=hint)
+    return BadInput(row.problem, code="bad-row", location=location, hint=Hint(skipping, "skip_bad=True"))
 
 
 def _encoded(

@@ -57,7 +57,9 @@ def find_sources(
     def source_of(found: Input) -> Source:
         path = absolute(found.path)
         if path != path.encode(errors="replace").decode():
-            raise PackError(f"{found.name}: the name is not UTF-8, which the manifest needs. Rename it.")
+            raise PackError("the name is not UTF-8, which the manifest needs.", hint="Rename it.").at(
+                found.name
+            )
         size = _size(found)
         return Source(path, _format_of(path, format, field), size)
 
@@ -130,8 +132,6 @@ def _size(found: Input) -> int:
         is_file = found.path != STDIN and (found.is_url or stat.S_ISREG(Path(found.path).stat().st_mode))
     size = stamp_of(found.path)[0] if is_file else None
     if size is None:
-        raise PackError(
-            f"{found.name}: is a stream of unknown size, which can be neither resumed nor verified. "
-            "Save it to a file."
-        )
+        cause = "is a stream of unknown size, which can be neither resumed nor verified."
+        raise PackError(cause, hint="Save it to a file.").at(found.name)
     return size

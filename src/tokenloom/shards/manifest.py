@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from tokenloom import data
-from tokenloom.errors import PackError
+from tokenloom.errors import Location, PackError
 from tokenloom.pickling import exported, stored
 from tokenloom.spec.record import Record
 
@@ -179,17 +179,24 @@ def plan_of(manifest: Manifest) -> Plan:
 def read_manifest(folder: Path) -> Manifest:
     """The manifest of a finished output, checked."""
     path = folder / MANIFEST
+    place = Location(str(path))
     try:
         content = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
         if "shards" in content and content.get("version") != VERSION:
-            raise PackError(f"{path}: its version is not {VERSION}, the one that this tokenloom reads.")
+            raise PackError(
+                f"its version is not {VERSION}, the one that this tokenloom reads.", location=place
+            )
         manifest = msgspec.convert(content, Manifest)
     except OSError as error:
-        raise PackError(f"{path}: cannot be read ({error.strerror}). Only a finished run has one.") from None
+        raise PackError(
+            f"cannot be read ({error.strerror}). Only a finished run has one.", location=place
+        ) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise PackError(f"{path}: is damaged, or was not written by `tokenloom pack` ({error}).") from None
+        raise PackError(
+            f"is damaged, or was not written by `tokenloom pack` ({error}).", location=place
+        ) from None
     if any(Path(file.name).is_absolute() or ".." in Path(file.name).parts for file in files_of(manifest)):
-        raise PackError(f"{path}: is damaged. It names a file outside its folder.")
+        raise PackError("is damaged. It names a file outside its folder.", location=place)
     return manifest
 
 
