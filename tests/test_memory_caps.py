@@ -55,7 +55,7 @@ def test_encoding_goes_on_when_the_cache_cannot_grow():
 @pytest.mark.parametrize("megabytes", [100, 1000])
 def test_many_threads_leave_room_for_the_work(kind, megabytes):
     run_capped(f"""
-        from tokenloom.encoding.threads import ThreadPool
+        from tokenloom.packing.thread_pool import ThreadPool
         many = texts * 60
         expected = tok.encode_batch(many, threads=1).ids
         cap({megabytes} << 20, {kind!r})

@@ -1,5 +1,4 @@
 import os
-import threading
 
 import numpy as np
 import pytest
@@ -78,25 +77,3 @@ def test_the_default_follows_the_affinity_as_it_changes(monkeypatch):
 def test_the_quota_bounds_the_default_but_not_a_number_that_is_asked_for(monkeypatch):
     monkeypatch.setattr(threads, "cpu_quota", lambda: 1)
     assert list(map(threads.thread_count, [None, 5, np.int64(5), 10**9])) == [1, 5, 5, MAX_THREADS]
-
-
-@pytest.mark.parametrize("granted", [0, 1, 2])
-def test_a_pool_goes_on_with_the_threads_that_could_start(monkeypatch, granted):
-    start, started, all_given = threading.Thread.start, [], threading.Event()
-
-    def start_some(thread):
-        if len(started) == granted:
-            raise RuntimeError("can't start new thread")
-        started.append(start(thread))
-
-    def invert(number):
-        assert not granted or all_given.wait(60)
-        return 1 / number
-
-    monkeypatch.setattr(threading.Thread, "start", start_some)
-    with threads.ThreadPool(8) as pool:
-        failed, *others = [pool.submit(invert, number) for number in range(20)]
-        all_given.set()
-    assert [future.result() for future in others] == [1 / number for number in range(1, 20)]
-    assert isinstance(failed.exception(), ZeroDivisionError)
-    assert len(started) == granted

@@ -10,10 +10,11 @@ from concurrent.futures import Future
 from typing import Any
 from unittest import mock
 
-from tokenloom.encoding.threads import ThreadPool, thread_count
+from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import PackError, TokenloomError
 from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.packing.spill import Job, WorkerContext
+from tokenloom.packing.thread_pool import ThreadPool
 from tokenloom.packing.workers import Task, Workers
 from tokenloom.tokenizer import Tokenizer
 

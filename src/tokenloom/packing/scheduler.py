@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import Any
 
-from tokenloom.encoding.threads import ThreadPool
 from tokenloom.packing import units
 from tokenloom.packing.boundaries import ShardPlan, ShardPlanner
 from tokenloom.packing.spill import (
@@ -17,6 +16,7 @@ from tokenloom.packing.spill import (
     encode_unit,
     find_result,
 )
+from tokenloom.packing.thread_pool import ThreadPool
 from tokenloom.packing.units import InputRange, Unit
 from tokenloom.packing.workers import Workers
 from tokenloom.packing.writer import write_shard

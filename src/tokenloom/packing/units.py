@@ -21,10 +21,10 @@ from tokenloom.data import (
     streams,
 )
 from tokenloom.data.blocks import ReadOptions, Span
-from tokenloom.encoding.threads import ThreadPool
 from tokenloom.errors import PackError
 from tokenloom.packing import old_runs
 from tokenloom.packing.output_dir import OutputDir, absolute
+from tokenloom.packing.thread_pool import ThreadPool
 from tokenloom.shards.manifest import Checksum, Options, Source
 from tokenloom.spec.record import Record
 

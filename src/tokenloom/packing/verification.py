@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tokenloom.data import DocumentError, is_redacted, redacted
-from tokenloom.encoding.threads import ThreadPool, thread_count
+from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import PackError, warn
 from tokenloom.packing import units
 from tokenloom.packing.output_dir import OutputDir
+from tokenloom.packing.thread_pool import ThreadPool
 from tokenloom.pickling import exported, stored
 from tokenloom.shards import manifest
 from tokenloom.shards.manifest import MANIFEST, Checksum, Manifest

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from typing import Any, NamedTuple
 
-from tokenloom.encoding.threads import ThreadPool
 from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.packing.spill import Job, WorkerContext, encode_unit, threads_per_unit
+from tokenloom.packing.thread_pool import ThreadPool
 
 Task = Callable[..., Any]
 """Takes the job, a WorkerContext and its own arguments. Running it twice does no harm."""
