@@ -10,6 +10,7 @@ from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.sandbox import Rendering
+from tokenloom.chat.jinja.traced import TEMPLATE
 from tokenloom.compiler import Program
 from tokenloom.compiler.post_processors import Span
 from tokenloom.encoding import Encoder, PaddingOption, TruncationOption
@@ -113,9 +114,12 @@ class ChatRenderer:
         settings = encoder.for_call(
             encoder.prepare(False, False, False, truncation, padding).settings, replace_invalid, None
         )
-        plain = array(
-            "I", [edge for run in runs if not run.is_trusted for edge in run[:2]] if escapes else []
-        )
+        plain = array("I")
+        if escapes:
+            for run in runs:
+                # Most runs are the template's, and the first test is the faster.
+                if run.source is not TEMPLATE and not run.is_trusted:
+                    plain.extend(run[:2])
         cuts = _part_boundaries(chat) if builtin_templates.encodes_parts_apart(template) else []
         encoding = ChatEncoding()
         vars(encoding).update(vars(encoder.run_aligned(settings, chat.text, plain, strict, cuts)))
