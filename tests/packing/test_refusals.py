@@ -46,7 +46,7 @@ def test_skipping_takes_up_a_stopped_run_and_records_each_row(pack, corpus, out,
     assert (counts.documents, counts.skipped_rows) == (295, 5)
 
 
-def test_a_mended_input_starts_over_until_there_is_a_shard(pack, corpus, tmp_path):
+def test_a_corrected_input_starts_over_until_there_is_a_shard(pack, corpus, tmp_path):
     spoil(corpus, {290: b"{"})
     with pytest.raises(PackError):
         pack(corpus)
