@@ -12,7 +12,7 @@ from tokenloom.data.compression import BUFFER_BYTES
 from tokenloom.data.streams import Input, too_long
 
 # No JSON has `]{`, so that is JSONL whose first line is a bad row.
-_ARRAY = re.compile(rb"\[(?![^\n]*\]\s*\n\s*\{)")
+_ARRAY = rb"\[(?![^\n]*\]\s*\n\s*\{)"
 # A row of JSONL that is cut off has the next row below it, not a key or an indented line.
 _OPEN_OBJECT = re.compile(rb'\{([^\n]*[{\[,:])?[ \t\r]*\n(\s*"|\s*[ \t]\S)')
 
@@ -33,7 +33,7 @@ def opening(head: bytes) -> bytes:
 
 def needs_flattening(head: bytes) -> bool:
     """Whether a file of JSON that starts so is something other than JSONL."""
-    return bool(_ARRAY.match(head := opening(head)) or _OPEN_OBJECT.match(head))
+    return bool(re.match(_ARRAY, head := opening(head)) or re.match(_OPEN_OBJECT, head))
 
 
 def flattened(stream: io.BufferedReader, source: Input) -> Iterator[Rows]:

@@ -17,15 +17,15 @@ SNIFF_BYTES = 512
 _GZIP = b"\x1f\x8b"
 _XZ = b"\xfd7zXZ\0"
 # Its first letters could open a text, so the mark of a block or of the end must follow.
-_BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
+_BZIP2 = rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"
 # The second opens a skippable frame, which pzstd writes first.
-_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+_ZSTD = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"
 # `zstd --long=31`, with which some corpora are published, needs more than the library allows by default.
 _ZSTD_WINDOW_LOG = 31
 
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 # First lines that leave the kind open: of JSON over several lines, a PDF, or a pointer of Git LFS.
-_NEEDS_NEXT_LINE = re.compile(rb"(\[.*\]|\{(.*[{\[,:])?|%PDF-.*|version https:.*)\s*")
+_NEEDS_NEXT_LINE = rb"(\[.*\]|\{(.*[{\[,:])?|%PDF-.*|version https:.*)\s*"
 _NOT_TEXT = {
     rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|([^\0]\0){8}|(\0[^\0]){8}": (
         "the text is UTF-16 or UTF-32. Save it as UTF-8."
@@ -57,7 +57,7 @@ def decompressed(file: io.BufferedReader, path: str) -> tuple[io.BufferedReader,
 
         unpacked = gzip.GzipFile(fileobj=file)
         return io.BufferedReader(unpacked, BUFFER_BYTES), (EOFError, gzip.BadGzipFile, zlib.error)
-    if _ZSTD.match(start):
+    if re.match(_ZSTD, start):
         if sys.version_info >= (3, 14):
             from compression import zstd
         else:
@@ -69,7 +69,7 @@ def decompressed(file: io.BufferedReader, path: str) -> tuple[io.BufferedReader,
         import lzma
 
         return _streams(file, lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError), (Damaged,)
-    if _BZIP2.match(start):
+    if re.match(_BZIP2, start):
         import bz2
 
         return _streams(file, bz2.BZ2Decompressor, OSError), (Damaged,)
@@ -83,7 +83,7 @@ def shows_kind(start: bytes) -> bool:
     if len(start) >= SNIFF_BYTES:
         return True
     text = start.removeprefix(codecs.BOM_UTF8).lstrip()
-    return b"\n" in text and _is_text(start) and not _NEEDS_NEXT_LINE.fullmatch(text)
+    return b"\n" in text and _is_text(start) and not re.fullmatch(_NEEDS_NEXT_LINE, text)
 
 
 def why_not_text(start: bytes) -> str | None:

@@ -14,8 +14,8 @@ from tokenloom.data.streams import STDIN, DocumentError, Input, explained
 from tokenloom.errors import warn
 
 _NAMES_SHOWN = 3
-_NOTES = re.compile(r"/(readme|licen[cs]e|copying|notice)\.txt$")
-_ROWS = re.compile(rb"\[\s*[\[{]|[^\n]*\}\s*\n\s*\{")
+_NOTES = r"/(readme|licen[cs]e|copying|notice)\.txt$"
+_ROWS = rb"\[\s*[\[{]|[^\n]*\}\s*\n\s*\{"
 
 _Match = tuple[str, list[str] | None]
 """A file, or a folder with the files in it."""
@@ -60,7 +60,7 @@ def identity(path: str) -> Hashable:
 
 def is_note(path: str) -> bool:
     """Whether it is named like a text about a dataset."""
-    return bool(_NOTES.search("/" + name_of(path)))
+    return bool(re.search(_NOTES, "/" + name_of(path)))
 
 
 def listed(paths: list[str]) -> str:
@@ -165,4 +165,6 @@ def _holds_rows(path: str, field: str) -> bool:
     keys = (
         re.escape(json.dumps(field, ensure_ascii=each).encode(errors="replace")) for each in (True, False)
     )
-    return bool(_ROWS.match(arrays.opening(head)) or re.search(rb'(%b|%b)\s*:\s*["\[]' % tuple(keys), head))
+    return bool(
+        re.match(_ROWS, arrays.opening(head)) or re.search(rb'(%b|%b)\s*:\s*["\[]' % tuple(keys), head)
+    )

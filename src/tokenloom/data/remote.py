@@ -10,15 +10,16 @@ EVERYTHING_BELOW = ("**", "**/*")
 
 _URL = re.compile(r"([a-z][a-z0-9+]+::)*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _MASK = "***"
+# Every command imports this package, so patterns that few of them need are compiled on first use.
 # A password may hold any character, but digits after the colon are a port.
-_PASSWORD = re.compile(r"(://[^/:@\[]*:)(?:[^/]*|(?!\d*/|:)(?:(?!://).)*?)@(?=[^/@]*(?:/|$))")
+_PASSWORD = r"(://[^/:@\[]*:)(?:[^/]*|(?!\d*/|:)(?:(?!://).)*?)@(?=[^/@]*(?:/|$))"
 # On the web, a name without a password is a token. Elsewhere it is a user or a container.
-_WEB_LOGIN = re.compile(r"(https?://)[^/?]*@", re.IGNORECASE)
-_QUERY = re.compile(r"[?#](?:(?!::\w+://).)*")
+_WEB_LOGIN = r"(?i)(https?://)[^/?]*@"
+_QUERY = r"[?#](?:(?!::\w+://).)*"
 # Servers call their secrets anything, so only what is known to pick a file is kept.
-_PUBLIC_PARAMETER = re.compile(
-    r"(alt|dl|download|file|filename|format|generation|name|path|raw|ref|rev|revision|split|version(id)?)=[^?:]*",
-    re.IGNORECASE,
+_PUBLIC_PARAMETER = (
+    r"(?i)(alt|dl|download|file|filename|format|generation|name|path|raw|"
+    r"ref|rev|revision|split|version(id)?)=[^?:]*"
 )
 
 
@@ -35,11 +36,11 @@ def redacted(path: str) -> str:
     def masked(found: re.Match[str]) -> str:
         name, equals, value = found[0].partition("=")
         if equals and value.strip("="):
-            return found[0] if _PUBLIC_PARAMETER.fullmatch(found[0]) else f"{name}={_MASK}"
+            return found[0] if re.fullmatch(_PUBLIC_PARAMETER, found[0]) else f"{name}={_MASK}"
         return _MASK if is_web else found[0]  # Elsewhere, `?` is also a wildcard.
 
-    path = _WEB_LOGIN.sub(rf"\1{_MASK}@", _PASSWORD.sub(rf"\1{_MASK}@", path))
-    return _QUERY.sub(lambda query: query[0][0] + re.sub("[^&;#]+", masked, query[0][1:]), path)
+    path = re.sub(_WEB_LOGIN, rf"\1{_MASK}@", re.sub(_PASSWORD, rf"\1{_MASK}@", path))
+    return re.sub(_QUERY, lambda query: query[0][0] + re.sub("[^&;#]+", masked, query[0][1:]), path)
 
 
 def is_redacted(path: str) -> bool:

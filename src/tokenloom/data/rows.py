@@ -17,7 +17,7 @@ from tokenloom.errors import Location
 
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")
 # Where JSON breaks a line, there is punctuation on one side.
-_GOES_ON = re.compile(rb"[^\n]*?([\[{,:]\s*?\n|\n\s*[]},:])")
+_GOES_ON = rb"[^\n]*?([\[{,:]\s*?\n|\n\s*[]},:])"
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -97,7 +97,7 @@ def _spans_lines(source: Input, head: bytes) -> bool:
     """Whether the first value goes over several lines. A pipe has shown no head, so its name decides."""
     if not head:
         return source.path.lower().endswith(".json")
-    return arrays.needs_flattening(head) if head.startswith(b"{") else bool(_GOES_ON.match(head))
+    return arrays.needs_flattening(head) if head.startswith(b"{") else bool(re.match(_GOES_ON, head))
 
 
 def _array_rows(source: Input, on_bad_row: OnBadRow) -> Iterator[Row]:
