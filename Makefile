@@ -1,7 +1,7 @@
 # The project's tasks. `make setup` comes first; the others use its environment, or the one that is active.
 export PATH := $(or $(VIRTUAL_ENV),$(CURDIR)/.venv)/bin:$(PATH)
 BENCH ?= speed
-QUICK = tests/test_tokenizer.py tests/test_docs.py tests/stored tests/encoding/test_batch.py \
+QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/test_batch.py \
 	tests/decoding/test_stream.py tests/differential/test_examples.py tests/formats/test_saving.py \
 	tests/chat/test_chats.py tests/data/test_reader.py tests/checking/test_repair.py \
 	tests/packing/test_framing.py tests/training/test_train.py tests/cli/test_commands.py
