@@ -4,6 +4,7 @@ import copy
 import sys
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple, Self
 
 
@@ -75,7 +76,8 @@ class _Message(Exception):
         self.code, self.location = code, location
         self.hint = Hint(hint) if isinstance(hint, str) else hint
 
-    @property
+    # Not a plain property, since Ray assigns to `cause` when it passes an error on from a task.
+    @cached_property
     def cause(self) -> str:
         """What is wrong, without the file's name and the way on."""
         return str(self.args[0])
@@ -101,7 +103,8 @@ class _Message(Exception):
         renamed = copy.copy(self)
         if self._mention is not None:
             renamed._mention = self._mention._replace(name=name)
-            renamed.args = ("".join(renamed._mention),)
+            renamed.cause = "".join(renamed._mention)
+            renamed.args = (renamed.cause,)
         return renamed
 
 

@@ -58,6 +58,13 @@ def test_a_row_that_cannot_be_decoded(load):
     assert (error.code, error.location.row, error.hint.option) == ("id-out-of-range", 1, "skip_invalid=True")
 
 
+def test_an_error_keeps_its_class_when_ray_passes_it_on():
+    exceptions = pytest.importorskip("ray.exceptions")
+    assert isinstance(
+        exceptions.RayTaskError("task", "", EncodeError("x")).as_instanceof_cause(), EncodeError
+    )
+
+
 def test_a_bad_merge_has_its_file_and_path(load, tmp_path):
     with pytest.raises(LoadError) as caught:
         load([["a", "b"], ["a", "z"]])
