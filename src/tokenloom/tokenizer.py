@@ -418,6 +418,7 @@ def load(
     *,
     config: Source | None = None,
     revision: str | None = None,
+    subfolder: Source | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
 ) -> Tokenizer:
@@ -427,6 +428,7 @@ def load(
         source: A path, a Hub name, or "example" for a small tokenizer that comes with the package.
         config: A tokenizer_config.json, or a folder of config files, to use in the place of the source's own.
         revision: The branch, tag or commit of a Hub name.
+        subfolder: The folder inside the source that holds the tokenizer, as in a diffusion pipeline.
         pattern: For a .tiktoken file, which has none: a regular expression in tiktoken's dialect, or the name
             of an encoding such as "cl100k_base".
         special_tokens: For a .tiktoken file, the id of each special token.
@@ -439,7 +441,11 @@ def load(
         2
     """
     files = read_files(
-        source, config=config, revision=revision, options=tiktoken_options.checked(pattern, special_tokens)
+        source,
+        config=config,
+        revision=revision,
+        subfolder=subfolder,
+        options=tiktoken_options.checked(pattern, special_tokens),
     )
     load_warnings.warn(files.warnings, files.origin)
     core = Core.from_files(files)

@@ -39,6 +39,7 @@ def check(
     *,
     config: Source | None = None,
     revision: str | None = None,
+    subfolder: Source | None = None,
     ignore: Iterable[str] = (),
     corpus: Iterable[str] | None = None,
 ) -> list[Finding]:
@@ -48,6 +49,7 @@ def check(
         source: Anything that `load` takes, or a Tokenizer.
         config: A config file or folder to use in the place of the source's own.
         revision: A branch, tag or commit on the Hub.
+        subfolder: The folder inside the source that holds the tokenizer, as in a diffusion pipeline.
         ignore: Codes to leave out.
         corpus: Your own texts, to learn how much of them is dropped, unknown or changed by a round trip.
 
@@ -59,7 +61,7 @@ def check(
         []
     """
     ignored = parse_codes(ignore)
-    return run_rules(source, config, revision, corpus).findings(ignored)
+    return run_rules(source, config, revision, corpus, subfolder).findings(ignored)
 
 
 def run_rules(
@@ -67,10 +69,11 @@ def run_rules(
     config: Source | None = None,
     revision: str | None = None,
     texts: Corpus | None = None,
+    subfolder: Source | None = None,
 ) -> Report:
     """What `check` does, with the fixes and the corpus's counts kept."""
     batches = None if texts is None else corpus.batches(texts)
-    context, found, is_whole = lenient_load.read(source, config, revision)
+    context, found, is_whole = lenient_load.read(source, config, revision, subfolder)
     for rule in RULES:
         if isinstance(context, LoadedContext if rule.needs_vocabulary else Context):
             for diagnostic in rule.run(context):

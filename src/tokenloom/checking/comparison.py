@@ -1,6 +1,7 @@
 """Can one tokenizer take the place of another? What their files say differently, and what they do."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -71,19 +72,28 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
 
 @exported
 def diff(
-    first: Source | Tokenizer, second: Source | Tokenizer, *, corpus: Iterable[str] | None = None
+    first: Source | Tokenizer,
+    second: Source | Tokenizer,
+    *,
+    subfolder: Source | None = None,
+    corpus: Iterable[str] | None = None,
 ) -> Comparison:
     """Compare two tokenizers, and look for the shortest text on which their ids differ.
 
     Args:
         first: Anything that `load` takes, or a Tokenizer.
         second: Likewise.
+        subfolder: The folder that holds the tokenizer, inside each source that is a path or a Hub name.
         corpus: Your own texts, to count each one's tokens, and to search them for a difference too.
 
     Examples:
         >>> tokenloom.diff("example", tokenloom.load("example")).verdict
         'same'
     """
+    first, second = (
+        load(side, subfolder=subfolder) if isinstance(side, str | os.PathLike) else side
+        for side in (first, second)
+    )
     return compare(first, second, corpus)
 
 

@@ -22,7 +22,7 @@ from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TEMPLATE, TOKEN
 from tokenloom.formats.fields import problem_of
 from tokenloom.formats.folders import File, Folder, LocalFolder
 from tokenloom.formats.json_files import object_of
-from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, read_located
+from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, name_of, read_located
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
@@ -46,18 +46,23 @@ _MALFORMED = {
 
 
 def read(
-    source: Source | Tokenizer | LocalFolder, config: Source | None, revision: str | None
+    source: Source | Tokenizer | LocalFolder,
+    config: Source | None,
+    revision: str | None,
+    subfolder: Source | None,
 ) -> tuple[Context | None, list[Diagnostic], bool]:
     """What could be read, what failed, and whether nothing was left out."""
     if isinstance(source, Tokenizer):
-        if config is not None or revision is not None:
-            raise LoadError("`config` and `revision` are for a file or a name.", hint="Pass them to `load`.")
+        if (config, revision, subfolder) != (None, None, None):
+            raise LoadError(
+                "`config`, `revision` and `subfolder` are for a file or a name.", hint="Pass them to `load`."
+            )
         return _of_tokenizer(source), [], True
     if isinstance(source, LocalFolder):
         place: File | Folder = source
         name = source.origin
     else:
-        place, name = locate(source, revision), os.fspath(source)
+        place, name = locate(source, revision, subfolder), name_of(source, subfolder)
     folder = _LenientFolder(place)
     files, found = folder.read(name, config), folder.diagnostics
     if files is None:

@@ -60,6 +60,7 @@ def repair(
     ignore: Iterable[str] = (),
     config: Source | None = None,
     revision: str | None = None,
+    subfolder: Source | None = None,
     overwrite: bool = False,
 ) -> Repair:
     """Write a corrected copy to `output`, a new or empty folder, and check it. The source is never changed.
@@ -73,12 +74,13 @@ def repair(
         ignore: Codes to neither fix nor report.
         config: A config file or folder to use in the place of the source's own.
         revision: A branch, tag or commit on the Hub.
+        subfolder: The folder inside the source that holds the tokenizer, as in a diffusion pipeline.
         overwrite: Write into a folder that has files, in the place of its tokenizer and config files.
     """
     choices = {word.partition("=")[0]: word.partition("=")[2] or None for word in parse_codes(fix, True)}
     ignored = parse_codes(ignore)
     target = _free_output(output, overwrite)
-    before = run_rules(source, config, revision)
+    before = run_rules(source, config, revision, subfolder=subfolder)
     if before.context is None or not before.is_whole:
         return Repair(written=False, changes=[], findings=before.findings(ignored))
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as temporary:

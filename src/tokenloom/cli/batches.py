@@ -31,11 +31,14 @@ class EncodeOptions:
     json: options.Json = False
     config: options.Config = None
     revision: options.Revision = None
+    subfolder: options.Subfolder = None
 
     def open(self) -> tuple[Texts, "Tokenizer"]:
         """The texts come first, so that a mistake in their names costs no download."""
         texts = Texts(self.text, self.files, self.rows)
-        return texts, tokenloom.load(self.source, config=self.config, revision=self.revision)
+        return texts, tokenloom.load(
+            self.source, config=self.config, revision=self.revision, subfolder=self.subfolder
+        )
 
     def encode(
         self, tokenizer: "Tokenizer", documents: Sequence[Document], max_length: int | None = None

@@ -17,6 +17,10 @@ Revision = Annotated[
     str | None,
     Option("--revision", help="The branch, tag or commit of a Hub name."),
 ]
+Subfolder = Annotated[
+    str | None,
+    Option("--subfolder", metavar="NAME", help="The folder inside it that holds the tokenizer."),
+]
 
 Text = Annotated[
     list[str] | None,

@@ -24,6 +24,7 @@ _FLAGS = (
     ("add_special_tokens=True", "--add-special-tokens"),
     ("`separator`", "--separator"),
     ("`config`", "--config"),
+    ("`subfolder`", "--subfolder"),
     ("`field`", "--field"),
     ('input_format="csv-unquoted"', "--input-format csv-unquoted"),
     ('input_format="csv-unquoted"', "--format csv-unquoted"),

@@ -78,12 +78,15 @@ class ResizeOptions:
     training: TrainingOptions
     config: options.Config = None
     revision: options.Revision = None
+    subfolder: options.Subfolder = None
 
     def resize(self, function: Callable[..., Resized], **settings: object) -> None:
         """Calls the library's `extend` or `prune`, then saves and reports the result."""
         texts, inputs = self.training.open_corpus()
         folder, force = as_folder(self.output), self.training.force
-        old = tokenloom.load(self.source, config=self.config, revision=self.revision)
+        old = tokenloom.load(
+            self.source, config=self.config, revision=self.revision, subfolder=self.subfolder
+        )
         outputs.check_free(folder, [*inputs, *core_of(old).source_files], force=force)
         result = self.training.call(function, old, texts, **settings)
         outputs.check_free(folder, (), force=force)  # Another run may have ended first.

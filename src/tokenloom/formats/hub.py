@@ -36,13 +36,15 @@ class HubFolder:
     A file is absent only if the Hub says so, now or earlier. Any other failure is an error.
     """
 
-    def __init__(self, name: str, revision: str | None) -> None:
+    def __init__(self, name: str, revision: str | None, subfolder: str = "") -> None:
+        self._prefix = subfolder and f"{subfolder}/"
         self._name, self._revision = name, revision or "main"
         self._cache = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
         self._is_pinned = False
         self._answers = _Answers()
 
     def find(self, name: str) -> File | None:
+        name = self._prefix + name
         if self._answers.listing is not None and name not in self._answers.listing:
             return None
         if name.lower().endswith(".gguf"):
@@ -72,7 +74,7 @@ class HubFolder:
         return File(path, f"{self._name}/{name}")
 
     def names(self, subfolder: str = "") -> list[str]:
-        answers = self._answers
+        answers, inside = self._answers, self._prefix + (subfolder and f"{subfolder}/")
         if answers.listing is None and not answers.cannot_list:
             try:
                 answers.listing = list_repo_files(self._name, revision=self._revision)
@@ -80,9 +82,9 @@ class HubFolder:
             except Exception as error:
                 self._do_without_listing(error)
         if answers.listing is None:
-            return LocalFolder(self._snapshot(), self._name).names(subfolder)
-        places = (name.rpartition("/") for name in answers.listing)
-        return sorted(name for folder, _, name in places if folder == subfolder)
+            return LocalFolder(self._snapshot(), self._name).names(inside)
+        paths = (name.removeprefix(inside) for name in answers.listing if name.startswith(inside))
+        return sorted({path.partition("/")[0] for path in paths})
 
     def _do_without_listing(self, error: Exception) -> None:
         earlier = self._earlier_answers()
@@ -101,7 +103,7 @@ class HubFolder:
             return False
         # A mirror's bare 404 does not tell a missing file from a missing model.
         configs = (CONFIG, MODEL_CONFIG)
-        return self._is_pinned or name in configs or any(map(self.find, configs))
+        return self._is_pinned or name.removeprefix(self._prefix) in configs or any(map(self.find, configs))
 
     def _was_absent(self, name: str) -> bool:
         if earlier := self._earlier_answers():
@@ -112,7 +114,7 @@ class HubFolder:
         """Offline by choice, what another program fetched is the model, if it has the tokenizer's config."""
         if not constants.HF_HUB_OFFLINE or self._earlier_answers():
             return False
-        return try_to_load_from_cache(self._name, CONFIG, revision=self._revision) is not None
+        return try_to_load_from_cache(self._name, self._prefix + CONFIG, revision=self._revision) is not None
 
     def _snapshot(self) -> Path:
         commit = self._revision
@@ -160,7 +162,7 @@ class HubFolder:
             hint = "Give a branch, a tag or a commit."
         elif LocalFolder(self._snapshot(), self._name).names():
             cause = f"{wanted} is not in the local cache, and {cause}"
-            hint += f" To load only what the cache has, pass the folder {self._snapshot()}."
+            hint += f" To load only what the cache has, pass the folder {self._snapshot() / self._prefix}."
         else:
             cause = f"no such file or folder, nor a model in the local cache, and {cause}"
         return LoadError(f"{cause}.", code="cannot-read", hint=hint).at(self._name)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
@@ -67,10 +67,11 @@ def read_files(
     *,
     config: Source | None = None,
     revision: str | None = None,
+    subfolder: Source | None = None,
     options: TiktokenOptions = NO_OPTIONS,
 ) -> LoadedFiles:
     """`config` is a file or a folder, and takes the place of the source's own config files."""
-    return read_located(locate(source, revision), os.fspath(source), config, options)
+    return read_located(locate(source, revision, subfolder), name_of(source, subfolder), config, options)
 
 
 def read_located(
@@ -130,6 +131,7 @@ def missing_vocabulary(loaded: LoadedFiles) -> LoadError:
         names += " The Python code that `auto_map` names is never run."
     start = "Any of these would do, in one folder with the config"
     hint = Hint(f"{start} or paired with it by {{option}}: {names}", "`config`", f"{start}: {names}")
+    hint = _about_subfolders(loaded.folder) or hint
     return LoadError(f"the vocabulary is missing: {found}.", code="no-vocabulary", hint=hint).at(loaded.name)
 
 
@@ -149,11 +151,16 @@ def _read_paired(config: Source) -> tuple[Config, dict[str, ConfigFile]]:
     return settings, by_name
 
 
-def locate(source: Source, revision: str | None) -> File | Folder:
+def name_of(source: Source, subfolder: Source | None) -> str:
+    """What messages call a source."""
+    return str(Path(source, subfolder)) if subfolder else os.fspath(source)
+
+
+def locate(source: Source, revision: str | None, subfolder: Source | None = None) -> File | Folder:
     """A local path counts before a name on the Hub. Nothing is downloaded yet."""
     if not isinstance(source, str | os.PathLike) or source == "":
         raise LoadError(f"Expected a tokenizer's file, its folder or a Hub name, got {source!r:.60}.")
-    name = os.fspath(source)
+    name, inner = os.fspath(source), _relative(subfolder)
     place = _local(name)
     if place is None and source == _EXAMPLE:
         place = LocalFolder(Path(__file__).parents[1] / _EXAMPLE, name)
@@ -162,16 +169,44 @@ def locate(source: Source, revision: str | None) -> File | Folder:
             raise LoadError(
                 "this is a local path, and only a Hub name has revisions.", hint="Drop `revision`."
             ).at(name)
-        return place
+        return _below(place, inner) if inner else place
     if isinstance(source, str) and _could_be_hub_name(name):
         from tokenloom.formats.hub import HubFolder
 
-        return HubFolder(name, revision)
+        return HubFolder(name, revision, inner)
     raise LoadError(
         "no such file or folder.",
         hint=f"Give the path of a {TOKENIZER_FILE} or of its folder, or a Hub name such as "
         "openai-community/gpt2.",
     ).at(name[:300])
+
+
+def _relative(subfolder: Source | None) -> str:
+    """In the Hub's spelling. Empty for the source's top."""
+    if subfolder is None:
+        return ""
+    path = PurePosixPath(subfolder) if isinstance(subfolder, str | os.PathLike) else None
+    if path is None or path.is_absolute() or ".." in path.parts:
+        raise LoadError(
+            f"subfolder must be a path inside the source, such as 'tokenizer', not {subfolder!r:.60}."
+        )
+    return "/".join(path.parts)
+
+
+def _below(place: File | LocalFolder, subfolder: str) -> LocalFolder:
+    if isinstance(place, File):
+        raise LoadError("this is a file, which has no subfolder.", hint="Name the folder.").at(place.origin)
+    folder = LocalFolder(place.path / subfolder, name_of(place.origin, subfolder))
+    if not os.path.isdir(folder.path):  # noqa: PTH112  (pathlib can raise)
+        raise LoadError("no such subfolder.", hint=_about_subfolders(place)).at(folder.origin[:300])
+    return folder
+
+
+def _about_subfolders(folder: Folder | None) -> Hint | None:
+    """Where the tokenizers of a diffusion pipeline are."""
+    names = [name for name in folder.names() if re.fullmatch(r"\w*tokenizer(_\d+)?", name)] if folder else []
+    found = f"It has {', '.join(names)}"
+    return Hint(found + ": name one with {option}.", "`subfolder`", f"{found}.") if names else None
 
 
 def _local(name: str) -> File | LocalFolder | None:

@@ -29,6 +29,7 @@ def run(
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Say what is wrong with a tokenizer. The status is 1 if there are errors or warnings."""
     ignored = parse_codes(ignore or ())
@@ -39,7 +40,7 @@ def run(
         )
     every: list[Finding] = []
     for name in names:
-        result = run_rules(name, config, revision, shared.documents())
+        result = run_rules(name, config, revision, shared.documents(), subfolder)
         found = result.findings(ignored)
         every += found
         if shared.corpus and result.tally is None:

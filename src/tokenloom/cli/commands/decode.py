@@ -38,13 +38,14 @@ def run(
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Turn ids into text. Each line of the input is one text, as `encode` prints it."""
     if ids and not files:
         rows = Texts([" ".join(ids)], None, RowOptions())
     else:
         rows = Texts(ids, files, RowOptions("lines"))
-    tokenizer = tokenloom.load(source, config=config, revision=revision)
+    tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
     known, has_warned = set[int](), False
     for documents in rows.batches("Decoding", prints_as_it_goes=True):
         for row in documents:

@@ -33,11 +33,20 @@ def run(
     json: options.Json = False,
     revision_a: Annotated[str | None, Option("--revision-a", help="The branch, tag or commit of A.")] = None,
     revision_b: Annotated[str | None, Option("--revision-b", help="The branch, tag or commit of B.")] = None,
+    subfolder: options.Subfolder = None,
+    subfolder_a: Annotated[
+        str | None, Option("--subfolder-a", metavar="NAME", help="That of A alone.")
+    ] = None,
+    subfolder_b: Annotated[
+        str | None, Option("--subfolder-b", metavar="NAME", help="That of B alone.")
+    ] = None,
 ) -> None:
     """Say whether B can take the place of A. The status is 1 if they differ."""
     texts = shared.documents()
     result = compare(
-        tokenloom.load(first, revision=revision_a), tokenloom.load(second, revision=revision_b), texts
+        tokenloom.load(first, revision=revision_a, subfolder=subfolder_a or subfolder),
+        tokenloom.load(second, revision=revision_b, subfolder=subfolder_b or subfolder),
+        texts,
     )
     if json:
         terminal.print_json(result)

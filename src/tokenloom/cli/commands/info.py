@@ -21,9 +21,10 @@ def run(
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Describe a tokenizer: its pipeline, vocabulary, special tokens, limits and the compiler's plan."""
-    overview = overview_of(tokenloom.load(source, config=config, revision=revision))
+    overview = overview_of(tokenloom.load(source, config=config, revision=revision, subfolder=subfolder))
     if json:
         terminal.print_json(overview)
         return

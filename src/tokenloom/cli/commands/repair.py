@@ -21,10 +21,18 @@ def run(
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Write a corrected copy, and check it. Unasked fixes move no id. The status is 1 if faults remain."""
     result = repair(
-        source, output, fix=fix or (), ignore=ignore or (), config=config, revision=revision, overwrite=force
+        source,
+        output,
+        fix=fix or (),
+        ignore=ignore or (),
+        config=config,
+        revision=revision,
+        subfolder=subfolder,
+        overwrite=force,
     )
     if json:
         terminal.print_json(replace(result, findings=findings.with_valid_names(result.findings)))
