@@ -14,6 +14,7 @@ from tokenloom.errors import LoadError
 from tokenloom.formats.apply_config import apply_config
 from tokenloom.formats.folders import Folder
 from tokenloom.formats.loader import LoadedFiles, missing_vocabulary
+from tokenloom.formats.model_files import ModelFiles
 from tokenloom.lazy import lazy
 from tokenloom.roles import roles_of
 from tokenloom.spec import Spec
@@ -34,6 +35,7 @@ class Core:
         folder: Folder | None = None,
         *,
         guards: bool = True,
+        model_files: ModelFiles | None = None,
     ) -> None:
         self.program = program
         self.config = config = config or Config()
@@ -41,6 +43,8 @@ class Core:
         """The real paths of the files that it was read from, which saving must not replace."""
         self.folder = folder
         """Where to look for the model's other files."""
+        self.model_files = model_files or ModelFiles(folder)
+        """Its generation_config.json and config.json, which have the ids that end generation."""
         self._guards = guards
         self.roles = roles_of(program, config)
         cut_side = config.truncation_side or "right"
@@ -66,17 +70,33 @@ class Core:
         if files.spec is None:
             raise missing_vocabulary(files)
         try:
+            if files.spec.is_verbatim:
+                return cls(compile_spec(files.spec, Optimizations()), files.config)
             return cls.from_spec(files.spec, files.config, files.real_paths, files.folder)
         except LoadError as error:
             raise error.at(files.origin) from None
 
     def with_program(self, program: Program) -> "Core":
         """The same config and files around another pipeline."""
-        return Core(program, self.config, self.source_files, self.folder, guards=self._guards)
+        return Core(
+            program,
+            self.config,
+            self.source_files,
+            self.folder,
+            guards=self._guards,
+            model_files=self.model_files,
+        )
 
     def without_guard(self) -> "Core":
         """A copy that splits special tokens as other engines do, whose model may build them again."""
-        return Core(self.program, self.config, self.source_files, self.folder, guards=False)
+        return Core(
+            self.program,
+            self.config,
+            self.source_files,
+            self.folder,
+            guards=False,
+            model_files=self.model_files,
+        )
 
     def fork(self, *, cache_bytes: int | None = None) -> "Core":
         """A copy for a caller that counts dropped characters itself, so the copy never warns of them.

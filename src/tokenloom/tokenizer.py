@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from tokenloom import chunking
 from tokenloom.chat.chat_encoding import ChatEncoding
-from tokenloom.compiler import Optimizations, added, compile_spec
+from tokenloom.compiler import Optimizations, compile_spec
 from tokenloom.core import Core
 from tokenloom.decoding import DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
-from tokenloom.errors import TokenloomError, warn
+from tokenloom.errors import LoadError, TokenloomError, warn
 from tokenloom.formats import (
     apply_config,
     config_json,
@@ -24,6 +24,7 @@ from tokenloom.formats import (
     tokenizer_json,
 )
 from tokenloom.formats.loader import Source, read_files
+from tokenloom.formats.model_files import ModelFiles
 from tokenloom.pickling import check_version, exported
 
 _PICKLE_VERSION = 1
@@ -346,21 +347,47 @@ class Tokenizer:
             tokens: Each gets the next free id, unless it has one already.
             special: Make them special, so that `decode` skips them and `split_special_tokens` splits them.
         """
-        program = self._core.program
-        spec = replace(
-            program.spec,
-            added_tokens=added.extended(
-                program.spec.added_tokens, program.added, program.model.vocabulary, tokens, special
-            ),
-        )
-        for token in spec.added_tokens:
-            if program.id_of(token.content) is None and (owner := program.token_of(token.id)) is not None:
-                raise TokenloomError(
-                    f"{token.content!r} would get id {token.id}, which {owner!r} has, because the "
-                    "vocabulary's ids have gaps. In tokenizer.json, fill the gaps of `model.vocab`, or give "
-                    "the token a free id there."
-                )
-        return wrap(self._core.with_program(compile_spec(spec, program.optimizations, program.model)))
+        from tokenloom.editing.tokens import with_tokens
+
+        return wrap(with_tokens(self._core, tokens, special=special))
+
+    def with_config(self, **values: Any) -> "Tokenizer":
+        """A tokenizer with other values for keys of tokenizer_config.json. No id moves.
+
+        The post-processor, and the model's generation_config.json on saving, follow a role to its new token.
+        That token becomes special, and gets the next free id if it has none.
+
+        Args:
+            **values: Such as `pad_token`, `eos_token`, `chat_template`, `model_max_length`, `padding_side` or
+                `add_eos_token`. None clears a role, the template or the limit.
+
+        Raises:
+            TokenloomError: A key is unknown, or its value does not fit.
+
+        Examples:
+            >>> tokenloom.load("example").with_config(pad_token="<|im_end|>").pad_token_id
+            946
+        """
+        from tokenloom.editing.config import with_config
+
+        return wrap(with_config(self._core, values))
+
+    def with_renamed_tokens(self, names: Mapping[str, str]) -> "Tokenizer":
+        """A tokenizer whose tokens have other names, in its roles and chat templates too. No id moves.
+
+        Args:
+            names: The new name by the old one, as the vocabulary spells it.
+
+        Raises:
+            TokenloomError: A name is unknown or taken, or a merge needs the token.
+
+        Examples:
+            >>> tokenloom.load("example").with_renamed_tokens({"<|im_end|>": "<end>"}).encode("<end>").ids
+            [946]
+        """
+        from tokenloom.editing.renaming import with_renamed_tokens
+
+        return wrap(with_renamed_tokens(self._core, names))
 
     def save(
         self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
@@ -376,9 +403,15 @@ class Tokenizer:
         """
         from tokenloom.formats import saving  # Most programs never save, and need not wait for it.
 
-        spec, sources = self._core.spec, self._core.source_files
+        core = self._core
         saving.save(
-            spec, self._core.config, path, sources, overwrite=overwrite, overwrite_source=overwrite_source
+            core.spec,
+            core.config,
+            path,
+            core.source_files,
+            core.model_files,
+            overwrite=overwrite,
+            overwrite_source=overwrite_source,
         )
 
     def __repr__(self) -> str:
@@ -396,13 +429,17 @@ class Tokenizer:
             "version": _PICKLE_VERSION,
             "tokenizer.json": tokenizer_json.dump(self._core.program.spec),
             "tokenizer_config.json": config_json.dump(self._core.config),
+            "is_verbatim": self._core.program.spec.is_verbatim,
+            "model_files": self._core.model_files.state(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state, _PICKLE_VERSION, "Tokenizer")
-        program = compile_spec(tokenizer_json.parse(state["tokenizer.json"], "the pickle"), Optimizations())
+        spec = tokenizer_json.parse(state["tokenizer.json"], "the pickle")
+        program = compile_spec(replace(spec, is_verbatim=state.get("is_verbatim", False)), Optimizations())
+        model_files = ModelFiles.from_state(state.get("model_files", {}))
         config = config_json.read_config(json_files.object_of(state["tokenizer_config.json"], "the pickle"))
-        vars(self).update(vars(wrap(Core(program, config))))
+        vars(self).update(vars(wrap(Core(program, config, model_files=model_files))))
 
     def _measure(self, add_special_tokens: bool, split_special_tokens: bool) -> chunking.Measure:
         whole = partial(self.encode, split_special_tokens=split_special_tokens)
@@ -414,7 +451,7 @@ class Tokenizer:
 
 @exported
 def load(
-    source: Source,
+    source: Source | object,
     *,
     config: Source | None = None,
     revision: str | None = None,
@@ -425,7 +462,8 @@ def load(
     """Loads a tokenizer's file alone, or a folder or a model of the Hugging Face Hub with its config files.
 
     Args:
-        source: A path, a Hub name, or "example" for a small tokenizer that comes with the package.
+        source: A path, a Hub name, one of tiktoken's such as "o200k_base", or "example" for a small tokenizer
+            that comes with the package. Or a tokenizer of transformers, tokenizers or tiktoken, as it is now.
         config: A tokenizer_config.json, or a folder of config files, to use in the place of the source's own.
         revision: The branch, tag or commit of a Hub name.
         subfolder: The folder inside the source that holds the tokenizer, as in a diffusion pipeline.
@@ -440,13 +478,17 @@ def load(
         >>> tokenloom.load("example").count("Hello world")
         2
     """
-    files = read_files(
-        source,
-        config=config,
-        revision=revision,
-        subfolder=subfolder,
-        options=tiktoken_options.checked(pattern, special_tokens),
-    )
+    options = tiktoken_options.checked(pattern, special_tokens)
+    if isinstance(source, str | os.PathLike):
+        files = read_files(source, config=config, revision=revision, subfolder=subfolder, options=options)
+    elif (config, revision, subfolder, *options) != (None,) * 5:
+        raise LoadError(f"Only a path or a name takes options, not {source!r:.60}.", hint="Leave them out.")
+    elif isinstance(source, Tokenizer):
+        return source
+    else:
+        from tokenloom.formats import objects
+
+        files = objects.read(source)
     load_warnings.warn(files.warnings, files.origin)
     core = Core.from_files(files)
     assert files.spec is not None

@@ -20,12 +20,12 @@ from tokenloom.errors import LoadError, Location, TokenloomWarning
 from tokenloom.formats import config_json
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, TEMPLATE, TOKEN_MAP
 from tokenloom.formats.fields import problem_of
-from tokenloom.formats.folders import File, Folder, LocalFolder
+from tokenloom.formats.folders import File, Folder, LocalFolder, MemoryFile
 from tokenloom.formats.json_files import object_of
 from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, name_of, read_located
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
-from tokenloom.tokenizer import Tokenizer, core_of, wrap
+from tokenloom.tokenizer import Tokenizer, core_of, load, wrap
 
 FIXABLE = ("malformed-file", "bad-merge")
 INEXACT = ("custom-splitter", "inexact-format")
@@ -52,12 +52,12 @@ def read(
     subfolder: Source | None,
 ) -> tuple[Context | None, list[Diagnostic], bool]:
     """What could be read, what failed, and whether nothing was left out."""
-    if isinstance(source, Tokenizer):
+    if not isinstance(source, str | os.PathLike | LocalFolder):
         if (config, revision, subfolder) != (None, None, None):
             raise LoadError(
                 "`config`, `revision` and `subfolder` are for a file or a name.", hint="Pass them to `load`."
             )
-        return _of_tokenizer(source), [], True
+        return _of_tokenizer(load(source)), [], True
     if isinstance(source, LocalFolder):
         place: File | Folder = source
         name = source.origin
@@ -84,14 +84,8 @@ def _of_tokenizer(tokenizer: Tokenizer) -> LoadedContext:
     loaded = LoadedFiles(_IN_MEMORY, spec, config, (), {})
     documents = {} if config == Config() else {CONFIG: json.loads(config_json.dump(config))}
     documents.get(CONFIG, {}).pop("added_tokens_decoder", None)
+    documents |= core_of(tokenizer).model_files.within_reach
     return LoadedContext(loaded, config, documents, {}, spec, Runner(tokenizer))
-
-
-class _Patched(File):
-    data: bytes
-
-    def read(self, *, unless_it_starts: bytes | None = None) -> bytes:
-        return self.data
 
 
 @dataclass
@@ -105,7 +99,7 @@ class _LenientFolder:
     """What is left gives the ids that the whole would."""
     _asked: dict[str, File] = field(default_factory=dict)
     _hidden: set[str] = field(default_factory=set)
-    _patched: _Patched | None = None
+    _patched: MemoryFile | None = None
     _has_vocabulary: bool = True
 
     def find(self, name: str) -> File | None:
@@ -211,7 +205,7 @@ def _section(path: str) -> str:
     return re.split(r"\W", path[2:])[0]
 
 
-def _patch(file: File, path: str) -> tuple[_Patched, bool] | None:
+def _patch(file: File, path: str) -> tuple[MemoryFile, bool] | None:
     """The file without the section that holds `path`, and whether that section said nothing."""
     section = _section(path)
     if section not in _SECTIONS and path != "$.model.merges":
@@ -231,8 +225,7 @@ def _patch(file: File, path: str) -> tuple[_Patched, bool] | None:
             return None
     except (msgspec.DecodeError, UnicodeError, RecursionError, KeyError):
         return None
-    patched = _Patched(*file)
-    patched.data = msgspec.json.encode(document)
+    patched = MemoryFile.of(file, msgspec.json.encode(document))
     return None if patched.data == data else (patched, is_empty)
 
 

@@ -21,7 +21,7 @@ from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.pickling import exported, stored
-from tokenloom.tokenizer import Tokenizer, core_of
+from tokenloom.tokenizer import Tokenizer, core_of, load
 
 Choices = dict[str, str | None]
 Step = list[tuple[Diagnostic, Fix]]
@@ -80,6 +80,8 @@ def repair(
     choices = {word.partition("=")[0]: word.partition("=")[2] or None for word in parse_codes(fix, True)}
     ignored = parse_codes(ignore)
     target = _free_output(output, overwrite)
+    if not isinstance(source, str | os.PathLike):
+        source = load(source)
     before = run_rules(source, config, revision, subfolder=subfolder)
     if before.context is None or not before.is_whole:
         return Repair(written=False, changes=[], findings=before.findings(ignored))

@@ -28,6 +28,7 @@ COMMANDS = (
     "info",
     "check",
     "repair",
+    "edit",
     "diff",
     "train",
     "extend",

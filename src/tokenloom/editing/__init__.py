@@ -1,1 +1,1 @@
-"""Changes to a tokenizer as data: each takes a Spec and gives another."""
+"""Changes to a tokenizer. Each takes a Spec or a Core, and gives another."""

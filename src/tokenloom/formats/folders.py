@@ -39,6 +39,21 @@ class File(NamedTuple):
         return data
 
 
+class MemoryFile(File):
+    """Bytes that stand in for a file."""
+
+    data: bytes
+
+    @classmethod
+    def of(cls, file: File, data: bytes) -> "MemoryFile":
+        copy = cls(*file)
+        copy.data = data
+        return copy
+
+    def read(self, *, unless_it_starts: bytes | None = None) -> bytes:
+        return self.data
+
+
 class Folder(Protocol):
     """Finds a model's files by name."""
 

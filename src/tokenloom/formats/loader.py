@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from tokenloom.errors import Hint, LoadError, TokenloomWarning
-from tokenloom.formats import config_files, config_json, detection, registry
+from tokenloom.formats import config_files, config_json, detection, encoding_cache, registry
 from tokenloom.formats.config_files import ConfigFile
 from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File, Folder, LocalFolder
@@ -157,13 +157,17 @@ def name_of(source: Source, subfolder: Source | None) -> str:
 
 
 def locate(source: Source, revision: str | None, subfolder: Source | None = None) -> File | Folder:
-    """A local path counts before a name on the Hub. Nothing is downloaded yet."""
+    """A local path counts before a name on the Hub. Nothing is downloaded from there yet."""
     if not isinstance(source, str | os.PathLike) or source == "":
         raise LoadError(f"Expected a tokenizer's file, its folder or a Hub name, got {source!r:.60}.")
     name, inner = os.fspath(source), _relative(subfolder)
     place = _local(name)
     if place is None and source == _EXAMPLE:
         place = LocalFolder(Path(__file__).parents[1] / _EXAMPLE, name)
+    if place is None and isinstance(source, str) and source in encoding_cache.PUBLISHED:
+        if revision is not None or inner:
+            raise LoadError("an encoding of tiktoken has no revisions or subfolders.").at(name)
+        return encoding_cache.fetch(name)
     if place is not None:
         if revision is not None:
             raise LoadError(

@@ -11,8 +11,10 @@ from tokenloom.atomic import write_files
 from tokenloom.errors import Hint, TokenloomError, warn
 from tokenloom.formats import config_json, outputs, registry, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
+from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.hf_classes import GENERIC_CLASS
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
+from tokenloom.formats.model_files import ModelFiles
 from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
 from tokenloom.formats.registry import SavePlan as SavePlan
 from tokenloom.spec import Spec
@@ -24,6 +26,7 @@ def save(
     config: Config,
     output: Source,
     sources: Collection[str],
+    model_files: ModelFiles | None = None,
     *,
     overwrite: bool = False,
     overwrite_source: bool = False,
@@ -34,6 +37,12 @@ def save(
     `beside` has more files for a folder, by name.
     """
     path = outputs.path_of(output)
+    if model_files is not None and not outputs.is_one_file(path):
+        has_model = bool(outputs.model_files(path))
+        beside = {
+            **model_files.for_folder(LocalFolder(path, str(path)), has_model=has_model),
+            **(beside or {}),
+        }
     files, caveat, obstacle, stale = plan(spec, config, path, beside or {})
     if obstacle:
         raise TokenloomError(
