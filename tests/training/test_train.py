@@ -117,7 +117,7 @@ def test_paths_batches_and_bytes_are_the_same_corpus(tmp_path):
         map(str.encode, prose()),
     ):
         assert tokenloom.train(corpus, vocab_size=400).get_vocab() == expected
-    with pytest.warns(TokenloomWarning, match="is taken as a text"):
+    with pytest.raises(tokenloom.TokenloomError, match="names a file"):
         tokenloom.train([str(file)], vocab_size=260)
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from tokenloom import data
-from tokenloom.errors import TokenloomError, warn
+from tokenloom.errors import TokenloomError
 
 _Path = os.PathLike[str]
 Corpus = str | _Path | Iterable[str | bytes | _Path | Sequence[str | bytes]]
@@ -43,7 +43,10 @@ def texts_of(
     if isinstance(corpus, bytes | Mapping) or not isinstance(corpus, Iterable):
         raise TokenloomError(f"The corpus must be an iterable of texts or a path, not {corpus!r:.60}.")
     if isinstance(corpus, list | tuple) and corpus and all(map(_names_a_file, corpus)):
-        warn(f"{corpus[0]!r} is taken as a text. To read that file, give it as a pathlib.Path.")
+        raise TokenloomError(
+            f"{corpus[0]!r} names a file, but a str in a list is a text.",
+            hint="To read the files, give each as a pathlib.Path. To learn from the names, pass iter(names).",
+        )
     return _flattened(corpus, read)
 
 
