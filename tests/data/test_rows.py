@@ -29,7 +29,7 @@ def test_the_table_has_every_format():
 )
 def test_whole_rows(tmp_path, name, content):
     (tmp_path / name).write_text(content)
-    assert [row.value for row in read_rows(Input(tmp_path / name), field="prompt")] == ROWS
+    assert [row.value for row in read_rows(Input(tmp_path / name), fields=["prompt"])] == ROWS
 
 
 def test_rows_of_a_table_need_no_known_column(tmp_path):

@@ -3,54 +3,90 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from typer import Option
 
 from tokenloom.cli import inputs
-from tokenloom.data import Input, parse_rows, read_rows, read_text
+from tokenloom.data import Format, Input, parse_rows, read_rows, read_text
+from tokenloom.data.columns import COLUMNS
+from tokenloom.data.shapes import ChatRow, checked_columns, checked_variables, described, read_chat
 from tokenloom.errors import ChatError, TokenloomError
 
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="WHAT=NAME", help="A chat's column of another name: prompt=question."),
+]
+Template = Annotated[
+    str | None, Option("--template", help="A Jinja file, Jinja text, or the name of one of the tokenizer's.")
+]
+Variables = Annotated[
+    list[str] | None,
+    Option("--var", metavar="NAME=VALUE", help="A variable for the template: enable_thinking=false."),
+]
+TrainOn = Annotated[
+    Literal["assistant", "last", "all"],
+    Option("--train-on", case_sensitive=False, help="The messages that the mask covers."),
+]
+NoAdapt = Annotated[bool, Option("--no-adapt", help="Do not fit the messages to what the template reads.")]
+
 _OPENS_JSON = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
-_OWN_OPTIONS = (
-    *("self", "messages", "template", "split_special_tokens"),
-    *("truncation", "padding", "strict", "replace_invalid"),
-)
+_MAIN_COLUMNS = ("messages", "prompt", "completion", "chosen", "rejected")
 
 
 class Chats:
-    """Gives the place of each chat, and its arguments for `render_chat`."""
+    """Gives each chat, after its place."""
 
     def __init__(
-        self, arguments: list[str] | None, files: list[str] | None, field: str, skip_bad_rows: bool
+        self,
+        arguments: list[str] | None,
+        files: list[str] | None,
+        rows: inputs.RowOptions,
+        names: dict[str, str],
     ) -> None:
-        self.inputs = inputs.named_inputs(arguments, files, None, field)
+        self._columns = checked_columns(names, rows.field)
+        self._fields = [
+            name
+            for meaning in _MAIN_COLUMNS
+            for name in filter(None, (self._columns.get(meaning), *COLUMNS[meaning]))
+        ]
+        self.inputs = inputs.named_inputs(arguments, files, rows.format, self._fields[0])
         for source in self.inputs:
             source.size()
         self._argument = None if self.inputs else inputs.one_text(arguments or [], None)
-        self._field, self._bad_rows = field, inputs.BadRows(skip_bad_rows)
+        self._format: Format | None = rows.format
+        self.bad_rows = inputs.BadRows(rows.skip_bad_rows)
+        self.shapes, self.unused = Counter[str](), set[str]()
 
-    def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        is_empty = True
+    def __iter__(self) -> Iterator[tuple[str, ChatRow]]:
         for place, value in self._chats():
-            is_empty = False
             try:
-                yield place, self._arguments(value)
+                row = read_chat(value, self._columns)
             except ChatError as error:
                 self.refuse(place, error)
-        self._bad_rows.report()
-        if is_empty and not self._bad_rows.count:
+                continue
+            self.shapes[row.shape] += 1
+            self.unused.update(row.unused)
+            yield place, row
+        self.bad_rows.report()
+        if not self.shapes and not self.bad_rows.count:
             raise ChatError("The input holds no chat.")
+
+    def description(self) -> str:
+        """The shapes of the rows so far, and the columns that they leave out."""
+        return described(self.shapes, self.unused)
 
     def refuse(self, place: str, error: TokenloomError) -> None:
         """Raises, or counts the chat as a bad row."""
-        self._bad_rows.add(error.at(place) if place else error)
+        self.bad_rows.add(error.at(place) if place else error)
 
     def _chats(self) -> Iterator[tuple[str, Any]]:
         for place, value in self._values():
             first = value[0] if isinstance(value, list) and value else None
-            if isinstance(first, list) or (
-                isinstance(first, dict) and self._field in first and "role" not in first
-            ):
+            keys = first.keys() if isinstance(first, dict) else set()
+            if isinstance(first, list) or (keys & self._fields and not keys & {"role", "from"}):
                 yield from ((f"{place}, chat {number}", chat) for number, chat in enumerate(value, 1))
             else:
                 yield place, value
@@ -61,29 +97,17 @@ class Chats:
         elif self._argument is not None:
             yield from ((row.place, row.value) for row in parse_rows(self._argument, "the argument"))
         for source in self.inputs:
-            for row in read_rows(source, field=self._field, on_bad_row=self._bad_rows.add):
+            for row in read_rows(
+                source, format=self._format, fields=self._fields, on_bad_row=self.bad_rows.add
+            ):
                 yield f"{row.place}, chat {row.index}" if row.index else row.place, row.value
 
-    def _arguments(self, value: Any) -> dict[str, Any]:
-        if not isinstance(value, dict):
-            return {"messages": value}
-        if self._field not in value:
-            raise ChatError(
-                f"expected a list of messages, or an object with the field {self._field!r}. This has "
-                f"{list(value)!r:.100}; --field names another."
-            )
-        found = {name: value[name] for name in ("tools", "documents") if value.get(name) is not None}
-        if isinstance(text := found.get("tools"), str):  # Data sets keep them so, as their shapes vary.
-            try:
-                found["tools"] = json.loads(text) if text.strip() else None
-            except (ValueError, RecursionError):
-                raise ChatError("its tools are a string that is not JSON.") from None
-        settings = value.get("chat_template_kwargs") or {}
-        if not isinstance(settings, dict):
-            raise ChatError("chat_template_kwargs must be an object.")
-        # A table gives every row the keys of all rows, with nulls.
-        settings = {name: setting for name, setting in settings.items() if setting is not None}
-        return _checked(settings) | found | {"messages": value[self._field]}
+
+def columns(pairs: list[str] | None) -> dict[str, str]:
+    """The names that --column gives."""
+    if wrong := [pair for pair in pairs or () if "=" not in pair]:
+        raise ChatError(f"--column takes WHAT=NAME, such as prompt=question, not {wrong[0]!r:.60}.")
+    return {what.strip().lower(): name for what, _, name in (pair.partition("=") for pair in pairs or ())}
 
 
 def template(option: str) -> str:
@@ -112,11 +136,4 @@ def variables(pairs: list[str]) -> dict[str, Any]:
         except (ValueError, RecursionError):
             value = text
         found[name.strip()] = value
-    return _checked(found)
-
-
-def _checked(settings: dict[str, Any]) -> dict[str, Any]:
-    for name in _OWN_OPTIONS:
-        if name in settings:
-            raise ChatError(f"{name} is an option, and cannot be set as a variable of the template.")
-    return settings
+    return checked_variables(found)

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from tokenloom.data import blocks
+from tokenloom.data import arrow_values, blocks
 from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span
 from tokenloom.data.streams import Input
 from tokenloom.errors import TokenloomError
@@ -175,7 +175,7 @@ def _rows_in_a_block(rows: int, size: int) -> int:
 def _parse(batch: Any, options: ReadOptions) -> Block:
     numbers = range(1, batch.num_rows + 1)
     if options.records_with is not None:
-        return Block(range(batch.num_rows), numbers, batch.num_rows).mapped(functools.partial(_record, batch))
+        return _records(batch)
     texts = batch.column(0)
     if str(texts.type) not in ("string", "large_string"):
         texts = texts.cast("large_binary").view("large_string")
@@ -187,8 +187,17 @@ def _parse(batch: Any, options: ReadOptions) -> Block:
     return Block(texts.drop_null(), list(filter(present.get, numbers)), batch.num_rows, bad, is_raw=True)
 
 
-def _record(batch: Any, index: int) -> Any:
+def _records(batch: Any) -> Block:
+    restore = arrow_values.restorer(batch.schema)
+
+    def record(index: int) -> Any:
+        try:
+            return restore(batch.slice(index, 1).to_pylist()[0])
+        except UnicodeDecodeError as error:
+            raise blocks.Unreadable(blocks.not_utf8(error.object[error.start])) from None
+
+    count = batch.num_rows
     try:
-        return batch.slice(index, 1).to_pylist()[0]
-    except UnicodeDecodeError as error:
-        raise blocks.Unreadable(blocks.not_utf8(error.object[error.start])) from None
+        return Block(batch.to_pylist(), range(1, count + 1), count).mapped(restore)
+    except UnicodeDecodeError:
+        return Block(range(count), range(1, count + 1), count).mapped(record)

@@ -67,7 +67,7 @@ def _parse(data: bytes, options: ReadOptions) -> Block:
     if options.format == "lines":
         convert = utf8
     elif options.records_with is not None:
-        convert = functools.partial(_record, field=options.field, is_all_used=True)
+        convert = functools.partial(_record, field=None)
     elif block := _all_at_once(data, options.field):
         return block
     else:
@@ -113,8 +113,8 @@ def _text(line: bytes, field: str) -> str:
     return text if _kernel.lift_texts(line, field.encode()) else _unusual_row(line, field)
 
 
-def _record(line: bytes, field: str, is_all_used: bool = False) -> dict[str, Any]:
-    """Reads Python's own dialect of JSON, which has NaN."""
+def _record(line: bytes, field: str | None) -> dict[str, Any]:
+    """Reads Python's own dialect of JSON, which has NaN. Without a `field`, all of the row is used."""
     repeats: list[tuple[object, str]] = []
 
     def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -130,11 +130,12 @@ def _record(line: bytes, field: str, is_all_used: bool = False) -> dict[str, Any
         )
         raise Unreadable(f"not JSON ({cause}).", hint=_ONE_ON_EACH_LINE) from None
     if not isinstance(row, dict):
-        raise Unreadable(f"expected an object with the field {field!r}, got {reprlib.repr(row)}.")
-    if field not in row:
+        wanted = "an object" if field is None else f"an object with the field {field!r}"
+        raise Unreadable(f"expected {wanted}, got {reprlib.repr(row)}.")
+    if field is not None and field not in row:
         raise Unreadable(f"no field {field!r}.", hint=blocks.name_the_field(row))
     for owner, key in repeats:
-        if is_all_used or (owner is row and key == field):
+        if field is None or (owner is row and key == field):
             raise Unreadable(repeated_field(key))
     return row
 

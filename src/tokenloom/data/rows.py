@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -41,21 +41,21 @@ def read_rows(
     source: Input,
     *,
     format: Format | None = None,
-    field: str = "messages",
+    fields: Sequence[str] = ("messages",),
     on_bad_row: OnBadRow = raise_error,
 ) -> Iterator[Row]:
     """The rows of a table, or of JSON, which is what an input is unless its name or `format` says otherwise.
 
-    A row need not have `field`. That only tells an array of rows from one row that is a list of messages.
+    A row need not have `fields`. They only tell an array of rows from one row that is a list of messages.
     """
     format = format_of(source.path, format)
     if format not in ("text", "lines", "jsonl", "json"):
-        options = ReadOptions(format, field, records_with=(), all_columns=True)
+        options = ReadOptions(format, fields[0], records_with=(), all_columns=True)
         for number, value in numbered_values(source, options, on_bad_row):
             yield Row(value, source.name, number, row_word(format))
         return
     head = arrays.opening(source.head()) if source.size() else b""
-    if _opens_array_of_rows(head, field):
+    if _opens_array_of_rows(head, fields):
         yield from _array_rows(source, on_bad_row)
     elif format != "text" and not _spans_lines(source, head):
         for number, line in numbered_values(source, ReadOptions("lines"), on_bad_row):
@@ -87,9 +87,10 @@ def parse_rows(text: str, name: str, line: int = 1) -> Iterator[Row]:
         raise DocumentError(cause, code="bad-row", location=Location(name, line))
 
 
-def _opens_array_of_rows(head: bytes, field: str) -> bool:
-    key = re.escape(json.dumps(field, ensure_ascii=False).encode(errors="replace")) + rb"\s*:"
-    has_field = re.search(key, head.partition(b'"role"')[0])
+def _opens_array_of_rows(head: bytes, fields: Sequence[str]) -> bool:
+    keys = (json.dumps(name, ensure_ascii=False).encode(errors="replace") for name in fields)
+    before_role = re.split(rb'"(?:role|from)"\s*:', head, maxsplit=1)[0]
+    has_field = re.search(rb"(?:%b)\s*:" % b"|".join(map(re.escape, keys)), before_role, re.IGNORECASE)
     return bool(re.match(rb"\[\s*[\[{]" if has_field else rb"\[\s*\[", head))
 
 

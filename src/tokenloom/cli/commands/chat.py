@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import tokenloom
-from tokenloom.cli import chat_inputs, options, terminal
+from tokenloom.cli import chat_inputs, inputs, options, terminal
+from tokenloom.data.shapes import ChatRow
 from tokenloom.errors import ChatError, EncodeError
 from tokenloom.tokenizer import core_of
 
@@ -26,6 +27,7 @@ def run(
     field: Annotated[
         str, Option("--field", metavar="NAME", help="The field of an object that holds the messages.")
     ] = "messages",
+    columns: chat_inputs.Columns = None,
     skip_bad_rows: options.SkipBadRows = False,
     add_generation_prompt: Annotated[
         bool, Option("--add-generation-prompt", "-g", help="End with the header of the assistant's turn.")
@@ -33,17 +35,11 @@ def run(
     continue_final_message: Annotated[
         bool, Option("--continue-final-message", help="End inside the last message.")
     ] = False,
-    template: Annotated[
-        str | None,
-        Option("--template", help="A Jinja file, Jinja text, or the name of one of the tokenizer's."),
-    ] = None,
+    template: chat_inputs.Template = None,
     tools: Annotated[
         str | None, Option("--tools", metavar="FILE", help="A JSON list of tools, for chats that have none.")
     ] = None,
-    variables: Annotated[
-        list[str] | None,
-        Option("--var", metavar="NAME=VALUE", help="A variable for the template: enable_thinking=false."),
-    ] = None,
+    variables: chat_inputs.Variables = None,
     ids: Annotated[bool, Option("--ids", help="Print ids in place of the text.")] = False,
     mask: Annotated[
         bool, Option("--mask", help="Print the text in stretches, with + before those of the assistant mask.")
@@ -58,13 +54,16 @@ def run(
     json: Annotated[bool, Option("--json", help="Print the text, ids and assistant mask as JSON.")] = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Render chats with the model's template, as text or as ids with the assistant mask."""
     if ids and mask and not json:
         raise ChatError("--ids and --mask each replace the text. For both, use --json.")
     if max_length and not (ids or mask or json):
         raise ChatError("--max-length counts tokens. Use it with --ids, --mask or --json.")
-    chats = chat_inputs.Chats(chat, files, field, skip_bad_rows)
+    chats = chat_inputs.Chats(
+        chat, files, inputs.RowOptions(None, field, skip_bad_rows), chat_inputs.columns(columns)
+    )
     common: dict[str, Any] = {
         "template": template and chat_inputs.template(template),
         "tools": tools and chat_inputs.tools(tools),
@@ -72,34 +71,47 @@ def run(
         "continue_final_message": continue_final_message,
     }
     settings = chat_inputs.variables(variables or [])
-    tokenizer = tokenloom.load(source, config=config, revision=revision)
+    tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
     core_of(tokenizer).chat.check_template(common["template"], bool(tools))
     encoding_options: dict[str, Any] = {
         "split_special_tokens": not allow_special_tokens,
         "truncation": max_length or False,
         "strict": strict,
     }
+
+    def printed(arguments: dict[str, Any], notes: dict[str, Any]) -> Any:
+        if not (ids or mask or json):
+            return tokenizer.render_chat(**arguments)
+        encoding = tokenizer.encode_chat(**arguments | encoding_options)
+        if json:
+            return {name: getattr(encoding, name) for name in ("text", "ids", "assistant_mask")} | notes
+        return "\n".join(_mask_spans(encoding)) if mask else " ".join(map(str, encoding.ids))
+
     separator = ""
-    for place, arguments in chats:
-        arguments = common | arguments | settings
+    for place, row in chats:
+        arguments = common | row.arguments | settings
         try:
-            if not (ids or mask or json):
-                text = tokenizer.render_chat(**arguments)
-                terminal.print_text(separator + text, end="\n" * sys.stdout.isatty())
-                separator = "\n"
-                continue
-            encoding = tokenizer.encode_chat(**arguments | encoding_options)
-            if json:
-                terminal.print_json(
-                    {name: getattr(encoding, name) for name in ("text", "ids", "assistant_mask")}
-                )
-            elif mask:
-                print(separator + "\n".join(_mask_spans(encoding)))
-                separator = "\n"
-            else:
-                print(*encoding.ids)
+            results = [printed(arguments | {"messages": chat}, notes) for chat, notes in _sides(row)]
         except (ChatError, EncodeError) as error:
             chats.refuse(place, error)
+            continue
+        for result in results:
+            if json:
+                terminal.print_json(result)
+            else:
+                terminal.print_text(separator + result, end="\n" * (ids or mask or sys.stdout.isatty()))
+                separator = "" if ids else "\n"
+    # Messages that were typed or piped in as they are need no comment.
+    if chats.shapes and (files or chats.unused or set(chats.shapes) != {"OpenAI messages"}):
+        sys.stdout.flush()
+        terminal.note(f"shape: {chats.description()}")
+
+
+def _sides(row: ChatRow) -> list[tuple[list[Any], dict[str, Any]]]:
+    """The row's chats, each with what --json says of it. A preference pair has two."""
+    if row.kind == "preference":
+        return [(row.prompt + messages, {"side": side}) for side, messages in row.completions.items()]
+    return [(row.messages, {} if row.label is None else {"label": row.label})]
 
 
 def _mask_spans(encoding: tokenloom.ChatEncoding) -> list[str]:
