@@ -85,7 +85,7 @@ class Chats:
     def _chats(self) -> Iterator[tuple[str, Any]]:
         for place, value in self._values():
             first = value[0] if isinstance(value, list) and value else None
-            keys = first.keys() if isinstance(first, dict) else set()
+            keys = (first if isinstance(first, dict) else {}).keys()
             if isinstance(first, list) or (keys & self._fields and not keys & {"role", "from"}):
                 yield from ((f"{place}, chat {number}", chat) for number, chat in enumerate(value, 1))
             else:

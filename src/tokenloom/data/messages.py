@@ -123,6 +123,8 @@ def _add(messages: list[Message], item: Any, where: str, keys: Mapping[str, str]
         option = Hint("If another holds it, give that as `role` in {option}.", "`columns`")
         raise bad_row(f"{where} has no 'role'. Its keys are {list(item)!r:.100}.", option)
     content = _pop(rest, keys.get("content"), "content", "value")
+    if content is None and item.keys() <= {"from"}:
+        raise bad_row(f"{where} has no 'value'.")
     message: Message = {"role": _ROLES.get(role.strip().lower(), role), "content": content, **rest}
     if isinstance(content, int | float):
         message["content"] = text_of(content, where)

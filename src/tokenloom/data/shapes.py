@@ -51,6 +51,12 @@ class ChatRow(NamedTuple):
         """The whole chat. That of a pair ends with the chosen completion."""
         return self.prompt + next(iter(self.completions.values()), [])
 
+    def sides(self) -> dict[str, list[Message]]:
+        """A pair's two whole chats by name, or else the one chat under an empty name."""
+        if self.kind != "preference":
+            return {"": self.messages}
+        return {side: self.prompt + messages for side, messages in self.completions.items()}
+
 
 def to_chat(row: Any, *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:
     """A dataset's row as the arguments of `encode_chat`.

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 import tokenloom
 from tokenloom.cli import chat_inputs, inputs, options, terminal
-from tokenloom.data.shapes import ChatRow
 from tokenloom.errors import ChatError, EncodeError
 from tokenloom.tokenizer import core_of
 
@@ -79,11 +78,12 @@ def run(
         "strict": strict,
     }
 
-    def printed(arguments: dict[str, Any], notes: dict[str, Any]) -> Any:
+    def printed(arguments: dict[str, Any], side: str, label: bool | None) -> Any:
         if not (ids or mask or json):
             return tokenizer.render_chat(**arguments)
         encoding = tokenizer.encode_chat(**arguments | encoding_options)
         if json:
+            notes = {"side": side} if side else {} if label is None else {"label": label}
             return {name: getattr(encoding, name) for name in ("text", "ids", "assistant_mask")} | notes
         return "\n".join(_mask_spans(encoding)) if mask else " ".join(map(str, encoding.ids))
 
@@ -91,7 +91,9 @@ def run(
     for place, row in chats:
         arguments = common | row.arguments | settings
         try:
-            results = [printed(arguments | {"messages": chat}, notes) for chat, notes in _sides(row)]
+            results = [
+                printed(arguments | {"messages": each}, side, row.label) for side, each in row.sides().items()
+            ]
         except (ChatError, EncodeError) as error:
             chats.refuse(place, error)
             continue
@@ -105,13 +107,6 @@ def run(
     if chats.shapes and (files or chats.unused or set(chats.shapes) != {"OpenAI messages"}):
         sys.stdout.flush()
         terminal.note(f"shape: {chats.description()}")
-
-
-def _sides(row: ChatRow) -> list[tuple[list[Any], dict[str, Any]]]:
-    """The row's chats, each with what --json says of it. A preference pair has two."""
-    if row.kind == "preference":
-        return [(row.prompt + messages, {"side": side}) for side, messages in row.completions.items()]
-    return [(row.messages, {} if row.label is None else {"label": row.label})]
 
 
 def _mask_spans(encoding: tokenloom.ChatEncoding) -> list[str]:

@@ -74,9 +74,7 @@ def run(
             raise TokenloomError("--format and --no-special-tokens are for texts, not for chats. Drop them.")
         if text and not files and os.path.isfile(text[0]):  # noqa: PTH113  (pathlib raises for a long text)
             text, files = None, text
-        jobs = _chat_jobs(
-            chat_inputs.Chats(text, files, rows.field or "messages", rows.skip_bad_rows), template
-        )
+        jobs = _chat_jobs(chat_inputs.Chats(text, files, rows, {}), template)
     else:
         texts = Texts(text, files, rows)
         jobs = _text_jobs(
@@ -130,8 +128,10 @@ def _text_jobs(texts: Texts, **options: Any) -> Iterator[_Job]:
 
 def _chat_jobs(chats: chat_inputs.Chats, template: str | None) -> Iterator[_Job]:
     encode = partial(Tokenizer.encode_chat, template=template and chat_inputs.template(template))
-    for place, arguments in chats:
-        yield Document("", place if chats.inputs else ARGUMENT), partial(encode, **arguments)
+    for place, row in chats:
+        for side, messages in row.sides().items():
+            origin = ", ".join(filter(None, (place if chats.inputs else "", side))) or ARGUMENT
+            yield Document("", origin), partial(encode, messages=messages, **row.arguments)
 
 
 def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bool, remaining: int) -> Scene:
