@@ -21,6 +21,7 @@ from tokenloom.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
+    from tokenloom.data.shapes import to_chat
     from tokenloom.inspection.picture import Picture, show
     from tokenloom.integrations import accelerate
     from tokenloom.packing import Manifest, pack, verify_pack
@@ -41,6 +42,7 @@ _LAZY = {
     "verify_pack": "packing",
     "Picture": "inspection.picture",
     "show": "inspection.picture",
+    "to_chat": "data.shapes",
     "diff": "checking",
     "repair": "checking",
     "Resized": "training.api",
@@ -80,6 +82,7 @@ __all__ = [
     "prune",
     "repair",
     "show",
+    "to_chat",
     "train",
     "verify_pack",
 ]

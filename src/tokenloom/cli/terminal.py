@@ -25,6 +25,7 @@ _FLAGS = (
     ("`separator`", "--separator"),
     ("`config`", "--config"),
     ("`subfolder`", "--subfolder"),
+    ("`columns`", "--column"),
     ("`field`", "--field"),
     ('input_format="csv-unquoted"', "--input-format csv-unquoted"),
     ('input_format="csv-unquoted"', "--format csv-unquoted"),

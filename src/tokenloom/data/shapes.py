@@ -13,6 +13,7 @@ from tokenloom.data import messages as spelling
 from tokenloom.data.columns import MEANINGS, Cells, checked_columns
 from tokenloom.data.messages import Message, bad_row, decoded, plain, text_of
 from tokenloom.errors import ChatError, Hint, warn
+from tokenloom.pickling import exported
 from tokenloom.wording import counted
 
 __all__ = ["ChatRow", "checked_columns", "checked_variables", "described", "read_chat", "to_chat"]
@@ -58,6 +59,7 @@ class ChatRow(NamedTuple):
         return {side: self.prompt + messages for side, messages in self.completions.items()}
 
 
+@exported
 def to_chat(row: Any, *, columns: Mapping[str, str] | None = None) -> dict[str, Any]:
     """A dataset's row as the arguments of `encode_chat`.
 
