@@ -8,8 +8,9 @@
 #include "bindings/aligned.hpp"
 #include "bindings/bindings.hpp"
 #include "models/bpe.hpp"
+#include "models/scored.hpp"
 #include "stages/added_tokens.hpp"
-#include "stages/charsmap.hpp"
+#include "stages/sentencepiece.hpp"
 
 namespace tokenloom {
 namespace {
@@ -131,6 +132,14 @@ void bind_text_stages(nb::module_& module) {
              new (self) Charsmap(Borrowed(blob).text(), std::move(graphemes));
            })
       .def("starts_key", [](const Charsmap& self, const std::string& text) { return self.starts_key(text); });
+  module.def(
+      "sentencepiece_normalizer",
+      [](std::shared_ptr<const Charsmap> charsmap, std::vector<std::string> kept, bool escapes,
+         bool adds_prefix, bool adds_suffix, bool trims) {
+        return make_sentencepiece_normalizer({std::move(charsmap), std::move(kept), escapes ? "\u2581" : " ",
+                                              adds_prefix, adds_suffix, trims});
+      },
+      nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   nb::class_<AddedTokens, Stage>(module, "AddedTokens")
       .def("__init__", [](AddedTokens* self,
                           const std::vector<std::tuple<std::string, uint32_t, bool, bool, bool, bool>>& rows,
@@ -182,6 +191,12 @@ void bind_cuts(nb::module_& module) {
 void bind_models(nb::module_& module) {
   nb::class_<Model, Stage>(module, "Model");
   module.def("unigram", make_unigram);
+  nb::class_<ScoredOptions>(module, "ScoredOptions")
+      .def("__init__", [](ScoredOptions* self, nb::handle scores, uint32_t unknown_id, bool byte_fallback) {
+        new (self) ScoredOptions{copied<double>(scores), unknown_id, byte_fallback};
+      });
+  module.def("scored_bpe", make_scored_bpe);
+  module.def("scored_unigram", make_scored_unigram);
   module.def("word_piece", make_word_piece);
   module.def("word_level", make_word_level);
   nb::class_<Bpe, Model>(module, "Bpe")

@@ -20,6 +20,7 @@ void Model::align(const Job& job) const {
   job.cache_lookup_spans({0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
   for (const auto [start, end] : *job.spans) {
     alignment.offsets.push({start_of(piece.origins[start]), end_of(piece.origins[end - 1])});
+    alignment.word_count += start && starts_word(utf8::view(piece.text + start, end - start));
     alignment.words.push(alignment.word_count);
     std::string spelled =
         spelling((*job.run.ids)[index], utf8::view(piece.text + start, end - start), start == 0);

@@ -72,6 +72,8 @@ class Model : public Stage {
   virtual std::string spelling(uint32_t /*id*/, std::string_view /*covered*/, bool /*starts_piece*/) const {
     return {};
   }
+  // For a model that finds the words of a piece itself.
+  virtual bool starts_word(std::string_view /*covered*/) const { return false; }
 
   bool is_hidden(uint32_t id) const { return std::ranges::binary_search(hidden_, id); }
   uint32_t find_visible(std::string_view token) const {

@@ -34,23 +34,42 @@ Charsmap::Charsmap(std::string_view blob, SharedLabels grapheme_labels)
 }
 
 // The trie is the file's, so every index is checked: a link that leads outside it is no match.
+bool Charsmap::descend(size_t& index, uint8_t byte, uint32_t& value) const {
+  index ^= byte;
+  if (!byte || index >= units_.size() || label_of(units_[index]) != byte) return false;
+  const uint32_t unit = units_[index];
+  index ^= child_offset(unit);
+  value = ends_key(unit) && index < units_.size() ? units_[index] & INT32_MAX : kInsideKey;
+  return true;
+}
+
 std::optional<uint32_t> Charsmap::walk(std::string_view text) const {
   size_t index = units_.empty() ? 0 : child_offset(units_[0]);
-  for (const uint8_t byte : text) {
-    index ^= byte;
-    if (!byte || index >= units_.size() || label_of(units_[index]) != byte) return std::nullopt;
-    const uint32_t unit = units_[index];
-    index ^= child_offset(unit);
-    if (ends_key(unit) && index < units_.size()) return units_[index] & INT32_MAX;
+  uint32_t value = kInsideKey;
+  for (size_t at = 0; at < text.size() && value == kInsideKey; ++at) {
+    if (!descend(index, text[at], value)) return std::nullopt;
   }
-  return kInsideKey;
+  return value;
+}
+
+std::optional<Charsmap::Match> Charsmap::longest(std::string_view text) const {
+  size_t index = units_.empty() ? 0 : child_offset(units_[0]);
+  uint32_t start = kInsideKey, size = 0;
+  for (uint32_t at = 0, value; at < text.size() && descend(index, text[at++], value);) {
+    if (value != kInsideKey && (at == text.size() || !utf8::is_continuation(text[at])))
+      start = value, size = at;
+  }
+  const auto replacement = replacement_at(start);
+  return replacement ? std::optional(Match{*replacement, size}) : std::nullopt;
+}
+
+std::optional<std::string_view> Charsmap::replacement_at(uint32_t start) const {
+  if (start > replacements_.size() || utf8::is_continuation(replacements_[start])) return std::nullopt;
+  return std::string_view(replacements_.c_str() + start);
 }
 
 std::optional<std::string_view> Charsmap::replacement(std::string_view text) const {
-  const std::optional<uint32_t> start = walk(text);
-  if (!start || *start > replacements_.size() || utf8::is_continuation(replacements_[*start]))
-    return std::nullopt;
-  return std::string_view(replacements_.c_str() + *start);
+  return replacement_at(walk(text).value_or(kInsideKey));
 }
 
 // No character has a replacement of its own, and no two could form a short cluster.

@@ -16,12 +16,22 @@ class Charsmap final : public Stage {
   // Whether a key is a prefix of the text, or the text a prefix of a key.
   bool starts_key(std::string_view text) const { return walk(text).has_value(); }
 
+  struct Match {
+    std::string_view replacement;
+    uint32_t size;
+  };
+  // The longest key at the start of the text, which is how sentencepiece itself reads the map.
+  std::optional<Match> longest(std::string_view text) const;
+
  private:
   static constexpr uint32_t kInsideKey = UINT32_MAX;
+  // Moves `index` to the child for the byte, if there is one. `value` is set where a key ends.
+  bool descend(size_t& index, uint8_t byte, uint32_t& value) const;
   // Nothing if the text leaves the trie; else the offset of the replacement of its shortest key, or
   // kInsideKey.
   std::optional<uint32_t> walk(std::string_view text) const;
   std::optional<std::string_view> replacement(std::string_view text) const;
+  std::optional<std::string_view> replacement_at(uint32_t start) const;
   bool is_untouched(Piece piece) const;
 
   std::vector<uint32_t> units_;

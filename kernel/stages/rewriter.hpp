@@ -42,6 +42,13 @@ class Rewriter {
     const uint32_t length = utf8::decode_before(text_.end()).length;
     std::fill_n(origins_.end() - length, length, origin(consumed_));
   }
+  // Whether the new text ended so.
+  bool remove_suffix(std::string_view suffix) {
+    if (!utf8::view(text_.data(), text_.size()).ends_with(suffix)) return false;
+    text_.truncate(text_.size() - suffix.size());
+    origins_.truncate(text_.size());
+    return true;
+  }
   bool empty() const { return text_.empty(); }
 
   void finish() {

@@ -94,6 +94,10 @@ class Charsmap(Stage):
     def __init__(self, blob: Buffer, graphemes: Labels, /) -> None: ...
     def starts_key(self, text: str, /) -> bool: ...
 
+def sentencepiece_normalizer(
+    charsmap: Charsmap | None, kept: Sequence[str], escapes: bool, prefix: bool, suffix: bool, trims: bool, /
+) -> Stage: ...
+
 class AddedTokens(Stage):
     def __init__(
         self, tokens: list[tuple[str, int, bool, bool, bool, bool]], white_space: Labels, words: Labels, /
@@ -114,6 +118,27 @@ class Model(Stage): ...
 
 def unigram(
     vocabulary: Vocabulary, unknown_id: int, byte_fallback: bool, hidden: Sequence[int], /
+) -> Model: ...
+
+class ScoredOptions:
+    def __init__(self, scores: Buffer, unknown_id: int, byte_fallback: bool, /) -> None: ...
+
+def scored_bpe(
+    vocabulary: Vocabulary,
+    options: ScoredOptions,
+    whole: Sequence[int],
+    undone: Sequence[int],
+    hidden: Sequence[int],
+    /,
+) -> Model: ...
+def scored_unigram(
+    vocabulary: Vocabulary,
+    options: ScoredOptions,
+    unknown_score: float,
+    rounds: bool,
+    marker: str,
+    hidden: Sequence[int],
+    /,
 ) -> Model: ...
 def word_piece(
     vocabulary: Vocabulary, unknown: str, prefix: str, most_chars: int, hidden: Sequence[int], /

@@ -427,7 +427,7 @@ class Tokenizer:
     def __getstate__(self) -> dict[str, Any]:
         return {
             "version": _PICKLE_VERSION,
-            "tokenizer.json": tokenizer_json.dump(self._core.program.spec),
+            "tokenizer.json": tokenizer_json.dump(self._core.program.spec, whole=True),
             "tokenizer_config.json": config_json.dump(self._core.config),
             "is_verbatim": self._core.program.spec.is_verbatim,
             "model_files": self._core.model_files.state(),

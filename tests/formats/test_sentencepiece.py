@@ -4,7 +4,6 @@ import itertools
 import random
 
 import pytest
-import regex
 from sentencepiece import SentencePieceProcessor
 
 import tokenloom
@@ -44,12 +43,9 @@ def test_the_trainers_options(model_type, options, tmp_path):
     rng = random.Random(0)
     parts = ("the", "tea", " ", " ", "\n", "▁", "茶", "é", "e", "1", ".", "<u>", "<", "s>", "[A]")
     for text in [*samples.TEXTS, *SPELLINGS, *("".join(rng.choices(parts, k=5)) for _ in range(300))]:
-        if options.get("treat_whitespace_as_suffix") and not text.strip(" \n▁"):
-            continue
         ids = oracle.encode(text)
         assert tokenizer.encode(text, split_special_tokens=True).ids == ids, ascii(text)
-        if oracle.unk_id() not in ids and not options.get("treat_whitespace_as_suffix") and "▁" not in text:
-            assert tokenizer.decode(ids) == oracle.decode(ids), ascii(text)
+        assert tokenizer.decode(ids) == oracle.decode(ids), ascii(text)
     roles = tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id, tokenizer.unk_token_id
     expected = oracle.bos_id(), oracle.eos_id(), oracle.pad_id(), oracle.unk_id()
     assert roles == tuple(None if id < 0 else id for id in expected)
@@ -70,17 +66,11 @@ def test_a_model_of_whole_words_is_refused(tmp_path):
 def test_a_real_model(name):
     [path] = shared_data.zoo(name).glob("*.model")
     tokenizer, oracle = tokenloom.load(path), SentencePieceProcessor(model_file=str(path))
-    is_bpe = name in ("sp-llama2", "sp-mistral-v3")
     documents = itertools.chain(*map(shared_data.corpus_slice, shared_data.CORPORA))
     lines = (line for document in documents for line in document.splitlines())
     for text in [*shared_data.tricky_texts(), "[REFERENCE_DOC_1]", "a[REFERENCE_DOC_10] b", *lines]:
-        ids, expected = tokenizer.encode(text, split_special_tokens=True).ids, oracle.encode(text)
-        if is_bpe:
-            assert ids == expected, ascii(text)
-        elif ids != expected:
-            # The differences that docs/reference/compatibility.md lists.
-            has_cluster = any(
-                len(cluster) > 1 and not cluster.isascii() for cluster in regex.findall(r"\X", text)
-            )
-            ours, theirs = (sum(map(oracle.get_score, path)) for path in (ids, expected))
-            assert has_cluster or ours == pytest.approx(theirs, abs=1e-3), ascii(text)
+        ids = oracle.encode(text)
+        assert tokenizer.encode(text, split_special_tokens=True).ids == ids, ascii(text)
+        assert tokenizer.decode(ids) == oracle.decode(ids), ascii(text)
+    whole = " ".join(itertools.chain(*map(shared_data.corpus_slice, shared_data.CORPORA)))
+    assert tokenizer.encode(whole, split_special_tokens=True).ids == oracle.encode(whole)

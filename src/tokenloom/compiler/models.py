@@ -40,6 +40,18 @@ def compile_model(
         read = _kernel.Vocabulary.from_scored if is_scored else _kernel.Vocabulary.from_object
         vocabulary = read(model.vocab)
     match model:
+        case models.BPE(scoring=models.Scoring() as scoring):
+            unknown_id = vocabulary.id_of(model.unk_token) if model.unk_token else None
+            options = _scored(scoring, unknown_id, model.byte_fallback)
+            stage = _kernel.scored_bpe(vocabulary, options, scoring.whole, scoring.undone, sorted(hidden))
+            return CompiledModel(
+                vocabulary, stage, False, why_no_merge_cuts=scoring.difference, hidden=hidden
+            )
+        case models.Unigram(scoring=models.Scoring() as scoring):
+            options = _scored(scoring, model.unk_id, model.byte_fallback)
+            stage = _kernel.scored_unigram(
+                vocabulary, options, scoring.unknown_score, scoring.rounds, scoring.marker, sorted(hidden)
+            )
         case models.BPE():
             return _bpe(model, vocabulary, follows_byte_map, optimizations, hidden)
         case models.Unigram(_, unk_id, byte_fallback):
@@ -61,6 +73,11 @@ def compile_model(
         case _:
             assert_never(model)
     return CompiledModel(vocabulary, stage, reads_bytes=False, hidden=hidden)
+
+
+def _scored(scoring: models.Scoring, unknown_id: int | None, byte_fallback: bool) -> _kernel.ScoredOptions:
+    unknown_id = _kernel.ID_BOUND if unknown_id is None else unknown_id
+    return _kernel.ScoredOptions(array("d", scoring.scores), unknown_id, byte_fallback)
 
 
 def _bpe(

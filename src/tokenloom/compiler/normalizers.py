@@ -9,7 +9,7 @@ from tokenloom.compiler import steps, tables
 from tokenloom.compiler.steps import Step
 from tokenloom.errors import bad_field
 from tokenloom.patterns import compile_pattern, for_kernel
-from tokenloom.spec import normalizers
+from tokenloom.spec import normalizers, pre_tokenizers
 from tokenloom.spec.record import Pattern
 from tokenloom.unicode.tables import compositions
 
@@ -100,7 +100,22 @@ def _normal_form(name: str) -> Step:
     return steps.NormalForm(stage, f"normalize to {name}", decomposition, composes)
 
 
-def _charsmap(blob: bytes) -> Step:
+def sentencepiece(own: pre_tokenizers.SentencePiece) -> Step:
+    charsmap = _charsmap(own.charsmap).stage if own.charsmap else None
+    stage = _kernel.sentencepiece_normalizer(
+        charsmap, own.kept, own.escapes, own.adds_prefix, own.adds_suffix, own.trims
+    )
+    jobs = {
+        "apply its character map": own.charsmap,
+        "trim spaces": own.trims,
+        "put a space first": own.adds_prefix,
+        "put a space last": own.adds_suffix,
+        "turn spaces into '▁'": own.escapes,
+    }
+    return Step(stage, f"as sentencepiece does, {', '.join(job for job, is_done in jobs.items() if is_done)}")
+
+
+def _charsmap(blob: bytes) -> steps.Charsmap:
     try:
         stage = _kernel.Charsmap(blob, tables.labels("grapheme"))
     except _kernel.Malformed as error:

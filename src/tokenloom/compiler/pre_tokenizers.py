@@ -52,6 +52,8 @@ def lower(splitter: pre_tokenizers.PreTokenizer) -> list[Step]:
             return _metaspace(splitter)
         case pre_tokenizers.Punctuation(behavior):
             return [_split("split at punctuation", compile_classes((chars("punctuation"), _ONE)), behavior)]
+        case pre_tokenizers.SentencePiece():
+            return [normalizers.sentencepiece(splitter)]
         case pre_tokenizers.Split(pattern, behavior, invert):
             return [_split(f"split by {pattern.text!r}", compile_pattern(pattern), behavior, invert=invert)]
         case pre_tokenizers.UnicodeScripts():

@@ -42,22 +42,39 @@ class Decoder:
         self._id_bound = vocabulary.id_bound
         self._added = added
         self._special = special
-        self._table: _kernel.DecodeTable | None = None
+        self._stand_ins = {
+            token: text
+            for step in chain or ()
+            if isinstance(step, decoders.SentencePiece)
+            for token, text in step.stand_ins.items()
+            if token in special
+        }
+        self._tables: list[_kernel.DecodeTable] = []
+        """With special tokens, and without."""
         self._on_text: list[Callable[[str], str]] = []
+        self._doubts: list[Callable[[str], bool]] = []
         if _use_table and (plan := plan_table(self._steps)):
-            self._table = _kernel.DecodeTable(vocabulary, plan.rules, dict(added), special)
-            self._on_text = plan.on_text
+            self._tables = [_kernel.DecodeTable(vocabulary, plan.rules, dict(added), special)] * 2
+            self._on_text, self._doubts = plan.on_text, plan.doubts
+            if self._stand_ins:
+                shown = {id: (self._stand_ins.get(text, text), known) for id, (text, known) in added.items()}
+                skipped = special.difference(self._stand_ins)
+                self._tables[True] = _kernel.DecodeTable(vocabulary, plan.rules, shown, skipped)
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
-        table = self._table
+        skips = bool(skip_special_tokens)
+        table = self._tables[skips] if self._tables else None
         if type(ids) is not list:
             ids = as_sequence(ids)
-        text = table.decode(ids, bool(skip_special_tokens)) if table else None
+        text = table.decode(ids, skips) if table else None
         if text is None:
             numbers = checked_ids(ids, skip_invalid=skip_invalid)
-            text = table.decode(numbers, bool(skip_special_tokens)) if table else None
+            text = table.decode(numbers, skips) if table else None
             if text is None:
-                return self._decode_in_stages(numbers, skip_special_tokens)
+                return self._decode_in_stages(numbers, skips)
+        for doubt in self._doubts:
+            if doubt(text):
+                return self._decode_in_stages(checked_ids(ids, skip_invalid=skip_invalid), skips)
         for rewrite in self._on_text:
             text = rewrite(text)
         return text
@@ -95,7 +112,9 @@ class Decoder:
             token: str | None = added.token
         else:
             token = self._vocabulary.token_of(id) if id < self._id_bound else None
-        if token is None or (skip_special_tokens and token in self._special):
+        if skip_special_tokens and token in self._special:
+            token = self._stand_ins.get(token)
+        if token is None:
             return None
         return token, added is not None and not added.in_vocabulary
 
@@ -110,7 +129,7 @@ class Decoder:
         """As much of the prompt's end as can bear on the text after it."""
         ids = checked_ids(prompt, skip_invalid=False)
         strips = [step for step in self._steps if isinstance(step, decoders.Strip)]
-        if self._table is None or len(strips) != len(self._on_text) or any(step.stop for step in strips):
+        if not self._tables or len(strips) != len(self._on_text) or any(step.stop for step in strips):
             return ids
         # Such steps remember only that a text has begun, the latest token and part of a character. Text from
         # the earlier half shows the first, and more than three characters from the later half cover the rest.

@@ -12,7 +12,10 @@ from typing import Self, assert_never
 from tokenloom.decoding import steps
 from tokenloom.decoding.regex_replace import RegexReplace
 from tokenloom.spec import decoders
+from tokenloom.spec.record import MARKER
 from tokenloom.unicode.byte_alphabet import mapped_bytes
+
+_STRAY_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
 
 
 class Stage:
@@ -99,12 +102,16 @@ def _stage(step: steps.Step) -> Stage:
             return _DropRepeats()
         case steps.DropEmpty():
             return _DropEmpty()
+        case steps.DropMarker(repeats):
+            return _DropMarker(repeats)
+        case steps.Rewrite():
+            return _Rewrite(step)
         case RegexReplace():
             return _RegexReplace(step)
         case decoders.Strip():
             return _Strip(step)
         case decoders.ByteFallback():
-            return _ByteFallback()
+            return _ByteFallback(isinstance(step, steps.StrictByteFallback))
         case decoders.ByteLevel():
             return _ByteLevel()
         case decoders.Fuse():
@@ -208,6 +215,29 @@ class _DropEmpty(Stage):
             self.following.push(text, ends, verbatim)
 
 
+class _DropMarker(Stage):
+    def __init__(self, repeats: bool) -> None:
+        self.repeats, self.drops = repeats, True
+
+    def push(self, text: str, ends: bool, verbatim: bool) -> None:
+        if self.drops and text:
+            text = text.removeprefix(MARKER)
+            self.drops = self.repeats and not text
+        self.following.push(text, ends, verbatim)
+
+
+class _Rewrite(Stage):
+    def __init__(self, step: steps.Rewrite) -> None:
+        self.step = step
+        self.parts: list[str] = []
+
+    def push(self, text: str, ends: bool, verbatim: bool) -> None:
+        self.parts.append(text)
+        if ends:
+            text, self.parts = "".join(self.parts), []
+            self.following.push(self.step.apply(text), True, verbatim)
+
+
 class _RegexReplace(Stage):
     def __init__(self, step: RegexReplace) -> None:
         self.step = step
@@ -265,19 +295,22 @@ class _Strip(Stage):
 class _Utf8Stage(Stage):
     """Hands bytes on as the parts of one token, replacing what is not UTF-8."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_strict: bool = False) -> None:
+        self.is_strict = is_strict
         self.undecoded = b""
 
     def push_bytes(self, data: bytes, ends: bool) -> None:
         data = self.undecoded + data
-        text, used = codecs.utf_8_decode(data, "replace", ends)
+        text, used = codecs.utf_8_decode(data, "surrogateescape" if self.is_strict else "replace", ends)
+        if self.is_strict:
+            text = text.translate(_STRAY_BYTES)
         self.undecoded = data[used:]
         self.following.push(text, ends, False)
 
 
 class _ByteFallback(_Utf8Stage):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, is_strict: bool) -> None:
+        super().__init__(is_strict)
         self.in_run = False
         self.opening: str | None = ""
         """The start of a token that may still turn out to name a byte. None once it cannot."""

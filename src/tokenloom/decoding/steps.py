@@ -5,12 +5,14 @@ do to one token.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import assert_never
 
+from tokenloom import _kernel
+from tokenloom.compiler import normalizers
 from tokenloom.decoding.regex_replace import RegexReplace
 from tokenloom.spec import decoders
-from tokenloom.spec.record import Pattern, Record
+from tokenloom.spec.record import MARKER, Pattern, Record
 
 
 class Substitute(Record, frozen=True):
@@ -41,8 +43,26 @@ class DropEmpty(Record, frozen=True):
     pass
 
 
+class DropMarker(Record, frozen=True):
+    """The first token loses its opening marker. With `repeats`, so does each until text comes."""
+
+    repeats: bool
+
+
+class StrictByteFallback(decoders.ByteFallback, frozen=True):
+    """Each byte that is not UTF-8 becomes a replacement character of its own."""
+
+
+class Rewrite(Record, frozen=True):
+    """A function of the whole text."""
+
+    apply: Callable[[str], str]
+
+
 Step = (
     Substitute
+    | DropMarker
+    | Rewrite
     | Separate
     | EndWords
     | DropRepeats
@@ -78,7 +98,7 @@ def lower(chain: tuple[decoders.Decoder, ...] | None) -> tuple[Step, ...]:
     for decoder in chain:
         for step in _steps_of(decoder):
             steps.extend(_on_only_token(step) if joined else (step,))
-        joined = joined or isinstance(decoder, JOINING)
+        joined = joined or isinstance(decoder, (*JOINING, decoders.SentencePiece))
     return tuple(steps)
 
 
@@ -98,6 +118,14 @@ def _steps_of(decoder: decoders.Decoder) -> Iterator[Step]:
             yield (
                 _everywhere(pattern.text, content) if _is_literal(pattern) else RegexReplace(pattern, content)
             )
+        case decoders.SentencePiece(byte_fallback, strips, _, denormalizer):
+            yield from [DropMarker(strips == "all")] * (strips != "none")
+            yield _everywhere(MARKER, " ")
+            yield from [StrictByteFallback()] * byte_fallback
+            yield decoders.Fuse()
+            if denormalizer:
+                stages = [normalizers.sentencepiece(denormalizer).stage]
+                yield Rewrite(lambda text: "".join(piece for piece, *_ in _kernel.pieces(stages, text)))
         case decoders.WordPiece(prefix, cleanup):
             yield Separate(prefix)
             if cleanup:

@@ -14,6 +14,7 @@ from tokenloom._kernel import SpellingAction as Action
 from tokenloom.decoding import steps
 from tokenloom.decoding.regex_replace import RegexReplace
 from tokenloom.spec import decoders
+from tokenloom.spec.record import MARKER
 
 # The places that a token can have in a sequence, as bits.
 _MIDDLE, _FIRST, _LAST, _ONLY = 1, 2, 4, 8
@@ -32,11 +33,13 @@ class Rule(NamedTuple):
 class TablePlan(NamedTuple):
     rules: list[Rule]
     on_text: list[Callable[[str], str]]
+    doubts: list[Callable[[str], bool]]
+    """Where one holds for the table's text, the stages decode it again."""
 
 
 def plan_table(chain: Sequence[steps.Step]) -> TablePlan | None:
     """None if the steps are not proved to be a map from tokens to bytes."""
-    plan = TablePlan([], [])
+    plan = TablePlan([], [], [])
     for index, step in enumerate(chain):
         rest = chain[index + 1 :]
         match step:
@@ -50,7 +53,12 @@ def plan_table(chain: Sequence[steps.Step]) -> TablePlan | None:
                 plan.rules.append(Rule(Action.PREPEND, _LATER, new=" "))
             case steps.Separate(str(glue)):
                 plan.rules.append(Rule(Action.UNGLUE_OR_PREPEND, _LATER, glue, " "))
+            case steps.DropMarker(repeats):
+                plan.rules.append(Rule(Action.UNGLUE_OR_PREPEND, _OPENING, MARKER))
+                plan.doubts.extend([methodcaller("startswith", " ")] * repeats)
             case decoders.ByteFallback():
+                if isinstance(step, steps.StrictByteFallback):
+                    plan.doubts.append(methodcaller("__contains__", "\ufffd"))
                 return _after_byte_fallback(plan, rest)
             case decoders.ByteLevel():
                 plan.rules.append(Rule(Action.MAP_BYTES, _ANYWHERE))
@@ -86,7 +94,7 @@ def _after_joining(plan: TablePlan, chain: Sequence[steps.Step]) -> TablePlan | 
         match step:
             case steps.Substitute(old, new):
                 plan.on_text.append(methodcaller("replace", old, new))
-            case RegexReplace():
+            case RegexReplace() | steps.Rewrite():
                 plan.on_text.append(step.apply)
             case decoders.Strip():
                 plan.on_text.append(partial(steps.stripped, step))

@@ -12,7 +12,7 @@ from tokenloom.spec.decoders import Decoder
 from tokenloom.spec.normalizers import Normalizer
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
 from tokenloom.spec.pre_tokenizers import PreTokenizer
-from tokenloom.spec.record import Component, Pattern
+from tokenloom.spec.record import OWN_TAG, Component, Pattern
 
 
 def classes_by_type(union: Any) -> dict[str, type[Any]]:
@@ -49,7 +49,8 @@ def record_type(section: str, node: Object, classes: dict[str, type[Any]], path:
     if kind is None:
         raise FieldError(path, "object missing required field `type`")
     if not isinstance(kind, str) or kind not in classes:
-        raise FieldError(path, f"unknown {section} {quoted(kind)} (known: {', '.join(classes)})")
+        known = ", ".join(tag for tag in classes if not tag.startswith(OWN_TAG))
+        raise FieldError(path, f"unknown {section} {quoted(kind)} (known: {known})")
     return classes[kind]
 
 
@@ -74,6 +75,8 @@ def read_component(cls: type[Any], node: Object, path: str, **ready: object) -> 
 def write_component(component: Component) -> Object:
     """A record as tokenizer.json spells it."""
     node: Object = {"type": component.__struct_config__.tag, **msgspec.structs.asdict(component)}
+    if node.get("scoring", True) is None:
+        del node["scoring"]
     if pattern := node.get("pattern"):
         node["pattern"] = {"Regex" if pattern.is_regex else "String": pattern.text}
     if isinstance(component, Template):

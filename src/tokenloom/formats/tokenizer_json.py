@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from tokenloom.errors import TokenloomWarning
-from tokenloom.formats import legacy, wrong_file
+from tokenloom.formats import legacy, portable, wrong_file
 from tokenloom.formats.components import (
     classes_by_type,
     read_chain,
@@ -75,8 +75,13 @@ def parse_with_warnings(data: bytes, origin: str) -> tuple[Spec, list[TokenloomW
             raise wrong_file.syntax_error(data, error, lines_above=title.count(b"\n")) from None
 
 
-def dump(spec: Spec) -> bytes:
-    """The same bytes for the same Spec. Numbers in the vocabulary keep their digits."""
+def dump(spec: Spec, *, whole: bool = False) -> bytes:
+    """The same bytes for the same Spec. Numbers in the vocabulary keep their digits.
+
+    Other programs can read them unless the Spec has `portable.differences`, or is wanted `whole`.
+    """
+    if not whole and not portable.differences(spec):
+        spec = portable.nearest(spec)
     document = {
         "version": "1.0",
         "truncation": write_truncation(spec.truncation),

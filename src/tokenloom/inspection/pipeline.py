@@ -71,6 +71,8 @@ def _step(step: steps.Step) -> str:
 
 def _model(program: Program) -> str:
     match model := program.spec.model:
+        case models.BPE(scoring=models.Scoring()):
+            return "BPE: join the neighbours whose token has the highest score, again and again"
         case models.BPE():
             parts = {
                 f"BPE: apply {counted(merge_count(model) or 0, 'merge')} to each piece": True,
@@ -119,6 +121,8 @@ def _decoder(decoder: decoders.Decoder) -> str:
             return f"turn {marker!r} into a space" + ", except in the first token" * (scheme != "never")
         case decoders.Replace(pattern, content):
             return f"replace {pattern.text!r} with {content!r}"
+        case decoders.SentencePiece():
+            return "join the tokens as sentencepiece does" + ", and denormalize" * bool(decoder.denormalizer)
         case decoders.Strip(content, start, stop):
             return f"strip {content!r}, up to {start} from the start and {stop} from the end"
         case decoders.WordPiece(prefix, cleanup):

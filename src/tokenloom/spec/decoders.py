@@ -1,6 +1,9 @@
 """Decoders, with the fields that tokenizer.json gives them."""
 
-from tokenloom.spec.record import Component, Pattern, PrependScheme
+from typing import Literal
+
+from tokenloom.spec import pre_tokenizers
+from tokenloom.spec.record import OWN_TAG, Component, Pattern, PrependScheme
 
 
 class BPE(Component, tag="BPEDecoder", frozen=True):
@@ -48,6 +51,17 @@ class Replace(Component, frozen=True):
     content: str
 
 
+class SentencePiece(Component, tag=OWN_TAG + "SentencePiece", frozen=True):
+    """sentencepiece's own decoder."""
+
+    byte_fallback: bool
+    strips: Literal["none", "one", "all"]
+    """How many of the tokens before any text lose the marker that they start with."""
+    stand_ins: dict[str, str]
+    """Special tokens that leave a text behind where they are skipped."""
+    denormalizer: pre_tokenizers.SentencePiece | None = None
+
+
 class Strip(Component, frozen=True):
     """Strips up to `start` and `stop` copies of a character from the ends of each token."""
 
@@ -63,4 +77,6 @@ class WordPiece(Component, frozen=True):
     cleanup: bool
 
 
-Decoder = BPE | ByteFallback | ByteLevel | CTC | Fuse | Metaspace | Replace | Strip | WordPiece
+Decoder = (
+    BPE | ByteFallback | ByteLevel | CTC | Fuse | Metaspace | Replace | SentencePiece | Strip | WordPiece
+)

@@ -6,7 +6,26 @@ more than the rest of loading, and a Unigram score must keep its digits to be re
 
 from msgspec import Raw
 
-from tokenloom.spec.record import Component
+from tokenloom.spec.record import Component, Record
+
+
+class Scoring(Record, frozen=True):
+    """SentencePiece's own rules, which then run in the place of the model's. tokenizer.json lacks them."""
+
+    difference: str
+    """Why the model's own rules would give other ids."""
+    scores: bytes
+    """A double for each id. Minus infinity keeps text from giving the token."""
+    whole: tuple[int, ...] = ()
+    """BPE: tokens that are cut out before merging."""
+    undone: tuple[int, ...] = ()
+    """BPE: tokens that are taken apart after merging."""
+    unknown_score: float = 0
+    """Unigram: the score of a character that is no token."""
+    rounds: bool = False
+    """Unigram: sums have 32 bits."""
+    marker: str = ""
+    """Unigram: a character that only ever starts a token, so that words can be cached."""
 
 
 class BPE(Component, frozen=True):
@@ -23,6 +42,7 @@ class BPE(Component, frozen=True):
     fuse_unk: bool = False
     byte_fallback: bool = False
     ignore_merges: bool = False
+    scoring: Scoring | None = None
 
 
 class Unigram(Component, frozen=True):
@@ -32,6 +52,7 @@ class Unigram(Component, frozen=True):
     """`[["token", score], ...]`"""
     unk_id: int | None = None
     byte_fallback: bool = False
+    scoring: Scoring | None = None
 
 
 class WordLevel(Component, frozen=True):

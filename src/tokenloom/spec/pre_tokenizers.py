@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tokenloom.spec.record import Component, Pattern, PrependScheme
+from tokenloom.spec.record import OWN_TAG, Component, Pattern, PrependScheme
 
 Behavior = Literal["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 
@@ -51,6 +51,23 @@ class Punctuation(Component, frozen=True):
     behavior: Behavior = "Isolated"
 
 
+class SentencePiece(Component, tag=OWN_TAG + "SentencePiece", frozen=True):
+    """sentencepiece's own normalizer. It splits nothing, but runs after added tokens have been cut out."""
+
+    charsmap: bytes
+    """Its longest match is replaced."""
+    kept: tuple[str, ...] = ()
+    """Texts that are left as they are."""
+    adds_prefix: bool = False
+    adds_suffix: bool = False
+    trims: bool = False
+    """Spaces at the ends go, and a run of them becomes one."""
+    escapes: bool = False
+    """Spaces become markers."""
+    maps_marker: bool = False
+    """The map is known to turn a marker in the text into a space."""
+
+
 class Split(Component, frozen=True):
     """Splits at the matches of a pattern, or with `invert` at what lies between them."""
 
@@ -79,6 +96,7 @@ PreTokenizer = (
     | FixedLength
     | Metaspace
     | Punctuation
+    | SentencePiece
     | Split
     | UnicodeScripts
     | Whitespace

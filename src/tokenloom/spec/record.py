@@ -20,4 +20,9 @@ class Pattern(Record, frozen=True):
     is_regex: bool
 
 
+OWN_TAG = "tokenloom."
+"""Starts the tag of a component that tokenizer.json lacks. Only pickles hold these."""
+MARKER = "▁"
+"""What SentencePiece writes for a space."""
+
 PrependScheme = Literal["always", "first", "never"]

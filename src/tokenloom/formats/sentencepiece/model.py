@@ -1,26 +1,28 @@
 """A SentencePiece model as data, and as a Spec that gives the same ids."""
 
 import enum
+import itertools
 import math
-import re
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
-from tokenloom.formats import spec_builder
+from tokenloom.formats import portable, spec_builder
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.spec_builder import isolating, literal, regex
-from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
+from tokenloom.formats.portable import ESCAPE_SPACES as ESCAPE_SPACES
+from tokenloom.spec import AddedToken, Spec, decoders, models, pre_tokenizers
+from tokenloom.spec.record import MARKER as MARKER
 from tokenloom.spec.record import Record
-
-MARKER = "▁"
-ESCAPE_SPACES = normalizers.Replace(literal(" "), MARKER)
 
 _OUT_OF_REACH = -10_000.0
 """tokenizer.json cannot keep text from matching a Unigram piece, so such a piece loses to any other path."""
+_UNKNOWN_PENALTY = 10
+_MOST_JOINED = 16
+"""With more characters before a marker, pieces span words as a rule."""
 
 
 class Kind(enum.IntEnum):
@@ -32,9 +34,6 @@ class Kind(enum.IntEnum):
     USER_DEFINED = 4
     UNUSED = 5
     BYTE = 6
-
-
-_RESERVED = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED)
 
 
 class Piece(Record, frozen=True, gc=False):
@@ -53,12 +52,16 @@ class Model(Record, frozen=True):
     treat_whitespace_as_suffix: bool = False
     maps_marker: bool = False
     """The character map turns a marker in the text into a space."""
+    unknown_text: str | None = None
+    """What the unknown piece decodes to. Without a text it is skipped like any special token."""
+    denormalizer: pre_tokenizers.SentencePiece | None = None
 
     def of_kind(self, *kinds: Kind) -> dict[str, int]:
         return {piece.text: id for id, piece in enumerate(self.pieces) if piece.kind in kinds}
 
 
 def spec_of(model: Model) -> Spec:
+    """Only what tokenizer.json cannot say of this very model takes a form that it lacks."""
     vocab = {piece.text: id for id, piece in enumerate(model.pieces)}
     for id, piece in enumerate(model.pieces):
         if vocab[piece.text] != id or not piece.text or not math.isfinite(piece.score):
@@ -66,117 +69,155 @@ def spec_of(model: Model) -> Spec:
                 f"piece {id}, {quoted(piece.text)}, is empty, repeated or without a score.",
                 hint="Get a fresh copy.",
             )
-    added = spec_builder.special(model.of_kind(Kind.UNKNOWN, Kind.CONTROL))
-    normalizing, decoding = _normalizers(model), _decoders(model)
-    if model.algorithm == "unigram":
-        return _with_words(model, Spec(_unigram(model), added, normalizing, _guard(model), decoders=decoding))
-    kept_whole = model.of_kind(Kind.USER_DEFINED)
-    splitters: tuple[pre_tokenizers.PreTokenizer, ...] = ()
-    if normalizing == (ESCAPE_SPACES,):
-        added += tuple(AddedToken(id, text, normalized=True) for text, id in kept_whole.items())
-    elif kept_whole:
-        # An added token's own text is normalized too, and would only match with the dummy prefix before it.
-        splitters = _isolators(model)
-    return Spec(_bpe(model, vocab, bool(splitters)), added, normalizing, splitters, decoders=decoding)
+    whole = model.of_kind(Kind.USER_DEFINED)
+    own = _normalizer(model, whole)
+    is_plain = not (own.charsmap or own.kept or (own.adds_suffix and own.trims))
+    spec = Spec(
+        _unigram(model) if model.algorithm == "unigram" else _bpe(model, vocab),
+        spec_builder.special(model.of_kind(Kind.UNKNOWN, Kind.CONTROL)),
+        normalizers=portable.plain_normalizers(own) if is_plain else (),
+        pre_tokenizers=() if is_plain else (own,),
+        decoders=(_decoder(model),),
+    )
+    if not isinstance(spec.model, models.BPE):
+        return spec
+    if spec.model.scoring:
+        return replace(spec, pre_tokenizers=(*spec.pre_tokenizers, *_words(model)))
+    if _are_added(model, whole):
+        added = (AddedToken(id, text, normalized=True) for text, id in whole.items())
+        return replace(spec, added_tokens=(*spec.added_tokens, *added))
+    splitters = portable.isolators(whole, model.of_kind(Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED))
+    bpe = replace(spec.model, ignore_merges=bool(whole))
+    return replace(spec, model=bpe, pre_tokenizers=(*spec.pre_tokenizers, *splitters))
+
+
+def _are_added(model: Model, whole: Iterable[str]) -> bool:
+    """Whether user-defined pieces can be added tokens, whose own text is normalized too."""
+    is_verbatim = not (model.charsmap or model.add_dummy_prefix or model.remove_extra_whitespaces)
+    return is_verbatim and model.escape_whitespaces and not any(" " in text for text in whole)
+
+
+def _normalizer(model: Model, whole: Iterable[str]) -> pre_tokenizers.SentencePiece:
+    trims, at_end = model.remove_extra_whitespaces, model.treat_whitespace_as_suffix
+    return pre_tokenizers.SentencePiece(
+        model.charsmap,
+        kept=tuple(whole) if model.charsmap or (trims and any("  " in text for text in whole)) else (),
+        adds_prefix=model.add_dummy_prefix and not at_end,
+        adds_suffix=model.add_dummy_prefix and at_end,
+        trims=trims,
+        escapes=model.escape_whitespaces,
+        maps_marker=model.maps_marker,
+    )
+
+
+def _decoder(model: Model) -> decoders.SentencePiece:
+    unknown = next(iter(model.of_kind(Kind.UNKNOWN)), None)
+    return decoders.SentencePiece(
+        byte_fallback=bool(model.of_kind(Kind.BYTE)),
+        strips="all" if model.remove_extra_whitespaces else "one" if model.add_dummy_prefix else "none",
+        stand_ins={unknown: model.unknown_text} if unknown and model.unknown_text else {},
+        denormalizer=model.denormalizer,
+    )
 
 
 def _unigram(model: Model) -> models.Unigram:
     def score_of(piece: Piece) -> float:
         if piece.kind == Kind.USER_DEFINED:
             return 0.1 * (len(piece.text.encode()) - 1)
-        return piece.score if piece.kind == Kind.NORMAL else _OUT_OF_REACH
+        return piece.score if piece.kind == Kind.NORMAL else -math.inf
 
+    scores = array("d", map(score_of, model.pieces))
+    lowest = min((piece.score for piece in model.pieces if piece.kind == Kind.NORMAL), default=0)
+    marker = MARKER if model.escape_whitespaces else " "
+    texts = model.of_kind(Kind.NORMAL, Kind.USER_DEFINED)
+    starts_words = marker in texts and not any(marker in text[1:] for text in texts)
+    listed = [
+        (piece.text, max(score, _OUT_OF_REACH)) for piece, score in zip(model.pieces, scores, strict=True)
+    ]
     return models.Unigram(
-        spec_builder.raw([(piece.text, score_of(piece)) for piece in model.pieces]),
+        spec_builder.raw(listed),
         next(iter(model.of_kind(Kind.UNKNOWN).values()), None),
         byte_fallback=bool(model.of_kind(Kind.BYTE)),
+        scoring=models.Scoring(
+            "sentencepiece adds Unigram scores in 32 bits, and tokenizer.json in 64",
+            scores.tobytes(),
+            unknown_score=array("f", [lowest - _UNKNOWN_PENALTY])[0],
+            rounds=True,
+            marker=marker * starts_words,
+        ),
     )
 
 
-def _bpe(model: Model, vocab: dict[str, int], looks_up_whole: bool) -> models.BPE:
-    table = spec_builder.raw(vocab)
-    ranks = (-piece.score if piece.kind == Kind.NORMAL else math.inf for piece in model.pieces)
+def _bpe(model: Model, vocab: dict[str, int]) -> models.BPE:
+    # To sentencepiece, -0.0 is lower than 0.0.
+    scores = [
+        (piece.score or math.copysign(math.ulp(0), piece.score))
+        if piece.kind in (Kind.NORMAL, Kind.UNUSED) and (model.algorithm == "bpe" or len(piece.text) == 1)
+        else -math.inf
+        for piece in model.pieces
+    ]
+    # sentencepiece also joins characters that are no pieces, so they get ids while the merges are listed.
+    lacking = {char: id for id, char in enumerate(set("".join(vocab)) - vocab.keys(), len(vocab))}
+    merges = spec_builder.merges_of_ranks(spec_builder.raw(vocab | lacking), (-score for score in scores))
+    whole, undone = (tuple(model.of_kind(kind).values()) for kind in (Kind.USER_DEFINED, Kind.UNUSED))
+    difference = next(_beyond_merges(model, vocab, scores, merges), None)
+    if difference:
+        unfit = lacking.keys() | model.of_kind(Kind.UNUSED)
+        merges = [pair for pair in merges if unfit.isdisjoint((*pair, "".join(pair)))]
     return models.BPE(
-        table,
-        spec_builder.raw(spec_builder.merges_of_ranks(table, ranks) if model.algorithm == "bpe" else []),
+        spec_builder.raw(vocab),
+        spec_builder.raw(merges),
         unk_token=next(iter(model.of_kind(Kind.UNKNOWN)), None),
         fuse_unk=True,
         byte_fallback=bool(model.of_kind(Kind.BYTE)),
-        ignore_merges=looks_up_whole,
+        scoring=models.Scoring(difference, array("d", scores).tobytes(), whole, undone)
+        if difference
+        else None,
     )
 
 
-def _isolators(model: Model) -> tuple[pre_tokenizers.Split, ...]:
-    """Each user-defined piece is cut out and looked up whole. What text must never spell is cut in two."""
-    whole, texts = model.of_kind(Kind.USER_DEFINED), model.of_kind(*_RESERVED)
-    reserved = _any_like(texts)
-    if any(map(re.compile(reserved).fullmatch, whole)):
-        reserved = _any_of(texts)
-    return isolating(_any_of(whole)), isolating(rf"\A(?=(?:<0x[0-9A-F]{{2}}>|{reserved})\z).")
+def _beyond_merges(
+    model: Model, vocab: Mapping[str, int], scores: Sequence[float], merges: Sequence[tuple[str, str]]
+) -> Iterator[str]:
+    """Why a list of merges would give other ids than the scores do."""
+    made = list(map("".join, merges))
+    if tied := _tied(made, [scores[vocab[text]] for text in made]):
+        yield f"{quoted(tied[0])} and {quoted(tied[1])} have the same score, and merges cannot share a rank"
+    reached = set(made)
+    for text in model.of_kind(Kind.UNUSED):
+        if len(text) == 1 or text in reached:
+            yield f"text can spell the unused piece {quoted(text)}"
+    for char in sorted(set("".join(made)) - vocab.keys()):
+        yield f"{quoted(char)} is part of a piece, but no piece itself"
+    if (whole := model.of_kind(Kind.USER_DEFINED)) and not _are_added(model, whole):
+        for text in model.of_kind(Kind.NORMAL):
+            if len(text) > 1 and text not in reached:
+                yield f"tokenizer.json would give {quoted(text)}, which no merge makes"
 
 
-def _guard(model: Model) -> tuple[pre_tokenizers.PreTokenizer, ...]:
-    """At any score `</s>` beats a path on which `<` is unknown, so such text is cut in two.
+def _tied(texts: Sequence[str], scores: Sequence[float]) -> list[str]:
+    """Pieces that share a score, where the place in the text decides between them."""
+    if len(set(scores)) == len(scores):
+        return []
+    groups = defaultdict(list)
+    for text, score in zip(texts, scores, strict=True):
+        groups[score].append(text)
+    for group in (group for group in groups.values() if len(group) > 1):
+        # If these are all the runs of one character, the leftmost join is always the longest.
+        char = group[0][0]
+        if group != [text for text in texts if not text.strip(char)]:
+            return group
+    return []
 
-    No piece crosses the edge of an unknown character, so a cut there changes nothing else.
-    """
-    known = model.of_kind(Kind.NORMAL, Kind.USER_DEFINED)
-    rests = defaultdict(list)
-    for text in model.of_kind(*_RESERVED, Kind.BYTE):
-        is_known = [char in known for char in text]
-        if len(text) > 1 and not all(is_known):
-            edge = next((at for at in range(1, len(text)) if is_known[at] != is_known[0]), 1)
-            rests[text[:edge]].append(text[edge:])
-    if not rests:
+
+def _words(model: Model) -> tuple[pre_tokenizers.Split, ...]:
+    """Cuts before each marker that no piece joins to its left neighbour, so that words can be cached."""
+    texts = model.of_kind(Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED)
+    if MARKER not in model.of_kind(Kind.NORMAL):
         return ()
-    pattern = "|".join(f"{_any_of([start])}(?={_any_like(texts)})" for start, texts in rests.items())
-    return (pre_tokenizers.Split(regex(pattern), "MergedWithPrevious", invert=False),)
-
-
-def _any_of(texts: Iterable[str]) -> str:
-    return "|".join(
-        re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text) for text in sorted(texts, key=len, reverse=True)
-    )
-
-
-def _any_like(texts: Iterable[str]) -> str:
-    """With any number in the place of each, which keeps the pattern of a thousand numbered tokens small."""
-    return "|".join(dict.fromkeys(re.sub("[0-9]+", "[0-9]+", _any_of([text])) for text in texts))
-
-
-def _with_words(model: Model, spec: Spec) -> Spec:
-    """Where the marker only ever starts a piece, no path crosses it, and words can be taken one by one."""
-    texts = [piece.text for piece in model.pieces if MARKER in piece.text]
-    if not model.escape_whitespaces or MARKER not in texts or any(MARKER in text[1:] for text in texts):
-        return spec
-    has_prefix = model.add_dummy_prefix and not model.treat_whitespace_as_suffix
-    if not (has_prefix and model.remove_extra_whitespaces and model.maps_marker):
-        return replace(spec, pre_tokenizers=(pre_tokenizers.Metaspace(MARKER, "never"), *spec.pre_tokenizers))
-    # Each word gets exactly one marker. Said so, the compiler can prove that a long text may be cut.
-    words = pre_tokenizers.CharDelimiterSplit(" "), pre_tokenizers.Metaspace(MARKER, "always")
-    return replace(spec, normalizers=spec.normalizers[:1], pre_tokenizers=(*words, *spec.pre_tokenizers))
-
-
-def _normalizers(model: Model) -> tuple[normalizers.Normalizer, ...]:
-    marker = MARKER if model.escape_whitespaces else " "
-    steps: list[normalizers.Normalizer] = []
-    if model.charsmap:
-        steps.append(normalizers.Precompiled(model.charsmap))
-    if model.remove_extra_whitespaces:
-        ending = f"[ {MARKER}]" if model.escape_whitespaces else " "
-        steps.append(normalizers.Replace(regex(rf"\A +|{ending}+\z| (?= )"), ""))
-    if model.add_dummy_prefix:
-        suffix = normalizers.Replace(regex(r"(?<=[\s\S])\z"), marker)
-        steps.append(suffix if model.treat_whitespace_as_suffix else normalizers.Prepend(marker))
-    return (*steps, ESCAPE_SPACES) if model.escape_whitespaces else tuple(steps)
-
-
-def _decoders(model: Model) -> tuple[decoders.Decoder, ...]:
-    steps: list[decoders.Decoder] = [decoders.Replace(literal(MARKER), " ")]
-    if model.of_kind(Kind.BYTE):
-        steps.append(decoders.ByteFallback())
-    steps.append(decoders.Fuse())
-    if model.add_dummy_prefix:
-        at_end = model.treat_whitespace_as_suffix
-        steps.append(decoders.Strip(" ", start=int(not at_end), stop=int(at_end)))
-    return tuple(steps)
+    inner = (text for text in texts if MARKER in text[1:])
+    joined = sorted({left for text in inner for left, right in itertools.pairwise(text) if right == MARKER})
+    if len(joined) > _MOST_JOINED:
+        return ()
+    pattern = f"(?<!{portable.any_of(joined)}){MARKER}" if joined else MARKER
+    return (pre_tokenizers.Split(spec_builder.regex(pattern), "MergedWithNext", invert=False),)

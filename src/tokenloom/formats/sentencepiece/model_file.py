@@ -9,6 +9,7 @@ from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece.build import build
 from tokenloom.formats.sentencepiece.model import Kind, Model, Piece
 from tokenloom.formats.spec_builder import damaged
+from tokenloom.spec import pre_tokenizers
 
 T = TypeVar("T", int, bytes)
 _Fields = dict[int, int | bytes]
@@ -17,9 +18,9 @@ _VARINT, _SIZED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 
 # Field numbers, from sentencepiece_model.proto.
-_PIECES, _TRAINER, _NORMALIZER = 1, 2, 3
+_PIECES, _TRAINER, _NORMALIZER, _DENORMALIZER = 1, 2, 3, 5
 _TEXT, _SCORE, _KIND = 1, 2, 3
-_ALGORITHM, _AS_SUFFIX = 3, 24
+_ALGORITHM, _AS_SUFFIX, _BYTE_FALLBACK, _UNKNOWN_TEXT = 3, 24, 35, 44
 _RULE, _CHARSMAP, _DUMMY_PREFIX, _REMOVE_EXTRA, _ESCAPE = 1, 2, 3, 4, 5
 _ROLE_PIECES = {"bos_token": (46, b"<s>"), "eos_token": (47, b"</s>"), "pad_token": (48, b"<pad>")}
 _ALGORITHMS: dict[int, Literal["unigram", "bpe", "char"]] = {1: "unigram", 2: "bpe", 4: "char"}
@@ -27,31 +28,39 @@ _FLOAT = struct.Struct("<f")
 
 
 def read(request: ReadRequest) -> ReadResult:
+    return build(*parse(request.data), request.config)
+
+
+def parse(data: bytes) -> tuple[Model, dict[str, str]]:
+    """The model, and its tokens by role."""
     try:
-        model, roles = _parse(request.data)
+        return _parse(data)
     except (IndexError, struct.error):
         raise _damaged("a field runs past its end") from None
     except UnicodeError:
         raise _damaged("a piece is not UTF-8") from None
-    return build(model, roles, request.config)
 
 
 def _parse(data: bytes) -> tuple[Model, dict[str, str]]:
-    """The model, and its tokens by role."""
     pieces = []
     settings: dict[int, _Fields] = {}
     for number, value in _fields(data):
         if number == _PIECES:
             pieces.append(_piece(_typed(value, bytes)))
-        elif number in (_TRAINER, _NORMALIZER):
+        elif number in (_TRAINER, _NORMALIZER, _DENORMALIZER):
             settings.setdefault(number, {}).update(_fields(_typed(value, bytes)))
     # The settings come last, so a file that was cut between two fields is still well-formed without them.
-    if len(settings) < 2:
+    if not {_TRAINER, _NORMALIZER} <= settings.keys():
         raise _damaged("its settings are missing")
     trainer, normalizer = settings[_TRAINER], settings[_NORMALIZER]
     algorithm = _ALGORITHMS.get(_get(trainer, _ALGORITHM, 1))
     if algorithm is None:
         raise LoadError("this SentencePiece model is not of type unigram, bpe or char, and cannot be run.")
+    if _get(trainer, _BYTE_FALLBACK, 0):
+        # sentencepiece then spells this character by its byte.
+        pieces = [
+            Piece(piece.text, piece.score, Kind.UNUSED) if piece.text == "\0" else piece for piece in pieces
+        ]
     model = Model(
         pieces,
         algorithm,
@@ -61,6 +70,8 @@ def _parse(data: bytes) -> tuple[Model, dict[str, str]]:
         bool(_get(normalizer, _ESCAPE, 1)),
         bool(_get(trainer, _AS_SUFFIX, 0)),
         _get(normalizer, _RULE, b"").startswith(b"nmt_") and bool(normalizer.get(_CHARSMAP)),
+        _get(trainer, _UNKNOWN_TEXT, " \u2047 ".encode()).decode(),
+        _denormalizer(settings.get(_DENORMALIZER, {})),
     )
     unknown, controls = model.of_kind(Kind.UNKNOWN), model.of_kind(Kind.CONTROL)
     if len(unknown) != 1:
@@ -68,6 +79,13 @@ def _parse(data: bytes) -> tuple[Model, dict[str, str]]:
     named = {role: _get(trainer, *field).decode() for role, field in _ROLE_PIECES.items()}
     roles = {role: token for role, token in named.items() if token in controls}
     return model, roles | {"unk_token": next(iter(unknown))}
+
+
+def _denormalizer(fields: _Fields) -> pre_tokenizers.SentencePiece | None:
+    if not (charsmap := _get(fields, _CHARSMAP, b"")):
+        return None
+    prefix, trims, escapes = (bool(_get(fields, key, 1)) for key in (_DUMMY_PREFIX, _REMOVE_EXTRA, _ESCAPE))
+    return pre_tokenizers.SentencePiece(charsmap, adds_prefix=prefix, trims=trims, escapes=escapes)
 
 
 def _piece(data: bytes) -> Piece:

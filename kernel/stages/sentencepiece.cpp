@@ -1,0 +1,99 @@
+// The normalizer of the sentencepiece library, which maps characters and treats spaces in one pass.
+#include "stages/sentencepiece.hpp"
+
+#include "base/trie.hpp"
+#include "stages/rewriter.hpp"
+
+namespace tokenloom {
+namespace {
+
+class SentencePieceNormalizer final : public Stage {
+ public:
+  explicit SentencePieceNormalizer(SentencePieceOptions options)
+      : options_(std::move(options)), kept_(trie_of(options_.kept)) {
+    for (uint8_t byte = 0; byte < 0x80; ++byte) {
+      Trie::Node node = kept_.root();
+      is_plain_[byte] = !kept_.step(node, byte);
+      for (uint8_t next = 0; options_.charsmap && next < 0x80; ++next) {
+        const uint8_t pair[] = {byte, next};
+        is_plain_[byte] &= !options_.charsmap->starts_key(utf8::view(pair, 2));
+      }
+    }
+    space_is_plain_ = std::exchange(is_plain_[' '], false);
+  }
+
+  void apply(Piece piece, Step step) const override {
+    const auto& [charsmap, kept, marker, adds_prefix, adds_suffix, trims] = options_;
+    uint32_t at = 0;
+    for (Unit unit; trims && at < piece.size && (unit = next_unit(piece, at)).text == " ";) at += unit.size;
+    if (at == piece.size) return;
+    Rewriter out(piece, step);
+    if (adds_prefix && piece.place != Place::kContinued) out.put(marker, at);
+    for (bool drops_spaces = trims; at < piece.size;) {
+      if (const uint32_t end = unchanged_until(piece, at); end > at) {
+        out.copy(std::exchange(at, end), end);
+        drops_spaces = false;
+        if (at == piece.size) break;
+      }
+      auto [text, size] = next_unit(piece, at);
+      while (drops_spaces && text.starts_with(' ')) text.remove_prefix(1);
+      if (!text.empty()) drops_spaces = trims && text.back() == ' ';
+      // A user-defined symbol is one token, whose offsets are those of its first and last byte.
+      for (size_t index = 0; index < text.size(); ++index)
+        out.put(text[index] == ' ' ? std::string_view(marker) : text.substr(index, 1),
+                index + 1 < text.size() ? at : at + size - 1);
+      at += size;
+    }
+    while (trims && out.remove_suffix(marker)) continue;
+    if (adds_suffix) out.put(marker, piece.size - 1);
+    out.finish();
+  }
+
+ private:
+  // What the next `size` bytes become.
+  struct Unit {
+    std::string_view text;
+    uint32_t size;
+  };
+
+  static Trie trie_of(const std::vector<std::string>& texts) {
+    std::vector<Trie::Key> keys;
+    for (const std::string& text : texts) keys.push_back({text, 0});
+    return Trie(std::move(keys));
+  }
+
+  Unit next_unit(Piece piece, uint32_t at) const {
+    const std::string_view rest = piece.view().substr(at);
+    if (space_is_plain_ && rest[0] == ' ' && piece.text[at + 1] < 0x80) return {rest.substr(0, 1), 1};
+    uint32_t size = kept_.longest(kept_.root(), piece.text + at, rest.size()).size;
+    if (!size && options_.charsmap) {
+      if (const auto match = options_.charsmap->longest(rest)) return {match->replacement, match->size};
+    }
+    if (!size) size = utf8::length(rest[0]);
+    return {rest.substr(0, size), size};
+  }
+
+  uint32_t unchanged_until(Piece piece, uint32_t at) const {
+    while (true) {
+      while (at < piece.size && is_plain_[piece.text[at]] && piece.text[at + 1] < 0x80) ++at;
+      if (at == piece.size || piece.text[at] == ' ') return at;
+      const auto [text, size] = next_unit(piece, at);
+      if (utf8::bytes(text) != piece.text + at || size > utf8::length(text[0])) return at;
+      at += size;
+    }
+  }
+
+  SentencePieceOptions options_;
+  Trie kept_;
+  // By byte: it stays as it is if an ASCII character follows.
+  std::array<bool, 256> is_plain_{};
+  bool space_is_plain_;
+};
+
+}  // namespace
+
+StagePointer make_sentencepiece_normalizer(SentencePieceOptions options) {
+  return std::make_shared<SentencePieceNormalizer>(std::move(options));
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,142 @@
+"""What a Spec can say and tokenizer.json cannot, and the nearest Spec that it can."""
+
+import math
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from tokenloom.formats.spec_builder import isolating, literal, regex
+from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
+from tokenloom.spec.pre_tokenizers import PreTokenizer
+from tokenloom.spec.record import MARKER
+
+ESCAPE_SPACES = normalizers.Replace(literal(" "), MARKER)
+
+
+def differences(spec: Spec) -> list[str]:
+    """Why `nearest(spec)` would give other ids, or other text for them. Each reads well after "as"."""
+    return list(_differences(spec))
+
+
+def _differences(spec: Spec) -> Iterator[str]:
+    if isinstance(spec.model, models.BPE | models.Unigram) and spec.model.scoring:
+        yield spec.model.scoring.difference
+    for step in spec.pre_tokenizers:
+        if isinstance(step, pre_tokenizers.SentencePiece):
+            how = "reads a character map" if step.charsmap else "treats spaces"
+            yield f"tokenizer.json {how} in another way"
+    for decoder in spec.decoders or ():
+        if isinstance(decoder, decoders.SentencePiece) and decoder.denormalizer:
+            yield "tokenizer.json has no denormalizer"
+
+
+def nearest(spec: Spec) -> Spec:
+    """A Spec that tokenizer.json can hold."""
+    if spec.decoders:
+        spec = replace(spec, decoders=tuple(step for one in spec.decoders for step in plain_decoders(one)))
+    own = next((step for step in spec.pre_tokenizers if isinstance(step, pre_tokenizers.SentencePiece)), None)
+    normalizing = spec.normalizers
+    if own:
+        # An added token that is normalized would get the dummy prefix, and only match after a space.
+        added = (
+            replace(token, normalized=token.normalized and bool(normalizing)) for token in spec.added_tokens
+        )
+        spec = replace(
+            spec,
+            added_tokens=tuple(added),
+            normalizers=(*normalizing, *plain_normalizers(own)),
+            pre_tokenizers=tuple(step for step in spec.pre_tokenizers if step is not own),
+        )
+    model = spec.model
+    if not isinstance(model, models.BPE | models.Unigram) or not model.scoring:
+        return spec
+    vocab, scores = msgspec.json.decode(model.vocab), array("d", model.scoring.scores)
+    ids = vocab if isinstance(vocab, dict) else {text: id for id, (text, _) in enumerate(vocab)}
+    reserved = [text for text, id in ids.items() if id >= len(scores) or scores[id] == -math.inf]
+    if isinstance(model, models.BPE):
+        whole_ids = set(model.scoring.whole)
+        whole = [text for text, id in ids.items() if id in whole_ids]
+        splitters = (*spec.pre_tokenizers, *isolators(whole, reserved))
+        return replace(
+            spec, model=replace(model, scoring=None, ignore_merges=bool(whole)), pre_tokenizers=splitters
+        )
+    words: tuple[PreTokenizer, ...] = (pre_tokenizers.Metaspace(MARKER, "never"),) * (
+        model.scoring.marker == MARKER
+    )
+    if words and own and own.maps_marker and own.trims and own.adds_prefix:
+        # Each word gets exactly one marker. Said so, the compiler can prove that a long text may be cut.
+        words = pre_tokenizers.CharDelimiterSplit(" "), pre_tokenizers.Metaspace(MARKER, "always")
+        spec = replace(spec, normalizers=spec.normalizers[: len(normalizing) + 1])
+    splitters = (*spec.pre_tokenizers, *words, *_guard(ids.keys() - reserved, reserved))
+    return replace(spec, model=replace(model, scoring=None), pre_tokenizers=splitters)
+
+
+def plain_normalizers(own: pre_tokenizers.SentencePiece) -> tuple[normalizers.Normalizer, ...]:
+    marker = MARKER if own.escapes else " "
+    steps: list[normalizers.Normalizer] = []
+    if own.charsmap:
+        steps.append(normalizers.Precompiled(own.charsmap))
+    if own.trims:
+        ending = f"[ {MARKER}]" if own.escapes else " "
+        steps.append(normalizers.Replace(regex(rf"\A +|{ending}+\z| (?= )"), ""))
+    if own.adds_prefix:
+        steps.append(normalizers.Prepend(marker))
+    if own.adds_suffix:
+        steps.append(normalizers.Replace(regex(r"(?<=[\s\S])\z"), marker))
+    return (*steps, ESCAPE_SPACES) if own.escapes else tuple(steps)
+
+
+def plain_decoders(decoder: decoders.Decoder) -> tuple[decoders.Decoder, ...]:
+    """The same text for the ids of any text, but for the unknown token and a denormalizer."""
+    if not isinstance(decoder, decoders.SentencePiece):
+        return (decoder,)
+    return (
+        decoders.Replace(literal(MARKER), " "),
+        *[decoders.ByteFallback()] * decoder.byte_fallback,
+        decoders.Fuse(),
+        *[decoders.Strip(" ", start=1, stop=0)] * (decoder.strips != "none"),
+    )
+
+
+def isolators(whole: Collection[str], reserved: Collection[str]) -> tuple[pre_tokenizers.Split, ...]:
+    """For a BPE that looks pieces up whole: each of `whole` is cut out, and each of `reserved` in two."""
+    if not whole:
+        return ()
+    texts = [text for text in reserved if not re.fullmatch("<0x[0-9A-F]{2}>", text)]
+    pattern = _any_like(texts)
+    if any(map(re.compile(pattern).fullmatch, whole)):
+        pattern = any_of(texts)
+    return isolating(any_of(whole)), isolating(rf"\A(?=(?:<0x[0-9A-F]{{2}}>|{pattern})\z).")
+
+
+def _guard(known: Collection[str], reserved: Iterable[str]) -> tuple[PreTokenizer, ...]:
+    """At any score `</s>` beats a path on which `<` is unknown, so such text is cut in two.
+
+    No piece crosses the edge of an unknown character, so a cut there changes nothing else.
+    """
+    rests = defaultdict(list)
+    for text in reserved:
+        is_known = [char in known for char in text]
+        if len(text) > 1 and not all(is_known):
+            edge = next((at for at in range(1, len(text)) if is_known[at] != is_known[0]), 1)
+            rests[text[:edge]].append(text[edge:])
+    if not rests:
+        return ()
+    pattern = "|".join(f"{any_of([start])}(?={_any_like(texts)})" for start, texts in rests.items())
+    return (pre_tokenizers.Split(regex(pattern), "MergedWithPrevious", invert=False),)
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A pattern for the longest of the texts that fits."""
+    return "|".join(
+        re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text) for text in sorted(texts, key=len, reverse=True)
+    )
+
+
+def _any_like(texts: Iterable[str]) -> str:
+    """With any number in the place of each, which keeps the pattern of a thousand numbered tokens small."""
+    return "|".join(dict.fromkeys(re.sub("[0-9]+", "[0-9]+", any_of([text])) for text in texts))
