@@ -16,6 +16,7 @@ nav:
       - guides/chunks.md
       - guides/pack.md
       - guides/training.md
+      - guides/editing.md
       - guides/check.md
       - guides/show.md
       - guides/transformers.md

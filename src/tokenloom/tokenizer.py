@@ -23,7 +23,7 @@ from tokenloom.formats import (
     tiktoken_options,
     tokenizer_json,
 )
-from tokenloom.formats.loader import Source, read_files
+from tokenloom.formats.loader import LoadedFiles, Source, read_files
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.pickling import check_version, exported
 
@@ -480,15 +480,22 @@ def load(
     """
     options = tiktoken_options.checked(pattern, special_tokens)
     if isinstance(source, str | os.PathLike):
-        files = read_files(source, config=config, revision=revision, subfolder=subfolder, options=options)
-    elif (config, revision, subfolder, *options) != (None,) * 5:
+        return _from_files(
+            read_files(source, config=config, revision=revision, subfolder=subfolder, options=options)
+        )
+    if (config, revision, subfolder, *options) != (None,) * 5:
         raise LoadError(f"Only a path or a name takes options, not {source!r:.60}.", hint="Leave them out.")
-    elif isinstance(source, Tokenizer):
+    if isinstance(source, Tokenizer):
         return source
-    else:
-        from tokenloom.formats import objects
+    from tokenloom.formats import objects
 
-        files = objects.read(source)
+    files = objects.read(source)
+    tokenizer = _from_files(files)
+    objects.check_ids(source, files, lambda text: tokenizer.encode(text).ids)
+    return tokenizer
+
+
+def _from_files(files: LoadedFiles) -> Tokenizer:
     load_warnings.warn(files.warnings, files.origin)
     core = Core.from_files(files)
     assert files.spec is not None

@@ -98,7 +98,7 @@ class ModelFiles:
             wanted = {name: own[name] for name in own if name == GENERATION_CONFIG or self.changes}
             for name in wanted.keys() & present.keys():
                 ids = {key: value for key, value in own[name].items() if key.endswith("_token_id")}
-                wanted[name] = present[name] | ids
+                wanted[name] = self.updated(name, present[name] | ids)
         # A file that could not be parsed is not ours to replace.
         return {
             name: dump(document)

@@ -1,6 +1,7 @@
 """A tokenizer object of transformers, tokenizers or tiktoken. It is known by its attributes alone."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import config_files, config_json, tokenizer_json
+from tokenloom.formats.fields import quoted
 from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.loader import LoadedFiles, read_located
 from tokenloom.formats.tiktoken.table import Table, from_table
@@ -16,6 +18,7 @@ from tokenloom.spec.config import Config
 
 # Programs assign to these, and `save_pretrained` does not always write what was assigned.
 _ATTRIBUTES = ("padding_side", "truncation_side", "model_max_length", "split_special_tokens")
+_PROBES = ("a", "The 12 teapots, WARM.")
 
 
 def read(source: Any) -> LoadedFiles:
@@ -38,6 +41,19 @@ def read(source: Any) -> LoadedFiles:
         f"tiktoken, got {source!r:.60}.",
         hint="Pass its `tokenizer`." if hasattr(source, "tokenizer") else None,
     )
+
+
+def check_ids(source: Any, files: LoadedFiles, encode: Callable[[str], list[int]]) -> None:
+    """A slow tokenizer is Python code, of which its files may not tell all. A few texts are compared."""
+    if files.spec is None or files.spec.is_verbatim or not hasattr(source, "save_pretrained"):
+        return
+    added = [token.content for token in files.config.added_tokens if not token.special]
+    for text in (*_PROBES, *(f"a {token} b" for token in added[-1:])):
+        if (theirs := list(source.encode(text))) != (ours := encode(text)):
+            raise LoadError(
+                f"it gives {quoted(text)} the ids {theirs}, but the files that it saves give {ours}.",
+                hint="Load its fast version, or its folder.",
+            ).at(files.name)
 
 
 def _running_spec(backend: Any, name: str) -> Spec:

@@ -16,8 +16,9 @@ from tokenloom.core import Core
 from tokenloom.editing.config import type_of
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import model_files, outputs, saving
+from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.folders import File
+from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.json_files import text_of
 from tokenloom.tokenizer import Tokenizer, core_of
 
@@ -81,9 +82,10 @@ def run(
     beside = {
         name: model_files.dump(documents[name]) for name in documents if not os.path.lexists(path / name)
     }
-    saving.save(
-        after.spec, after.config, path, before.source_files, after.model_files, overwrite=True, beside=beside
-    )
+    # Without weights, the files there are those of an earlier run.
+    has_model = any(file.name != MODEL_CONFIG for file in outputs.model_files(path))
+    beside |= after.model_files.for_folder(LocalFolder(path, output), has_model=has_model)
+    saving.save(after.spec, after.config, path, before.source_files, overwrite=True, beside=beside)
     added = {t: id for t, id in after.program.added.ids.items() if before.program.token_of(id) is None}
     rows = model_files.embedding_rows(documents)
     needed = after.id_bound if after.id_bound > (before.id_bound if rows is None else rows) else None
@@ -95,7 +97,9 @@ def run(
         _print(result, output)
     if findings.has_problems(found):
         known = tokenloom.check(source, config=config, revision=revision, subfolder=subfolder)
-        if findings.has_problems([one for one in found if all(one.code != other.code for other in known)]):
+        # New tokens lie past the embeddings until those have grown, as has just been said.
+        expected = {"id-past-embeddings", *(one.code for one in known)}
+        if findings.has_problems([one for one in found if one.code not in expected]):
             raise Exit(1)
 
 
