@@ -66,6 +66,10 @@ SplitSpecialTokens = Annotated[
 Strict = Annotated[bool, Option("--strict", help="Fail, not warn, when the vocabulary drops a character.")]
 Threads = Annotated[int | None, Option("--threads", min=1, help="By default, one for each available core.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+AllowDifferences = Annotated[
+    bool,
+    Option("--allow-differences", help="Write the nearest that the format can hold, even if ids change."),
+]
 Force = Annotated[
     bool, Option("--force", help="Replace the tokenizer or file that is there. Inputs are never replaced.")
 ]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tokenloom.atomic import write_files
 from tokenloom.errors import Hint, TokenloomError, warn
-from tokenloom.formats import config_json, outputs, registry, tokenizer_json
+from tokenloom.formats import config_json, outputs, portable, registry, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
 from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.hf_classes import GENERIC_CLASS
@@ -30,6 +30,7 @@ def save(
     *,
     overwrite: bool = False,
     overwrite_source: bool = False,
+    allow_differences: bool = False,
     beside: Mapping[str, bytes] | None = None,
 ) -> None:
     """The Spec's added tokens declare their real ids. `sources` are the real paths that it was read from.
@@ -44,10 +45,13 @@ def save(
             **(beside or {}),
         }
     files, caveat, obstacle, stale = plan(spec, config, path, beside or {})
-    if obstacle:
-        raise TokenloomError(
-            f"the ids would change, as {obstacle}.", hint=f"Save it as {TOKENIZER_FILE}."
-        ).at(str(path))
+    if obstacle and not allow_differences:
+        way_on = "Keep the original" if portable.differences(spec) else f"Save it as {TOKENIZER_FILE}"
+        nearest = way_on + ", or pass {option} for the nearest that this format can hold."
+        hint = Hint(nearest, "allow_differences=True", f"{way_on}.")
+        raise TokenloomError(f"the ids would change, as {obstacle}.", code="ids-would-change", hint=hint).at(
+            str(path)
+        )
     outputs.check_regular((*files, *stale))
     own = [file for file in (*reversed(files), *stale) if os.path.realpath(file) in sources]
     if not overwrite and (loss := _loss(spec, path, stale, is_own=bool(own))):
@@ -84,6 +88,11 @@ def _loss(spec: Spec, path: Path, stale: Collection[Path], is_own: bool) -> str 
 
 def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) -> SavePlan:
     """The files to write and to remove. `beside` has more files for a folder, by name."""
+    planned = _plan(portable.nearest(spec), config, path, beside)
+    return planned._replace(obstacle=next(iter(portable.differences(spec)), planned.obstacle))
+
+
+def _plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) -> SavePlan:
     if (format := outputs.format_for(path)) and format.write:
         one_file: SavePlan = registry.function(format.write)(spec, path)
         return one_file
@@ -93,9 +102,9 @@ def plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) ->
     # A tokenizer without a config has nothing to put in the place of the one that was written for it.
     keeps_config = config == Config() and path / CONFIG in present and (is_same or present == [path / CONFIG])
     if not keeps_config:
-        portable = replace(_portable(config), added_tokens=spec.added_tokens)
+        saved = replace(_portable(config), added_tokens=spec.added_tokens)
         apart = "chat_template" not in config.raw or any(file.suffix == ".jinja" for file in present)
-        named |= _config_files(portable, apart=apart)
+        named |= _config_files(saved, apart=apart)
     named[TOKENIZER_FILE] = tokenizer_json.dump(spec)
     files = {path / name: data for name, data in named.items()}
 

@@ -53,6 +53,7 @@ def run(
     ] = None,
     ignore: findings.Ignore = None,
     force: options.Force = False,
+    allow_differences: options.AllowDifferences = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
@@ -85,7 +86,15 @@ def run(
     # Without weights, the files there are those of an earlier run.
     has_model = any(file.name != MODEL_CONFIG for file in outputs.model_files(path))
     beside |= after.model_files.for_folder(LocalFolder(path, output), has_model=has_model)
-    saving.save(after.spec, after.config, path, before.source_files, overwrite=True, beside=beside)
+    saving.save(
+        after.spec,
+        after.config,
+        path,
+        before.source_files,
+        overwrite=True,
+        allow_differences=allow_differences,
+        beside=beside,
+    )
     added = {t: id for t, id in after.program.added.ids.items() if before.program.token_of(id) is None}
     rows = model_files.embedding_rows(documents)
     needed = after.id_bound if after.id_bound > (before.id_bound if rows is None else rows) else None
