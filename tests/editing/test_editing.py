@@ -90,6 +90,13 @@ def test_an_unedited_tokenizer_saves_its_stop_ids(tok, tmp_path):
     assert not (tmp_path / "out/config.json").exists()
 
 
+def test_the_config_states_a_prefix_space_for_transformers_4(tmp_path):
+    backend = Tokenizer(models.BPE({"Ġ": 0, "a": 1}, []))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    tokenloom.load(backend).with_config(pad_token="<pad>").save(tmp_path)
+    assert read(tmp_path / "tokenizer_config.json")["add_prefix_space"] is True
+
+
 def test_a_token_that_is_both_bos_and_eos(tmp_path):
     layout = {"single": "</s> $A </s>", "pair": "</s> $A </s> </s> $B </s>"}
     tok = tokenloom.load(folder_with(tmp_path / "source", bos_token="</s>", **layout))

@@ -19,6 +19,7 @@ from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
 from tokenloom.formats.registry import SavePlan as SavePlan
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
+from tokenloom.spec.pre_tokenizers import ByteLevel
 
 
 def save(
@@ -103,6 +104,10 @@ def _plan(spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes]) -
     keeps_config = config == Config() and path / CONFIG in present and (is_same or present == [path / CONFIG])
     if not keeps_config:
         saved = replace(_portable(config), added_tokens=spec.added_tokens)
+        match spec.pre_tokenizers:
+            # transformers 4 puts the config's value, or else false, in the place of this step's own.
+            case (ByteLevel(add_prefix_space=adds),) if adds != saved.raw.get("add_prefix_space", False):
+                saved = replace(saved, raw=saved.raw | {"add_prefix_space": adds})
         apart = "chat_template" not in config.raw or any(file.suffix == ".jinja" for file in present)
         named |= _config_files(saved, apart=apart)
     named[TOKENIZER_FILE] = tokenizer_json.dump(spec)
