@@ -161,3 +161,65 @@ def test_without_a_template_a_base_model_may_stop_at_the_end_of_a_text(model):
 def test_padding_with_eos_is_a_warning_for_a_chat_model(model):
     finding = only(model(eos="<pad>", generation_config={"eos_token_id": END}))
     assert (finding.code, finding.severity) == ("pad-is-eos", "warning")
+
+
+ANSWER_END = "{% if m.role != 'assistant' %}<|im_end|>{% endif %}"
+
+
+@pytest.mark.parametrize("header", ["{role}\\n", "model\\n", "assistant", "assistant\\n\\n", "assistant: "])
+def test_a_prompt_unlike_the_header_of_answers(model, header):
+    finding = only(model(TEMPLATE.replace("assistant\\n", header)))
+    assert (finding.code, finding.severity) == ("chat-prompt-differs", "warning")
+
+
+@pytest.mark.parametrize("start", ["<think>\\n", "<think></think>", "Sure, "])
+def test_a_prompt_may_go_on_into_the_answer(model, start):
+    assert codes(model(TEMPLATE.replace("assistant\\n", f"assistant\\n{start}"))) == []
+
+
+@pytest.mark.parametrize(
+    ("closer", "severity", "repair"),
+    [
+        (ANSWER_END, "warning", None),
+        ("", "warning", "opt-in"),
+        ("{% if m.role != 'assistant' or not loop.last %}<|im_end|>{% endif %}", "note", None),
+    ],
+)
+def test_answers_that_are_not_closed(model, closer, severity, repair):
+    finding = only(model(TEMPLATE.replace("<|im_end|>", closer)))
+    assert (finding.code, finding.severity, finding.repair) == ("chat-answer-not-closed", severity, repair)
+
+
+def test_a_model_may_end_its_turn_by_opening_the_next(model):
+    assert codes(model(TEMPLATE.replace("<|im_end|>", ""), generation_config={"eos_token_id": START})) == []
+
+
+def test_a_tool_call_with_an_end_of_its_own(model, tmp_path):
+    document = _document()
+    document["added_tokens"].append(added(END + 1, "<|call|>"))
+    template = TEMPLATE.replace("<|im_end|>", "{{ '<|call|>' if m.tool_calls else '<|im_end|>' }}")
+    place = model(template, document)
+    assert (only(place).code, only(place).repair) == ("call-end-not-eos", "safe")
+    assert tokenloom.load(place).render_chat(**json.loads(only(place).example)).endswith("<|call|>\n")
+    assert tokenloom.repair(place, tmp_path / "out").findings == []
+    assert read(tmp_path / "out", "generation_config") == {"eos_token_id": [END, END + 1]}
+    assert codes(model(TEMPLATE.replace(CALLS, CALLS + "{{ '<|call|>' if m.tool_calls }}"), document)) == []
+
+
+def test_a_pad_token_that_marks_turns(folder, tmp_path):
+    settings = config(eos_token="<|im_end|>", pad_token="<|im_start|>", chat_template=TEMPLATE)
+    place = folder(_document(), tokenizer_config=settings)
+    assert only(place).code == "pad-is-turn-marker"
+    assert tokenloom.repair(place, tmp_path / "out", fix="pad-is-turn-marker").findings == []
+    assert read(tmp_path / "out", "tokenizer_config")["pad_token"] == "<pad>"
+
+
+@pytest.mark.parametrize("name", ["chat_template.jinja", "chat_template.json"])
+def test_two_templates_that_disagree(model, tmp_path, name):
+    place = model()
+    for template, expected in [(TEMPLATE + "\n", []), ("Hi. " + TEMPLATE, ["conflicting-chat-templates"])]:
+        (place / name).write_text(json.dumps({"chat_template": template}) if "json" in name else template)
+        assert codes(place) == expected
+    assert (only(place).severity, "Hi. " in only(place).observed) == ("warning", True)
+    assert [finding.code for finding in tokenloom.repair(place, tmp_path / "same").findings] == expected
+    assert tokenloom.repair(place, tmp_path / "out", fix=expected).findings == []

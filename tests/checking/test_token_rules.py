@@ -205,6 +205,10 @@ def test_a_role_whose_token_is_not_in_the_vocabulary(folder, tmp_path):
     assert (finding.code, finding.path, finding.repair) == ("missing-role-token", "$.pad_token", "opt-in")
     assert "such as '<pad>'" in finding.fix
     result = tokenloom.repair(place, tmp_path / "out", fix=[finding.code])
+    assert (result.findings, result.embeddings_needed) == ([], None)
+    assert tokenloom.load(tmp_path / "out").pad_token_id == PAD
+    place = folder(healthy(), tokenizer_config=config(pad_token="[FILL]"))
+    result = tokenloom.repair(place, tmp_path / "grown", fix=[finding.code])
     assert (result.findings, result.embeddings_needed) == ([], SIZE + 1)
 
 

@@ -71,7 +71,7 @@ def test_an_unknown_token_that_is_missing_makes_encoding_fail(folder, tmp_path):
     with pytest.raises(Exception, match="Missing"):
         oracle(document).encode(finding.example)
     assert tokenloom.repair(folder(document), tmp_path / "out", fix="unencodable-text").findings == []
-    assert "<unk>" in load_oracle(tmp_path / "out").encode(finding.example).tokens
+    assert "[UNK]" in load_oracle(tmp_path / "out").encode(finding.example).tokens
 
 
 def test_an_unknown_token_that_the_model_does_not_use(folder, tmp_path):

@@ -9,7 +9,7 @@ from tokenloom.checking import corpus, lenient_load
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.finding import SEVERITIES, Diagnostic, Finding
-from tokenloom.checking.registry import RULES, parse_codes
+from tokenloom.checking.registry import RULES, parse_codes, without_symptoms
 from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.loader import Source
 from tokenloom.pickling import exported
@@ -79,6 +79,7 @@ def run_rules(
             for diagnostic in rule.run(context):
                 assert diagnostic.code in rule.codes, f"{diagnostic.code} is missing from its line of RULES"
                 found.append(diagnostic)
+    found = without_symptoms(found)
     if any(one.code == "bad-merge" and not one.fixes for one in found):
         # These fixes were worked out without the bad merges, and would lose them.
         found = [one if one.code in lenient_load.FIXABLE else replace(one, fixes=()) for one in found]

@@ -2,18 +2,23 @@
 
 from dataclasses import dataclass
 
+from tokenloom.chat.stop_tokens import tokens_in
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import key
 from tokenloom.errors import Location
-from tokenloom.formats.config_files import CONFIG, TEMPLATE, TEMPLATE_FOLDER, TOKEN_MAP
+from tokenloom.formats.config_files import (
+    CONFIG,
+    MODEL_CONFIG,
+    PROCESSOR_TEMPLATE,
+    TEMPLATE,
+    TEMPLATE_FOLDER,
+    TOKEN_MAP,
+)
 from tokenloom.formats.fields import Object
 from tokenloom.formats.loader import LoadedFiles
 from tokenloom.lazy import lazy
-from tokenloom.spec import Spec
+from tokenloom.spec import Spec, decoders
 from tokenloom.spec.config import Config
-
-MODEL_CONFIG = "config.json"
-GENERATION_CONFIG = "generation_config.json"
 
 _MEMBERS = {"pre_tokenizer": "pretokenizers", "post_processor": "processors"}
 
@@ -50,8 +55,7 @@ class Context:
 
     def added_in(self, text: str) -> list[str]:
         """The added tokens that the text spells, other than white space, by where each first stands."""
-        found = [token for token in self.added_ids if token in text and not token.isspace()]
-        return sorted(found, key=lambda token: (text.index(token), -len(token)))
+        return tokens_in(text, self.added_ids)
 
     def at(self, path: str) -> Location:
         """In the vocabulary's own file."""
@@ -69,9 +73,8 @@ class Context:
         file_name = TEMPLATE if name == "default" else f"{TEMPLATE_FOLDER}/{name}.jinja"
         if file_name in self.origins:
             return self.in_file(file_name, "$")
-        return self.in_file(
-            "chat_template.json" if "chat_template.json" in self.origins else CONFIG, "$.chat_template"
-        )
+        is_used = PROCESSOR_TEMPLATE in self.files.config_files
+        return self.in_file(PROCESSOR_TEMPLATE if is_used else CONFIG, "$.chat_template")
 
 
 @dataclass
@@ -87,6 +90,21 @@ class LoadedContext(Context):
     def alone(self) -> Runner:
         """What a program gets that reads only the vocabulary's file."""
         return self.runner.with_spec(self.spec)
+
+    @lazy
+    def is_ctc(self) -> bool:
+        """A speech model that scores each token at each moment. It has a blank, and no use for BOS or EOS."""
+        has_decoder = any(isinstance(one, decoders.CTC) for one in self.runner.spec.decoders or ())
+        return has_decoder or "ForCTC" in str(self.documents.get(MODEL_CONFIG, {}).get("architectures"))
+
+    @lazy
+    def declared_tokens(self) -> set[str]:
+        """The added tokens that a file lists, as against those that only a role names."""
+        return {token.content for token in (*self.spec.added_tokens, *self.config.added_tokens)}
+
+    def has_token(self, token: str) -> bool:
+        """Whether a file gives it an id."""
+        return token in self.declared_tokens or self.runner.program.model.vocabulary.id_of(token) is not None
 
     def component_path(self, section: str, index: int) -> str:
         """The JSON path of one pre-tokenizer or post-processor."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tokenloom.checking.finding import WorkingCopy
 from tokenloom.checking.runner import Runner
+from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
 from tokenloom.spec import models
 
 Edit = Callable[[WorkingCopy], None]
@@ -43,6 +44,21 @@ def set_model_fields(**fields: Any) -> Edit:
 
 def set_keys(file_name: str, values: Mapping[str, object]) -> Edit:
     return lambda working: working.documents.setdefault(file_name, {}).update(values)
+
+
+def set_role(role: str, token: str) -> Edit:
+    """In every file that names the role."""
+
+    def edit(working: WorkingCopy) -> None:
+        working.documents.setdefault(CONFIG, {})[role] = token
+        if role in working.documents.get(TOKEN_MAP, {}):
+            working.documents[TOKEN_MAP][role] = token
+
+    return edit
+
+
+def remove_files(*names: str) -> Edit:
+    return lambda working: working.removed.update(names)
 
 
 def with_entries(model: models.Model, entries: Mapping[str, int]) -> models.Model:

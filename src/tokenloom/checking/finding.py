@@ -1,7 +1,7 @@
 """What a rule reports, and the edits that `repair` may make about it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
@@ -51,6 +51,8 @@ class WorkingCopy:
     spec: Spec | None
     documents: dict[str, Object]
     """The JSON files beside the vocabulary, by name."""
+    removed: set[str] = field(default_factory=set)
+    """The names of files to leave out."""
 
 
 class Fix(Record, frozen=True):

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from tokenloom.checking import corpus, lenient_load
 from tokenloom.checking.finding import Diagnostic
 from tokenloom.checking.rules import (
@@ -13,11 +15,15 @@ from tokenloom.checking.rules import (
     eos,
     hf_class,
     ids,
+    length,
+    older_files,
+    padding,
     pipeline,
     portability,
     post_processor,
     roles,
     specials,
+    template_copies,
 )
 from tokenloom.errors import TokenloomError
 
@@ -31,6 +37,7 @@ class Rule(NamedTuple):
 
 
 RULES = (
+    Rule(("wrong-pre-tokenizer",), pipeline.space_mark),
     Rule(coverage.CODES, coverage.check),
     Rule(("wrong-declared-id",), ids.declared_ids),
     Rule(("shared-id",), ids.shared_ids),
@@ -44,22 +51,68 @@ RULES = (
     Rule(("spellable-special-token",), specials.spellable),
     Rule(("token-only-in-config", "token-only-in-file", "conflicting-flags"), config_conflicts.added_tokens),
     Rule(("conflicting-template",), config_conflicts.bos_and_eos),
-    Rule(("transformers-differs",), hf_class.check),
+    Rule(("wrong-class", "transformers-differs"), hf_class.check),
+    Rule((older_files.CODE,), older_files.check),
     Rule(("missing-role-token",), roles.missing_tokens),
     Rule(("wrong-role-id",), roles.model_ids),
     Rule(("id-past-embeddings",), roles.embeddings),
     Rule(("wrong-declared-id",), ids.ids_among_bytes, needs_vocabulary=False),
     Rule(("invalid-field",), roles.mistyped_numbers, needs_vocabulary=False),
-    Rule(("no-pad-token", "pad-is-eos"), roles.padding, needs_vocabulary=False),
-    Rule(("placeholder-length",), portability.placeholder_length, needs_vocabulary=False),
+    Rule(padding.CODES, padding.check, needs_vocabulary=False),
+    Rule(length.CODES, length.check, needs_vocabulary=False),
     Rule(("remote-code",), portability.remote_code, needs_vocabulary=False),
     Rule(("needs-transformers-5",), portability.newest_only, needs_vocabulary=False),
+    Rule(("conflicting-chat-templates",), template_copies.check, needs_vocabulary=False),
     Rule(chat_template.CODES, chat_template.check, needs_vocabulary=False),
     Rule(("no-chat-template", "turn-end-not-eos"), eos.without_template, needs_vocabulary=False),
 )
 """In the order in which `repair` makes their fixes."""
 
 CODES = frozenset().union(lenient_load.CODES, corpus.CODES, *(rule.codes for rule in RULES))
+
+_COVERAGE = ("dropped-text", "unencodable-text", "missing-bytes", "unused-unknown-token")
+_STOPS = ("turn-end-not-eos", "call-end-not-eos", "chat-answer-not-closed")
+_COPY_AN_ID = ("wrong-template-id", "wrong-role-id", *_STOPS)
+
+SYMPTOMS = {
+    "chat-token-missing": ("chat-answer-not-closed",),
+    "wrong-pre-tokenizer": (
+        *_COVERAGE,
+        "wrong-split-pattern",
+        "wrong-decoder",
+        "wrong-class",
+        "transformers-differs",
+    ),
+}
+"""By a cause, the findings that only restate it. They are not reported beside it."""
+
+FIXED_FIRST = {
+    "wrong-pre-tokenizer": ("remote-code", older_files.CODE),
+    "wrong-split-pattern": ("transformers-differs", "remote-code", older_files.CODE),
+    "damaged-vocabulary": (older_files.CODE,),
+    "wrong-declared-id": (*_COPY_AN_ID, older_files.CODE),
+    "shared-id": _COPY_AN_ID,
+    "wrong-class": ("missing-role-token", "token-only-in-config", "wrong-role-id"),
+    "pad-is-ordinary": ("token-only-in-config",),
+    "chat-token-missing": _STOPS,
+    older_files.CODE: _COVERAGE,
+}
+"""By a cause, the findings whose fixes would build on it or cover it up. They have none while it stands."""
+
+
+def without_symptoms(found: list[Diagnostic]) -> list[Diagnostic]:
+    """Clearing a finding must not hide its cause."""
+    hidden = {code for one in found for code in SYMPTOMS.get(one.code, ())}
+    causes = {code: one.code for one in found for code in FIXED_FIRST.get(one.code, ())}
+    return [
+        replace(
+            one, fixes=(), advice=f"First settle {causes[one.code]}, which may be the cause. {one.advice}"
+        )
+        if one.fixes and one.code in causes
+        else one
+        for one in found
+        if one.code not in hidden
+    ]
 
 
 def parse_codes(codes: str | Iterable[str], with_choices: bool = False) -> list[str]:

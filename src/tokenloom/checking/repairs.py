@@ -12,14 +12,16 @@ import msgspec
 from tokenloom.atomic import write_files
 from tokenloom.checking import lenient_load
 from tokenloom.checking.api import Report, run_rules
-from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context, LoadedContext
+from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Finding, Fix, WorkingCopy
 from tokenloom.checking.registry import parse_codes
+from tokenloom.checking.rules import older_files
 from tokenloom.errors import Hint, Location, TokenloomError, warn
 from tokenloom.formats import outputs, tokenizer_json
-from tokenloom.formats.config_files import ADDED_TOKENS, TOKEN_MAP
+from tokenloom.formats.config_files import ADDED_TOKENS, PROCESSOR_TEMPLATE, TOKEN_MAP
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
+from tokenloom.formats.model_config import MODEL_FILES
 from tokenloom.pickling import exported, stored
 from tokenloom.tokenizer import Tokenizer, core_of, load
 
@@ -87,7 +89,7 @@ def repair(
         return Repair(written=False, changes=[], findings=before.findings(ignored))
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as temporary:
         folder = LocalFolder(Path(temporary), os.fspath(output))
-        _copy(before.context, folder.path, is_paired=config is not None)
+        _copy(before.context, before.diagnostics, folder.path, is_paired=config is not None)
         sources = (
             core_of(source).source_files if isinstance(source, Tokenizer) else before.context.files.real_paths
         )
@@ -121,12 +123,15 @@ def _free_output(output: Source, overwrite: bool) -> Path:
     return target
 
 
-def _copy(context: Context, folder: Path, *, is_paired: bool) -> None:
+def _copy(context: Context, found: list[Diagnostic], folder: Path, *, is_paired: bool) -> None:
     """The tokenizer's files byte for byte, so that a file which needs no fix stays as it is."""
     loaded = context.files
     files = {name: statement.file for name, statement in loaded.config_files.items()}
     # transformers 4 and other programs read the older companions even where tokenloom need not.
-    companions = (MODEL_CONFIG, GENERATION_CONFIG, *(() if is_paired else (TOKEN_MAP, ADDED_TOKENS)))
+    companions = [*MODEL_FILES, *(() if is_paired else (TOKEN_MAP, ADDED_TOKENS, PROCESSOR_TEMPLATE))]
+    # To leave out an older vocabulary that disagrees would settle, unasked, which of the two is right.
+    if any(one.code == older_files.CODE for one in found):
+        companions += older_files.COMPARISONS
     if loaded.folder is not None:
         files |= {name: file for name in companions if (file := loaded.folder.find(name))}
     if loaded.format == TOKENIZER_FILE:
@@ -134,7 +139,7 @@ def _copy(context: Context, folder: Path, *, is_paired: bool) -> None:
         files[TOKENIZER_FILE] = File(*loaded.files[0])
     elif isinstance(context, LoadedContext):
         context.runner.tokenizer.save(folder)
-        files = {name: file for name, file in files.items() if name in (MODEL_CONFIG, GENERATION_CONFIG)}
+        files = {name: file for name, file in files.items() if name in MODEL_FILES}
     write_files({folder / name: file.read() for name, file in files.items()})
 
 
@@ -193,7 +198,7 @@ def _apply(step: Step, context: Context, folder: Path) -> None:
     # An edit that changes no field still makes a new Spec, which asks for the file to be written afresh.
     if working.spec is not None and working.spec is not context.files.spec:
         files[folder / TOKENIZER_FILE] = tokenizer_json.dump(working.spec)
-    write_files(files)
+    write_files(files, [folder / name for name in working.removed if (folder / name).exists()])
 
 
 def _publish(staged: Path, target: Path) -> None:
@@ -208,5 +213,6 @@ def _embeddings_needed(before: Context, after: Context | None, changes: list[Cha
         return None
     # A role's token had its id all along, but no file told the model of it.
     is_newly_declared = any(change.code == "missing-role-token" for change in changes)
+    is_newly_declared &= bool(after.declared_tokens - before.declared_tokens)
     grew = after.runner.id_bound > before.runner.id_bound
     return after.runner.id_bound if grew or is_newly_declared else None

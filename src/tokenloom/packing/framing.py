@@ -2,10 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
 
-from tokenloom.errors import ChatError, Hint, LoadError, PackError
-from tokenloom.formats.json_files import object_of
+from msgspec.structs import replace
+
+from tokenloom.core import Core
+from tokenloom.errors import Hint, PackError
+from tokenloom.formats import model_config
 from tokenloom.shards.manifest import Frame
 from tokenloom.tokenizer import Tokenizer, core_of
 
@@ -14,8 +16,6 @@ _ENDS_A_TEXT = re.compile(r"\W+(/s|eo[sd](.token)?|end.?of.?(text|sentence|seque
 _ENDS_A_TURN = re.compile(
     r"(?<![a-z])turn|message|assistant|im.?end|eo[tm].id|\|(end|eo[tm]|call|return)\|", re.I
 )
-_MODEL_FILES = ("generation_config.json", "config.json")
-_PROBE_TEXT = "Oolong tea"
 
 
 def of_template(tokenizer: Tokenizer) -> Frame:
@@ -51,13 +51,14 @@ def end_of_text(tokenizer: Tokenizer) -> int | None:
     eos = None if tokenizer.eos_token_id is None else tokenizer.id_to_token(tokenizer.eos_token_id)
     if eos is not None and _ENDS_A_TEXT.fullmatch(eos):
         return tokenizer.eos_token_id
-    closers = set(_turn_closers(tokenizer))
+    closers = _turn_closers(core_of(tokenizer))
     if eos is not None and eos not in closers and not _ENDS_A_TURN.search(eos):
         return tokenizer.eos_token_id
 
     spelled = {added.ids[token] for token in added.special if _ENDS_A_TEXT.fullmatch(token)}
     templates = "".join(core_of(tokenizer).chat.templates.values())
-    stops = {id: token for id in _stop_ids(tokenizer) if (token := tokenizer.id_to_token(id))}
+    lists = model_config.stop_lists(model_config.read_documents(core_of(tokenizer).folder))
+    stops = {id: token for one in lists for id in one.ids if (token := tokenizer.id_to_token(id))}
     outside_chats = {
         id
         for id, token in stops.items()
@@ -71,28 +72,9 @@ def end_of_text(tokenizer: Tokenizer) -> int | None:
     return next((id for clue in clues if len(clue) == 1 for id in clue), None)
 
 
-def _turn_closers(tokenizer: Tokenizer) -> Iterator[str]:
-    """The first added token behind each message, in a chat that ends with an answer and one that goes on."""
-    tokens = [token for token in core_of(tokenizer).program.added.ids if token.strip()]
-    for roles in (("user", "assistant"), ("user", "assistant", "user")):
-        for content in (_PROBE_TEXT, [{"type": "text", "text": _PROBE_TEXT}]):
-            with contextlib.suppress(ChatError):
-                text = tokenizer.render_chat([{"role": role, "content": content} for role in roles])
-                for rest in text.split(_PROBE_TEXT)[1:]:
-                    if found := [
-                        (rest.index(token), -len(token), token) for token in tokens if token in rest
-                    ]:
-                        yield min(found)[2]
+def _turn_closers(core: Core) -> set[str | None]:
+    """The tokens behind a question and behind an answer."""
+    from tokenloom.chat.stop_tokens import endings
 
-
-def _stop_ids(tokenizer: Tokenizer) -> Iterator[int]:
-    """Where the model's own files end generation. Any program may keep a config.json, so none is an error."""
-    folder = core_of(tokenizer).folder
-    for name in _MODEL_FILES:
-        if not (file := folder and folder.find(name)):
-            continue
-        with contextlib.suppress(LoadError):
-            top = object_of(file.read(), file.origin)
-            for node in (top, top.get("text_config")):
-                value = node.get("eos_token_id") if isinstance(node, dict) else None
-                yield from (id for id in (value if isinstance(value, list) else [value]) if type(id) is int)
+    found = endings(replace(core.config, chat_templates=core.chat.templates), core.program.added.ids)
+    return {found.question, *(found.answer.reached if found.answer else ())}

@@ -16,11 +16,12 @@ from tokenloom.formats.fields import quoted
 CODES = (
     *("chat-template-fails", "chat-drops-message", "chat-drops-tools", "chat-prints-python"),
     *("chat-ignores-generation-prompt", "chat-token-missing", "chat-loses-newline"),
-    *("doubled-bos", "chat-doubles-bos", "turn-end-not-eos"),
+    *("doubled-bos", "chat-doubles-bos", "chat-prompt-differs", *eos.CODES),
 )
 
 _CONTROL_TOKEN = re.compile(r"<[|｜][^<>\s]{1,64}[|｜]>|<(?:start|end)_of_\w{1,32}>")
 _NAMES_THE_ASSISTANT = re.compile(r"assistant|model|chatbot|\bbot\b", re.IGNORECASE)
+_REASONING = re.compile(r"[<\[◁][^<>\[\]\s]*(think|thought|reason|channel)", re.IGNORECASE)
 _LONGEST_RENDERING = 200
 
 
@@ -64,7 +65,7 @@ def check(context: Context) -> Iterator[Diagnostic]:
         return
     rules = (_messages, _parts, _tools, _generation_prompt, _tokens, _newlines, _doubled_bos)
     yield from (diagnostic for rule in rules for diagnostic in rule(_Trial(context, parts)))
-    yield from eos.of_template(context, parts)
+    yield from eos.of_template(context)
 
 
 def _invalid(context: Context) -> Iterator[Diagnostic]:
@@ -161,7 +162,10 @@ def _tools(run: _Trial) -> Iterator[Diagnostic]:
 def _generation_prompt(run: _Trial) -> Iterator[Diagnostic]:
     prompt, whole = run.render(trial.PROMPT), run.render(trial.EXCHANGE) or ""
     before, found, after = whole.partition(trial.ANSWER)
-    if not prompt or not found or prompt != run.render(trial.PROMPT._replace(prompts=False)):
+    if not prompt or not found:
+        return
+    if prompt != run.render(trial.PROMPT._replace(prompts=False)):
+        yield from _prompt_against_header(run, prompt, before)
         return
     header, prompted = (text.partition(trial.QUESTION)[2].strip() for text in (before, prompt))
     names = _assistant_names(header)
@@ -173,6 +177,29 @@ def _generation_prompt(run: _Trial) -> Iterator[Diagnostic]:
     elif names & _assistant_names(after):
         message = "A new turn is opened even without `add_generation_prompt`, so training text ends in one."
         yield run.diagnostic("chat-ignores-generation-prompt", "warning", trial.EXCHANGE, message, advice)
+
+
+def _prompt_against_header(run: _Trial, prompt: str, before_answer: str) -> Iterator[Diagnostic]:
+    prompted, header = (text.partition(trial.QUESTION)[2] for text in (prompt, before_answer))
+    # What follows the header may differ: a prompt opens the reasoning, which a finished turn may lack.
+    ours, theirs = (_REASONING.split(text)[0] for text in (prompted, header))
+    if (ours, theirs) != (prompted, header):
+        ours, theirs = ours.rstrip(), theirs.rstrip()
+    shorter, longer = sorted((ours, theirs), key=len)
+    rest = longer[len(shorter) :]
+    # One may go on into the answer. A model also writes the space before its first word itself.
+    if longer.startswith(shorter) and (not rest.isspace() or theirs == f"{ours} "):
+        return
+    message = (
+        f"The generation prompt ends in {quoted(prompted)}, but answers are written under {quoted(header)}, "
+        "so the model is prompted with text that it was not trained on."
+    )
+    advice = "Write the same header for `add_generation_prompt` as before an assistant's message."
+    # Some formats prompt with the role's token alone, and leave the rest of the line to the model.
+    is_role_alone = prompted in run.context.added_ids and header.startswith(prompted)
+    yield run.diagnostic(
+        "chat-prompt-differs", "note" if is_role_alone else "warning", trial.PROMPT, message, advice
+    )
 
 
 def _assistant_names(text: str) -> set[str]:

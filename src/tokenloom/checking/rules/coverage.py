@@ -1,5 +1,6 @@
 """Text that does not survive encoding."""
 
+import json
 from collections.abc import Iterator
 
 from tokenloom import _kernel
@@ -39,10 +40,10 @@ def check(context: LoadedContext) -> Iterator[Diagnostic]:
     explained = {one.byte for one in mangled}
     if otherwise_lost := {char: text for char, text in lost.items() if explained.isdisjoint(char.encode())}:
         yield _lost(context, otherwise_lost)
-    if lost:
+    if lost and not _setting_at_fault(runner):
         example = next(iter((otherwise_lost or lost).values()))
         yield from _unused_unknown_token(context, example, is_needed=bool(otherwise_lost))
-    elif not mangled and (runner.is_byte_level or runner.falls_back_to_bytes):
+    elif not lost and not mangled and (runner.is_byte_level or runner.falls_back_to_bytes):
         unknown = {char: text for char, text, outcome in tried if runner.unknown_id in (outcome.ids or ())}
         if unknown and _missing_byte_tokens(runner):
             yield _unknown(context, unknown)
@@ -106,17 +107,40 @@ def _lost(context: LoadedContext, lost: dict[str, str]) -> Diagnostic:
     named = None if isinstance(model, models.Unigram) else model.unk_token
     no_stand_in = "there is no unknown token" if named is None else f"{quoted(named)} is missing too"
     harm = "text that holds one cannot be encoded" if is_refused else "they vanish from the text"
-    tokens = _missing_byte_tokens(runner)
+    code = "unencodable-text" if is_refused else "dropped-text"
+    if fault := _setting_at_fault(runner):
+        name, value, why = fault
+        change = f"`{name}` to {json.dumps(value)}"
+        fix = Fix(f"set {change}", edits.set_model_fields(**{name: value}), is_safe=False)
+        message = f"{why}, so {_what(runner, lost)} have no token, and {harm}."
+        location = context.at(f"$.model.{name}")
+        return Diagnostic(code, "error", location, message, f"Set {change}.", runner.show(example), (fix,))
+    tokens, unknown = _missing_byte_tokens(runner), _unknown_token(runner)
+    new = counted(len(tokens), "byte token") if tokens else "an unknown token"
+    advice = f"Add {new}, and grow the model's embeddings to match."
+    if not tokens and unknown in runner.vocabulary:
+        advice = f"Make {quoted(unknown)} the model's unknown token."
     return Diagnostic(
-        "unencodable-text" if is_refused else "dropped-text",
+        code,
         "error",
         context.at("$.model.vocab"),
         f"The vocabulary has no token for {_what(runner, lost)}, and {no_stand_in}, so {harm}.",
-        f"Add {counted(len(tokens), 'byte token') if tokens else 'an unknown token'}, and grow the model's "
-        "embeddings to match.",
+        advice,
         runner.show(example),
-        (_add_bytes(runner, tokens) if tokens else _use_unknown(runner, _unknown_token(runner), False),),
+        (_add_bytes(runner, tokens) if tokens else _use_unknown(runner, unknown, False),),
     )
+
+
+def _setting_at_fault(runner: Runner) -> tuple[str, bool | None, str] | None:
+    """A field of the model that keeps it from tokens which it has, with its right value and the reason."""
+    model, vocabulary = runner.spec.model, runner.vocabulary
+    has_bytes = all(f"<0x{byte:02X}>" in vocabulary for byte in UTF8_BYTES if byte >= 0x80)
+    if isinstance(model, models.BPE | models.Unigram) and has_bytes and not model.byte_fallback:
+        return "byte_fallback", True, "The vocabulary has tokens for bytes, but `byte_fallback` is off"
+    for name in ("continuing_subword_prefix", "end_of_word_suffix") if isinstance(model, models.BPE) else ():
+        if (affix := getattr(model, name)) and not any(affix in token for token in vocabulary):
+            return name, None, f"`{name}` is {quoted(affix)}, which no token holds"
+    return None
 
 
 def _unknown(context: LoadedContext, unknown: dict[str, str]) -> Diagnostic:
@@ -139,6 +163,9 @@ def _unused_unknown_token(context: LoadedContext, example: str, *, is_needed: bo
     runner = context.runner
     token = _unknown_token(runner)
     if runner.unknown_id is not None or (id := runner.program.id_of(token)) is None:
+        return
+    if getattr(runner.spec.model, "unk_token", None) not in (None, token):
+        # The misspelled name is in the finding about the lost text.
         return
     field = "unk_id" if _is_unigram(runner) else "unk_token"
     # A model that was trained without the dropped characters has never seen a token in their place.
@@ -223,16 +250,14 @@ def _missing_byte_tokens(runner: Runner) -> list[str]:
 
 
 def _unknown_token(runner: Runner) -> str:
-    """The one that is named, or else one that is there, or else a name for a new one."""
+    """One that is there, which a missing name may misspell. Or else a name for a new one."""
     model = runner.spec.model
-    if not isinstance(model, models.Unigram) and model.unk_token is not None:
-        return model.unk_token
+    named = [] if isinstance(model, models.Unigram) or model.unk_token is None else [model.unk_token]
     role = runner.core.config.special_tokens.get("unk_token", "")
     # GPT-2 and its kin give the role to the token that ends a text, which must not stand for a character.
-    if "unk" in role.lower():
-        return role
-    spellings = [spelling for usual in _USUAL_UNKNOWN_TOKENS for spelling in (usual, usual.upper())]
-    return next((token for token in spellings if runner.program.id_of(token) is not None), spellings[0])
+    named += [role] * ("unk" in role.lower())
+    named += [spelling for usual in _USUAL_UNKNOWN_TOKENS for spelling in (usual, usual.upper())]
+    return next((token for token in named if runner.program.id_of(token) is not None), named[0])
 
 
 def _add_bytes(runner: Runner, tokens: list[str]) -> Fix:

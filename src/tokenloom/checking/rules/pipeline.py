@@ -1,5 +1,6 @@
 """Stages that do not fit the vocabulary, and settings that do not belong in a published file."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from tokenloom import _kernel
@@ -22,6 +23,43 @@ _TOKENS_SAMPLED = 20_000
 _MOST_CUT_SHARE = 0.025
 _FEWEST_CUT_TOKENS = 10
 _LONGEST_EXAMPLE = 1 << 16
+# How a vocabulary marks where words begin or go on: what it is then called, and the stage that goes with it.
+_MARKS = {
+    "Ġ": ("byte-level", "ByteLevel"),
+    "▁": ("SentencePiece", "Metaspace"),
+    "##": ("WordPiece", "BertPreTokenizer"),
+}
+_LEAST_MARKED_SHARE = 0.05
+_FEWEST_MARKED_TOKENS = 5
+
+
+def space_mark(context: LoadedContext) -> Iterator[Diagnostic]:
+    """The vocabulary spells a space in one way, and the pipeline in another."""
+    runner = context.runner
+    longer = [token for token in runner.vocabulary if len(token) > 1 and not token.startswith("<")]
+    counts = Counter(token[:2] if token.startswith("##") else token[0] for token in longer)
+    mark = max(_MARKS, key=counts.__getitem__)
+    if counts[mark] < max(_FEWEST_MARKED_TOKENS, _LEAST_MARKED_SHARE * len(longer)):
+        return
+    stages = [step.stage for step in runner.program.steps if not isinstance(step, steps.Added)]
+    pieces = "".join(piece for piece, *_ in _kernel.pieces(stages, "a b"))
+    written = "Ġ" if runner.is_byte_level and "▁" not in pieces else "▁" if "▁" in pieces else None
+    if mark == written or (mark == "##" and (written is None or written in runner.vocabulary)):
+        return
+    kind, stage = _MARKS[mark]
+    names = " and ".join(str(one.__struct_config__.tag) for one in runner.spec.pre_tokenizers)
+    yield Diagnostic(
+        "wrong-pre-tokenizer",
+        "error",
+        context.at("$.pre_tokenizer"),
+        f"This is a {kind} vocabulary, with {quoted(mark)} in {counts[mark]:,} tokens, but "
+        f"{f'the pre-tokenizer {names}' if names else 'a pipeline with no pre-tokenizer'} "
+        f"{f'writes {quoted(written)} for a space' if written else 'never writes that mark'}, so text is "
+        "lost or gets ids that the model did not learn.",
+        f"Restore the original model's tokenizer.json, which has {stage}: its exact pipeline cannot be told "
+        "from the vocabulary. Saving through another model's class does this.",
+        runner.show("a cup of tea"),
+    )
 
 
 def split_pattern(context: LoadedContext) -> Iterator[Diagnostic]:

@@ -5,26 +5,10 @@ from collections.abc import Iterator
 from tokenloom.checking import edits
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Fix, WorkingCopy
-from tokenloom.checking.rules.roles import model_setting
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import GENERIC_CLASS
-
-
-def placeholder_length(context: Context) -> Iterator[Diagnostic]:
-    length = context.config.raw.get("model_max_length")
-    if context.config.max_length is not None or not isinstance(length, int | float) or length < 1:
-        return
-    known, _ = model_setting(context, "max_position_embeddings", "n_positions")
-    edit = edits.set_keys(CONFIG, {"model_max_length": known})
-    yield Diagnostic(
-        "placeholder-length",
-        "note",
-        context.in_file(CONFIG, "$.model_max_length"),
-        "The length limit is a placeholder, so `truncation=True` has no length to cut to.",
-        f"Set it to the model's context length{f', which config.json gives as {known}' if known else ''}.",
-        fixes=(Fix(f"set `model_max_length` to {known}", edit, is_safe=False),) if known else (),
-    )
+from tokenloom.formats.loader import TOKENIZER_FILE
 
 
 def remote_code(context: Context) -> Iterator[Diagnostic]:
@@ -35,7 +19,10 @@ def remote_code(context: Context) -> Iterator[Diagnostic]:
         return
 
     def edit(working: WorkingCopy) -> None:
-        del working.documents[CONFIG]["auto_map"]
+        config = working.documents[CONFIG]
+        del config["auto_map"]
+        if isinstance(table, dict) and len(table) > 1:
+            config["auto_map"] = {name: code for name, code in table.items() if name != "AutoTokenizer"}
         generic_class(context)(working)
 
     fix = Fix(f"deleted `auto_map`, and set the class to {GENERIC_CLASS}", edit, is_safe=False)
@@ -46,7 +33,8 @@ def remote_code(context: Context) -> Iterator[Diagnostic]:
         f"The config names the Python code {quoted(classes[-1])}, which transformers must be trusted to run "
         "and tokenloom never runs, so its ids cannot be confirmed.",
         f"If a tokenizer.json gives the same ids, delete `auto_map` and use the class {GENERIC_CLASS}.",
-        fixes=(fix,) if isinstance(context, LoadedContext) else (),
+        # Any other vocabulary leaves the pipeline to the code.
+        fixes=(fix,) if isinstance(context, LoadedContext) and context.files.format == TOKENIZER_FILE else (),
     )
 
 

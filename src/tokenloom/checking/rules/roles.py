@@ -3,29 +3,39 @@
 from collections.abc import Iterator
 
 from tokenloom.checking import edits
-from tokenloom.checking.context import GENERATION_CONFIG, MODEL_CONFIG, Context, LoadedContext
-from tokenloom.checking.finding import Diagnostic, Evidence, Fix
+from tokenloom.checking.context import Context, LoadedContext
+from tokenloom.checking.finding import Diagnostic, Fix
 from tokenloom.checking.wording import and_others, listed
-from tokenloom.formats.config_files import CONFIG
+from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.model_config import GENERATION_CONFIG, ids_in, sections
 
 # Not so a mask or an image's token, which a model for another task may have shed on purpose.
 _ROLES_USED_UNASKED = ("bos_token", "eos_token", "pad_token", "unk_token")
+# Models round their embeddings up, so a tokenizer may have somewhat fewer ids.
+_LEAST_USED_SHARE, _SPARE_ROWS = 0.9, 128
 _NUMBERS = ("vocab_size", "bos_token_id", "eos_token_id", "pad_token_id")
 
 
 def missing_tokens(context: LoadedContext) -> Iterator[Diagnostic]:
     runner, config = context.runner, context.config
-    declared = {token.content for token in (*context.spec.added_tokens, *config.added_tokens)}
     named = dict.fromkeys(config.extra_special_tokens, "additional_special_tokens")
     named |= {token: role for role, token in reversed(config.special_tokens.items())}
-    new = [t for t in runner.program.added.ids if t in named and t not in declared]
-    new = [token for token in new if runner.program.model.vocabulary.id_of(token) is None]
+    new = [t for t in runner.program.added.ids if t in named and not context.has_token(t)]
+    new = [token for token in new if token not in _unused_tokens(context)]
     if not new:
         return
     first = new[0]
-    alike = [token for token in declared if _letters(token) == _letters(first) and _letters(first)]
+    alike = [
+        token for token in context.declared_tokens if _letters(token) == _letters(first) and _letters(first)
+    ]
     edit = edits.set_fields(added_tokens=runner.core.spec.added_tokens)
+    fix = Fix(f"added {listed(new)} to the added tokens", edit, is_safe=False)
+    if alike and named[first] in config.special_tokens:
+        # To add a misspelling would leave the model's own token unused.
+        fix = Fix(
+            f"set `{named[first]}` to {quoted(min(alike))}", edits.set_role(named[first], min(alike)), False
+        )
     yield Diagnostic(
         "missing-role-token",
         "warning",
@@ -35,17 +45,16 @@ def missing_tokens(context: LoadedContext) -> Iterator[Diagnostic]:
         f"Name a token that exists{f', such as {quoted(min(alike))}' if alike else ''}, or add this one and "
         "grow the model's embeddings.",
         runner.show(first),
-        (Fix(f"added {listed(new)} to the added tokens", edit, is_safe=False),),
+        (fix,),
     )
 
 
 def mistyped_numbers(context: Context) -> Iterator[Diagnostic]:
     """The other rules pass over these, which must not look like approval."""
     for name in (MODEL_CONFIG, GENERATION_CONFIG):
-        top = context.documents.get(name, {})
-        for path, node in (("$", top), ("$.text_config", top.get("text_config"))):
+        for path, node in sections(context.documents.get(name, {})):
             for setting in _NUMBERS:
-                value = node.get(setting) if isinstance(node, dict) else None
+                value = node.get(setting)
                 values = value if isinstance(value, list) else [value]
                 if wrong := [one for one in values if isinstance(one, str | float | bool)]:
                     yield Diagnostic(
@@ -61,7 +70,7 @@ def mistyped_numbers(context: Context) -> Iterator[Diagnostic]:
 def model_ids(context: LoadedContext) -> Iterator[Diagnostic]:
     program = context.runner.program
     for name in (MODEL_CONFIG, GENERATION_CONFIG):
-        for role in ("bos", "eos", "pad"):
+        for role in ("pad",) if context.is_ctc else ("bos", "eos", "pad"):
             setting, token = f"{role}_token_id", context.config.special_tokens.get(f"{role}_token")
             ids = ids_in(context.documents.get(name, {}).get(setting))
             true_id = None if token is None else program.id_of(token)
@@ -70,14 +79,18 @@ def model_ids(context: LoadedContext) -> Iterator[Diagnostic]:
             stray = [id for id in ids if id not in program.added.tokens]
             # Any special token can pad, and which token ends a chat's turn has a rule of its own.
             is_tolerable = role == "pad" or true_id is None or bool(context.config.chat_templates)
-            if not stray and is_tolerable:
+            if not stray and is_tolerable and not context.is_ctc:
                 continue
             id = (stray or ids)[0]
             if (owner := program.token_of(id)) is not None and true_id is None:
                 continue
             kept = [one for one in ids if one not in stray and role == "eos"]
             value = [*kept, true_id] if kept else true_id
-            fix = Fix(f"set `{setting}` to {value}", edits.set_keys(name, {setting: value}), is_safe=True)
+            # Of two special tokens, either may be the one that the model was trained with.
+            is_safe = bool(stray or kept)
+            fix = Fix(f"set `{setting}` to {value}", edits.set_keys(name, {setting: value}), is_safe)
+            # A CTC model's padding id is its blank, which training has settled.
+            is_fixable = token is not None and _suits_model(context, token) and not context.is_ctc
             truth = "" if token is None else f", while `{role}_token` is {quoted(token)}, id {true_id}"
             yield Diagnostic(
                 "wrong-role-id",
@@ -85,15 +98,17 @@ def model_ids(context: LoadedContext) -> Iterator[Diagnostic]:
                 context.in_file(name, f"$.{setting}"),
                 f"The model takes id {id} for {role.upper()}, "
                 f"{'which no token has' if owner is None else f'which is {quoted(owner)}'}{truth}.",
-                f"Set `{setting}` to {'the id of a special token' if token is None else value}.",
+                f"Set `{setting}` to {value}."
+                if is_fixable
+                else f"Use the model's own tokenizer, and make `{role}_token` and `{setting}` agree.",
                 None if token is None else context.runner.show(token),
-                () if token is None else (fix,),
+                (fix,) if is_fixable else (),
             )
 
 
 def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
     runner = context.runner
-    size, path = model_setting(context, "vocab_size")
+    size, path = _vocab_size(context)
     if size is None or runner.id_bound <= size:
         return
     program = runner.program
@@ -101,6 +116,9 @@ def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
     roles = (program.id_of(named[role]) for role in _ROLES_USED_UNASKED if role in named)
     usual = (*runner.prefix_ids, *runner.suffix_ids, *roles)
     beyond = sorted(id for id in (*runner.vocabulary.values(), *program.added.tokens) if id >= size)
+    beyond = [id for id in beyond if program.token_of(id) not in _unused_tokens(context)]
+    if not beyond:
+        return
     # A spare special token does no harm until somebody writes it.
     needed = [
         id for id in beyond if id in usual or program.added.contents.get(id) not in program.added.special
@@ -120,44 +138,27 @@ def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
     )
 
 
-def padding(context: Context) -> Iterator[Diagnostic]:
-    tokens = context.config.special_tokens
-    runner = context.runner if isinstance(context, LoadedContext) else None
-    has_pad = runner is not None and runner.tokenizer.pad_token_id is not None
-    if context.has_config and not has_pad and "pad_token" not in tokens:
-        yield Diagnostic(
-            "no-pad-token",
-            "note",
-            context.in_file(CONFIG, "$.pad_token"),
-            "There is no padding token, so transformers refuses to pad, and tokenloom pads with id 0.",
-            "Name a special token that the text never holds as `pad_token`.",
-        )
-    if runner and (token := tokens.get("pad_token")) and token == tokens.get("eos_token"):
-        id = runner.program.id_of(token)
-        yield Diagnostic(
-            "pad-is-eos",
-            "warning" if context.config.chat_templates else "note",
-            context.at_role("pad_token"),
-            f"{quoted(token)} both pads and ends a text, so training that masks the padding id never teaches "
-            "the model to stop.",
-            "Pad with another special token, or mask by position and not by id.",
-            Evidence(token, f"encodes to {runner.ids(token)}, and rows are padded with {id}"),
-        )
-
-
-def ids_in(value: object) -> list[int]:
-    """A model's config has one id, a list of them, or null."""
-    return [id for id in (value if isinstance(value, list) else [value]) if type(id) is int]
-
-
-def model_setting(context: Context, *names: str) -> tuple[int | None, str]:
-    """The first of these numbers that config.json has, and its path. A multimodal model nests them."""
-    top = context.documents.get(MODEL_CONFIG, {})
-    for path, node in (("$.text_config", top.get("text_config")), ("$", top)):
-        for name in names:
-            if isinstance(node, dict) and type(value := node.get(name)) is int and value > 0:
-                return value, f"{path}.{name}"
+def _vocab_size(context: Context) -> tuple[int | None, str]:
+    """With its path in config.json."""
+    for path, node in reversed(list(sections(context.documents.get(MODEL_CONFIG, {})))):
+        if type(size := node.get("vocab_size")) is int and size > 0:
+            return size, f"{path}.vocab_size"
     return None, "$"
+
+
+def _unused_tokens(context: LoadedContext) -> set[str | None]:
+    """The class of CTC models names a BOS and an EOS whether or not the model has them."""
+    roles = context.config.special_tokens
+    return {roles.get("bos_token"), roles.get("eos_token")} if context.is_ctc else set()
+
+
+def _suits_model(context: LoadedContext, token: str) -> bool:
+    """If not, the model's config is right, and it is the tokenizer's token or vocabulary that is wrong."""
+    size, runner = _vocab_size(context)[0], context.runner
+    is_own = size is None or _LEAST_USED_SHARE * size <= runner.id_bound + _SPARE_ROWS
+    is_special = token in context.declared_tokens or not runner.spell(token).strip().isalnum()
+    has_row = size is None or (runner.program.id_of(token) or 0) < size
+    return is_own and is_special and has_row and context.has_token(token)
 
 
 def _letters(token: str) -> str:
