@@ -18,7 +18,7 @@ def write_files(files: Mapping[Path, bytes], stale: Collection[Path] = ()) -> No
     """
     new = {path: _temporary(path) for path in files}
     # One file alone is replaced in one step, with no moment at which it is missing.
-    leaving = (*reversed(new), *stale) if len(files) + len(stale) > 1 else ()
+    leaving = (*reversed(new), *stale) if stale or len(files) > 1 else ()
     old = {path: _temporary(path) for path in leaving if os.path.lexists(path)}
     folders = sorted({folder for path in files for folder in path.parents if not os.path.lexists(folder)})
     fresh = [path for path in files if not os.path.lexists(path)]
