@@ -15,6 +15,7 @@ from tokenloom.checking.wording import and_others, listed
 from tokenloom.compiler import added
 from tokenloom.formats.components import write_component
 from tokenloom.formats.fields import quoted
+from tokenloom.formats.portable import nearest
 from tokenloom.spec import AddedToken, decoders, models, post_processors, pre_tokenizers
 from tokenloom.spec.record import Component
 from tokenloom.wording import counted
@@ -60,7 +61,7 @@ def _stages(first: Runner, second: Runner) -> Iterator[Mismatch]:
     chains: dict[str, tuple[Sequence[Component] | None, ...]] = {
         "normalizer": (one.normalizers, other.normalizers),
         "pre_tokenizer": (one.pre_tokenizers, other.pre_tokenizers),
-        "decoder": (one.decoders, other.decoders),
+        "decoder": (nearest(one).decoders, nearest(other).decoders),
     }
     for part, (own, others) in chains.items():
         if _canonical(own) != _canonical(others):
