@@ -153,3 +153,8 @@ def test_a_ctc_model_has_no_bos_or_eos_but_needs_its_blank(folder):
     assert codes(folder(config=model, added_tokens={"<s>": 9, "</s>": 10}, **files)) == []
     finding = only(folder(config=model | {"pad_token_id": 7}, **files))
     assert (finding.code, finding.repair) == ("wrong-role-id", None)
+
+
+def test_any_stage_may_write_the_vocabularys_mark(folder):
+    document = json.loads(json.dumps(healthy("metaspace"), ensure_ascii=False).replace("▁", "Ġ"))
+    assert codes(folder(document)) == []

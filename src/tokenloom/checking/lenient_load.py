@@ -17,13 +17,12 @@ from tokenloom.checking.rules import merges
 from tokenloom.checking.runner import Runner
 from tokenloom.core import Core
 from tokenloom.errors import LoadError, Location, TokenloomWarning
-from tokenloom.formats import config_json
+from tokenloom.formats import config_json, model_files
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TOKEN_MAP
 from tokenloom.formats.fields import problem_of
 from tokenloom.formats.folders import File, Folder, LocalFolder, MemoryFile
 from tokenloom.formats.json_files import object_of
 from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, name_of, read_located
-from tokenloom.formats.model_config import MODEL_FILES
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.tokenizer import Tokenizer, core_of, load, wrap
@@ -145,7 +144,7 @@ class _LenientFolder:
     def with_documents(self, loaded: LoadedFiles) -> Context:
         files = {name: statement.file for name, statement in loaded.config_files.items()}
         if loaded.folder is not None:
-            names = (*MODEL_FILES, *[PROCESSOR_TEMPLATE] * bool(loaded.config.chat_templates))
+            names = (*model_files.NAMES, *[PROCESSOR_TEMPLATE] * bool(loaded.config.chat_templates))
             files |= {name: file for name in names if (file := self.find(name))}
         documents = {}
         for name, file in files.items():

@@ -17,11 +17,10 @@ from tokenloom.checking.finding import Diagnostic, Finding, Fix, WorkingCopy
 from tokenloom.checking.registry import parse_codes
 from tokenloom.checking.rules import older_files
 from tokenloom.errors import Hint, Location, TokenloomError, warn
-from tokenloom.formats import outputs, tokenizer_json
+from tokenloom.formats import model_files, outputs, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, PROCESSOR_TEMPLATE, TOKEN_MAP
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
-from tokenloom.formats.model_config import MODEL_FILES
 from tokenloom.pickling import exported, stored
 from tokenloom.tokenizer import Tokenizer, core_of, load
 
@@ -128,7 +127,7 @@ def _copy(context: Context, found: list[Diagnostic], folder: Path, *, is_paired:
     loaded = context.files
     files = {name: statement.file for name, statement in loaded.config_files.items()}
     # transformers 4 and other programs read the older companions even where tokenloom need not.
-    companions = [*MODEL_FILES, *(() if is_paired else (TOKEN_MAP, ADDED_TOKENS, PROCESSOR_TEMPLATE))]
+    companions = [*model_files.NAMES, *(() if is_paired else (TOKEN_MAP, ADDED_TOKENS, PROCESSOR_TEMPLATE))]
     # To leave out an older vocabulary that disagrees would settle, unasked, which of the two is right.
     if any(one.code == older_files.CODE for one in found):
         companions += older_files.COMPARISONS
@@ -139,7 +138,7 @@ def _copy(context: Context, found: list[Diagnostic], folder: Path, *, is_paired:
         files[TOKENIZER_FILE] = File(*loaded.files[0])
     elif isinstance(context, LoadedContext):
         context.runner.tokenizer.save(folder)
-        files = {name: file for name, file in files.items() if name in MODEL_FILES}
+        files = {name: file for name, file in files.items() if name in model_files.NAMES}
     write_files({folder / name: file.read() for name, file in files.items()})
 
 

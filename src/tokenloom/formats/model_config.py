@@ -1,18 +1,10 @@
 """What a model's own config.json and generation_config.json say of its tokens and positions."""
 
-import contextlib
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from tokenloom.errors import LoadError
-from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import Object
-from tokenloom.formats.folders import Folder
-from tokenloom.formats.json_files import object_of
-
-GENERATION_CONFIG = "generation_config.json"
-MODEL_FILES = (GENERATION_CONFIG, MODEL_CONFIG)
-"""In the order in which they count."""
+from tokenloom.formats.model_files import NAMES
 
 # These number positions from the padding id plus one, so the first rows of their table are never used.
 _COUNT_FROM_PADDING = frozenset(
@@ -38,21 +30,11 @@ class Positions(NamedTuple):
     """Each position has an embedding, so a longer input fails. Otherwise it only gives worse results."""
 
 
-def read_documents(folder: Folder | None) -> dict[str, Object]:
-    """By name. Any program may keep a config.json, so one that cannot be read is no error."""
-    documents = {}
-    for name in MODEL_FILES:
-        if file := folder and folder.find(name):
-            with contextlib.suppress(LoadError):
-                documents[name] = object_of(file.read(), file.origin)
-    return documents
-
-
 def stop_lists(documents: Mapping[str, Object]) -> list[StopList]:
     """All that are not empty. transformers stops at the first."""
     return [
         StopList(list(dict.fromkeys(ids)), name, f"{path}.eos_token_id")
-        for name in MODEL_FILES
+        for name in NAMES
         for path, node in sections(documents.get(name, {}))
         if (ids := ids_in(node.get("eos_token_id")))
     ]

@@ -57,7 +57,7 @@ def end_of_text(tokenizer: Tokenizer) -> int | None:
 
     spelled = {added.ids[token] for token in added.special if _ENDS_A_TEXT.fullmatch(token)}
     templates = "".join(core_of(tokenizer).chat.templates.values())
-    lists = model_config.stop_lists(model_config.read_documents(core_of(tokenizer).folder))
+    lists = model_config.stop_lists(core_of(tokenizer).model_files.documents)
     stops = {id: token for one in lists for id in one.ids if (token := tokenizer.id_to_token(id))}
     outside_chats = {
         id

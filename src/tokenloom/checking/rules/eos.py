@@ -12,7 +12,8 @@ from tokenloom.checking.trial_chats import SECOND_PROMPT, Chat, template_name
 from tokenloom.checking.wording import listed
 from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.model_config import GENERATION_CONFIG, stop_lists
+from tokenloom.formats.model_config import stop_lists
+from tokenloom.formats.model_files import GENERATION_CONFIG
 
 CODES = ("turn-end-not-eos", "call-end-not-eos", "chat-answer-not-closed")
 

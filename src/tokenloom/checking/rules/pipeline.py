@@ -43,8 +43,8 @@ def space_mark(context: LoadedContext) -> Iterator[Diagnostic]:
         return
     stages = [step.stage for step in runner.program.steps if not isinstance(step, steps.Added)]
     pieces = "".join(piece for piece, *_ in _kernel.pieces(stages, "a b"))
-    written = "Ġ" if runner.is_byte_level and "▁" not in pieces else "▁" if "▁" in pieces else None
-    if mark == written or (mark == "##" and (written is None or written in runner.vocabulary)):
+    written = next((one for one in "▁Ġ" if one in pieces), "Ġ" if runner.is_byte_level else None)
+    if not pieces or mark == written or (mark == "##" and (written is None or written in runner.vocabulary)):
         return
     kind, stage = _MARKS[mark]
     names = " and ".join(str(one.__struct_config__.tag) for one in runner.spec.pre_tokenizers)

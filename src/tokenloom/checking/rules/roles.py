@@ -8,7 +8,8 @@ from tokenloom.checking.finding import Diagnostic, Fix
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.model_config import GENERATION_CONFIG, ids_in, sections
+from tokenloom.formats.model_config import ids_in, sections
+from tokenloom.formats.model_files import GENERATION_CONFIG
 
 # Not so a mask or an image's token, which a model for another task may have shed on purpose.
 _ROLES_USED_UNASKED = ("bos_token", "eos_token", "pad_token", "unk_token")
