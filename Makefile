@@ -6,7 +6,7 @@ QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/t
 	tests/chat/test_chats.py tests/data/test_reader.py tests/checking/test_repair.py \
 	tests/packing/test_framing.py tests/training/test_train.py tests/cli/test_commands.py
 
-.PHONY: setup lint types test quick docs bench
+.PHONY: setup lint types test quick docs bench classes
 
 # Run it again after a change under kernel/.
 setup:
@@ -31,6 +31,12 @@ quick:
 
 docs:
 	mkdocs build --strict
+
+# Compares every tokenizer class with transformers 4.57, which needs an environment of its own.
+classes:
+	test -d build/classes || python3 -m venv build/classes
+	build/classes/bin/pip install --quiet . "transformers==4.57.*" sentencepiece protobuf sacremoses
+	build/classes/bin/python -m tests.formats.compare_classes $(ARGS)
 
 bench:
 	python -m benchmarks.$(BENCH) $(ARGS)

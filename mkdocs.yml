@@ -27,6 +27,7 @@ nav:
       - reference/inputs.md
       - reference/findings.md
       - reference/formats.md
+      - Tokenizer classes: reference/classes.md
       - reference/shards.md
       - reference/patterns.md
       - reference/limits.md

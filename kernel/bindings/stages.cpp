@@ -199,6 +199,7 @@ void bind_models(nb::module_& module) {
   module.def("scored_unigram", make_scored_unigram);
   module.def("word_piece", make_word_piece);
   module.def("word_level", make_word_level);
+  module.def("renumbered", make_renumbered);
   nb::class_<Bpe, Model>(module, "Bpe")
       .def(
           "__init__",

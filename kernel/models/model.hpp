@@ -86,6 +86,7 @@ class Model : public Stage {
   Hidden hidden_;
 
  private:
+  friend class Renumbered;
   void align(const Job& job) const;
 };
 
@@ -98,5 +99,10 @@ std::shared_ptr<Model> make_word_piece(std::shared_ptr<const Vocabulary> vocabul
                                        std::string prefix, uint64_t most_chars, Hidden hidden);
 std::shared_ptr<Model> make_word_level(std::shared_ptr<const Vocabulary> vocabulary, std::string unknown,
                                        Hidden hidden);
+// For each id of an inner model, the ids to give. With none, its text is looked up in the vocabulary.
+using Renumbering = std::vector<std::vector<uint32_t>>;
+std::shared_ptr<Model> make_renumbered(std::shared_ptr<const Vocabulary> vocabulary,
+                                       std::shared_ptr<const Model> inner, Renumbering ids,
+                                       uint32_t unknown_id, Hidden hidden);
 
 }  // namespace tokenloom

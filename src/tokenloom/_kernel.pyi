@@ -143,6 +143,14 @@ def scored_unigram(
 def word_piece(
     vocabulary: Vocabulary, unknown: str, prefix: str, most_chars: int, hidden: Sequence[int], /
 ) -> Model: ...
+def renumbered(
+    vocabulary: Vocabulary,
+    inner: Model,
+    ids: Sequence[Sequence[int]],
+    unknown_id: int,
+    hidden: Sequence[int],
+    /,
+) -> Model: ...
 def word_level(vocabulary: Vocabulary, unknown: str, hidden: Sequence[int], /) -> Model: ...
 
 class Bpe(Model):

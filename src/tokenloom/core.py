@@ -13,6 +13,7 @@ from tokenloom.encoding import Encoder
 from tokenloom.errors import LoadError
 from tokenloom.formats.apply_config import apply_config
 from tokenloom.formats.folders import Folder
+from tokenloom.formats.hf_classes.support import setting
 from tokenloom.formats.loader import LoadedFiles, missing_vocabulary
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.lazy import lazy
@@ -48,7 +49,8 @@ class Core:
         self._guards = guards
         self.roles = roles_of(program, config)
         cut_side = config.truncation_side or "right"
-        self.encoder = Encoder(program, self.roles.pad_token, config.max_length, cut_side, guards)
+        splits = setting(config, "split_special_tokens", False)
+        self.encoder = Encoder(program, self.roles.pad_token, config.max_length, cut_side, guards, splits)
 
     @classmethod
     def from_spec(

@@ -50,7 +50,7 @@ class Tokenizer:
         pair: Text | None = None,
         *,
         add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool | None = None,
         truncation: TruncationOption = False,
         padding: PaddingOption = False,
         strict: bool = False,
@@ -65,7 +65,8 @@ class Tokenizer:
             pair: A second text, for a model that takes two.
             add_special_tokens: Put the template's tokens, such as `[CLS]`, around the text.
             split_special_tokens: Treat special tokens that the text spells as ordinary characters, also where
-                the model has a piece of that spelling. Set it for untrusted text.
+                the model has a piece of that spelling. Set it for untrusted text. None follows the
+                config, where it is off unless set.
             truncation: False is off, None follows the file, True is the tokenizer's own limit, and an int is
                 a length. A `Truncation` says more.
             padding: False is off, None follows the file, True pads to the longest row, and an int is a
@@ -83,7 +84,7 @@ class Tokenizer:
             ['Hello', 'Ġworld']
         """
         encoder = self._encoder
-        is_usual = pair is None and truncation is False and padding is False and not split_special_tokens
+        is_usual = pair is None and truncation is False and padding is False and split_special_tokens is None
         kind = 0 if add_special_tokens else 1
         prepared = encoder.usual[kind] if is_usual else None
         if prepared is None:
@@ -112,7 +113,7 @@ class Tokenizer:
         *,
         threads: int | None = None,
         add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool | None = None,
         truncation: TruncationOption = False,
         padding: PaddingOption = False,
         strict: bool = False,
@@ -140,7 +141,7 @@ class Tokenizer:
         text: Text,
         *,
         add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool | None = None,
         strict: bool = False,
         replace_invalid: bool = False,
         threads: int | None = None,
@@ -162,7 +163,7 @@ class Tokenizer:
         max_tokens: int,
         *,
         add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool | None = None,
     ) -> str:
         """The start of the text, of which `count` is at most `max_tokens`.
 
@@ -179,7 +180,7 @@ class Tokenizer:
         *,
         overlap: int = 0,
         add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool | None = None,
     ) -> list[chunking.Chunk]:
         """Slices that cover the text, of which `count` is at most `max_tokens` each.
 
@@ -441,7 +442,7 @@ class Tokenizer:
         config = config_json.read_config(json_files.object_of(state["tokenizer_config.json"], "the pickle"))
         vars(self).update(vars(wrap(Core(program, config, model_files=model_files))))
 
-    def _measure(self, add_special_tokens: bool, split_special_tokens: bool) -> chunking.Measure:
+    def _measure(self, add_special_tokens: bool, split_special_tokens: bool | None) -> chunking.Measure:
         whole = partial(self.encode, split_special_tokens=split_special_tokens)
         return chunking.Measure(
             count=lambda text: len(whole(text, add_special_tokens=add_special_tokens)),

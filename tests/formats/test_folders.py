@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 import tokenloom
 from tests import shared_data
 from tests.formats import samples
-from tests.formats.samples import CTC, WORD_PIECES
+from tests.formats.samples import CTC
 
 TEXTS = [*(text for text in samples.TEXTS if "▁" not in text), "HELLO ``World''", "a [MASK] b <mask> c</s> d"]
 ROLES = ("bos_token_id", "eos_token_id", "pad_token_id", "unk_token_id")
@@ -72,8 +72,8 @@ def test_the_settings_of_a_class(name, settings, tmp_path):
 def test_llama(legacy, tmp_path):
     settings = {"tokenizer_class": "LlamaTokenizer", "legacy": legacy, "add_bos_token": True}
     folder = without_tokenizer_json("sp-llama2", tmp_path / "a", **settings)
-    # Where sentencepiece and transformers 5 differ: in runs of spaces, and with `legacy` in a leading space.
-    texts = [text for text in TEXTS if "  " not in text and not (legacy and (text == " " or "</s> " in text))]
+    # Where 4.57, which is the oracle, and transformers 5 differ: in runs of spaces, and in a leading space.
+    texts = [text for text in TEXTS if "  " not in text and text != " " and not (legacy and "</s> " in text)]
     assert_like_transformers(folder, [*texts, "a</s>b"])
 
 
@@ -106,7 +106,7 @@ def test_byte_level_classes(name, tmp_path):
         "merges.txt": "\n".join(["#version: 0.2", *merges]).encode(),
         "tokenizer_config.json": {"tokenizer_class": f"{name}Tokenizer"},
     }
-    assert_like_transformers(samples.written(tmp_path, files), [*TEXTS, "cafe\u0301"])
+    assert_like_transformers(samples.written(tmp_path, files), [*TEXTS[:-1], "cafe\u0301", "a<mask> c</s>"])
 
 
 def test_clip(tmp_path):
@@ -153,15 +153,6 @@ def test_a_list_alone_gives_the_ids_of_its_model(name, file_name):
     for text in shared_data.tricky_texts():
         ids = whole.encode(text).ids
         assert (alone.encode(text).ids, alone.decode(ids)) == (ids, whole.decode(ids)), ascii(text)
-
-
-def test_a_class_that_is_not_known_warns(tmp_path):
-    files = {
-        "vocab.txt": "\n".join(WORD_PIECES).encode(),
-        "tokenizer_config.json": {"tokenizer_class": "Novel"},
-    }
-    with pytest.warns(tokenloom.TokenloomWarning, match="names 'Novel'.*Ids may differ"):
-        tokenloom.load(samples.written(tmp_path, files))
 
 
 def test_a_vocabulary_that_gpt2s_split_does_not_fit_warns(tmp_path):

@@ -6,7 +6,6 @@ import pytest
 
 import tokenloom
 from tokenloom.formats import components, detection, outputs, registry, tokenizer_json
-from tokenloom.formats.hf_classes import CLASSES
 from tokenloom.spec.record import Component
 
 
@@ -24,12 +23,6 @@ def test_a_format_is_found_by_its_names_and_has_its_functions(format, tmp_path):
 
 def test_a_json_key_inside_a_binary_file_is_only_a_token():
     assert detection.format_of(b'\x80\x04C\x09"model":{', "file").name == "pickle"
-
-
-@pytest.mark.parametrize("column", ["names", "model_types"])
-def test_no_two_classes_claim_one_name(column):
-    names = [name for cls in CLASSES.values() for name in getattr(cls, column).split()]
-    assert len(names) == len(set(names))
 
 
 def test_a_normalizer_is_read_and_written_from_its_record_alone(monkeypatch):

@@ -33,7 +33,7 @@ CODES = (*FIXABLE, *INEXACT, "not-a-tokenizer", "unreadable-file", "invalid-fiel
 
 _IN_MEMORY = "<tokenizer>"
 # The file may be sound: it is out of reach, or the call lacks an argument.
-_NO_FINDING = ("cannot-read", "no-split-pattern")
+_NO_FINDING = ("unsupported-class", "cannot-read", "no-split-pattern")
 # What the other rules find without one of these still holds with it.
 _OPTIONAL_SECTIONS = ("decoder", "post_processor", "truncation", "padding", "version")
 _SECTIONS = (*_OPTIONAL_SECTIONS, "normalizer", "pre_tokenizer", "added_tokens")

@@ -46,7 +46,7 @@ class EncodeOptions:
         """Ignores the truncation and padding that the tokenizer stores."""
         settings: dict[str, Any] = {
             "add_special_tokens": not self.no_special_tokens,
-            "split_special_tokens": self.split_special_tokens,
+            "split_special_tokens": self.split_special_tokens or None,
             "truncation": max_length or False,
             "padding": False,
             "strict": self.strict,

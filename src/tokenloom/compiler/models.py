@@ -68,11 +68,27 @@ def compile_model(
             )
         case models.WordPiece(_, unknown, prefix, most_chars):
             stage = _kernel.word_piece(vocabulary, unknown, prefix, most_chars, sorted(hidden))
+        case models.Renumbered():
+            stage = _renumbered(model, vocabulary, optimizations, hidden)
         case models.WordLevel(_, unknown):
             stage = _kernel.word_level(vocabulary, unknown, sorted(hidden))
         case _:
             assert_never(model)
     return CompiledModel(vocabulary, stage, reads_bytes=False, hidden=hidden)
+
+
+def _renumbered(
+    model: models.Renumbered,
+    vocabulary: _kernel.Vocabulary,
+    optimizations: Optimizations,
+    hidden: frozenset[int],
+) -> _kernel.Model:
+    unknown_id = vocabulary.id_of(model.unk_token)
+    if unknown_id is None or not all(0 <= id < vocabulary.id_bound for ids in model.ids for id in ids):
+        raise bad_field("$.model", "it gives ids that its vocabulary lacks.", "Get a fresh copy of the file.")
+    inner_hidden = frozenset(id for id, ids in enumerate(model.ids) if not hidden.isdisjoint(ids))
+    inner = compile_model(model.inner, False, optimizations, hidden=inner_hidden)
+    return _kernel.renumbered(vocabulary, inner.stage, model.ids, unknown_id, sorted(hidden))
 
 
 def _scored(scoring: models.Scoring, unknown_id: int | None, byte_fallback: bool) -> _kernel.ScoredOptions:

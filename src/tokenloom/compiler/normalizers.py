@@ -36,6 +36,9 @@ def lower(normalizer: normalizers.Normalizer) -> list[Step]:
         case normalizers.Prepend(marker):
             stage = _kernel.prefix(marker, False, False)
             return [steps.Prefix(stage, f"put {marker!r} first", False, is_empty=not marker)]
+        case normalizers.PrependFirst(marker):
+            stage = _kernel.prefix(marker, False, True)
+            return [steps.Prefix(stage, f"start the text with {marker!r}", True, is_empty=not marker)]
         case normalizers.Replace(pattern, content):
             return [replace(pattern, content)]
         case normalizers.Strip(left, right):

@@ -83,7 +83,7 @@ def compile_spec(
     raw_tokens = added.searched(vocabulary, normalized=False)
     normalized_tokens = added.searched(vocabulary, normalized=True)
     raw, normalized = added.lower(raw_tokens), added.lower(normalized_tokens)
-    tracker = _tracker(splitting, tracks_all)
+    tracker = _tracker([*normalizing, *splitting], tracks_all)
     # What finds added tokens in the caller's own text comes before the cuts, and needs no proof.
     first: list[Step] = [*raw] if normalizing else [*raw, *normalized]
     middle: list[Step] = [*tracker, *normalizing, *normalized] if normalizing else tracker
@@ -133,8 +133,8 @@ def _maps_inserted_bytes(pipeline: Sequence[Step]) -> bool:
     return False
 
 
-def _tracker(splitting: Sequence[Step], tracks_all: bool) -> list[Step]:
-    if tracks_all or cuts.needs_origins(splitting):
+def _tracker(pipeline: Sequence[Step], tracks_all: bool) -> list[Step]:
+    if tracks_all or cuts.needs_origins(pipeline):
         return [steps.Tracker(_kernel.tracker(not tracks_all), "note where each character came from")]
     return []
 

@@ -53,16 +53,19 @@ class Encoder:
         max_length: int | None,
         cut_side: Direction = "right",
         guards: bool = True,
+        splits_specials: bool = False,
     ) -> None:
         """`pad_token` has the tokenizer's padding token and side. A plain length cuts at `cut_side`.
 
         Without `guards`, the model may build a special token from split text, as in other engines.
+        `splits_specials` holds for a call whose `split_special_tokens` is None.
         """
         self._program = program
         self._pad_token = pad_token
         self._max_length = max_length
         self._cut_side = cut_side
         self._guards = guards
+        self._splits_specials = splits_specials
         self._prepared: dict[tuple[object, ...], Prepared] = {}
         self.usual: list[tuple[Settings, _kernel.ShortEncoder | None] | None] = [None, None]
         """What `prepare` gives for the default options, with and without the template. Quicker to reach."""
@@ -87,7 +90,7 @@ class Encoder:
         self,
         is_pair: bool,
         add_special_tokens: bool,
-        split_special_tokens: bool,
+        split_special_tokens: bool | None,
         truncation: TruncationOption,
         padding: PaddingOption,
     ) -> Prepared:
@@ -106,6 +109,8 @@ class Encoder:
             return self._prepared[key]
         except (KeyError, TypeError):
             pass
+        if split_special_tokens is None:
+            split_special_tokens = self._splits_specials
         flags = is_pair, bool(add_special_tokens), bool(split_special_tokens)
         program = self.guarded_program if split_special_tokens else self._program
         settings = make_settings(program, *flags, self._truncation(truncation), self._padding(padding))

@@ -20,11 +20,6 @@ def apply_config(spec: Spec, config: Config) -> tuple[Spec, Config]:
     """
     declared = {token.content: token for token in config.added_tokens if token.content}
     named = dict.fromkeys((*config.special_tokens.values(), *config.extra_special_tokens))
-    # Skipped as a special token, CTC's blank would no longer keep a doubled letter from collapsing.
-    blanks = {step.pad_token for step in spec.decoders or () if isinstance(step, decoders.CTC)}
-    for token in spec.added_tokens:
-        if token.content in blanks:
-            named.pop(token.content, None)
     tokens = [_with_flags(token, declared.get(token.content), named) for token in spec.added_tokens]
     present = {token.content for token in tokens}
     tokens += [
@@ -39,6 +34,11 @@ def apply_config(spec: Spec, config: Config) -> tuple[Spec, Config]:
         if content not in present
     ]
     present.update(named)
+    # Skipped as special tokens, CTC's blank would no longer part doubled letters, nor its delimiter words.
+    for step in spec.decoders or ():
+        if isinstance(step, decoders.CTC):
+            read = step.pad_token, step.word_delimiter_token
+            tokens = [replace(token, special=False) if token.content in read else token for token in tokens]
     # A default never adds a token: nothing in the files says that the model has it.
     defaults = table.defaults_of(config)
     roles = {role: token for role, token in defaults.special_tokens.items() if token in present}

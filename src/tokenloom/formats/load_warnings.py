@@ -16,7 +16,7 @@ def load_warning(code: Code, json_path: str, cause: str, hint: str | None = None
 
 def guessed(cause: str, detail: str = "") -> TokenloomWarning:
     """The files leave something open that ids depend on."""
-    hint = f"{detail} Ids may differ from the model's: use its tokenizer.json if it has one."
+    hint = f"{detail} Use the model's tokenizer.json if it has one."
     return load_warning("guessed", "$", cause, hint.lstrip())
 
 

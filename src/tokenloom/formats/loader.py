@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from tokenloom.errors import Hint, LoadError, TokenloomWarning
-from tokenloom.formats import config_files, config_json, detection, encoding_cache, registry
+from tokenloom.formats import class_files, config_files, config_json, detection, encoding_cache, registry
+from tokenloom.formats.class_settings import apply_settings
 from tokenloom.formats.config_files import ConfigFile
 from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File, Folder, LocalFolder
@@ -79,7 +80,6 @@ def read_located(
 ) -> LoadedFiles:
     """Like `read_files`, for what `locate` has found. Messages call it `name`."""
     folder = None if isinstance(place, File) else place
-    file = place if isinstance(place, File) else detection.find_vocabulary(place, name)
     if config is not None:
         try:
             settings, by_name = _read_paired(config)
@@ -88,13 +88,16 @@ def read_located(
             raise
     else:
         settings, by_name = (Config(), {}) if folder is None else config_files.read_folder(folder)
+    file, format = (place, None) if isinstance(place, File) else class_files.main_file(place, settings, name)
+    if file is None and folder is not None:
+        file = detection.find_vocabulary(folder, name)
     loaded = LoadedFiles(name, None, settings, (), by_name, folder=folder)
     if file is None:
         if config_files.CONFIG not in by_name:
             raise missing_vocabulary(loaded)
         return loaded
     data = file.read(unless_it_starts=b"GGUF")
-    format = detection.format_of(data, file.path.name)
+    format = format or detection.format_of(data, file.path.name)
     if format is not registry.TIKTOKEN and options != NO_OPTIONS:
         raise LoadError(
             "a pattern and special tokens are only given for a .tiktoken file, and this one has its own.",
@@ -110,12 +113,16 @@ def read_located(
             raise
         config_file = config_files.read_paired(file)
         return replace(loaded, config=config_file.config, config_files={config_files.CONFIG: config_file})
-    if format is not registry.TOKENIZER_JSON:
+    if result.has_whole_config:
+        settings = result.config
+    elif format is not registry.TOKENIZER_JSON:
         settings = config_json.overlaid(result.config, settings)
     elif config_files.ADDED_TOKENS in by_name:
         settings = config_files.yielding_to(result.spec.added_tokens, settings)
+    with reading(file.origin):
+        spec = apply_settings(result.spec, settings)
     files = result.files or (file,)
-    return LoadedFiles(name, result.spec, settings, files, by_name, format.name, result.warnings, folder)
+    return LoadedFiles(name, spec, settings, files, by_name, format.name, result.warnings, folder)
 
 
 def missing_vocabulary(loaded: LoadedFiles) -> LoadError:

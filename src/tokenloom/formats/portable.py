@@ -9,12 +9,15 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 from msgspec.structs import replace
 
-from tokenloom.formats.spec_builder import isolating, literal, regex
+from tokenloom.errors import TokenloomError
+from tokenloom.formats.spec_builder import isolating, literal, raw, regex
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.pre_tokenizers import PreTokenizer
 from tokenloom.spec.record import MARKER
 
 ESCAPE_SPACES = normalizers.Replace(literal(" "), MARKER)
+OUT_OF_REACH = -10_000.0
+"""tokenizer.json cannot keep text from matching a Unigram piece, so such a piece loses to any other path."""
 
 
 def differences(spec: Spec) -> list[str]:
@@ -23,6 +26,10 @@ def differences(spec: Spec) -> list[str]:
 
 
 def _differences(spec: Spec) -> Iterator[str]:
+    if isinstance(spec.model, models.Renumbered):
+        yield "its class gives the model's tokens other ids than a vocabulary can"
+    if any(isinstance(step, normalizers.PrependFirst) for step in spec.normalizers):
+        yield "tokenizer.json would put a space after each added token"
     if isinstance(spec.model, models.BPE | models.Unigram) and spec.model.scoring:
         yield spec.model.scoring.difference
     for step in spec.pre_tokenizers:
@@ -36,6 +43,14 @@ def _differences(spec: Spec) -> Iterator[str]:
 
 def nearest(spec: Spec) -> Spec:
     """A Spec that tokenizer.json can hold."""
+    if isinstance(model := spec.model, models.Renumbered):
+        spec = nearest(replace(spec, model=model.inner))
+        return replace(spec, model=_with_vocabulary(spec.model, model))
+    steps = (
+        normalizers.Prepend(step.prepend) if isinstance(step, normalizers.PrependFirst) else step
+        for step in spec.normalizers
+    )
+    spec = replace(spec, normalizers=tuple(steps))
     if spec.decoders:
         spec = replace(spec, decoders=tuple(step for one in spec.decoders for step in plain_decoders(one)))
     own = next((step for step in spec.pre_tokenizers if isinstance(step, pre_tokenizers.SentencePiece)), None)
@@ -73,6 +88,23 @@ def nearest(spec: Spec) -> Spec:
         spec = replace(spec, normalizers=spec.normalizers[: len(normalizing) + 1])
     splitters = (*spec.pre_tokenizers, *words, *_guard(ids.keys() - reserved, reserved))
     return replace(spec, model=replace(model, scoring=None), pre_tokenizers=splitters)
+
+
+def _with_vocabulary(model: models.Model, outer: models.Renumbered) -> models.Model:
+    """Only the tokens that both have can be given."""
+    ids: dict[str, int] = msgspec.json.decode(outer.vocab)
+    if isinstance(model, models.Unigram):
+        scores, tokens = dict(msgspec.json.decode(model.vocab)), {id: text for text, id in ids.items()}
+        texts = (tokens.get(id, f"<unused id {id}>") for id in range(max(tokens) + 1))
+        listed = [(text, scores.get(text, OUT_OF_REACH)) for text in texts]
+        return replace(model, vocab=raw(listed), unk_id=ids[outer.unk_token])
+    if not isinstance(model, models.BPE) or model.end_of_word_suffix:
+        raise TokenloomError(
+            "tokenizer.json cannot hold a vocabulary that spells its tokens with `@@`.",
+            hint="Keep the folder that it came from, or pickle the tokenizer.",
+        )
+    merges = [pair for pair in msgspec.json.decode(model.merges) if ids.keys() >= {*pair, "".join(pair)}]
+    return replace(model, vocab=outer.vocab, merges=raw(merges), unk_token=outer.unk_token)
 
 
 def plain_normalizers(own: pre_tokenizers.SentencePiece) -> tuple[normalizers.Normalizer, ...]:

@@ -50,6 +50,8 @@ class ReadResult(Record, frozen=True):
     warnings: tuple[TokenloomWarning, ...] = ()
     files: tuple[File, ...] = ()
     """If several were read, all of them, the main one first."""
+    has_whole_config: bool = False
+    """`config` is that of the config files as the class reads them, and takes their place."""
 
 
 class SavePlan(NamedTuple):

@@ -17,6 +17,8 @@ from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, 
 from tokenloom.spec.record import Pattern
 
 BYTE_MAP = pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
+PYTHON_SPACE = r"\s\x{1C}-\x{1F}"
+"""The inside of a character class for what Python takes for white space."""
 
 
 def damaged(kind: str, problem: str) -> LoadError:
@@ -86,14 +88,19 @@ def special(tokens: Mapping[str, int]) -> tuple[AddedToken, ...]:
     )
 
 
+def slot_of(word: str) -> tuple[str, int]:
+    """The name and the type id in a word of a template."""
+    return (word[:-2], int(word[-1])) if word[-2:] in (":0", ":1", ":2") else (word, 0)
+
+
 def template(single: str, pair: str, tokens: Mapping[str, tuple[str, int]]) -> Template:
     """`cls A sep B:1`: each word is a text or a key of `tokens`, and may end in a type id."""
 
     def slot(word: str) -> SequenceSlot | SpecialSlot:
-        name, _, type_id = word.partition(":")
+        name, type_id = slot_of(word)
         if name in tokens:
-            return SpecialSlot(tokens[name][0], int(type_id or 0))
-        return SequenceSlot("A" if name == "A" else "B", int(type_id or 0))
+            return SpecialSlot(tokens[name][0], type_id)
+        return SequenceSlot("A" if name == "A" else "B", type_id)
 
     table = {token: TemplateToken(token, (id,), (token,)) for token, id in tokens.values()}
     return Template(tuple(map(slot, single.split())), tuple(map(slot, pair.split())), table)

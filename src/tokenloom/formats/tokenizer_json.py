@@ -134,7 +134,7 @@ def _about_extra_keys(extra: dict[str, Raw]) -> list[TokenloomWarning]:
             "the file was made for a custom pre-tokenizer, a splitter written in Python that it does not "
             "hold and that tokenloom cannot run."
         )
-        hint = "Ids may differ from the model's: split the text yourself and pass the words."
+        hint = "For the model's ids, split the text yourself and pass the words."
         warnings.append(load_warning("custom-code", "$.custom_pre_tokenizer", cause, hint))
     return warnings
 
@@ -167,6 +167,7 @@ def _read_added_tokens(value: object, warnings: list[TokenloomWarning]) -> tuple
 def _read_model(parts: dict[str, Raw], warnings: list[TokenloomWarning]) -> Model:
     path = "$.model"
     tables: dict[str, Raw] = {name: parts.pop(name) for name in ("vocab", "merges") if name in parts}
+    inner = parts.pop("inner", None)
     openings = {name: _opening(table) for name, table in tables.items()}
     node: Object = {name: msgspec.json.decode(value) for name, value in parts.items()}
     node = legacy.modern_model(node, openings.get("vocab") == "[", openings.get("merges") == "[", warnings)
@@ -178,13 +179,29 @@ def _read_model(parts: dict[str, Raw], warnings: list[TokenloomWarning]) -> Mode
             expected = "array" if opening == "[" else "object"
             raise FieldError(f"{path}.{name}", f"expected `{expected}`, got {_start_of(tables[name])}")
 
-    model: Model = read_component(cls, node, path, **{name: tables[name] for name in wanted})
+    ready: dict[str, object] = {name: tables[name] for name in wanted}
+    if cls is models.Renumbered:
+        ready["inner"] = _read_inner(inner, warnings)
+    model: Model = read_component(cls, node, path, **ready)
     match model:
         case models.BPE(dropout=float(dropout)) if not 0 <= dropout <= 1:
             raise FieldError(f"{path}.dropout", f"expected a number from 0 to 1, got {dropout}")
         case models.Unigram(unk_id=int(unk_id)):
             convert(unk_id, Id, f"{path}.unk_id")
     return model
+
+
+def _read_inner(value: Raw | None, warnings: list[TokenloomWarning]) -> Model:
+    parts = msgspec.json.decode(value or b"{}", type=dict[str, Raw])
+    model = None if "inner" in parts or not parts else _read_model(parts, warnings)
+    # The kernel cannot report a dropped character from inside another model.
+    if not isinstance(model, models.BPE | models.Unigram) or not _knows_unknown(model):
+        raise FieldError("$.model.inner", "expected a BPE or Unigram model with an unknown token")
+    return model
+
+
+def _knows_unknown(model: models.BPE | models.Unigram) -> bool:
+    return (model.unk_id if isinstance(model, models.Unigram) else model.unk_token) is not None
 
 
 def _opening(value: Raw) -> str:

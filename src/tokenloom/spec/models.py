@@ -71,4 +71,14 @@ class WordPiece(Component, frozen=True):
     max_input_chars_per_word: int = 100
 
 
-Model = BPE | Unigram | WordLevel | WordPiece
+class Renumbered(WordLevel, tag="tokenloom.Renumbered", frozen=True):
+    """Another model cuts each piece, and `vocab` numbers what it cut. tokenizer.json lacks it."""
+
+    vocab: Raw
+    unk_token: str
+    inner: BPE | Unigram
+    ids: tuple[tuple[int, ...], ...]
+    """For each id of `inner`, the ids to give. With none, its text is looked up in `vocab`."""
+
+
+Model = BPE | Unigram | WordLevel | WordPiece | Renumbered

@@ -52,6 +52,12 @@ class Prepend(Component, frozen=True):
     prepend: str
 
 
+class PrependFirst(Component, tag="tokenloom.PrependFirst", frozen=True):
+    """Like Prepend, but not after an added token. tokenizer.json lacks it."""
+
+    prepend: str
+
+
 class Replace(Component, frozen=True):
     """Replaces each match."""
 
@@ -81,6 +87,7 @@ Normalizer = (
     | Nmt
     | Precompiled
     | Prepend
+    | PrependFirst
     | Replace
     | Strip
     | StripAccents

@@ -24,6 +24,10 @@ _Parents = Callable[[str], tuple[str, ...]]
 
 def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, options: Options) -> Resized:
     spec, program = core_of(old).spec, core_of(old).program
+    if isinstance(spec.model, models.Renumbered):
+        raise TokenloomError(
+            "This tokenizer's class keeps its ids apart from its model, so it cannot be pruned."
+        )
     known = program.model.vocabulary.to_dict()
     ids = known | program.added.ids
     parents_of = _parents(spec.model)

@@ -10,6 +10,7 @@ from tokenloom.core import Core
 from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import apply_config, hf_classes, load_warnings
+from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec, models, pre_tokenizers
 from tokenloom.spec.config import ROLES, Config
@@ -39,15 +40,7 @@ _USUAL_NAMES = {
     "cls_token": ("cls",),
     "mask_token": ("mask",),
 }
-_KIND_OF_FAMILY: dict[str, Kind] = {
-    "bert": "wordpiece",
-    "mpnet": "wordpiece",
-    "llama": "sentencepiece-bpe",
-    "gemma": "sentencepiece-bpe",
-    "t5": "unigram",
-    "xlm_roberta": "unigram",
-}
-_GPT2_SPLITTERS = ("gpt2", "gpt_neox", "roberta", "whisper")
+_KIND_OF_MODEL: dict[object, Kind] = {models.WordPiece: "wordpiece", models.Unigram: "unigram"}
 _STALE_KEYS = ("auto_map", "name_or_path", "vocab_size", "backend")
 # The Config's own field and the post-processor say these, and may say otherwise.
 _RESTATED_KEYS = ("model_max_length", "max_len", "add_bos_token", "add_eos_token")
@@ -136,25 +129,30 @@ def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
 
 def _of_config(config: Config, kind: Kind | None) -> Recipe:
     """A config has no pipeline, so the class that it names or the tokens that it has must tell one."""
-    family = hf_classes.class_of(config)
-    name, defaults = (family.name, family.roles) if family else ("", {})
-    spec = presets.new(kind or _KIND_OF_FAMILY.get(name, "bpe"))
+    cls = hf_classes.class_of(config) or hf_classes.TokenizerClass("")
+    defaults, settings = cls.roles, cls.settings | config.raw
+    usual: Kind = "sentencepiece-bpe" if isinstance(cls.model, shapes.SentencePiece) else "bpe"
+    spec = presets.new(kind or _KIND_OF_MODEL.get(cls.rebuilds_as, usual))
     roles = {
         role: token for role, token in defaults.items() if role not in config.raw
     } | config.special_tokens
     config = replace(config, special_tokens=roles)
-    before = roles.get("bos_token") if config.raw.get("add_bos_token", name in ("llama", "gemma")) else None
-    after = roles.get("eos_token") if config.raw.get("add_eos_token", name == "t5") else None
+    before = roles.get("bos_token") if settings.get("add_bos_token") else None
+    after = roles.get("eos_token") if settings.get("add_eos_token", cls.rebuild == "t5") else None
     if {"cls_token", "sep_token"} <= roles.keys():
         before, after = roles["cls_token"], roles["sep_token"]
     spec, config = apply_config.apply_config(spec, config)
     if {token.content for token in spec.added_tokens} >= {*nanochat.SPECIAL_TOKENS}:
         spec = presets.with_pattern(spec, presets.NANOCHAT_PATTERN)
         config = replace(config, chat_templates=config.chat_templates or {"default": nanochat.TEMPLATE})
-    elif name in _GPT2_SPLITTERS and presets.is_byte_level(spec):
+    elif (
+        isinstance(cls.model, shapes.ByteLevelBpe)
+        and cls.model.split == "gpt2"
+        and presets.is_byte_level(spec)
+    ):
         splitter = pre_tokenizers.ByteLevel(bool(config.raw.get("add_prefix_space")), trim_offsets=True)
         spec = replace(spec, pre_tokenizers=(splitter,))
-    elif isinstance(spec.model, models.WordPiece) and config.raw.get("do_lower_case", name == "bert"):
+    elif isinstance(spec.model, models.WordPiece) and settings.get("do_lower_case"):
         spec = replace(spec, normalizers=(replace(spec.normalizers[0], lowercase=True),))
     recipe = _with_declared_ids(
         Recipe(replace(spec, post_processors=presets.template(before, after)), config),

@@ -78,7 +78,7 @@ def run(
     else:
         texts = Texts(text, files, rows)
         jobs = _text_jobs(
-            texts, add_special_tokens=not no_special_tokens, split_special_tokens=split_special_tokens
+            texts, add_special_tokens=not no_special_tokens, split_special_tokens=split_special_tokens or None
         )
     titled = [(source, tokenloom.load(source, config=config, revision=revision))]
     titled += [(other, tokenloom.load(other)) for other in others or ()]

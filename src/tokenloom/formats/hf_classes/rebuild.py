@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from tokenloom.formats.hf_classes import shapes
-from tokenloom.formats.hf_classes.table import TokenizerClass, class_of
+from tokenloom.formats.hf_classes import TokenizerClass, class_of, shapes
 from tokenloom.formats.named_encodings import QWEN2
 from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -18,7 +17,7 @@ def rebuilding_class(config: Config, is_byte_level: bool) -> TokenizerClass | No
     if cls is None or cls.rebuilds_as is None or "auto_map" in config.raw:
         return None
     # AutoTokenizer sees that its Llama class cannot suit a byte-level file, and takes the generic one.
-    return None if cls.name == "llama" and is_byte_level else cls
+    return None if cls.rebuild == "llama" and is_byte_level else cls
 
 
 def tokens_around_text(cls: TokenizerClass, config: Config) -> list[str]:
@@ -41,8 +40,8 @@ def rebuilt_spec(cls: TokenizerClass, config: Config, spec: Spec) -> Spec | None
     spec = replace(spec, normalizers=(), model=model)
     prefix_space = config.raw.get("add_prefix_space")
     byte_level = pre_tokenizers.ByteLevel(bool(prefix_space), True)
-    match cls.name:
-        case "gpt2" | "roberta":
+    match cls.rebuild:
+        case "gpt2":
             return replace(spec, pre_tokenizers=(byte_level,))
         case "gpt_neox":
             return replace(spec, normalizers=(normalizers.NFC(),), pre_tokenizers=(byte_level,))
@@ -58,7 +57,7 @@ def rebuilt_spec(cls: TokenizerClass, config: Config, spec: Spec) -> Spec | None
             split = pre_tokenizers.Split(_SPACE, "MergedWithPrevious", False)
             return replace(spec, normalizers=(normalizers.Replace(_SPACE, "▁"),), pre_tokenizers=(split,))
         case "t5" | "xlm_roberta":
-            scheme = "never" if prefix_space is False and cls.name != "t5" else "always"
+            scheme = "never" if prefix_space is False and cls.rebuild != "t5" else "always"
             words = pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace("▁", scheme)
             return replace(spec, normalizers=tuple(maps[:1]), pre_tokenizers=words)
     strips = config.raw.get("strip_accents")
@@ -77,13 +76,13 @@ def _model(cls: TokenizerClass, model: models.Model, unknown: str | None) -> mod
     if type(model) is not cls.rebuilds_as:
         return None
     if isinstance(model, models.Unigram):
-        return models.Unigram(model.vocab, 2 if cls.name == "t5" else 3)
+        return models.Unigram(model.vocab, 2 if cls.rebuild == "t5" else 3)
     assert isinstance(model, models.BPE)
-    falls_back = cls.name in ("llama", "gemma")
+    falls_back = cls.rebuild in ("llama", "gemma")
     imposed = models.BPE(
         model.vocab,
         model.merges,
-        unk_token=(unknown or "<unk>") if cls.name == "gemma" else None,
+        unk_token=(unknown or "<unk>") if cls.rebuild == "gemma" else None,
         fuse_unk=falls_back,
         byte_fallback=falls_back,
     )

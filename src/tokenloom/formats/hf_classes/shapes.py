@@ -9,8 +9,33 @@ class WordPiece(Record, frozen=True):
     """Built from vocab.txt."""
 
 
+class JapaneseWordPiece(Record, frozen=True):
+    """Like WordPiece, but Han characters stay together, and the config may ask for characters."""
+
+
+class Residues(Record, frozen=True):
+    """Each line of vocab.txt is found anywhere in the text, and what is left is unknown."""
+
+
 class Ctc(Record, frozen=True):
+    """Built from a vocab.json of characters, whose repeats collapse on decoding."""
+
+
+class Characters(Record, frozen=True):
     """Built from a vocab.json of characters."""
+
+
+class Bytes(Record, frozen=True):
+    """No file: the ids count the bytes."""
+
+    first: tuple[str, ...]
+    """The tokens, or their roles, that have the lowest ids."""
+    overlap: bool = False
+    """The bytes start at 0 all the same."""
+
+
+class CodePoints(Record, frozen=True):
+    """No file: a character's id is its code point."""
 
 
 class ByteLevelBpe(Record, frozen=True):
@@ -20,26 +45,32 @@ class ByteLevelBpe(Record, frozen=True):
     nfc: bool = False
 
 
-class SentencePiece(Record, frozen=True):
-    """Built from a .model file."""
+class WordBpe(Record, frozen=True):
+    """BPE on the characters of each word, whose last one is marked with `</w>`."""
 
-    fairseq_ids: bool = False
-    """The ids start with <s> <pad> </s> <unk>, and all others move up by one."""
+    split: Literal["spaces", "blenderbot", "bert", "bert-uncased"]
+    """With the first two, the vocabulary marks the other tokens of a word instead, with `@@`."""
+
+
+class SentencePiece(Record, frozen=True):
+    """Built from a .model file. A second file of the class, if any, gives the ids."""
+
+    first: tuple[str, ...] = ()
+    """The tokens, or their roles, that have the lowest ids."""
+    replaced: int = 0
+    """How many of the file's first pieces give way to them."""
     appended: tuple[str, ...] = ()
-    """Control tokens after the file's own."""
-    cleans_text: bool = False
-    """Doubled quotes become one, and accents go unless the config has `keep_accents`."""
-    lowercase: bool | None = None
-    """The default of `do_lower_case`. None if the class has no such setting."""
-    settings: tuple[Literal["add_prefix_space", "extra_ids", "legacy", "split_by_punct"], ...] = ()
-    """The other keys of the config that the class heeds."""
+    """Tokens after the file's own."""
+    cleans: Literal["albert", "gpt-sw3", "siglip"] | None = None
+    """Whose preparation of the text it has."""
+    is_legacy: bool = True
+    """What follows an added token gets the dummy prefix too, unless the setting `legacy` says otherwise."""
+    trims: bool = True
+    """Decoded text loses the spaces at its ends."""
 
 
 class Ends(Record, frozen=True):
-    """BOS and EOS, as the config's `add_bos_token` and `add_eos_token` say."""
-
-    bos: bool = False
-    """The default."""
+    """BOS and EOS, as the settings `add_bos_token` and `add_eos_token` say."""
 
 
 class Template(Record, frozen=True):
@@ -55,15 +86,32 @@ class Roberta(Record, frozen=True):
     start: str = "cls"
     end: str = "sep"
     trim_offsets: bool = True
-    heeds_config: bool = False
-    """Its `trim_offsets` and `add_prefix_space` count."""
 
 
 class WhisperPrompt(Record, frozen=True):
     """The config's language and task before the text, and EOS after it."""
 
 
-Model = WordPiece | Ctc | ByteLevelBpe | SentencePiece
-PostProcessor = Ends | Template | Roberta | WhisperPrompt
+class Language(Record, frozen=True):
+    """The token of `src_lang` before the text, and EOS after it."""
+
+    spelling: str = "{}"
+    is_last: bool = False
+    """The language follows EOS instead."""
+
+
+Model = (
+    WordPiece
+    | JapaneseWordPiece
+    | Residues
+    | Ctc
+    | Characters
+    | Bytes
+    | CodePoints
+    | ByteLevelBpe
+    | WordBpe
+    | SentencePiece
+)
+PostProcessor = Ends | Template | Roberta | WhisperPrompt | Language
 
 BERT_TEMPLATE = Template("cls A sep", "cls A sep B:1 sep:1")

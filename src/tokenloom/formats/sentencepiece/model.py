@@ -18,8 +18,6 @@ from tokenloom.spec import AddedToken, Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.record import MARKER as MARKER
 from tokenloom.spec.record import Record
 
-_OUT_OF_REACH = -10_000.0
-"""tokenizer.json cannot keep text from matching a Unigram piece, so such a piece loses to any other path."""
 _UNKNOWN_PENALTY = 10
 _MOST_JOINED = 16
 """With more characters before a marker, pieces span words as a rule."""
@@ -132,7 +130,8 @@ def _unigram(model: Model) -> models.Unigram:
     texts = model.of_kind(Kind.NORMAL, Kind.USER_DEFINED)
     starts_words = marker in texts and not any(marker in text[1:] for text in texts)
     listed = [
-        (piece.text, max(score, _OUT_OF_REACH)) for piece, score in zip(model.pieces, scores, strict=True)
+        (piece.text, max(score, portable.OUT_OF_REACH))
+        for piece, score in zip(model.pieces, scores, strict=True)
     ]
     return models.Unigram(
         spec_builder.raw(listed),

@@ -28,7 +28,7 @@ _FLOAT = struct.Struct("<f")
 
 
 def read(request: ReadRequest) -> ReadResult:
-    return build(*parse(request.data), request.config)
+    return build(*parse(request.data), request)
 
 
 def parse(data: bytes) -> tuple[Model, dict[str, str]]:

@@ -7,33 +7,31 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import named_encodings, spec_builder, vocabulary
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.hf_classes import shapes
-from tokenloom.formats.hf_classes.table import CLASSES, class_of
+from tokenloom.formats.hf_classes import CLASSES, TokenizerClass, shapes
+from tokenloom.formats.hf_classes.support import settings_of
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.spec_builder import BYTE_MAP, isolating, regex
-from tokenloom.formats.vocabulary import setting
+from tokenloom.formats.vocab_files.word_bpe import WORD_END
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.unicode.byte_alphabet import spelled
 
-WORD_END = "</w>"
 _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 SPACE, _NEWLINE = spelled(b" "), spelled(b"\n")
 
 
-def build(vocab: dict[str, int], merges: list[str], config: Config) -> ReadResult:
-    cls = class_of(config, shapes.ByteLevelBpe)
-    if cls is None and "<|startoftext|>" in vocab and SPACE + WORD_END in vocab:
-        cls = CLASSES["clip"]
-    warnings = vocabulary.about_class(config, cls, "as GPT-2's")
-    if cls is None:
-        cls, warnings = CLASSES["gpt2"], _about_vocabulary(vocab) or warnings
+def build(
+    vocab: dict[str, int], merges: list[str], named: TokenizerClass | None, config: Config
+) -> ReadResult:
+    is_clip = "<|startoftext|>" in vocab and SPACE + WORD_END in vocab
+    cls = named or CLASSES["CLIP" if is_clip else "GPT2"]
+    warnings = () if named or is_clip else _about_vocabulary(vocab)
     assert isinstance(cls.model, shapes.ByteLevelBpe)
     model = models.BPE(spec_builder.raw(vocab), spec_builder.raw(merges))
-    spec = _pipeline(model, cls.model, setting(config, "add_prefix_space", False))
-    whole = vocabulary.completed(spec, vocab, vocabulary.with_mask_flags(cls, config), cls.roles)
-    return ReadResult(whole.with_post_processor(cls.post_processor, config), Config(whole.roles), warnings)
+    spec = _pipeline(model, cls.model, settings_of(cls, config).get("add_prefix_space", False))
+    result = vocabulary.assembled(spec, vocab, cls, config, is_named=named is not None)
+    return replace(result, warnings=warnings)
 
 
 def _pipeline(model: models.BPE, shape: shapes.ByteLevelBpe, prefix_space: bool) -> Spec:
@@ -54,7 +52,7 @@ def _pipeline(model: models.BPE, shape: shapes.ByteLevelBpe, prefix_space: bool)
             decoders=(
                 decoders.ByteLevel(),
                 decoders.Replace(spec_builder.literal(WORD_END), " "),
-                decoders.Strip(" ", start=0, stop=1),
+                vocabulary.TRIM,
             ),
         )
     return spec

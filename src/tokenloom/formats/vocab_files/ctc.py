@@ -5,11 +5,10 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder, vocabulary
 from tokenloom.formats.fields import Object, quoted
-from tokenloom.formats.hf_classes import shapes
-from tokenloom.formats.hf_classes.table import CLASSES, class_of
+from tokenloom.formats.hf_classes import CLASSES, TokenizerClass
+from tokenloom.formats.hf_classes.support import setting, settings_of
 from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.spec_builder import literal
-from tokenloom.formats.vocabulary import setting
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 
@@ -20,7 +19,7 @@ def of_language(node: Object, config: Config) -> object:
     """A multilingual model has a vocabulary for each language."""
     if not node or not all(isinstance(value, dict) for value in node.values()):
         return node
-    language = setting(config, "target_lang", None, str)
+    language = setting(config, "target_lang", "")
     if language not in node:
         raise LoadError(
             f"this file has a vocabulary for each of {quoted(list(node))}.",
@@ -32,20 +31,30 @@ def of_language(node: Object, config: Config) -> object:
 def is_one(vocab: dict[str, int], config: Config) -> bool:
     is_spelling = sum(len(token) == 1 for token in vocab) * 2 > len(vocab)
     has_blank = "<pad>" in vocab or "[PAD]" in vocab or "pad_token" in config.special_tokens
-    return bool(class_of(config, shapes.Ctc)) or (is_spelling and has_blank)
+    return is_spelling and has_blank
 
 
-def build(vocab: dict[str, int], config: Config) -> ReadResult:
-    cls = class_of(config, shapes.Ctc)
-    warnings = vocabulary.about_class(config, cls, "as Wav2Vec2's")
-    defaults = (cls or CLASSES["ctc"]).roles | {
-        role: token for role, token in _BRACKETED.items() if token in vocab
-    }
-    roles = defaults | config.special_tokens
+def build(vocab: dict[str, int], named: TokenizerClass | None, config: Config) -> ReadResult:
+    cls = named or CLASSES["Wav2Vec2CTC"]
+    cls = replace(
+        cls, roles=cls.roles | {role: token for role, token in _BRACKETED.items() if token in vocab}
+    )
+    roles, settings = cls.roles | config.special_tokens, settings_of(cls, config)
     blank, delimiter = roles["pad_token"], roles.get("word_delimiter_token", "|")
     # `do_lower_case` means that the vocabulary is in capitals and the text is not.
     capitals = [token for token in vocab if len(token) == 1 and token != token.lower()]
-    cases = [(token.lower(), token) for token in capitals] if setting(config, "do_lower_case", False) else []
+    cases = [(token.lower(), token) for token in capitals] if settings["do_lower_case"] else []
+    ligatures = [(char, char.upper()) for char in "ßﬀﬁﬂﬃﬄﬅﬆ" if cases]
+    space = settings["replace_word_delimiter_char"]
+    # The class adds each longer token of the vocabulary anew, with flags of its own.
+    stripping = (
+        replace(token, lstrip=True, rstrip=True)
+        if len(token.content) > 1 and token.content in vocab
+        else token
+        for token in config.added_tokens
+    )
+    config = replace(config, added_tokens=tuple(stripping), token_flags={})
+    vocabulary.require(vocab, roles["unk_token"])
     spec = Spec(
         models.WordLevel(spec_builder.raw(vocab), roles["unk_token"]),
         tuple(
@@ -55,15 +64,13 @@ def build(vocab: dict[str, int], config: Config) -> ReadResult:
             for token, id in vocab.items()
             if len(token) > 1
         ),
-        tuple(normalizers.Replace(literal(old), new) for old, new in ((" ", delimiter), *cases)),
+        tuple(normalizers.Replace(literal(old), new) for old, new in ((" ", delimiter), *cases, *ligatures)),
         (pre_tokenizers.FixedLength(1),),
         decoders=(
             decoders.CTC(blank, delimiter, cleanup=False),
-            *(decoders.Replace(literal(old), new) for new, old in ((" ", delimiter), *cases)),
+            *(decoders.Replace(literal(old), new) for new, old in ((space, delimiter), *cases)),
             decoders.Fuse(),
             decoders.Replace(spec_builder.regex(r"\A +| +\z"), ""),
         ),
     )
-    whole = vocabulary.completed(spec, vocab, config, defaults)
-    replace(whole, ids=vocab).token(roles["unk_token"])
-    return ReadResult(whole.spec, Config(whole.roles), warnings)
+    return vocabulary.assembled(spec, vocab, cls, config, is_named=named is not None)

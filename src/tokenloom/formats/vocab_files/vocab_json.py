@@ -1,19 +1,21 @@
-"""vocab.json: with merges.txt for byte-level BPE, and alone for CTC."""
+"""vocab.json: with merges.txt for BPE, and alone for characters."""
 
 import re
 
 from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
-from tokenloom.formats.fields import Object, convert, quoted, reading
+from tokenloom.formats import vocabulary
+from tokenloom.formats.fields import quoted, reading
 from tokenloom.formats.folders import File
-from tokenloom.formats.json_files import lines_of, object_of, text_of
+from tokenloom.formats.hf_classes import shapes
+from tokenloom.formats.hf_classes.support import class_for
+from tokenloom.formats.json_files import object_of
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadRequest, ReadResult
-from tokenloom.formats.spec_builder import check_ids
-from tokenloom.formats.vocab_files import byte_level_bpe, ctc
-from tokenloom.formats.vocab_files.byte_level_bpe import SPACE, WORD_END
-from tokenloom.formats.wrong_file import check_start
+from tokenloom.formats.vocab_files import byte_level_bpe, characters, ctc, word_bpe
+from tokenloom.formats.vocab_files.byte_level_bpe import SPACE
+from tokenloom.formats.vocab_files.word_bpe import WORD_END
 from tokenloom.spec.config import Config
 
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
@@ -36,19 +38,20 @@ def read_by_merges(request: ReadRequest) -> ReadResult:
 
 
 def _read(file: File, data: bytes, merges_file: File | None, config: Config) -> ReadResult:
-    vocab: Object = convert(ctc.of_language(object_of(data, file.origin), config), dict, "$")
-    for token in (token for token, id in vocab.items() if type(id) is not int):
-        convert(vocab[token], int, f"$[{quoted(token)}]")
-    check_ids(vocab)
+    vocab = vocabulary.checked_ids(ctc.of_language(object_of(data, file.origin), config))
+    cls = class_for(config, shapes.ByteLevelBpe, shapes.WordBpe, shapes.Ctc, shapes.Characters)
+    if cls and isinstance(cls.model, shapes.Characters):
+        return characters.build(vocab, cls, config)
+    if isinstance(cls.model, shapes.Ctc) if cls else merges_file is None and ctc.is_one(vocab, config):
+        return ctc.build(vocab, cls, config)
     if merges_file is None:
-        if ctc.is_one(vocab, config):
-            return ctc.build(vocab, config)
         raise LoadError("this is a vocab.json, and its merges.txt is not beside it.", hint=_UNITE)
+    lines = vocabulary.lines_in(merges_file)
+    if cls and isinstance(cls.model, shapes.WordBpe):
+        return replace(word_bpe.build(vocab, lines, cls, config), files=(file, merges_file))
     with reading(merges_file.origin):
-        listed = merges_file.read()
-        check_start(listed)
-        merges, warnings = _parse_merges(text_of(listed, merges_file.origin), vocab)
-    result = byte_level_bpe.build(vocab, merges, config)
+        merges, warnings = _parse_merges(lines, vocab)
+    result = byte_level_bpe.build(vocab, merges, cls, config)
     return replace(result, warnings=warnings + result.warnings, files=(file, merges_file))
 
 
@@ -62,8 +65,8 @@ def _partner(request: ReadRequest, partners: dict[str, str]) -> File | None:
     return next(filter(None, map(request.beside.find, candidates)), None)
 
 
-def _parse_merges(text: str, vocab: dict[str, int]) -> tuple[list[str], tuple[TokenloomWarning, ...]]:
-    lines = [line.strip(" \t") for line in lines_of(text)]
+def _parse_merges(lines: list[str], vocab: dict[str, int]) -> tuple[list[str], tuple[TokenloomWarning, ...]]:
+    lines = [line.strip(" \t") for line in lines]
     merges = [line for line in lines if line and not line.startswith("#version")]
     made = set()
     for merge in merges:
