@@ -38,7 +38,7 @@ def write_model_types():
     types = defaultdict(list)
     for model_type, names in TOKENIZER_MAPPING_NAMES.items():
         name = next(filter(None, names), "PreTrained").removesuffix("Fast").removesuffix("Tokenizer")
-        if name != "PreTrained":
+        if name not in ("PreTrained", "ParakeetCTC"):  # No class has the second name.
             types[name].append(model_type)
     text = (
         f'"""By class, each `model_type` of config.json that implies it. {ORIGIN}."""\n\nMODEL_TYPES = {{\n'

@@ -77,7 +77,6 @@ MODEL_TYPES = {
     "Nllb": "nllb nllb-moe",
     "OpenAIGPT": "openai-gpt",
     "PLBart": "plbart",
-    "ParakeetCTC": "parakeet",
     "Pegasus": "bigbird_pegasus pegasus pegasus_x",
     "Perceiver": "perceiver",
     "Phobert": "phobert",
