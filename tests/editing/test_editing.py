@@ -113,6 +113,23 @@ def test_ends_are_added_and_removed(tok):
     assert ids == [*example.encode("Hello").ids, example.eos_token_id]
 
 
+@pytest.mark.filterwarnings("ignore:.*that the vocabulary lacks")
+def test_a_language_chooses_the_templates_tokens(tmp_path):
+    languages = {"additional_special_tokens": ["eng_Latn", "deu_Latn"], "tokenizer_class": "NllbTokenizer"}
+    tok = tokenloom.load(folder_with(tmp_path / "source", **languages)).with_config(src_lang="deu_Latn")
+    tok.save(tmp_path / "out")
+    theirs = AutoTokenizer.from_pretrained(tmp_path / "out")
+    assert (
+        theirs.convert_ids_to_tokens(theirs("tea").input_ids)
+        == tok.encode("tea").tokens
+        == ["deu_Latn", "tea", "</s>"]
+    )
+
+
+def test_special_tokens_can_be_split_by_default(tok):
+    assert 3 not in tok.with_config(split_special_tokens=True).encode("<end>").ids
+
+
 def test_none_clears(tok, tmp_path):
     tok.with_config(model_max_length=5).with_config(
         bos_token=None, chat_template=None, model_max_length=None
@@ -126,6 +143,8 @@ def test_none_clears(tok, tmp_path):
     [
         ({"pad_tokn": "x"}, "Did you mean pad_token"),
         ({"audio_token": "x"}, "not a key"),
+        ({"src_lang": "de_DE"}, "would do nothing"),
+        ({"do_lower_case": True}, "bare vocabulary"),
         ({"pad_token": 3}, "pad_token cannot be 3"),
         ({"pad_token": ""}, "one or more"),
         ({"model_max_length": 0}, "at least 1"),

@@ -12,7 +12,7 @@ from tokenloom.core import Core
 from tokenloom.editing import post_processor, tokens
 from tokenloom.editing.post_processor import Side
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import config_json
+from tokenloom.formats import class_settings, config_json
 from tokenloom.formats.fields import FieldError, Object, quoted
 from tokenloom.formats.model_files import RoleChange
 from tokenloom.spec import Spec, models
@@ -21,6 +21,8 @@ from tokenloom.spec.lengths import Direction
 
 _SIDES: dict[str, Side] = {"bos_token": "start", "cls_token": "start", "eos_token": "end", "sep_token": "end"}
 _ENDS = {"add_bos_token": "bos_token", "add_eos_token": "eos_token"}
+_NAMES = ("src_lang", "tgt_lang", "language", "task")
+"""Of the settings of a class, these take a name. The others are on or off."""
 _TYPES: dict[str, Any] = {
     "additional_special_tokens": list[str],
     "extra_special_tokens": list[str] | dict[str, str],
@@ -58,6 +60,8 @@ def with_config(core: Core, changes: Mapping[str, object]) -> Core:
             spec = post_processor.with_end(spec, (token, id), _SIDES[_ENDS[key]], wanted=values[key])
         elif values[key]:
             raise TokenloomError(f"{key} needs a token to add.", hint=f"Set {_ENDS[key]} too.")
+    if not values.keys().isdisjoint(class_settings.KEYS):
+        spec = class_settings.apply_settings(spec, config)
     edited = tokens.rebuilt(core, spec, config, core.model_files.with_changes(role_changes))
     for template in given.chat_templates.values():
         edited.chat.check_template(template, has_tools=False)
@@ -66,9 +70,18 @@ def with_config(core: Core, changes: Mapping[str, object]) -> Core:
 
 def type_of(key: str, config: Config) -> Any:
     """What the key takes. Raises for a key that cannot be set."""
-    known = dict.fromkeys((*ROLES, *config.special_tokens), str | None) | _TYPES
+    heeded = {key: str | None if key in _NAMES else bool for key in class_settings.keys_of(config)}
+    known = dict.fromkeys((*ROLES, *config.special_tokens), str | None) | _TYPES | heeded
     if key in known:
         return known[key]
+    if key in class_settings.KEYS:
+        cause = f"{key} would do nothing, as this tokenizer's class has no such setting."
+        raise TokenloomError(
+            cause, code="unknown-key", hint="Load the model's own folder, which names its class."
+        )
+    if key in class_settings.LOAD_ONLY_KEYS:
+        cause = f"{key} only shapes a bare vocabulary as it is loaded, and cannot be changed afterwards."
+        raise TokenloomError(cause, code="unknown-key", hint="Change the pipeline in tokenizer.json.")
     hint = f"The keys are {', '.join(sorted(known))}."
     if close := difflib.get_close_matches(key.lower(), known, 1, 0.8):
         hint = f"Did you mean {close[0]}?"

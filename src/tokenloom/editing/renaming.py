@@ -71,16 +71,22 @@ def _spec(core: Core, names: Names) -> Spec:
         return names.get(token, token)
 
     added = [replace(token, content=name(token.content)) for token in spec.added_tokens]
+    # A renumbered model finds tokens by their old names.
+    inner = spec.model.inner if isinstance(spec.model, models.Renumbered) else spec.model
     in_model = {old: id for old in names if (id := program.model.vocabulary.id_of(old)) is not None}
     for old, id in in_model.items():
         is_added = old in program.added.ids
-        if not is_added and re.fullmatch(_ONE_SYMBOL, old) and not isinstance(spec.model, models.WordLevel):
+        if not is_added and re.fullmatch(_ONE_SYMBOL, old) and type(spec.model) is not models.WordLevel:
             raise _refusal(old, "it is a symbol that texts are spelled with")
-        if re.fullmatch(_BYTE, old) and getattr(spec.model, "byte_fallback", False):
+        if re.fullmatch(_BYTE, old) and getattr(inner, "byte_fallback", False):
             raise _refusal(old, "it is a byte that texts are spelled with")
         # No merge makes the new name, and a pre-tokenizer cuts up all but a word.
-        if not is_added and (isinstance(spec.model, models.BPE) or not re.fullmatch(_WORD, names[old])):
+        if not is_added and (
+            isinstance(spec.model, models.BPE | models.Renumbered) or not re.fullmatch(_WORD, names[old])
+        ):
             added.append(AddedToken(id, names[old]))
+    if in_model and isinstance(inner, models.BPE):
+        _check_merges(inner, names)
     spec = replace(
         spec,
         model=_model(spec.model, names) if in_model else spec.model,
@@ -104,8 +110,6 @@ def _model(model: models.Model, names: Names) -> models.Model:
         # Scores stay text, since other digits for the same number can be read as another score.
         pieces = msgspec.json.decode(model.vocab, type=list[tuple[str, Raw]])
         return replace(model, vocab=spec_builder.raw([(names.get(one, one), score) for one, score in pieces]))
-    if isinstance(model, models.BPE):
-        _check_merges(model, names)
     vocab = {names.get(token, token): id for token, id in msgspec.json.decode(model.vocab).items()}
     unknown = model.unk_token and names.get(model.unk_token, model.unk_token)
     return replace(model, vocab=spec_builder.raw(vocab), unk_token=unknown)
