@@ -66,6 +66,7 @@ def test_the_source_is_never_replaced(command):
         "decode model 1",
         "count model tea",
         "info model",
+        "train tea.txt -o out --like model --vocab-size 300",
         "check model",
         "repair model -o out",
         "edit model -o out --add <x>",
@@ -74,5 +75,6 @@ def test_the_source_is_never_replaced(command):
 )
 def test_subfolder(command, words):
     tokenloom.load("example").save("model/tokenizer_2")
+    Path("tea.txt").write_text("a pot of tea")
     assert "It has tokenizer_2: name one with --subfolder" in command(*words.split()).err
     assert command(*words.split(), "--subfolder", "tokenizer_2").status == 0

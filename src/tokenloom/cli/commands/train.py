@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Option
 
-from tokenloom.cli import terminal, training
+from tokenloom.cli import options, terminal, training
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
 from tokenloom.formats.loader import read_files
-from tokenloom.tokenizer import core_of
+from tokenloom.tokenizer import Tokenizer, core_of, load
 from tokenloom.training import api, presets
 
 _MOST_SHOWN = 16
@@ -28,6 +28,7 @@ def run(
         str | None,
         Option(metavar="TOKENIZER", help="Take the pipeline and special tokens of a tokenizer or a config."),
     ] = None,
+    subfolder: options.Subfolder = None,
     model: Annotated[
         str | None,
         Option(metavar="KIND", help="bpe (the default), sentencepiece-bpe, unigram, wordpiece or wordlevel."),
@@ -53,8 +54,12 @@ def run(
     """Train a tokenizer on a corpus, and write a folder that transformers loads."""
     texts, inputs = shared.open_corpus()
     path = outputs.path_of(output)
+    original: str | Tokenizer | None = like
     if like is not None:
-        inputs += read_files(like).real_paths
+        inputs += read_files(like, subfolder=subfolder).real_paths
+        original = load(like, subfolder=subfolder) if subfolder else like
+    elif subfolder:
+        raise TokenloomError("--subfolder is a folder inside the tokenizer of --like. Add that.")
     outputs.check_free(path, inputs, force=shared.force)
     if outputs.is_for_tiktoken(path) and model and presets.kind_named(model) != "bpe":
         raise TokenloomError(f"{path}: tiktoken's formats hold only byte-level BPE. Name a folder.")
@@ -65,7 +70,7 @@ def run(
         api.train,
         texts,
         vocab_size=vocab_size,
-        like=like,
+        like=original,
         model=model,
         special_tokens=special_tokens or None,
         roles=dict(role.partition("=")[::2] for role in roles or ()),
