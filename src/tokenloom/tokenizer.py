@@ -391,16 +391,22 @@ class Tokenizer:
         return wrap(with_renamed_tokens(self._core, names))
 
     def save(
-        self, path: str | os.PathLike[str], *, overwrite: bool = False, overwrite_source: bool = False
+        self,
+        path: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        overwrite_source: bool = False,
+        allow_differences: bool = False,
     ) -> None:
         """Writes the tokenizer. All files are written or none, and a tokenizer saved there is replaced.
 
         Args:
             path: A folder, which transformers can then load. A path that ends in .json gets only
-                tokenizer.json. One in .tiktoken or .pkl gets tiktoken's ranks or its pickled Encoding,
-                unless the ids would change.
+                tokenizer.json. One in .tiktoken or .pkl gets tiktoken's ranks or its pickled Encoding.
             overwrite: Also replace a file that is no tokenizer, or the tokenizer of another model.
             overwrite_source: Also replace the files that this tokenizer was loaded from.
+            allow_differences: Where the format cannot give the same ids, write the nearest that it can hold.
+                Otherwise that is an error.
         """
         from tokenloom.formats import saving  # Most programs never save, and need not wait for it.
 
@@ -413,6 +419,7 @@ class Tokenizer:
             core.model_files,
             overwrite=overwrite,
             overwrite_source=overwrite_source,
+            allow_differences=allow_differences,
         )
 
     def __repr__(self) -> str:

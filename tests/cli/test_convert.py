@@ -13,7 +13,7 @@ TEXT = "A cup of green tea, 12345"
 
 
 def test_sentencepiece_to_a_file_that_tokenizers_runs(command, tmp_path):
-    model = samples.sentencepiece_model(model_type="bpe")
+    model = samples.sentencepiece_model(model_type="bpe", normalization_rule_name="identity")
     (tmp_path / "a.model").write_bytes(model)
     (tmp_path / "own.txt").write_text(TEXT)
     result = command("convert", "a.model", "-o", "a.json", "--corpus", "own.txt", "--json")
@@ -21,6 +21,19 @@ def test_sentencepiece_to_a_file_that_tokenizers_runs(command, tmp_path):
     assert Tokenizer.from_file("a.json").encode(TEXT).ids == SentencePieceProcessor(model_proto=model).encode(
         TEXT
     )
+
+
+def test_a_difference_is_written_only_if_it_is_allowed(command, tmp_path):
+    model = samples.sentencepiece_model()
+    (tmp_path / "a.model").write_bytes(model)
+    refused = command("convert", "a.model", "a.json")
+    assert (refused.status, (tmp_path / "a.json").exists()) == (1, False)
+    assert "32 bits" in refused.out
+    assert "--allow-differences" in refused.out
+    allowed = command("convert", "a.model", "a.json", "--allow-differences")
+    assert (allowed.status, "Some ids change" in allowed.out) == (0, True)
+    expected = SentencePieceProcessor(model_proto=model).encode(TEXT)
+    assert Tokenizer.from_file("a.json").encode(TEXT).ids == expected
 
 
 def test_ranks_to_a_folder_and_on_to_a_pickle(command, tmp_path):

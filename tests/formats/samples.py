@@ -86,7 +86,7 @@ def sentencepiece_model(**options):
 
 
 def write_gguf(path, endianess=gguf.GGUFEndian.LITTLE, **changes):
-    """`changes` are by the name of the writer's method, without `add_`. None leaves a key out."""
+    """`changes` are by the writer's method, without `add_`, or by dotted key. None leaves a key out."""
     tokens, merges = byte_level()
     values = {
         "tokenizer_model": "gpt2",
@@ -98,7 +98,11 @@ def write_gguf(path, endianess=gguf.GGUFEndian.LITTLE, **changes):
     }
     writer = gguf.GGUFWriter(path, "llama", endianess=endianess)
     for name, value in (values | changes).items():
-        if value is not None:
+        if "." in name:
+            (writer.add_string if isinstance(value, str) else writer.add_bool)(
+                f"tokenizer.ggml.{name}", value
+            )
+        elif value is not None:
             getattr(writer, f"add_{name}")(value)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

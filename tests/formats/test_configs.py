@@ -98,7 +98,9 @@ def test_a_real_folder_and_its_saved_copy(name, tmp_path):
 @pytest.mark.parametrize("name", ["sp-mistral-v3", "gguf-llama-spm", "gguf-falcon", "wav2vec2", "sp-xlnet"])
 def test_transformers_loads_any_format_once_it_is_saved(name, tmp_path):
     tokenizer = tokenloom.load(shared_data.zoo(name))
-    tokenizer.save(tmp_path)
+    tokenizer.save(tmp_path, allow_differences=name == "sp-xlnet")
+    if name == "sp-xlnet":
+        tokenizer = tokenloom.load(tmp_path)
     saved = AutoTokenizer.from_pretrained(tmp_path)
     assert roles(saved) == roles(tokenizer)
     for text in shared_data.tricky_texts():

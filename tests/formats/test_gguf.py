@@ -1,13 +1,16 @@
 """GGUF files, against the answers that llama.cpp keeps beside its own, and files made by its writer."""
 
+import json
 import os
+import pickle
 
 import gguf
 import pytest
+from tokenizers import Tokenizer
 
 import tokenloom
 from tests import loading, shared_data
-from tests.formats import samples
+from tests.formats import gguf_cases, samples
 from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS
 from tokenloom.formats.spec_builder import regex
 from tokenloom.patterns import compile_pattern
@@ -28,31 +31,68 @@ def test_llama_cpps_own_cases(name):
 def test_templates_and_decoding_are_the_original_models(name, original):
     tokenizer, oracle = tokenloom.load(shared_data.zoo(f"gguf-{name}")), loading.oracle(original)
     for text in samples.TEXTS:
-        ids = oracle.encode(text, "b").ids
-        assert tokenizer.encode(text, "b").ids == ids
+        ids = oracle.encode(text).ids
+        assert tokenizer.encode(text).ids == ids
         assert tokenizer.decode(ids) == oracle.decode(ids)
 
 
+def distinct_cases():
+    """Names that stand for the same rules are tried once, unless llama.cpp gave them other ids."""
+    record = json.loads(gguf_cases.RECORD.read_bytes())["checksums"]
+    assert SPLITTERS.keys() <= record.keys()
+    return {
+        (SPLITTERS.get(name, name), checksum): (name, checksum) for name, checksum in record.items()
+    }.values()
+
+
+@pytest.mark.parametrize(("name", "checksum"), distinct_cases())
+def test_generated_files_give_llama_cpps_ids(name, checksum, tmp_path):
+    tokenizer = tokenloom.load(samples.write_gguf(tmp_path / "a.gguf", **gguf_cases.cases()[name]))
+    if name not in SPLITTERS:
+        tokenizer = pickle.loads(pickle.dumps(tokenizer))
+    assert gguf_cases.checksum([tokenizer.encode(text).ids for text in gguf_cases.texts()]) == checksum
+
+
 @pytest.mark.parametrize(
-    ("name", "original"),
-    [("llama-bpe", "llama3"), ("qwen2", "qwen3"), ("deepseek-v3", "deepseek-v3")],
+    ("changes", "layout"),
+    [
+        ({"add_bos_token": True}, "<s> a b"),
+        ({"add_bos_token": True, "add_eos_token": True}, "<s> a </s> b </s>"),
+        (
+            {"add_bos_token": True, "add_eos_token": True, "tokenizer_pre": "roberta-bpe"},
+            "<s> a </s> <mask> b </s>",
+        ),
+        ({"add_sep_token": True}, "a <mask> b"),
+    ],
 )
-def test_a_pre_tokenizers_name_splits_as_the_models_own_file(name, original, tmp_path):
-    document = loading.document_of("example")
-    document |= {"pre_tokenizer": loading.document_of(original)["pre_tokenizer"], "added_tokens": []}
-    expected = tokenloom.load(loading.written(document, tmp_path))
-    tokenizer = tokenloom.load(samples.write_gguf(tmp_path / "a.gguf", tokenizer_pre=name))
-    for text in shared_data.tricky_texts():
-        ours, theirs = (
-            one.encode(text, add_special_tokens=False, split_special_tokens=True)
-            for one in (tokenizer, expected)
-        )
-        assert ours.word_ids == theirs.word_ids, ascii(text)
+def test_a_pair_is_laid_out_as_for_reranking(changes, layout, tmp_path):
+    arguments = gguf_cases.cases()["gpt-2"]
+    arguments = arguments | changes | {"sep_token_id": arguments["token_list"].index("<mask>")}
+    tokenizer = tokenloom.load(samples.write_gguf(tmp_path / "a.gguf", **arguments))
+    assert tokenizer.encode("a", "b").tokens == layout.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("llama, tied", "same score"),
+        ("llama, named Phi-3", "outside ASCII"),
+        ("llama, ordinary BOS", "has a role"),
+        ("gpt-2, overlaps", "start inside"),
+    ],
+)
+def test_saving_refuses_what_only_llama_cpp_does(name, reason, tmp_path):
+    tokenizer = tokenloom.load(samples.write_gguf(tmp_path / "a.gguf", **gguf_cases.cases()[name]))
+    with pytest.raises(tokenloom.TokenloomError, match=reason):
+        tokenizer.save(tmp_path / "a.json")
+    tokenizer.save(tmp_path / "a.json", allow_differences=True)
+    assert Tokenizer.from_file(str(tmp_path / "a.json")).encode("the").ids == tokenizer.encode("the").ids
 
 
 def test_every_known_pre_tokenizer_has_an_automaton():
-    patterns = {pattern for splitter in SPLITTERS.values() for pattern in splitter.patterns}
-    assert [pattern for pattern in patterns if compile_pattern(regex(pattern)).automaton is None] == []
+    steps = {step for splitter in SPLITTERS.values() for step in splitter.patterns}
+    patterns = {regex(step) if isinstance(step, str) else step.pattern for step in steps}
+    assert [pattern for pattern in patterns if compile_pattern(pattern).automaton is None] == []
 
 
 @pytest.mark.parametrize("order", gguf.GGUFEndian)
@@ -82,7 +122,8 @@ def test_the_weights_are_not_read(tmp_path):
     ("changes", "message"),
     [
         ({"tokenizer_pre": "novel"}, "'novel', an unknown pre-tokenizer"),
-        ({"tokenizer_model": "rwkv"}, "'rwkv', an unknown kind of tokenizer"),
+        ({"tokenizer_model": "rwkv"}, "'rwkv', which needs RWKV's longest match"),
+        ({"tokenizer_model": "novel"}, "'novel', an unknown kind of tokenizer"),
         ({"tokenizer_model": None}, "holds no tokenizer"),
         ({"token_merges": None}, "no merges"),
         ({"token_types": [1]}, "lacks tokens, or their scores or types"),

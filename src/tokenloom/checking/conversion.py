@@ -22,24 +22,26 @@ class Conversion(msgspec.Struct, frozen=True, kw_only=True):
     """What `convert` wrote, or why it did not."""
 
     written: list[str]
-    """Empty if the ids would change."""
+    """Empty if the ids would change, unless that is allowed."""
     texts_tried: int
     obstacle: str | None = None
     """Why they would, where the files show it."""
     example: Example | None = None
 
 
-def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None) -> Conversion:
+def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None, allow_differences: bool) -> Conversion:
     """`target` is a .json, .tiktoken or .pkl file, or a folder. What is there is replaced."""
     plan = saving.plan(core_of(tokenizer).spec, core_of(tokenizer).config, target, {})
     before, after = Runner(tokenizer), Runner(_read_back(plan, target))
     example, tried = _difference(before, after, texts, post_process=not outputs.is_for_tiktoken(target))
-    if example or plan.obstacle:
+    if (example or plan.obstacle) and not allow_differences:
         return Conversion(written=[], texts_tried=tried, obstacle=plan.obstacle, example=example)
     write_files(plan.files, plan.stale)
     if plan.caveat:
         warn(plan.caveat)
-    return Conversion(written=list(map(str, plan.files)), texts_tried=tried)
+    return Conversion(
+        written=list(map(str, plan.files)), texts_tried=tried, obstacle=plan.obstacle, example=example
+    )
 
 
 def _read_back(plan: saving.SavePlan, target: Path) -> Tokenizer:

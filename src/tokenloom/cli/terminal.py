@@ -18,6 +18,7 @@ _FLAGS = (
     ("add_special_tokens=False", "--no-special-tokens"),
     ("skip_invalid=True", "--skip-invalid"),
     ("overwrite=True", "--force"),
+    ("allow_differences=True", "--allow-differences"),
     ("move_ids", "--move-ids"),
     ("skip_bad=True", "--skip-bad"),
     ("chat=True", "--chat"),

@@ -1,5 +1,6 @@
 """Added tokens: the ids that they really get, and the steps that find them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -101,11 +102,21 @@ def searched(added: AddedVocabulary, *, normalized: bool) -> tuple[AddedToken, .
     found: dict[str, AddedToken] = {}
     for id, token in added.tokens.items():
         content = token.content if normalized else added.contents[id]
-        if token.normalized == normalized and content not in found:
+        if token.normalized == normalized and content not in found and token.matching != "never":
             special = added.contents[id] in added.special
             is_as_wanted = (content, special) == (token.content, token.special)
             found[content] = token if is_as_wanted else replace(token, content=content, special=special)
     return tuple(found.values())
+
+
+def passes(tokens: tuple[AddedToken, ...]) -> list[steps.Added]:
+    """One step finds all the tokens, unless the longer ones have to be found first."""
+    if not any(token.matching == "llama.cpp" for token in tokens):
+        return lower(tokens)
+    by_size = defaultdict(list)
+    for token in tokens:
+        by_size[len(token.content.encode())].append(token)
+    return [step for size in sorted(by_size, reverse=True) for step in lower(tuple(by_size[size]))]
 
 
 def lower(tokens: tuple[AddedToken, ...]) -> list[steps.Added]:
@@ -113,9 +124,12 @@ def lower(tokens: tuple[AddedToken, ...]) -> list[steps.Added]:
         return []
     strips = any(token.lstrip or token.rstrip for token in tokens)
     has_words = any(token.single_word for token in tokens)
+    spaces = tables.marked("white_space") if strips else tables.marked()
+    if any(token.matching == "llama.cpp" for token in tokens):
+        spaces = tables.ascii_spaces()
     stage = _kernel.AddedTokens(
         [(t.content, t.id, t.single_word, t.lstrip, t.rstrip, t.special) for t in tokens],
-        tables.marked("white_space") if strips else tables.marked(),
+        spaces,
         tables.marked("rust_word") if has_words else tables.marked(),
     )
     return [steps.Added(stage, f"cut out {counted(len(tokens), 'added token')}", tokens)]

@@ -82,7 +82,7 @@ def compile_spec(
     vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing, spec.is_verbatim)
     raw_tokens = added.searched(vocabulary, normalized=False)
     normalized_tokens = added.searched(vocabulary, normalized=True)
-    raw, normalized = added.lower(raw_tokens), added.lower(normalized_tokens)
+    raw, normalized = added.passes(raw_tokens), added.lower(normalized_tokens)
     tracker = _tracker([*normalizing, *splitting], tracks_all)
     # What finds added tokens in the caller's own text comes before the cuts, and needs no proof.
     first: list[Step] = [*raw] if normalizing else [*raw, *normalized]

@@ -24,6 +24,10 @@ def marked_char(char: str) -> _kernel.Labels:
     return _kernel.Labels(array("I", [ord(char), ord(char) + 1]), array("I", [1, 0]))
 
 
+def ascii_spaces() -> _kernel.Labels:
+    return _kernel.Labels(array("I", [0x09, 0x0E, 0x20, 0x21]), array("I", [1, 0, 1, 0]))
+
+
 @cache
 def labels(name: str) -> _kernel.Labels:
     return _kernel.Labels(*tables.labels(name))

@@ -54,6 +54,11 @@ _HARMONY_IDS = (
     ("call", 200012),
 )
 
+_LLAMA3_NAMES = {0: "begin_of_text", 1: "end_of_text", 6: "start_header_id", 7: "end_header_id", 9: "eot_id"}
+_LLAMA3_RESERVED = (f"reserved_special_token_{number}" for number in range(256))
+_LLAMA3_IDS = tuple((_LLAMA3_NAMES.get(at) or next(_LLAMA3_RESERVED), 128000 + at) for at in range(256))
+_QWEN_IDS = _counted(151643, "endoftext im_start im_end " + " ".join(f"extra_{n}" for n in range(205)))
+
 ENCODINGS = {
     "gpt2": Encoding(GPT2, 50256, _END),
     "r50k_base": Encoding(GPT2, 50256, _END),
@@ -64,6 +69,6 @@ ENCODINGS = {
     ),
     "o200k_base": Encoding(O200K, 199998, _O200K_IDS),
     "o200k_harmony": Encoding(O200K, 199998, _O200K_IDS + _HARMONY_IDS, range(200000, 201088)),
-    "llama3": Encoding(LLAMA3),
-    "qwen2": Encoding(QWEN2),
+    "llama3": Encoding(LLAMA3, 128000, _LLAMA3_IDS),
+    "qwen2": Encoding(QWEN2, 151643, _QWEN_IDS),
 }

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tokenloom.errors import TokenloomError
+from tokenloom.formats.fields import quoted
 from tokenloom.formats.spec_builder import isolating, literal, raw, regex
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.pre_tokenizers import PreTokenizer
@@ -36,6 +37,13 @@ def _differences(spec: Spec) -> Iterator[str]:
         if isinstance(step, pre_tokenizers.SentencePiece):
             how = "reads a character map" if step.charsmap else "treats spaces"
             yield f"tokenizer.json {how} in another way"
+    for token in spec.added_tokens:
+        if token.matching == "llama.cpp" and (token.lstrip or token.rstrip):
+            yield f"tokenizer.json would also strip white space outside ASCII beside {quoted(token.content)}"
+        elif token.matching == "llama.cpp":
+            yield f"a longer token can start inside {quoted(token.content)}, and tokenizer.json would miss it"
+        elif token.matching == "never":
+            yield f"{quoted(token.content)} has a role, which would make it a special token"
     for decoder in spec.decoders or ():
         if isinstance(decoder, decoders.SentencePiece) and decoder.denormalizer:
             yield "tokenizer.json has no denormalizer"
@@ -51,43 +59,43 @@ def nearest(spec: Spec) -> Spec:
         for step in spec.normalizers
     )
     spec = replace(spec, normalizers=tuple(steps))
-    if spec.decoders:
-        spec = replace(spec, decoders=tuple(step for one in spec.decoders for step in plain_decoders(one)))
-    own = next((step for step in spec.pre_tokenizers if isinstance(step, pre_tokenizers.SentencePiece)), None)
-    normalizing = spec.normalizers
-    if own:
-        # An added token that is normalized would get the dummy prefix, and only match after a space.
-        added = (
-            replace(token, normalized=token.normalized and bool(normalizing)) for token in spec.added_tokens
-        )
-        spec = replace(
-            spec,
-            added_tokens=tuple(added),
-            normalizers=(*normalizing, *plain_normalizers(own)),
-            pre_tokenizers=tuple(step for step in spec.pre_tokenizers if step is not own),
-        )
+    own = [step for step in spec.pre_tokenizers if isinstance(step, pre_tokenizers.SentencePiece)]
+    earlier = spec.normalizers
+    # Where nothing normalized an added token, it must not get the dummy prefix, and only match after a space.
+    added = (
+        replace(token, matching=msgspec.UNSET, normalized=token.normalized and bool(earlier or not own))
+        for token in spec.added_tokens
+        if token.matching != "never"
+    )
+    spec = replace(
+        spec,
+        added_tokens=tuple(added),
+        normalizers=(*earlier, *(step for one in own for step in plain_normalizers(one))),
+        pre_tokenizers=tuple(step for step in spec.pre_tokenizers if step not in own),
+        decoders=spec.decoders and tuple(step for one in spec.decoders for step in plain_decoders(one)),
+    )
     model = spec.model
-    if not isinstance(model, models.BPE | models.Unigram) or not model.scoring:
+    if not isinstance(model, models.BPE | models.Unigram) or not (scoring := model.scoring):
         return spec
-    vocab, scores = msgspec.json.decode(model.vocab), array("d", model.scoring.scores)
+    vocab, scores = msgspec.json.decode(model.vocab), array("d", scoring.scores)
     ids = vocab if isinstance(vocab, dict) else {text: id for id, (text, _) in enumerate(vocab)}
     reserved = [text for text, id in ids.items() if id >= len(scores) or scores[id] == -math.inf]
+    splitters: list[PreTokenizer] = []
     if isinstance(model, models.BPE):
-        whole_ids = set(model.scoring.whole)
-        whole = [text for text, id in ids.items() if id in whole_ids]
-        splitters = (*spec.pre_tokenizers, *isolators(whole, reserved))
-        return replace(
-            spec, model=replace(model, scoring=None, ignore_merges=bool(whole)), pre_tokenizers=splitters
-        )
-    words: tuple[PreTokenizer, ...] = (pre_tokenizers.Metaspace(MARKER, "never"),) * (
-        model.scoring.marker == MARKER
-    )
-    if words and own and own.maps_marker and own.trims and own.adds_prefix:
+        whole = set(scoring.whole)
+        splitters += isolators([text for text, id in ids.items() if id in whole], reserved)
+        model = replace(model, ignore_merges=bool(whole))
+    elif scoring.marker == MARKER and any(one.maps_marker and one.trims and one.adds_prefix for one in own):
         # Each word gets exactly one marker. Said so, the compiler can prove that a long text may be cut.
-        words = pre_tokenizers.CharDelimiterSplit(" "), pre_tokenizers.Metaspace(MARKER, "always")
-        spec = replace(spec, normalizers=spec.normalizers[: len(normalizing) + 1])
-    splitters = (*spec.pre_tokenizers, *words, *_guard(ids.keys() - reserved, reserved))
-    return replace(spec, model=replace(model, scoring=None), pre_tokenizers=splitters)
+        splitters += pre_tokenizers.CharDelimiterSplit(" "), pre_tokenizers.Metaspace(MARKER, "always")
+        spec = replace(spec, normalizers=spec.normalizers[: len(earlier) + 1])
+    elif scoring.marker == MARKER:
+        splitters.append(pre_tokenizers.Metaspace(MARKER, "never"))
+    if isinstance(model, models.Unigram):
+        splitters += _guard(ids.keys() - reserved, reserved)
+    return replace(
+        spec, model=replace(model, scoring=None), pre_tokenizers=(*spec.pre_tokenizers, *splitters)
+    )
 
 
 def _with_vocabulary(model: models.Model, outer: models.Renumbered) -> models.Model:

@@ -1,5 +1,9 @@
 """A tokenizer as frozen data: what every format is read into, and what the compiler starts from."""
 
+from typing import Literal
+
+from msgspec import UNSET, UnsetType
+
 from tokenloom.spec.decoders import Decoder
 from tokenloom.spec.lengths import StoredPadding, Truncation
 from tokenloom.spec.models import Model
@@ -20,6 +24,9 @@ class AddedToken(Record, frozen=True):
     rstrip: bool = False
     normalized: bool = False
     special: bool = False
+    matching: Literal["llama.cpp", "never"] | UnsetType = UNSET
+    """Rules that tokenizer.json lacks. Where a token has llama.cpp's, longer tokens are looked for first and
+    only ASCII is stripped. One that never matches just holds a role."""
 
 
 class Spec(Record, frozen=True):

@@ -34,10 +34,12 @@ def run(
         Option("--special", metavar="TOKEN=ID", help="For a .tiktoken source: a special token. Repeat it."),
     ] = None,
     shared: findings.CorpusOptions,
+    allow_differences: options.AllowDifferences = False,
     force: options.Force = False,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Write a tokenizer in another format. If ids would change, it is not written and the status is 1."""
     if bool(target) == bool(output):
@@ -46,14 +48,19 @@ def run(
     texts = shared.documents()
     specials = dict(map(_special_token, special)) if special else None
     tokenizer = tokenloom.load(
-        source, config=config, revision=revision, pattern=pattern, special_tokens=specials
+        source,
+        config=config,
+        revision=revision,
+        subfolder=subfolder,
+        pattern=pattern,
+        special_tokens=specials,
     )
     outputs.check_free(path, [*core_of(tokenizer).source_files, *(shared.corpus or ())], force=force)
     if not force and path.is_dir() and any(path.iterdir()):
         raise TokenloomError(
             f"{path}: the folder is not empty. Name a new folder or a file, or pass --force."
         )
-    result = convert(tokenizer, path, texts)
+    result = convert(tokenizer, path, texts, allow_differences)
     if json:
         terminal.print_json(result)
     else:
@@ -69,14 +76,20 @@ def _special_token(option: str) -> tuple[str, int]:
 
 
 def _print(result: Conversion, path: Path) -> None:
-    if result.written:
+    reason = f", as {result.obstacle}" if result.obstacle else ""
+    if not result.written:
+        findings.say(f"{path} was not written: the ids would change{reason}.")
+    elif result.obstacle or result.example:
+        findings.say(f"Wrote {', '.join(result.written)}. Some ids change{reason}.")
+    else:
         findings.say(
             f"Wrote {', '.join(result.written)}. The ids are the same on {result.texts_tried:,} texts."
         )
-        return
-    reason = f", as {result.obstacle}" if result.obstacle else ""
-    findings.say(f"{path} was not written: the ids would change{reason}.")
     if example := result.example:
         findings.say(f"  text:   {quoted(example.text)}")
         for name, ids in (("before:", example.first), ("after: ", example.second)):
             findings.say(f"  {name} {'refused' if ids is None else id_list(ids)}")
+    if not result.written:
+        findings.say(
+            "Keep the original, or pass --allow-differences for the nearest that this format can hold."
+        )

@@ -5,10 +5,12 @@ import struct
 from typing import Any
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.fields import Object
+from tokenloom.formats.fields import FieldError, Object, convert
 from tokenloom.formats.folders import File, cannot_read
 from tokenloom.formats.spec_builder import damaged
 from tokenloom.limits import MAX_FILE_BYTES, MAX_NESTING
+
+PREFIX = "tokenizer.ggml."
 
 _MAGIC = b"GGUF"
 _STRING, _ARRAY = 8, 9
@@ -28,6 +30,15 @@ def read(file: File, data: bytes) -> Object:
             return _parse(mapped)
     except OSError as error:
         raise cannot_read(file.origin, error) from None
+
+
+def setting(metadata: Object, key: str, kind: Any, default: Any) -> Any:
+    """The value of one of the tokenizer's keys, which has to be of the type `kind`."""
+    key = PREFIX + key
+    try:
+        return convert(metadata[key], kind, key) if key in metadata else default
+    except FieldError as error:
+        raise _damaged(str(error)) from None
 
 
 def _parse(data: bytes | mmap.mmap) -> dict[str, Any]:

@@ -12,7 +12,12 @@ from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
 from tokenloom.unicode.byte_alphabet import spelled
 
-_USUAL_ROLES = {"<|bos|>": "bos_token", "<|endoftext|>": "eos_token"}
+_USUAL_ROLES = {
+    "<|begin_of_text|>": "bos_token",
+    "<|bos|>": "bos_token",
+    "<|end_of_text|>": "eos_token",
+    "<|endoftext|>": "eos_token",
+}
 
 
 class Table(Record, frozen=True):

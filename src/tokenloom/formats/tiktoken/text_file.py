@@ -42,6 +42,16 @@ def read(request: ReadRequest) -> ReadResult:
         with reading(companion.origin):
             options = _with_companion(options, object_of(companion.read(), companion.origin))
     table = _parse(request.text, file.path.name, options)
+    if options.special_tokens is None:
+        # Models of one family share the ranks, and their configs rename the reserved tokens.
+        named = {token.id: token.content for token in request.config.added_tokens}
+        contents = set(named.values())
+        usual = {
+            token: id
+            for token, id in table.special_tokens.items()
+            if named.get(id) == token or (id not in named and token not in contents)
+        }
+        table = replace(table, special_tokens=usual)
     # The ranks leave room for special tokens anywhere, so here the ids that a config declares can hold.
     taken = {*table.mergeable_ranks.values(), *table.special_tokens.values()}
     declared = {
