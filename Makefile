@@ -6,7 +6,7 @@ QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/t
 	tests/chat/test_chats.py tests/data/test_reader.py tests/checking/test_repair.py \
 	tests/packing/test_framing.py tests/training/test_train.py tests/cli/test_commands.py
 
-.PHONY: setup lint types test quick docs bench classes
+.PHONY: setup lint types test quick trl docs bench classes
 
 # Run it again after a change under kernel/.
 setup:
@@ -28,6 +28,13 @@ test:
 # A sample of each feature. The shared data is hidden, since real tokenizers take most of the time.
 quick:
 	TOKENLOOM_SHARED=/nonexistent pytest -q -x $(QUICK) $(ARGS)
+
+# Trains a tiny model on what `pack --chat` writes. It installs torch, so it has an environment of its own.
+TRL_VENV ?= build/trl
+trl:
+	test -d $(TRL_VENV) || python3 -m venv $(TRL_VENV)
+	$(TRL_VENV)/bin/pip install --quiet torch==2.13.0 trl ".[test]"
+	$(TRL_VENV)/bin/pytest -q tests/packing/test_trl.py $(ARGS)
 
 docs:
 	mkdocs build --strict

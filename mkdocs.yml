@@ -15,6 +15,7 @@ nav:
       - guides/chat.md
       - guides/chunks.md
       - guides/pack.md
+      - guides/finetuning.md
       - guides/training.md
       - guides/editing.md
       - guides/check.md

@@ -225,11 +225,10 @@ def test_chats_and_their_masks(pack, tmp_path, source):
     parquet.write_table(pa.table({"messages": chats, "tools": [None] * 61}), tmp_path / "a.parquet")
     pack(tmp_path / source, format="parquet", output=tmp_path / "p", chat=True)
     table = parquet.read_table(tmp_path / "p/corpus-train-000000.parquet")
-    assert table.to_pydict() == {"input_ids": ids, "assistant_masks": masks}
-    manifest = pack(tmp_path / source, format="datatrove", output=tmp_path / "d", chat=True, row_length=50)
-    loss = (tmp_path / "d/corpus_train_000000.ds.loss").read_bytes()
-    assert list(loss) == flat(masks) + [0] * manifest.shards[0].padding
-    assert flat(read_rows(tmp_path / "d", "datatrove"))[: len(flat(ids))] == flat(ids)
+    assert (table["input_ids"].to_pylist(), table["assistant_masks"].to_pylist()) == (ids, masks)
+    pack(tmp_path / source, format="datatrove", output=tmp_path / "d", chat=True)
+    assert list((tmp_path / "d/corpus_train_000000.ds.loss").read_bytes()) == flat(masks)
+    assert read_rows(tmp_path / "d", "datatrove") == ids
 
 
 def test_a_chats_own_tools_and_variables_reach_the_template(pack, tmp_path, out):

@@ -27,6 +27,7 @@ _FLAGS = (
     ("`config`", "--config"),
     ("`subfolder`", "--subfolder"),
     ("`columns`", "--column"),
+    ("`too_long`", "--too-long"),
     ("`field`", "--field"),
     ('input_format="csv-unquoted"', "--input-format csv-unquoted"),
     ('input_format="csv-unquoted"', "--format csv-unquoted"),

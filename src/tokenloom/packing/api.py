@@ -23,7 +23,7 @@ from tokenloom.packing.spill import BadInput, Job
 from tokenloom.packing.workers import Workers
 from tokenloom.pickling import exported
 from tokenloom.shards import manifest
-from tokenloom.shards.manifest import Manifest, Plan
+from tokenloom.shards.manifest import Manifest, Plan, TooLong, TrainOn
 from tokenloom.tokenizer import Tokenizer, load
 
 _Name = str | os.PathLike[str]
@@ -48,6 +48,11 @@ def pack(
     chat: bool = False,
     template: str | None = None,
     variables: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
+    train_on: TrainOn = "assistant",
+    adapt: bool = True,
+    max_length: int | None = None,
+    too_long: TooLong = "error",
     name: str = "corpus",
     tokenizer_name: str | None = None,
     strict: bool = False,
@@ -72,15 +77,21 @@ def pack(
         allow_special_tokens: Special tokens that a document spells become their ids. For trusted text.
         shard_size: The most tokens in a shard. By default 100 million.
         validation: Below 1, that share of the documents, chosen by a hash. From 1, the first so many tokens.
-        row_length: Cut the documents, laid end to end, into rows of this many tokens.
-        chat: Rows are lists of messages, encoded as by `encode_chat`, with a loss mask.
+        row_length: Cut the documents, laid end to end, into rows of this many tokens. Chats stay whole, and
+            are packed into such rows by best fit.
+        chat: Rows are chats in any shape that `to_chat` knows, encoded as by `encode_chat`, with a loss mask.
         template: The chat template, as for `encode_chat`.
         variables: For the chat template.
+        columns: Other names for a chat's columns, as for `to_chat`.
+        train_on: Which messages are learned, as for `encode_chat`.
+        adapt: Fit the messages to what the template reads, as for `encode_chat`.
+        max_length: The most tokens in a chat. By default `row_length`, or no limit.
+        too_long: A longer chat is a bad row (`error`), is left out (`drop`), or loses its end (`truncate`).
         name: Starts the shards' names.
         tokenizer_name: For the manifest and datatrove's metadata. By default the source as given.
         strict: A row in which the vocabulary drops a character is a bad row.
         skip_bad: Leave bad rows out, and list them in skipped.jsonl.
-        threads: By default one for each core.
+        threads: By default one for each core. For chats, they are processes.
         ray: The address of a Ray cluster to work on, or `local` to start one.
         part: (index from 0, count). Do only that share of the work.
         verify: Write nothing. Raise unless the output is finished, intact and what this call would give.
@@ -116,6 +127,12 @@ def pack(
         variables=variables,
         strict=strict,
         skip_bad=skip_bad,
+        columns=columns,
+        train_on=train_on,
+        adapt=adapt,
+        max_length=max_length,
+        too_long=too_long,
+        kind_of=functools.partial(units.first_kind, sources),
     )
     identity = options.identity(tokenizer, tokenizer_name or "tokenizer", chat)
     recorded = [replace(source, path=source.name) for source in sources]
@@ -133,7 +150,7 @@ def pack(
 
     def start_workers(job: Job, unit_count: int) -> contextlib.AbstractContextManager[Workers]:
         if ray is None:
-            return workers.threads(job, encoder(), thread_count(threads), unit_count)
+            return workers.threads(job, tokenizer, encoder(), thread_count(threads), unit_count)
         from tokenloom.packing import ray_workers
 
         return ray_workers.workers(job, tokenizer, ray, threads)

@@ -15,6 +15,9 @@ from tokenloom.spec.record import Record
 
 _LENGTHS_AT_ONCE = 1 << 18
 
+CHAT = np.dtype([("unit", "u4"), ("start", "i8"), ("length", "u4"), ("ends_row", "?")])
+"""Where a chat lies in the spill files, and whether it is the last of its row."""
+
 
 class UnitSlice(Record, frozen=True):
     """Consecutive tokens and rows of one unit."""
@@ -35,6 +38,8 @@ class ShardPlan(Record, frozen=True):
     slices: list[UnitSlice]
     last_use_of: list[int]
     """The units that no later shard reads from."""
+    chats: NDArray[Any] | None = None
+    """In the place of slices, where rows are made of whole chats."""
 
     @property
     def name(self) -> str:
@@ -43,6 +48,13 @@ class ShardPlan(Record, frozen=True):
     @property
     def tokens(self) -> int:
         return sum(len(unit_slice.tokens) for unit_slice in self.slices)
+
+
+def lengths_of(job: Job, unit: int, split: Split, result: UnitResult) -> Iterator[NDArray[Any]]:
+    """Of a unit's documents, a part at a time."""
+    path = column_path(job.folder, unit, split, "lengths")
+    for base in range(0, result.rows.get(split, 0), _LENGTHS_AT_ONCE):
+        yield np.fromfile(path, COLUMN_TYPES["lengths"], _LENGTHS_AT_ONCE, offset=4 * base)
 
 
 class ShardPlanner:
@@ -67,9 +79,7 @@ class ShardPlanner:
         elif rows and tokens <= self._room:
             self._take(unit, tokens, rows)
         else:
-            path = column_path(self._job.folder, unit, self._split, "lengths")
-            for base in range(0, rows, _LENGTHS_AT_ONCE):
-                lengths = np.fromfile(path, COLUMN_TYPES["lengths"], _LENGTHS_AT_ONCE, offset=4 * base)
+            for lengths in lengths_of(self._job, unit, self._split, result):
                 yield from self._add_documents(unit, lengths)
         self._used_up.append(unit)
 

@@ -1,14 +1,19 @@
 """What it takes to go on with a run that tokenloom 0.1.0 began.
 
 Such a run records no frame. `options.resolve` and `RowEncoder` tell it by that, and keep its defaults.
+Its chats have no kind: each is one example, `row_length` cuts through them, and Parquet has two columns.
 """
 
+import contextlib
+import json
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tokenloom.data import Input, is_redacted
+from tokenloom.data.blocks import Unreadable
 from tokenloom.data.discovery import identity, is_note, listed
 from tokenloom.errors import warn
 from tokenloom.packing.framing import of_template
@@ -18,6 +23,10 @@ from tokenloom.shards.manifest import Frame, Options
 from tokenloom.spec.record import Record
 from tokenloom.tokenizer import Tokenizer
 
+CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
+"""All that was read of a chat's row, beside its messages."""
+
+_NOT_VARIABLES = frozenset(Tokenizer.encode_chat.__kwdefaults__ or ()) | {"messages", "self"}
 _ONCE_LEFT_OUT = (".json", ".xz", ".bz2")
 
 
@@ -49,6 +58,33 @@ def frame(tokenizer: Tokenizer, options: Options) -> Frame:
     if LAYOUTS[options.format].separator_first:
         return template if before[:1] == own else Frame((*own, *before), after)
     return template if after[-1:] == own else Frame(before, (*after, *own))
+
+
+def chat_arguments(record: dict[str, Any], options: Options) -> dict[str, Any]:
+    """For `encode_chat`. That release knew one shape, fitted nothing to the template and read no weights."""
+
+    def field(name: str, kind: type) -> Any:
+        value = record.get(name)
+        if isinstance(value, str):
+            with contextlib.suppress(ValueError, RecursionError):
+                value = json.loads(value.strip() or "null")
+        if not isinstance(value, kind) and (value is not None or name == options.field):
+            raise Unreadable(f"expected a {kind.__name__} in the field {name!r}, got {value!r:.60}.")
+        return value
+
+    own = field("chat_template_kwargs", dict) or {}
+    variables = {key: value for key, value in own.items() if value is not None} | options.variables
+    if taken := sorted(_NOT_VARIABLES & variables.keys()):
+        raise Unreadable(f"{taken[0]} is an option, and cannot be set as a variable of the template.")
+    messages = [_unweighted(message) for message in field(options.field, list)]
+    lists = {name: field(name, list) for name in ("tools", "documents")}
+    return variables | lists | {"messages": messages, "adapt": False}
+
+
+def _unweighted(message: Any) -> Any:
+    if not isinstance(message, dict):
+        return message
+    return {key: value for key, value in message.items() if key not in ("weight", "loss_weight", "train")}
 
 
 def inputs(found: list[Input], names: Sequence[str | os.PathLike[str]], folder: OutputDir) -> list[Input]:

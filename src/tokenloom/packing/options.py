@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import re
+import typing
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from numbers import Integral, Real
@@ -11,12 +12,13 @@ from typing import Any
 import msgspec
 
 from tokenloom import limits
+from tokenloom.data.shapes import checked_columns
 from tokenloom.errors import Hint, PackError
 from tokenloom.formats import config_json, tokenizer_json
 from tokenloom.packing import framing
 from tokenloom.shards.layouts import LAYOUTS
 from tokenloom.shards.layouts.base import Layout
-from tokenloom.shards.manifest import Frame, Identity, Options
+from tokenloom.shards.manifest import Frame, Identity, Kind, Options, TooLong, TrainOn
 from tokenloom.tokenizer import Tokenizer, core_of
 
 _SHARD_TOKENS = 100_000_000
@@ -49,8 +51,17 @@ def resolve(
     variables: Mapping[str, Any] | None,
     strict: bool,
     skip_bad: bool,
+    columns: Mapping[str, str] | None = None,
+    train_on: TrainOn = "assistant",
+    adapt: bool = True,
+    max_length: int | None = None,
+    too_long: TooLong = "error",
+    kind_of: Callable[[dict[str, str]], Kind] = lambda _: "chat",
 ) -> Options:
-    """`stored` are those of the run that is in the output already, whose defaults still hold."""
+    """`stored` are those of the run that is in the output already, whose defaults still hold.
+
+    `kind_of` takes the names of the columns, and tells what the chats are.
+    """
     if format not in LAYOUTS:
         raise PackError(f"There is no format {format!r:.40}. Choose one of {', '.join(LAYOUTS)}.")
     layout = LAYOUTS[format]
@@ -67,6 +78,11 @@ def resolve(
     elif template is not None or variables:
         raise PackError(
             "A template and its variables are for chats.",
+            hint=Hint("Add {option}, or drop them.", "chat=True"),
+        )
+    elif (columns or None, train_on, adapt, max_length, too_long) != (None, "assistant", True, None, "error"):
+        raise PackError(
+            "Columns, what to train on, adapting and a maximum length are for chats.",
             hint=Hint("Add {option}, or drop them.", "chat=True"),
         )
     try:
@@ -86,7 +102,7 @@ def resolve(
                 "This tokenizer has no token to fill the last row with.",
                 hint=Hint("Name a {option}.", "`separator`"),
             )
-    return Options(
+    options = Options(
         format=format,
         dtype=_dtype(tokenizer, format),
         name=name,
@@ -104,13 +120,57 @@ def resolve(
         skip_bad=bool(skip_bad),
         frame=frame,
         date=datetime.now().isoformat() if chat and _reads_the_clock(tokenizer, template) else None,
+        columns=checked_columns(columns, None if is_unrecorded else field) if chat else {},
+        train_on=_choice("train_on", train_on, TrainOn),
+        adapt=bool(adapt),
+        max_length=_max_length(max_length, row_length if chat and not is_unrecorded else None, too_long),
+        too_long=_choice("too_long", too_long, TooLong),
     )
+    if not chat or is_unrecorded:
+        return options
+    return _of_kind(options, kind_of(options.columns))
 
 
 def padding_id(tokenizer: Tokenizer, options: Options) -> int:
     """What fills the last row."""
     choices = tokenizer.pad_token_id, options.separator, tokenizer.eos_token_id
     return next((id for id in choices if id is not None), 0)
+
+
+def _choice(option: str, value: Any, choices: Any) -> Any:
+    if value not in (known := typing.get_args(choices)):
+        raise PackError(f"{option} is one of {', '.join(known)}, not {value!r:.40}.")
+    return value
+
+
+def _max_length(asked: int | None, row_length: int | None, too_long: str) -> int | None:
+    if asked is None:
+        if row_length is None and too_long in ("drop", "truncate"):
+            raise PackError(f"There is no length at which to {too_long}. Give a maximum or a row length.")
+        return row_length
+    length = _token_count("The maximum length", asked, 2**31 - 1)
+    if row_length and length > row_length:
+        raise PackError(f"A chat of {length:,} tokens does not fit in a row of {row_length:,}. Lower it.")
+    return length
+
+
+def _of_kind(options: Options, kind: Kind) -> Options:
+    """Pairs and labelled completions are no single sequence with a mask."""
+    if kind != "chat":
+        rows = "The rows are " + ("preference pairs" if kind == "preference" else "labelled completions")
+        if not LAYOUTS[options.format].has_columns:
+            other = _layouts_that(lambda layout: layout.has_columns)
+            raise PackError(f"{rows}, for which {options.format} has no place. Choose {other}.")
+        unfit = {
+            "the row length, for a maximum length": options.row_length,
+            "the separator": options.separator is not None,
+            "the choice of what to train on": options.train_on == "all",
+        }
+        if option := next(filter(unfit.get, unfit), None):
+            raise PackError(
+                f"{rows}, which a trainer takes one by one, apart from the prompt. Drop {option}."
+            )
+    return msgspec.structs.replace(options, kind=kind)
 
 
 def _layouts_that(suit: Callable[[Layout], object]) -> str:

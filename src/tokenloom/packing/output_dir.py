@@ -128,10 +128,12 @@ class OutputDir:
 
     def _plan_under_way(self, asked: Plan) -> Plan | None:
         old = self.read("plan", Plan)
-        # What was done without skipping had nothing to skip, so skipping can be switched on.
-        if old and asked.options.skip_bad:
-            return msgspec.structs.replace(old, options=msgspec.structs.replace(old.options, skip_bad=True))
-        return old
+        if old is None or old.options.skip_bad:
+            return old
+        # What was done without skipping met no bad row, so what becomes of one can still change.
+        too_long = asked.options.too_long if old.options.too_long == "error" else old.options.too_long
+        options = msgspec.structs.replace(old.options, skip_bad=asked.options.skip_bad, too_long=too_long)
+        return msgspec.structs.replace(old, options=options)
 
     def _forget(self) -> None:
         """The plan goes last, so that no record can outlive it."""

@@ -130,4 +130,4 @@ def _run(task: Task, job: Job, stored: list[Any], *own: Any) -> Any:
         tokenizer = pickle.loads(_import_ray().get(stored[0]))  # What `workers` stored, not a user's file.
         _last_encoder = stored[0].binary(), RowEncoder(tokenizer, job.options)
     with ThreadPool(1) as pool:
-        return task(job, WorkerContext(_last_encoder[1], pool, 1, lambda _: None), *own)
+        return task(job, WorkerContext(_last_encoder[1].encode, pool, 1, lambda _: None), *own)

@@ -1,12 +1,10 @@
 """A block of texts or chats to rows of ids."""
 
+import collections
 import contextlib
-import contextvars
 import functools
-import json
-from collections.abc import Iterable, Iterator
-from datetime import datetime
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +15,14 @@ from numpy.typing import NDArray
 from tokenloom import _kernel, limits
 from tokenloom.data.blocks import BadRow, Block, Parse, Unreadable
 from tokenloom.encoding import Batch, inputs
-from tokenloom.errors import ChatError, EncodeError, TokenloomError
+from tokenloom.errors import EncodeError
 from tokenloom.packing import old_runs
+from tokenloom.packing.chat_encoder import ChatEncoder, EncodedChat, problem_of
 from tokenloom.shards.layouts.base import COLUMN_TYPES, id_type
 from tokenloom.shards.manifest import Counts, Options, Split
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
-_NOT_VARIABLES = frozenset(Tokenizer.encode_chat.__kwdefaults__ or ()) | {"messages", "self"}
+_KINDS = {"chat": "a chat", "preference": "a preference pair", "labelled": "a labelled completion"}
 
 Columns = dict[str, NDArray[Any]]
 """`lengths` of the rows, their `ids` end to end, and for chats a `mask` as long as the ids."""
@@ -38,6 +37,12 @@ class Encoded(NamedTuple):
     """Lines or rows of the input."""
     bad: list[BadRow]
     first_drop: BadRow | None
+    shapes: collections.Counter[str]
+    unused_columns: set[str]
+
+
+Encode = Callable[[Parse, int, int, bool], Encoded]
+"""`RowEncoder.encode`, wherever it runs."""
 
 
 class RowEncoder:
@@ -49,7 +54,7 @@ class RowEncoder:
         program = core_of(tokenizer).encoder.guarded_program if is_guarded else core_of(tokenizer).program
         core = core_of(tokenizer).with_program(program).fork(cache_bytes=limits.PACK_CACHE_BYTES)
         self._tokenizer, self._encoder, self._options = wrap(core), core.encoder, options
-        self._separator = () if options.separator is None else (options.separator,)
+        self._chat_encoder = ChatEncoder(self._tokenizer, options)
         frame = options.frame or old_runs.frame(tokenizer, options)
         self._frame = frame.before, frame.after
         prepared = self._encoder.prepare(False, False, not options.allow_special_tokens, False, False)
@@ -57,26 +62,23 @@ class RowEncoder:
 
     def encode(self, parse: Parse, seed: int, threads: int, explains_drop: bool) -> Encoded:
         """`threads` serve a block that is one long text. `seed` is for BPE dropout."""
-        options, block, separators = self._options, parse(), 0
-        contents: Iterable[Any]
+        options = self._options
         if options.chat:
-            block, columns, dropped, first_drop = self._chats(block)
-            contents = (np.array(row.ids, np.uint32) for row in block.values)
-        else:
-            block, batch = self._texts(block, seed, threads if len(block.values) == 1 else 1)
-            dtype = id_type(options)
-            ids = batch.ids.view(dtype) if dtype.itemsize == batch.ids.itemsize else batch.ids.astype(dtype)
-            columns = {"ids": ids, "lengths": np.diff(batch.bounds)}
-            contents, dropped = self._unframed(batch), batch.dropped
-            first_drop = self._first_drop(block) if dropped and explains_drop else None
-            separators = self._in_text(options.separator, columns)
-        columns["lengths"] = columns["lengths"].astype(COLUMN_TYPES["lengths"])
-        unknown = (
-            self._in_text(core_of(self._tokenizer).program.unknown_id, columns) if options.frame else None
-        )
-        counts = Counts(len(block.values), len(columns["ids"]), len(block.bad), dropped, separators, unknown)
-        splits = _by_split(columns, contents, options.validation)
-        return Encoded(splits, counts, block.length, [*block.bad], first_drop)
+            return self._chats(self._chat_encoder.encode(parse()).mapped(self._of_one_kind))
+        block = parse()
+        block, batch = self._texts(block, seed, threads if len(block.values) == 1 else 1)
+        dtype = id_type(options)
+        ids = batch.ids.view(dtype) if dtype.itemsize == batch.ids.itemsize else batch.ids.astype(dtype)
+        columns = {"ids": ids, "lengths": np.diff(batch.bounds).astype(COLUMN_TYPES["lengths"])}
+        first_drop = self._first_drop(block) if batch.dropped and explains_drop else None
+        separators, unknown = self._in_text(options.separator, columns), self._unknown(columns)
+        counts = Counts(len(block.values), len(ids), len(block.bad), batch.dropped, separators, unknown)
+        splits = _by_split(columns, self._unframed(batch), options.validation)
+        return Encoded(splits, counts, block.length, [*block.bad], first_drop, collections.Counter(), set())
+
+    def _unknown(self, columns: Columns) -> int | None:
+        id = core_of(self._tokenizer).program.unknown_id
+        return self._in_text(id, columns) if self._options.frame else None
 
     def _in_text(self, id: int | None, columns: Columns) -> int:
         """How often the id occurs, other than in the frames."""
@@ -107,7 +109,7 @@ class RowEncoder:
         try:
             self._encoder.run(self._settings, inputs.of_one(text), strict, 1)
         except EncodeError as error:
-            raise Unreadable(_problem(error)) from None
+            raise Unreadable(problem_of(error)) from None
         return text
 
     def _first_drop(self, block: Block) -> BadRow | None:
@@ -119,78 +121,47 @@ class RowEncoder:
                 return BadRow(number, str(problem))
         return None
 
-    def _chats(self, block: Block) -> tuple[Block, Columns, int, BadRow | None]:
-        from tokenloom.chat.jinja.filters import NOW
+    def _of_one_kind(self, chat: EncodedChat) -> EncodedChat:
+        kind = self._options.kind or "chat"
+        if chat.kind != kind:
+            problem = f"this is {_KINDS[chat.kind]}, and the first row {_KINDS[kind]}."
+            raise Unreadable(problem, hint="They need other columns, so pack them apart.")
+        return chat
 
-        context = contextvars.copy_context()
-        context.run(NOW.set, datetime.fromisoformat(date) if (date := self._options.date) else None)
-        block = context.run(block.mapped, self._chat)
+    def _chats(self, block: Block) -> Encoded:
+        options = self._options
+        chats: Sequence[EncodedChat] = block.values
+        examples = [example for chat in chats for example in chat.examples]
+        ids = np.concatenate([np.empty(0, np.uint32), *(example.ids for example in examples)])
         columns: Columns = {
-            "ids": _joined((row.ids for row in block.values), id_type(self._options)),
-            "mask": _joined((row.mask for row in block.values), np.dtype(COLUMN_TYPES["mask"])),
-            "lengths": np.array([len(row.ids) for row in block.values], np.int64),
+            "ids": ids.astype(id_type(options)),
+            "mask": np.frombuffer(b"".join(example.mask for example in examples), COLUMN_TYPES["mask"]),
+            "lengths": np.array([len(example.ids) for example in examples], COLUMN_TYPES["lengths"]),
         }
-        rows = zip(block.numbers, block.values, strict=True)
-        first_drop = next((BadRow(number, row.drop) for number, row in rows if row.drop), None)
-        return block, columns, sum(row.dropped for row in block.values), first_drop
-
-    def _chat(self, record: dict[str, Any]) -> "_Chat":
-        options, drop, dropped = self._options, "", 0
-        arguments = _chat_arguments(record, options)
-        try:
-            try:
-                encoding = self._tokenizer.encode_chat(**arguments, strict=True)
-            except EncodeError as error:
-                if options.strict:
-                    raise
-                encoding, drop = self._tokenizer.encode_chat(**arguments), _problem(error)
-                dropped = self._tokenizer.encode_batch([encoding.text], truncation=False, threads=1).dropped
-            mask = encoding.assistant_mask
-        except (ChatError, EncodeError) as error:
-            raise Unreadable(_problem(error)) from None
-        return _Chat([*encoding.ids, *self._separator], mask + [0] * len(self._separator), dropped, drop)
-
-
-class _Chat(NamedTuple):
-    ids: list[int]
-    mask: list[int]
-    dropped: int
-    drop: str
-
-
-def _chat_arguments(record: dict[str, Any], options: Options) -> dict[str, Any]:
-    def field(name: str, kind: type) -> Any:
-        value = record.get(name)
-        if isinstance(value, str):  # CSV has no lists, and data sets keep tools so because their shapes vary.
-            with contextlib.suppress(ValueError, RecursionError):
-                value = json.loads(value.strip() or "null")
-        if not isinstance(value, kind) and (value is not None or name == options.field):
-            raise Unreadable(f"expected a {kind.__name__} in the field {name!r}, got {value!r:.60}.")
-        return value
-
-    # A table gives every row the keys of all rows, with nulls.
-    own = {
-        key: value for key, value in (field("chat_template_kwargs", dict) or {}).items() if value is not None
-    }
-    variables = own | options.variables
-    if taken := sorted(_NOT_VARIABLES & variables.keys()):
-        raise Unreadable(f"{taken[0]} is an option, and cannot be set as a variable of the template.")
-    return variables | {
-        "messages": field(options.field, list),
-        "tools": field("tools", list),
-        "documents": field("documents", list),
-        "template": options.template,
-        "split_special_tokens": not options.allow_special_tokens,
-    }
-
-
-def _problem(error: TokenloomError) -> str:
-    message = error.spelled(lambda option: None if option == "replace_invalid=True" else option)
-    return message.encode(errors="backslashreplace").decode()
-
-
-def _joined(rows: Iterable[list[int]], dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.fromiter(chain.from_iterable(rows), dtype)
+        left_out, dropped = sum(not chat.examples for chat in chats), sum(c.dropped_characters for c in chats)
+        counts = Counts(len(chats) - left_out, len(ids), len(block.bad), dropped, 0, self._unknown(columns))
+        if options.kind:
+            counts = replace(
+                counts,
+                examples=len(examples),
+                trained_tokens=int(np.count_nonzero(columns["mask"])),
+                dropped_reasoning=sum(chat.dropped_reasoning for chat in chats),
+                dropped_chats=left_out,
+                truncated_chats=sum(chat.truncated_tokens > 0 for chat in chats),
+                truncated_tokens=sum(chat.truncated_tokens for chat in chats),
+            )
+        # A chat's examples repeat each other's turns, so they stay on one side.
+        contents = (chat.examples[-1].ids for chat in chats for _ in chat.examples)
+        rows = zip(block.numbers, chats, strict=True)
+        return Encoded(
+            _by_split(columns, contents, options.validation),
+            counts,
+            block.length,
+            [*block.bad],
+            next((BadRow(number, chat.drop) for number, chat in rows if chat.drop), None),
+            collections.Counter(chat.shape for chat in chats if chat.shape),
+            {name for chat in chats for name in chat.unused},
+        )
 
 
 def _by_split(columns: Columns, contents: Iterable[Any], validation: float) -> dict[Split, Columns]:

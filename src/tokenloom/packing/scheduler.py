@@ -7,6 +7,7 @@ from typing import Any
 
 from tokenloom.packing import units
 from tokenloom.packing.boundaries import ShardPlan, ShardPlanner
+from tokenloom.packing.row_planner import RowPlanner
 from tokenloom.packing.spill import (
     TRANSIENT_COLUMNS,
     Job,
@@ -93,7 +94,10 @@ class Run:
 
     def plan_shards(self, numbers: Iterator[int]) -> Iterator[ShardPlan | None]:
         """None marks the end of each unit, when there is time for other things."""
-        planners = [ShardPlanner(self.job, split) for split in SPLITS]
+        planners: list[ShardPlanner | RowPlanner] = [
+            (RowPlanner if self.job.options.packs_chats else ShardPlanner)(self.job, split)
+            for split in SPLITS
+        ]
         for number in numbers:
             for planner in planners:
                 yield from planner.add(number, self.results[number])

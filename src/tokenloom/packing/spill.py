@@ -17,7 +17,7 @@ from tokenloom.data.streams import Watch
 from tokenloom.errors import Hint, Location, PackError
 from tokenloom.packing import units
 from tokenloom.packing.output_dir import OutputDir
-from tokenloom.packing.row_encoder import Encoded, RowEncoder
+from tokenloom.packing.row_encoder import Encode, Encoded
 from tokenloom.packing.units import InputRange, Unit
 from tokenloom.pickling import stored
 from tokenloom.shards import manifest
@@ -43,7 +43,7 @@ class Job(Record, frozen=True):
 class WorkerContext(Record, frozen=True):
     """What a task finds in the process that runs it."""
 
-    encoder: RowEncoder
+    encode: Encode
     pool: Executor
     """Parses and encodes, while the task's own thread reads and writes."""
     threads: int
@@ -62,6 +62,8 @@ class RangeStats(msgspec.Struct):
     first_drop: BadRow | None = None
     borrowed: list[Checksum] = []
     """What was read from other spans, such as the end of the last line."""
+    shapes: dict[str, int] = {}
+    unused_columns: set[str] = set()
 
 
 class _OverrunWatch(Watch):
@@ -146,6 +148,8 @@ class SpillWriter:
             stats.first_drop = drop._replace(number=stats.length + drop.number)
         stats.counts = manifest.total([stats.counts, encoded.counts])
         stats.length += encoded.length
+        stats.shapes = dict(collections.Counter(stats.shapes) + encoded.shapes)
+        stats.unused_columns |= encoded.unused_columns
         for split, columns in encoded.splits.items():
             self._tokens[split] += len(columns["ids"])
             self._rows[split] += len(columns["lengths"])
@@ -179,7 +183,8 @@ def _bad_row_error(input_range: InputRange, row: BadRow, options: Options) -> Ba
     )
     if row.hint and row.hint.option:
         # A hint has room for one option, and the row's own is the likelier way on.
-        hint = row.hint._replace(text=f"{row.hint.text} {skipping.format(option='--skip-bad')}")
+        also = skipping.format(option="--skip-bad")
+        hint = Hint(f"{row.hint.text} {also}", row.hint.option, f"{row.hint.otherwise} {also}".lstrip())
         return BadInput(row.cause, code="bad-row", location=location, hint=hint)
     return BadInput(row.problem, code="bad-row", location=location, hint=Hint(skipping, "skip_bad=True"))
 
@@ -192,7 +197,7 @@ def _encoded(
     try:
         for count, (index, parse) in enumerate(_blocks(job, context, unit, range_stats)):
             seed, explains_drop = number << 32 | count, range_stats[index].first_drop is None
-            work = context.pool.submit(context.encoder.encode, parse, seed, context.threads, explains_drop)
+            work = context.pool.submit(context.encode, parse, seed, context.threads, explains_drop)
             waiting.append((index, work))
             if len(waiting) > context.threads + 1:
                 yield waiting[0][0], waiting.popleft()[1].result()

@@ -33,6 +33,8 @@ def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
             source.size,
             manifest.total(stats.counts for stats in range_stats),
             [stats.checksum for stats in range_stats if stats.checksum],
+            dict(sum((collections.Counter(stats.shapes) for stats in range_stats), collections.Counter())),
+            sorted({name for stats in range_stats for name in stats.unused_columns}),
         )
         for source, range_stats in zip(plan.inputs, by_input, strict=True)
     ]
@@ -40,6 +42,8 @@ def close(run: Run, plan: Plan, shards: list[Shard]) -> Manifest:
     if not counts.documents:
         first = next(_skipped(run, placed), None)
         cause = f"Every row is bad. The first, in {first['file']}: {first['problem']}" if first else ""
+        if counts.dropped_chats:
+            cause = f"No chat is left: {counts.dropped_chats:,} are too long. Raise the limit."
         raise BadInput(cause or "The inputs hold no documents. Check the paths.")
     with atomic_files(folder.path, folder.scratch) as skipped:
         for row in _skipped(run, placed):
@@ -84,6 +88,8 @@ def _warnings(run: Run, result: Manifest, placed: list[list[_Placed]]) -> Iterat
     counts, options = result.counts, result.options
     if counts.skipped_rows:
         yield f"Bad rows left out: {counts.skipped_rows:,}. {run.job.folder.path / SKIPPED} names each."
+    if counts.dropped_reasoning:
+        yield f"Messages whose reasoning the chat template does not write: {counts.dropped_reasoning:,}."
     if counts.dropped_characters:
         examples = (
             f" The first is in {input_range.source.name}, {row_word(input_range.source.format)} "

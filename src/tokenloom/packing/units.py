@@ -1,5 +1,6 @@
 """Inputs to units of work, and whether an input still is what was read."""
 
+import contextlib
 import math
 import os
 import stat
@@ -21,14 +22,15 @@ from tokenloom.data import (
     streams,
 )
 from tokenloom.data.blocks import ReadOptions, Span
-from tokenloom.errors import PackError
+from tokenloom.data.reader import read_blocks
+from tokenloom.data.shapes import read_chat
+from tokenloom.errors import ChatError, PackError
 from tokenloom.packing import old_runs
 from tokenloom.packing.output_dir import OutputDir, absolute
 from tokenloom.packing.thread_pool import ThreadPool
-from tokenloom.shards.manifest import Checksum, Options, Source
+from tokenloom.shards.manifest import Checksum, Kind, Options, Source
 from tokenloom.spec.record import Record
 
-_CHAT_FIELDS = ("tools", "documents", "chat_template_kwargs")
 _SMALLEST_UNIT = 1 << 18
 # Opening a file costs about as much as encoding this many bytes.
 _FILE_WEIGHT = 1 << 12
@@ -71,7 +73,27 @@ def find_sources(
 
 
 def read_options(source: Source, options: Options) -> ReadOptions:
-    return ReadOptions(source.format, options.field, _CHAT_FIELDS if options.chat else None, tidy=True)
+    if options.kind:
+        return _whole_rows(source, options.field)
+    return ReadOptions(
+        source.format, options.field, old_runs.CHAT_FIELDS if options.chat else None, tidy=True
+    )
+
+
+def first_kind(sources: Sequence[Source], columns: dict[str, str]) -> Kind:
+    """Of the first row that can be read. It decides the columns, which all shards share."""
+    for source in sources:
+        for parse in read_blocks(Input(source.path), _whole_rows(source, "messages")):
+            for record in (records := parse().values):
+                with contextlib.suppress(ChatError):
+                    return read_chat(record, columns).kind
+            if records:  # The run will say what is wrong with them.
+                return "chat"
+    return "chat"
+
+
+def _whole_rows(source: Source, field: str) -> ReadOptions:
+    return ReadOptions(source.format, field, records_with=(), tidy=True, all_columns=True)
 
 
 def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:

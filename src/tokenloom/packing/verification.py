@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from tokenloom.data import DocumentError, is_redacted, redacted
@@ -24,7 +25,7 @@ class Differences(PackError):
         self.args = (problems,)
         self.problems = problems
 
-    @property
+    @cached_property
     def cause(self) -> str:
         return " ".join(self.problems)
 
@@ -83,5 +84,6 @@ def _count_problems(recorded: Manifest) -> Iterator[str]:
     if sum(shard.tokens - shard.padding for shard in recorded.shards) != recorded.counts.tokens:
         yield f"{MANIFEST}: the shards do not hold as many tokens as the inputs gave."
     rows = [shard.rows for shard in recorded.shards if shard.rows is not None]
-    if rows and not recorded.options.row_length and sum(rows) != recorded.counts.documents:
+    expected = recorded.counts.examples or recorded.counts.documents
+    if rows and not recorded.options.row_length and sum(rows) != expected:
         yield f"{MANIFEST}: the shards do not hold as many documents as the inputs gave."

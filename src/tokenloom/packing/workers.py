@@ -1,4 +1,4 @@
-"""Who runs the tasks. Here it is this process's threads; `ray_workers` has Ray."""
+"""Who runs the tasks. Here it is threads, helped by `processes` for chats; `ray_workers` has Ray."""
 
 import contextlib
 import threading
@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from typing import Any, NamedTuple
 
+from tokenloom.packing import processes
 from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.packing.spill import Job, WorkerContext, encode_unit, threads_per_unit
 from tokenloom.packing.thread_pool import ThreadPool
+from tokenloom.tokenizer import Tokenizer
 
 Task = Callable[..., Any]
 """Takes the job, a WorkerContext and its own arguments. Running it twice does no harm."""
@@ -26,7 +28,9 @@ class Workers(NamedTuple):
 
 
 @contextlib.contextmanager
-def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Iterator[Workers]:
+def threads(
+    job: Job, tokenizer: Tokenizer, encoder: RowEncoder, count: int, unit_count: int
+) -> Iterator[Workers]:
     """Workers in this process, which share `count` threads for encoding."""
     stopped, counting, bytes_read = threading.Event(), threading.Lock(), 0
 
@@ -40,12 +44,18 @@ def threads(job: Job, encoder: RowEncoder, count: int, unit_count: int) -> Itera
     # Tasks mostly wait, for the disk or for the pool. Units keep to their own threads, because an allocator
     # holds on to a reader's buffers for each thread that has ever read.
     slots = count + 1
+    encoding = (
+        processes.encoding(encoder.encode, tokenizer, job.options, count)
+        if job.options.chat and count > 1
+        else contextlib.nullcontext(encoder.encode)
+    )
     with (
         ThreadPool(count) as pool,
         ThreadPool(slots) as readers,
         ThreadPool(slots) as writers,
+        encoding as encode,
     ):
-        context = WorkerContext(encoder, pool, threads_per_unit(count, unit_count), on_read)
+        context = WorkerContext(encode, pool, threads_per_unit(count, unit_count), on_read)
 
         def submit(task: Task, *own: Any) -> Future[Any]:
             return (readers if task is encode_unit else writers).submit(task, job, context, *own)

@@ -18,6 +18,10 @@ VERSION = 1
 Split = Literal["train", "val"]
 SPLITS: tuple[Split, ...] = ("train", "val")
 
+Kind = Literal["chat", "preference", "labelled"]
+TrainOn = Literal["assistant", "last", "all"]
+TooLong = Literal["error", "drop", "truncate"]
+
 
 @stored
 class Frame(Record, frozen=True):
@@ -50,6 +54,18 @@ class Options(Record, frozen=True, omit_defaults=True):
     """None in a run that tokenloom 0.1 began. Such a run keeps that release's defaults and counts."""
     date: str | None = None
     """When the run began, if its chat template can ask for the time."""
+    kind: Kind | None = None
+    """What the rows of a run of chats are. None for texts, and for chats that tokenloom 0.1 began."""
+    columns: dict[str, str] = msgspec.field(default_factory=dict)
+    train_on: TrainOn = "assistant"
+    adapt: bool = True
+    max_length: int | None = None
+    too_long: TooLong = "error"
+
+    @property
+    def packs_chats(self) -> bool:
+        """Whether a row is made of whole chats, not cut from a stream."""
+        return bool(self.kind and self.row_length)
 
 
 @stored
@@ -93,6 +109,15 @@ class Counts(Record, frozen=True, omit_defaults=True):
     separators_in_text: int
     unknown_tokens: int | None = None
     """None if they were not counted in all of the text."""
+    examples: int = 0
+    """Written for chats. One gives several if its template drops earlier reasoning."""
+    trained_tokens: int = 0
+    dropped_reasoning: int = 0
+    """Messages whose reasoning is in no example."""
+    dropped_chats: int = 0
+    """Left out as too long. They are not among the documents."""
+    truncated_chats: int = 0
+    truncated_tokens: int = 0
 
 
 @stored
@@ -105,7 +130,7 @@ class Checksum(Record, frozen=True):
 
 
 @stored
-class InputStats(Record, frozen=True):
+class InputStats(Record, frozen=True, omit_defaults=True):
     """An input file, and what was read from it."""
 
     path: str
@@ -113,6 +138,10 @@ class InputStats(Record, frozen=True):
     size: int
     counts: Counts
     checksums: list[Checksum]
+    shapes: dict[str, int] = msgspec.field(default_factory=dict)
+    """How many chats of each shape were found."""
+    unused_columns: list[str] = msgspec.field(default_factory=list)
+    """Those that some chat has, and that were not read."""
 
 
 @stored

@@ -1,5 +1,6 @@
 """`tokenloom pack`"""
 
+import collections
 import re
 import time
 from decimal import Decimal
@@ -10,12 +11,13 @@ from typer import Argument, Exit, Option
 import tokenloom
 from tokenloom import data
 from tokenloom.cli import chat_inputs, options, terminal
+from tokenloom.data.shapes import described
 from tokenloom.errors import PackError
 from tokenloom.packing import Manifest, old_runs, pack, verify_pack
 from tokenloom.packing.verification import Differences
 from tokenloom.progress import ProgressBar
 from tokenloom.shards.layouts import LAYOUTS
-from tokenloom.shards.manifest import SPLITS, Options, files_of
+from tokenloom.shards.manifest import SPLITS, Options, Shard, TooLong, files_of
 from tokenloom.tokenizer import Tokenizer
 from tokenloom.wording import counted
 
@@ -72,15 +74,25 @@ def run(
         ),
     ] = None,
     row_length: Annotated[
-        int | None, Option("--row-length", metavar="TOKENS", help="Cut the stream into rows of this length.")
+        int | None,
+        Option("--row-length", metavar="TOKENS", help="Cut texts, or pack whole chats, into such rows."),
     ] = None,
-    chat: Annotated[bool, Option("--chat", help="Rows hold `messages`. Write a loss mask too.")] = False,
+    chat: Annotated[bool, Option("--chat", help="Rows are chats. Write a loss mask too.")] = False,
     template: Annotated[
         str | None, Option("--template", help="For --chat: a Jinja file, Jinja text, or a template's name.")
     ] = None,
     variables: Annotated[
         list[str] | None, Option("--var", metavar="NAME=VALUE", help="A variable for the chat template.")
     ] = None,
+    columns: chat_inputs.Columns = None,
+    train_on: chat_inputs.TrainOn = "assistant",
+    no_adapt: chat_inputs.NoAdapt = False,
+    max_length: Annotated[
+        int | None, Option("--max-length", metavar="TOKENS", help="The most in a chat, if not --row-length.")
+    ] = None,
+    too_long: Annotated[
+        TooLong, Option("--too-long", case_sensitive=False, help="What becomes of a longer chat.")
+    ] = "error",
     name: Annotated[str, Option("--name", help="How the names of the shards start.")] = "corpus",
     strict: Annotated[
         bool, Option("--strict", help="A row in which the vocabulary drops a character is a bad row.")
@@ -102,6 +114,7 @@ def run(
     json: Annotated[bool, Option("--json", help="Print the manifest, or the problems, as JSON.")] = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Turn a corpus into a trainer's shards. The same command resumes a run that was broken off."""
     if verify and not inputs and (folder := output or source):
@@ -116,7 +129,7 @@ def run(
         raise PackError("--separator and --no-separator contradict each other. Drop one of them.")
     size = None if shard_size is None else _amount("--shard-size", shard_size)
     start, share = time.monotonic(), None if part is None else _part(part)
-    tokenizer = tokenloom.load(source, config=config, revision=revision)
+    tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
     try:
         with ProgressBar() as progress:
             manifest = pack(
@@ -135,6 +148,11 @@ def run(
                 chat=chat,
                 template=template and chat_inputs.template(template),
                 variables=chat_inputs.variables(variables or []),
+                columns=chat_inputs.columns(columns),
+                train_on=train_on,
+                adapt=not no_adapt,
+                max_length=max_length,
+                too_long=too_long,
                 name=name,
                 tokenizer_name=source,
                 strict=strict,
@@ -192,6 +210,7 @@ def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: flo
     lines = {
         "input": f"{counted(len(manifest.inputs), 'file')}, {read / 1e6:,.1f} MB",
         "documents": f"{counts.documents:,}",
+        **(_chat_lines(manifest) if resolved.kind else {}),
         "skipped": counted(counts.skipped_rows, "row"),
         "dropped": counted(counts.dropped_characters, "character"),
         "unknown": "not counted"
@@ -201,15 +220,37 @@ def _summary(tokenizer: Tokenizer, manifest: Manifest, output: str, seconds: flo
     }
     for split in SPLITS:
         if shards := [shard for shard in manifest.shards if shard.split == split]:
-            tokens, padding = sum(shard.tokens for shard in shards), sum(shard.padding for shard in shards)
-            lines[split] = (
-                f"{counted(tokens, 'token')} in {counted(len(shards), 'shard')}"
-                + f", of which {padding:,} pad the last row" * bool(padding)
-            )
+            lines[split] = _split_line(shards, resolved)
     separator = "no separator" if resolved.separator is None else f"separator {resolved.separator}"
     lines["output"] = f"{output}: {resolved.format}, {resolved.dtype}, {separator}, {written / 1e6:,.1f} MB"
     lines["time"] = f"{seconds:,.1f} s"
     return "\n".join(f"{label:<10} {text}" for label, text in lines.items())
+
+
+def _chat_lines(manifest: Manifest) -> dict[str, str]:
+    counts, limit = manifest.counts, manifest.options.max_length
+    shapes = sum((collections.Counter(each.shapes) for each in manifest.inputs), collections.Counter[str]())
+    lines = {
+        "shape": described(shapes, {name for each in manifest.inputs for name in each.unused_columns}),
+        "examples": f"{counts.examples:,}",
+        "trained": f"{counted(counts.trained_tokens, 'token')} ({counts.trained_tokens / counts.tokens:.1%})",
+        "reasoning": f"dropped from {counted(counts.dropped_reasoning, 'message')}",
+    }
+    if limit:
+        lines["too long"] = (
+            f"{counts.dropped_chats:,} dropped, {counts.truncated_chats:,} truncated to {limit:,}"
+            + f" ({counted(counts.truncated_tokens, 'token')} cut)" * bool(counts.truncated_chats)
+        )
+    return lines
+
+
+def _split_line(shards: list[Shard], resolved: Options) -> str:
+    tokens, padding = sum(shard.tokens for shard in shards), sum(shard.padding for shard in shards)
+    line = f"{counted(tokens, 'token')} in {counted(len(shards), 'shard')}"
+    if resolved.packs_chats and resolved.row_length:
+        rows = sum(shard.rows or 0 for shard in shards)
+        return f"{line}: {counted(rows, 'row')}, {(tokens - padding) / (rows * resolved.row_length):.1%} full"
+    return line + f", of which {padding:,} pad the last row" * bool(padding)
 
 
 def _framing(tokenizer: Tokenizer, resolved: Options) -> str:

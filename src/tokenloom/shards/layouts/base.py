@@ -14,6 +14,8 @@ _ITEMS_AT_ONCE = 1 << 18
 
 COLUMN_TYPES = {"lengths": "<u4", "mask": "u1"}
 """The columns beside `ids`. `lengths` has an item for each row, and every other one for each token."""
+LEARNED, REJECTED = 1, 2
+"""Values of `mask`. The second marks a rejected answer, or a completion that is labelled as bad."""
 
 Read = Callable[[int], NDArray[Any]]
 """Gives the next so many items."""
@@ -28,6 +30,8 @@ class Content(NamedTuple):
     """Starts reading a column from its first item."""
     options: Options
     tokenizer_name: str
+    chat_lengths: NDArray[Any] | None = None
+    """Of all chats in order, where they share rows."""
 
     def chunks(self, column: str) -> Iterator[NDArray[Any]]:
         """The whole column, a little at a time."""
@@ -58,6 +62,8 @@ class Layout(NamedTuple):
     separator_first: bool = False
     has_rows: bool = True
     has_mask: bool = False
+    has_columns: bool = False
+    """A row can hold more than one list: a pair's answers, or its chats' lengths, so it needs no padding."""
     split_folders: bool = False
     """The trainer reads a whole folder, so with a validation split each split needs its own."""
     requires: str | None = None

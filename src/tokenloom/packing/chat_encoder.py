@@ -1,0 +1,178 @@
+"""A dataset's rows to examples: the ids that a trainer gets, and what it learns of them."""
+
+import contextvars
+import functools
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenloom.chat.chat_encoding import ChatEncoding
+from tokenloom.data.blocks import Block, Unreadable
+from tokenloom.data.shapes import ChatRow, read_chat
+from tokenloom.errors import ChatError, EncodeError, Hint, TokenloomError
+from tokenloom.packing import old_runs
+from tokenloom.shards.layouts.base import LEARNED, REJECTED
+from tokenloom.shards.manifest import Kind, Options
+from tokenloom.tokenizer import Tokenizer
+
+_WEIGHTS = ("weight", "loss_weight", "train")
+
+
+class Example(NamedTuple):
+    """A chat, a prompt with its completion, or a prompt with both of its answers, end to end."""
+
+    ids: NDArray[np.uint32]
+    mask: bytes
+    """0, `LEARNED` or `REJECTED` for each token."""
+
+    @property
+    def length(self) -> int:
+        """Of the longest sequence that the model is shown. It sees a pair's answers one at a time."""
+        if REJECTED not in self.mask:
+            return len(self.mask)
+        return len(self.mask) - min(self.mask.count(LEARNED), self.mask.count(REJECTED))
+
+    @property
+    def trained(self) -> int:
+        """How many tokens have a loss."""
+        return len(self.mask) - self.mask.count(0)
+
+    def followed_by(self, id: int | None) -> "Example":
+        """With a separator, which is not learned."""
+        return self if id is None else Example(np.append(self.ids, np.uint32(id)), self.mask + b"\0")
+
+
+class EncodedChat(NamedTuple):
+    """What one row of a dataset gave."""
+
+    examples: list[Example]
+    """None are left of a chat that is dropped as too long."""
+    kind: Kind
+    shape: str = ""
+    unused: tuple[str, ...] = ()
+    dropped_reasoning: int = 0
+    dropped_characters: int = 0
+    drop: str = ""
+    """Which character was dropped first."""
+    truncated_tokens: int = 0
+
+
+class ChatEncoder:
+    """Serves any number of threads."""
+
+    def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
+        self._tokenizer, self._options = tokenizer, options
+        self._arguments: dict[str, Any] = options.variables | {
+            "template": options.template,
+            "split_special_tokens": not options.allow_special_tokens,
+            "train_on": options.train_on,
+            "adapt": options.adapt,
+        }
+
+    def encode(self, block: Block) -> Block:
+        """With an EncodedChat for each record."""
+        from tokenloom.chat.jinja.filters import NOW
+
+        context = contextvars.copy_context()
+        context.run(NOW.set, datetime.fromisoformat(date) if (date := self._options.date) else None)
+        return context.run(block.mapped, self._chat)
+
+    def _chat(self, record: dict[str, Any]) -> EncodedChat:
+        try:
+            try:
+                chat = self._encoded(record, strict=True)[0]
+            except EncodeError as error:
+                if self._options.strict:
+                    raise
+                chat, text = self._encoded(record, strict=False)
+                dropped = self._tokenizer.encode_batch([text], truncation=False, threads=1).dropped
+                chat = chat._replace(dropped_characters=dropped, drop=problem_of(error))
+        except (ChatError, EncodeError) as error:
+            raise Unreadable(problem_of(error, with_hint=False), hint=error.hint) from None
+        return _within_limit(chat, self._options)
+
+    def _encoded(self, record: dict[str, Any], strict: bool) -> tuple[EncodedChat, str]:
+        """Also the text of the whole chat."""
+        options, encode = self._options, functools.partial(self._tokenizer.encode_chat, strict=strict)
+        if options.kind is None:
+            whole = encode(**self._arguments | old_runs.chat_arguments(record, options))
+            return EncodedChat([_example(whole).followed_by(options.separator)], "chat"), whole.text
+        row = read_chat(record, options.columns)
+        arguments = row.arguments | self._arguments
+        if row.kind == "chat":
+            encodings, dropped = [encode(row.messages, **arguments)], 0
+            examples = [_example(encoding).followed_by(options.separator) for encoding in encodings]
+        else:
+            prompt = [_not_learned(message) for message in row.prompt]
+            encodings = [encode([*prompt, *answer], **arguments) for answer in row.completions.values()]
+            examples = [_with_prompt_once(row, encodings)]
+            dropped = 0
+        return EncodedChat(examples, row.kind, row.shape, row.unused, dropped), encodings[-1].text
+
+
+def problem_of(error: TokenloomError, with_hint: bool = True) -> str:
+    """The message in valid UTF-8, without an option that `pack` lacks."""
+    spelled = error.spelled(lambda option: None if option == "replace_invalid=True" else option)
+    return (spelled if with_hint else error.cause).encode(errors="backslashreplace").decode()
+
+
+def _example(encoding: ChatEncoding) -> Example:
+    return Example(np.asarray(encoding, np.uint32), bytes(encoding.assistant_mask))
+
+
+def _not_learned(message: Any) -> dict[str, Any]:
+    return {key: value for key, value in message.items() if key not in _WEIGHTS} | {"weight": 0}
+
+
+def _with_prompt_once(row: ChatRow, encodings: list[ChatEncoding]) -> Example:
+    """The prompt ends at the first token that is learned or that differs between the answers.
+
+    So it gives the ids of the whole chat with each answer, which encoding them apart would not.
+    """
+    chats = list(map(_example, encodings))
+    start = min(chat.mask.find(LEARNED) for chat in chats)
+    if start < 0:
+        raise ChatError("An answer has no token to learn.", code="nothing-to-learn")
+    start = int(np.flatnonzero(chats[0].ids[:start] != chats[-1].ids[:start]).min(initial=start))
+    marks = (LEARNED, REJECTED) if row.kind == "preference" else (LEARNED if row.label else REJECTED,)
+    masks = (bytes([mark]) * (len(chat.ids) - start) for mark, chat in zip(marks, chats, strict=True))
+    ids = np.concatenate([chats[0].ids[:start], *(chat.ids[start:] for chat in chats)])
+    return Example(ids, bytes(start) + b"".join(masks))
+
+
+def _within_limit(chat: EncodedChat, options: Options) -> EncodedChat:
+    limit = options.max_length
+    if limit is None or (longest := max(example.length for example in chat.examples)) <= limit:
+        return chat
+    problem = f"the chat has {longest:,} tokens, and the limit is {limit:,}"
+    if options.too_long == "error":
+        hint = Hint("Raise it, or pass {option} drop or truncate.", "`too_long`")
+        raise Unreadable(f"{problem}.", hint=hint)
+    if options.too_long == "drop":
+        return EncodedChat([], chat.kind, chat.shape, chat.unused)
+    cut = (_truncated(example, limit, options.separator) for example in chat.examples)
+    if not (kept := [example for example in cut if _teaches(example)]):
+        raise Unreadable(f"{problem}. Truncation leaves nothing to learn.", hint="Raise the limit.")
+    before, after = (sum(len(example.ids) for example in each) for each in (chat.examples, kept))
+    return chat._replace(examples=kept, truncated_tokens=before - after)
+
+
+def _truncated(example: Example, limit: int, separator: int | None) -> Example:
+    """Keeps the start. The second answer of a pair gets as much room as the first."""
+    if example.length <= limit:
+        return example
+    ids, mask = example
+    if LEARNED in mask and REJECTED in mask:
+        prompt, second = mask.index(LEARNED), mask.index(REJECTED)
+        one, other = slice(min(limit, second)), slice(second, second + max(limit - prompt, 0))
+        return Example(np.concatenate([ids[one], ids[other]]), mask[one] + mask[other])
+    limit -= separator is not None
+    return Example(ids[:limit], mask[:limit]).followed_by(separator)
+
+
+def _teaches(example: Example) -> bool:
+    """Whether anything has a loss, and a pair's answers still differ."""
+    marks = np.frombuffer(example.mask, np.uint8)
+    return not np.array_equal(example.ids[marks == LEARNED], example.ids[marks == REJECTED])
