@@ -66,6 +66,7 @@ def oracle_of(name, folder):
     is_fast = isinstance(model, _RUST) or (
         isinstance(model, shapes.WordBpe) and model.split.startswith("bert")
     )
+    is_fast |= (folder / "tokenizer.json").exists()
     fast = getattr(transformers, f"{name}TokenizerFast", None) if is_fast else None
     if name == "GPTNeoX":
         fast.slow_tokenizer_class = transformers.GPT2Tokenizer
@@ -106,6 +107,19 @@ def compare_saved(case, name, folder):
     with tempfile.TemporaryDirectory() as saved:
         oracle.save_pretrained(saved)
         return compare(f"{case}, saved", name, Path(saved))
+
+
+def compare_converted(case, name, folder):
+    """With the tokenizer.json of the fast class, whose template has another language than the config."""
+    import transformers
+
+    config = json.loads((folder / "tokenizer_config.json").read_bytes())
+    with tempfile.TemporaryDirectory() as saved:
+        fast = getattr(transformers, f"{name}TokenizerFast").from_pretrained(folder)
+        fast.src_lang = fast.additional_special_tokens[1]
+        fast.save_pretrained(saved)
+        Path(saved, "tokenizer_config.json").write_text(json.dumps(config))
+        return compare(f"{case}, converted", name, Path(saved))
 
 
 def class_names():
@@ -150,6 +164,8 @@ def main(folders):
         for case, (name, settings) in class_folders.cases().items():
             with tempfile.TemporaryDirectory() as folder:
                 outcomes[case] = compare(case, name, class_folders.write(name, settings, Path(folder)))
+                if name in ("MBart", "MBart50", "Nllb", "SeamlessM4T"):
+                    agreeing.append(compare_converted(case, name, Path(folder))[0])
                 if name != "Splinter":  # It cannot load what it has saved.
                     agreeing.append(compare_saved(case, name, Path(folder))[0])
         rows = {"classes": " ".join(class_names())} | {case: row for case, (_, row) in outcomes.items()}

@@ -9,7 +9,7 @@ from tokenloom.formats.hf_classes.support import class_for, setting, settings_of
 from tokenloom.formats.json_files import lines_of
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadRequest, ReadResult
-from tokenloom.formats.spec_builder import literal
+from tokenloom.formats.spec_builder import literal, regex
 from tokenloom.formats.vocab_files import word_bpe
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
@@ -73,7 +73,8 @@ def _japanese(vocab: dict[str, int], unknown: str, cls: TokenizerClass, config: 
     steps: list[normalizers.Normalizer] = [normalizers.Lowercase()] if lowercase else []
     splits: list[pre_tokenizers.PreTokenizer] = []
     if has_words:
-        steps += [normalizers.Bert(True, False, False, False), normalizers.NFC()]
+        unassigned = normalizers.Replace(regex(r"\p{Cn}"), "")
+        steps += [normalizers.Bert(True, False, False, False), unassigned, normalizers.NFC()]
         steps += [normalizers.Bert(False, False, True, False)] if lowercase else []
         splits.append(pre_tokenizers.Bert())
     model: models.Model = models.WordLevel(spec_builder.raw(vocab), unknown)
@@ -98,5 +99,5 @@ def _residues(
     )
     vocab = vocabulary.with_declared(vocab, config)
     model = models.WordLevel(spec_builder.raw(vocab), roles["unk_token"])
-    spec = Spec(model, added, pre_tokenizers=(pre_tokenizers.WhitespaceSplit(),))
+    spec = Spec(model, added, pre_tokenizers=(word_bpe.AT_SPACES,))
     return vocabulary.assembled(spec, vocab, cls, config)

@@ -9,13 +9,14 @@ from tokenloom.spec.config import Config
 
 WORD_END, _GOES_ON = "</w>", "@@"
 _SPACE = spec_builder.PYTHON_SPACE
+AT_SPACES = pre_tokenizers.Split(regex(f"[{_SPACE}]+"), "Removed", invert=False)
 _WORDS = pre_tokenizers.Split(regex(rf"[^{_SPACE}]+\n?"), "Removed", invert=True)
 _BLENDERBOT_NORMALIZERS = (
     normalizers.Replace(regex(rf"(?<=[^{_SPACE}'])\n"), " __newln__ "),
     normalizers.Lowercase(),
 )
 _BLENDERBOT_SPLITS = (
-    pre_tokenizers.Split(regex(f"[{_SPACE}]+"), "Removed", invert=False),
+    AT_SPACES,
     pre_tokenizers.Split(regex("[.,!?()]"), "MergedWithNext", invert=False),
     spec_builder.isolating("'"),
 )
