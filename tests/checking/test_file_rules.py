@@ -155,11 +155,15 @@ def test_another_format_does_not_stand_in_for_a_broken_file(folder):
 
 def test_what_a_format_leaves_to_guessing_is_still_said_after_repair(folder, tmp_path):
     assert codes(_as_lists(folder(tokenizer_config={"tokenizer_class": "GPT2Tokenizer"}))) == ["no-pad-token"]
-    place = _as_lists(folder(tokenizer_config={"tokenizer_class": "OwnTokenizer"}))
-    assert codes(place) == ["inexact-format", "no-pad-token"]
-    result = tokenloom.repair(place, tmp_path / "out", ignore=["no-pad-token"])
-    assert [finding.code for finding in result.findings] == ["inexact-format"]
-    assert load_oracle(tmp_path / "out").get_vocab() == healthy()["model"]["vocab"]
+    place = tmp_path / "cased"
+    place.mkdir()
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "Tea", "tea"]
+    (place / "vocab.txt").write_text("\n".join(tokens))
+    (place / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    assert "inexact-format" in codes(place)
+    result = tokenloom.repair(place, tmp_path / "out")
+    assert "inexact-format" in [finding.code for finding in result.findings]
+    assert load_oracle(tmp_path / "out").get_vocab() == {token: id for id, token in enumerate(tokens)}
 
 
 def test_a_config_is_checked_without_a_vocabulary(folder):

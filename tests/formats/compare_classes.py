@@ -104,6 +104,8 @@ def compare_saved(case, name, folder):
     if name != "Vits":
         oracle.add_tokens(["zork"])
         oracle.add_special_tokens({"additional_special_tokens": [*oracle.additional_special_tokens, "<new>"]})
+    if name in ("Camembert", "Nllb", "XLMRoberta", "ByT5", "Llama", "Marian"):
+        oracle.pad_token = oracle.eos_token
     with tempfile.TemporaryDirectory() as saved:
         oracle.save_pretrained(saved)
         return compare(f"{case}, saved", name, Path(saved))

@@ -5,12 +5,15 @@ import pickle
 import shutil
 
 import pytest
+import tokenizers
 
 import tokenloom
 from tests import shared_data
 from tests.formats import class_folders, compare_classes, samples
+from tokenloom.formats import portable, tokenizer_json
 from tokenloom.formats.hf_classes import CLASSES, table
 from tokenloom.formats.hf_classes.model_types import MODEL_TYPES
+from tokenloom.tokenizer import core_of
 
 RECORDED = json.loads(compare_classes.RECORD.read_bytes())
 CASES = class_folders.cases()
@@ -75,6 +78,13 @@ def test_settings_survive_saving(name, settings, tmp_path):
 def test_saving_refuses_a_second_vocabulary(name, tmp_path):
     with pytest.raises(tokenloom.TokenloomError, match=r"ids would change|cannot hold"):
         tokenloom.load(folder_of(name, tmp_path / "a")).save(tmp_path / "b")
+
+
+@pytest.mark.parametrize("name", ["Marian", "M2M100", "Albert", "Siglip", "Dia"])
+def test_the_nearest_tokenizer_json_agrees_on_plain_text(name, tmp_path):
+    tokenizer = tokenloom.load(folder_of(name, tmp_path))
+    nearest = tokenizers.Tokenizer.from_buffer(tokenizer_json.dump(portable.nearest(core_of(tokenizer).spec)))
+    assert nearest.encode("the").ids == tokenizer.encode("the").ids
 
 
 @pytest.mark.parametrize("name", [name for name, cls in CLASSES.items() if cls.model is None])

@@ -155,9 +155,9 @@ def test_a_list_alone_gives_the_ids_of_its_model(name, file_name):
         assert (alone.encode(text).ids, alone.decode(ids)) == (ids, whole.decode(ids)), ascii(text)
 
 
-def test_a_vocabulary_that_gpt2s_split_does_not_fit_warns(tmp_path):
+def test_a_vocabulary_that_gpt2s_split_does_not_fit_is_refused(tmp_path):
     model = json.loads((shared_data.zoo("gpt-3.5") / "tokenizer.json").read_bytes())["model"]
     merges = (merge if isinstance(merge, str) else " ".join(merge) for merge in model["merges"])
     samples.written(tmp_path, {"vocab.json": model["vocab"], "merges.txt": "\n".join(merges).encode()})
-    with pytest.warns(tokenloom.TokenloomWarning, match="GPT-2's split"):
+    with pytest.raises(tokenloom.LoadError, match="GPT-2's split"):
         tokenloom.load(tmp_path)

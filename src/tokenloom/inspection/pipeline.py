@@ -90,6 +90,8 @@ def _model(program: Program) -> str:
             return (
                 f"WordPiece: take the longest token that fits, again and again; {prefix!r} continues a piece"
             )
+        case models.Renumbered(inner=inner):
+            return f"{type(inner).__name__}: cut each piece, and number the tokens by a second vocabulary"
         case models.WordLevel():
             return "WordLevel: look each piece up whole"
         case _:

@@ -121,9 +121,11 @@ def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
     if not beyond:
         return
     # A spare special token does no harm until somebody writes it.
-    needed = [
-        id for id in beyond if id in usual or program.added.contents.get(id) not in program.added.special
-    ]
+    spare = {program.added.ids[token] for token in program.added.special}
+    # Nor does the unknown token of a class that drops unknown characters.
+    if context.config.raw.get("normalize") and "unk_token" not in named and program.unknown_id is not None:
+        spare.add(program.unknown_id)
+    needed = [id for id in beyond if id in usual or id not in spare]
     id = (needed or beyond)[0]
     example = next(
         (text for text in (runner.decode([id]), program.token_of(id) or "") if id in runner.ids(text)), None

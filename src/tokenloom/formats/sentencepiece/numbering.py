@@ -33,6 +33,9 @@ def vocabulary_of(
             raise unsupported(config, "a known set of `language_codes`", "Correct the config.")
         appended += map(cls.post_processor.spelling.format, codes.split())
         extra = () if listed else tuple(appended)
+    declared = {token.id: token.content for token in config.added_tokens}
+    # A role that went to another token leaves the old one in its place.
+    first = [text if declared.get(id, text) in first else declared[id] for id, text in enumerate(first)]
     if listed is None:
         # A piece that the class has numbered otherwise still takes up its place.
         rest = (piece.text for piece in model.pieces[shape.replaced :])
@@ -51,9 +54,8 @@ def vocabulary_of(
         extra = tuple(token for token in vocab if token.startswith("<lang:"))
     for token in appended:
         vocab.setdefault(token, len(vocab))
-    # Where the class sets the lowest ids, it does so over the config.
-    declared = tuple(t for t in config.added_tokens if t.id >= len(first) and t.content not in first)
-    vocab = vocabulary.with_declared(vocab, replace(config, added_tokens=declared))
+    later = tuple(token for token in config.added_tokens if token.id >= len(first))
+    vocab = vocabulary.with_declared(vocab, replace(config, added_tokens=later))
     return vocab, replace(cls, extra_tokens=(*extra, *sentinels))
 
 

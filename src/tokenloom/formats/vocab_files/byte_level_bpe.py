@@ -4,12 +4,11 @@ import re
 
 from msgspec.structs import replace
 
-from tokenloom.errors import LoadError, TokenloomWarning
+from tokenloom.errors import LoadError
 from tokenloom.formats import named_encodings, spec_builder, vocabulary
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import CLASSES, TokenizerClass, shapes
 from tokenloom.formats.hf_classes.support import settings_of
-from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.spec_builder import BYTE_MAP, isolating, regex
 from tokenloom.formats.vocab_files.word_bpe import WORD_END
@@ -26,12 +25,12 @@ def build(
 ) -> ReadResult:
     is_clip = "<|startoftext|>" in vocab and SPACE + WORD_END in vocab
     cls = named or CLASSES["CLIP" if is_clip else "GPT2"]
-    warnings = () if named or is_clip else _about_vocabulary(vocab)
+    if not (named or is_clip):
+        _check_like_gpt2(vocab)
     assert isinstance(cls.model, shapes.ByteLevelBpe)
     model = models.BPE(spec_builder.raw(vocab), spec_builder.raw(merges))
     spec = _pipeline(model, cls.model, settings_of(cls, config).get("add_prefix_space", False))
-    result = vocabulary.assembled(spec, vocab, cls, config, is_named=named is not None)
-    return replace(result, warnings=warnings)
+    return vocabulary.assembled(spec, vocab, cls, config, is_named=named is not None)
 
 
 def _pipeline(model: models.BPE, shape: shapes.ByteLevelBpe, prefix_space: bool) -> Spec:
@@ -58,18 +57,16 @@ def _pipeline(model: models.BPE, shape: shapes.ByteLevelBpe, prefix_space: bool)
     return spec
 
 
-def _about_vocabulary(vocab: dict[str, int]) -> tuple[TokenloomWarning, ...]:
-    """For files that no known class claims."""
+def _check_like_gpt2(vocab: dict[str, int]) -> None:
+    """For files that no class claims."""
     if SPACE not in vocab or any(token.endswith(WORD_END) and token[0].isalpha() for token in vocab):
         raise LoadError(
             "this BPE vocabulary is not byte-level, and its files do not say how text is split.",
             hint="Use the model's tokenizer.json.",
         )
     crossing = list(filter(re.compile(rf"[.,;:)]{_NEWLINE}+|[._(][a-z]+").fullmatch, vocab))
-    if len(crossing) * 1000 <= len(vocab):
-        return ()
-    return (
-        guessed(
-            f"no known class is named, so GPT-2's split is used, which never gives {quoted(crossing[0])}."
-        ),
-    )
+    if len(crossing) * 1000 > len(vocab):
+        raise LoadError(
+            f"no class says how text is split, and GPT-2's split never gives {quoted(crossing[0])}.",
+            hint="Use the model's tokenizer.json, or its folder with a config that names the class.",
+        )
