@@ -1,11 +1,14 @@
 """A run that 0.1.0 began goes on with its list of files, or starts over if it has no spill files."""
 
 import itertools
+import json
 from pathlib import Path
 
 import pytest
 
 import tokenloom
+from tests.packing.chat_files import chat, exchanges, expected, table, written
+from tests.packing.shard_files import flat
 from tests.stored.contents import RUNS
 from tests.stored.test_stored import V1, copied, shards, unpickled
 from tokenloom import PackError, TokenloomWarning
@@ -77,3 +80,20 @@ def test_starting_over_can_itself_be_broken_off(tmp_path, monkeypatch, deletions
         pack()
     pack()
     assert shards(output) == shards(V1 / "finished/megatron")
+
+
+def test_chats_go_on_being_cut_into_rows_of_two_columns(tmp_path):
+    pairs = exchanges(20)
+    answers = [[question, answer | {"weight": 0}] for question, answer in itertools.starmap(chat, pairs)]
+    corpus = written(tmp_path / "a.jsonl", [{"messages": each} for each in answers])
+    options = {"format": "parquet", "chat": True, "row_length": 16, "output": tmp_path / "out"}
+    with pytest.raises(PackError, match="line 1"):
+        tokenloom.pack("example", corpus, **options)
+    plan = json.loads((path := tmp_path / "out/.packing/plan.json").read_text())
+    released = json.loads((V1 / "killed/chats/.packing/plan.json").read_text())["options"]
+    path.write_text(json.dumps(plan | {"options": {name: plan["options"][name] for name in released}}))
+    padding = tokenloom.pack("example", corpus, **options).shards[0].padding
+    rows, (ids, masks) = table(tmp_path / "out"), map(flat, zip(*expected(pairs), strict=True))
+    assert {tuple(map(len, row.values())) for row in rows} == {(16, 16)}
+    assert flat(row["input_ids"] for row in rows)[: len(ids)] == ids
+    assert flat(row["assistant_masks"] for row in rows) == masks + [0] * padding

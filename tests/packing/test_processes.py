@@ -38,7 +38,7 @@ def call(*arguments):
 print("started", flush=True)
 calls, own, real, blocks.BLOCK_BYTES = [], processes.RowEncoder.encode, processes._call, 2000
 processes.RowEncoder.encode, processes._call = encode, call
-options = {"format": "parquet", "chat": True, "row_length": 99, "threads": 2}
+options = {"format": "parquet", "chat": True, "row_length": 99, "threads": 3}
 tokenloom.pack("example", sys.argv[1], output=sys.argv[2], **options)
 """
 

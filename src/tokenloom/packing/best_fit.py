@@ -4,6 +4,8 @@ import collections
 from bisect import bisect_right
 from collections.abc import Sequence
 
+_TOLERANCE = 1 / 256
+"""The share of a row that may stay empty without a search."""
 _SEARCHED_CHATS = 8
 """The search fills the room of at most this many of the longest chats, which bounds its cost for a row."""
 
@@ -34,9 +36,23 @@ def best_fit(lengths: Sequence[int], row_length: int) -> list[list[int]]:
         while distinct and (not row or room > _SEARCHED_CHATS * distinct[-1]):
             room -= distinct[-1]
             row.append(take(distinct[-1]))
-        row += map(take, _fullest(distinct, waiting, room))
+        chosen = _longest_first(distinct, waiting, room)
+        if room - sum(chosen) > _TOLERANCE * row_length:
+            chosen = _fullest(distinct, waiting, room)
+        row += map(take, chosen)
         rows.append(sorted(row))
     return sorted(rows)
+
+
+def _longest_first(distinct: list[int], waiting: dict[int, collections.deque[int]], room: int) -> list[int]:
+    """Each time the longest that still fits. That is quick, and enough where lengths vary widely."""
+    chosen, place = list[int](), len(distinct)
+    while (place := bisect_right(distinct, room, hi=place) - 1) >= 0:
+        length = distinct[place]
+        count = min(room // length, len(waiting[length]))
+        chosen += [length] * count
+        room -= length * count
+    return chosen
 
 
 def _fullest(distinct: list[int], waiting: dict[int, collections.deque[int]], room: int) -> list[int]:

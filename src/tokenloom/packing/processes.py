@@ -24,15 +24,18 @@ from tokenloom.tokenizer import Tokenizer
 
 _PATIENCE_SECONDS = 0.1
 """A block waits this long before it asks for a worker, so that a small job starts none."""
+_FEW_CORES = 4
+"""Up to this many, the parent takes a worker's place. With more, it needs its GIL to keep them supplied."""
 _WATCH_SECONDS = 0.1
 _START = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve(*sys.argv[1:3])"
 
 
 @contextlib.contextmanager
 def encoding(own: Encode, tokenizer: Tokenizer, options: Options, count: int) -> Iterator[Encode]:
-    """Stands in for `own`, for `count` threads. This process encodes only until a worker is ready."""
+    """Stands in for `own`, for `count` threads. This process encodes at least until a worker is ready."""
     idle, lock, stack = queue.SimpleQueue[Encode](), threading.Lock(), contextlib.ExitStack()
     has_started = has_workers = False
+    own_stays = count <= _FEW_CORES
     idle.put(own)
 
     def admit(channel: socket.socket, setup: bytes) -> None:
@@ -49,7 +52,7 @@ def encoding(own: Encode, tokenizer: Tokenizer, options: Options, count: int) ->
         with lock, contextlib.suppress(OSError, RuntimeError):
             if not has_started:
                 has_started, setup = True, pickle.dumps((tokenizer, options))
-                for _ in range(count):
+                for _ in range(count - own_stays):
                     threading.Thread(target=admit, args=(stack.enter_context(_worker()), setup)).start()
 
     def encode(*arguments: Any) -> Encoded:
@@ -61,7 +64,7 @@ def encoding(own: Encode, tokenizer: Tokenizer, options: Options, count: int) ->
         try:
             return encoder(*arguments)
         finally:
-            if encoder is not own or not has_workers:
+            if encoder is not own or own_stays or not has_workers:
                 idle.put(encoder)
 
     try:
