@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 _TOLERANCE = 1 / 256
 """The share of a row that may stay empty without a search."""
+_VARIED = 4
+"""Unless the longest chat is this many times the shortest, only the search saves enough short ones."""
 _SEARCHED_CHATS = 8
 """The search fills the room of at most this many of the longest chats, which bounds its cost for a row."""
 
@@ -36,8 +38,9 @@ def best_fit(lengths: Sequence[int], row_length: int) -> list[list[int]]:
         while distinct and (not row or room > _SEARCHED_CHATS * distinct[-1]):
             room -= distinct[-1]
             row.append(take(distinct[-1]))
-        chosen = _longest_first(distinct, waiting, room)
-        if room - sum(chosen) > _TOLERANCE * row_length:
+        is_varied = distinct and distinct[-1] >= _VARIED * distinct[0]
+        chosen = _longest_first(distinct, waiting, room) if is_varied else []
+        if not is_varied or room - sum(chosen) > _TOLERANCE * row_length:
             chosen = _fullest(distinct, waiting, room)
         row += map(take, chosen)
         rows.append(sorted(row))
