@@ -68,22 +68,25 @@ def read_text(source: Input) -> str:
 
 def numbered_values(source: Input, options: ReadOptions, on_bad_row: OnBadRow) -> Iterator[tuple[int, Any]]:
     """Each text or record, after the number of its line or row."""
-    unit, before = row_word(options.format), 0
+    before = 0
     for parse in read_blocks(source, options):
         block = parse().as_objects()
         rows: Iterable[tuple[int, Any]] = zip(block.numbers, block.values, strict=True)
         if block.bad:
             rows = heapq.merge(rows, ((row.number, row) for row in block.bad), key=lambda row: row[0])
         for number, row in rows:
-            number += before
-            if not isinstance(row, BadRow):
-                yield number, row
-                continue
-            place = (
-                Location(source.name, number) if unit == "line" else Location(f"{source.name}, row {number}")
-            )
-            on_bad_row(DocumentError(row.cause, code="bad-row", location=place, hint=row.hint))
+            if isinstance(row, BadRow):
+                on_bad_row(error_of(row, before, source, options.format))
+            else:
+                yield before + number, row
         before += block.length
+
+
+def error_of(row: BadRow, before: int, source: Input, format: Format) -> DocumentError:
+    """`before` is how many lines or rows the earlier blocks cover."""
+    number, unit = before + row.number, row_word(format)
+    place = Location(source.name, number) if unit == "line" else Location(f"{source.name}, row {number}")
+    return DocumentError(row.cause, code="bad-row", location=place, hint=row.hint)
 
 
 def read_blocks(source: Input, options: ReadOptions, span: Span | None = None) -> Iterator[Parse]:

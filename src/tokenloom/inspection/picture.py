@@ -11,6 +11,7 @@ from tokenloom.display.panels import Panel, Scene
 from tokenloom.encoding import Encoding, panel_of
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats.loader import Source
+from tokenloom.inspection import packed_rows
 from tokenloom.limits import SHOWN_TOKENS
 from tokenloom.pickling import exported
 from tokenloom.tokenizer import Tokenizer, core_of, load
@@ -43,7 +44,7 @@ class Picture:
 @exported
 def show(
     tokenizers: Tokenizers,
-    text: str | bytes | Iterable[Mapping[str, Any]],
+    text: str | bytes | Iterable[Mapping[str, Any]] | Mapping[str, Any],
     *,
     stages: bool = False,
     limit: int | None = SHOWN_TOKENS,
@@ -53,7 +54,7 @@ def show(
 
     Args:
         tokenizers: A `Tokenizer` or what `load` takes. A list of them, or a dict by title, goes side by side.
-        text: One text, or a chat's messages.
+        text: One text, a chat's messages, or a row of `open_shards`.
         stages: Also show the text after each stage of the pipeline.
         limit: The most tokens to paint for each tokenizer. None is all of them.
         **options: Those of `encode`, or of `encode_chat`.
@@ -64,6 +65,8 @@ def show(
     """
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise TokenloomError(f"limit must be a number of tokens above 0, or None, not {limit!r:.40}.")
+    if isinstance(text, Mapping):
+        return Picture(packed_scene(_titled(tokenizers), text, limit or sys.maxsize))
     is_text = isinstance(text, str | bytes) or not isinstance(text, Iterable)
     content: Any = text if is_text else list(text)
     if not is_text and any(isinstance(item, str) for item in content):
@@ -73,6 +76,12 @@ def show(
     encode = Tokenizer.encode if is_text else Tokenizer.encode_chat
     row = side_by_side(_titled(tokenizers), lambda each: encode(each, content, **options), stages, limit)
     return Picture([row])
+
+
+def packed_scene(titled: list[tuple[str, Tokenizer]], row: Mapping[str, Any], limit: int) -> Scene:
+    """A row of `open_shards`, as each tokenizer reads its ids."""
+    columns = [packed_rows.panels(tokenizer, row, title, limit) for title, tokenizer in titled]
+    return list(map(list, zip(*columns, strict=True)))
 
 
 def side_by_side(

@@ -21,9 +21,10 @@ from tokenloom.display.panels import Panel, Scene, TokenBox
 from tokenloom.encoding import Encoding
 from tokenloom.errors import ChatError, EncodeError, TokenloomError
 from tokenloom.formats import outputs
-from tokenloom.inspection.picture import Picture, side_by_side
+from tokenloom.inspection.picture import Picture, packed_scene, side_by_side
 from tokenloom.limits import SHOWN_TOKENS
 from tokenloom.tokenizer import Tokenizer, core_of
+from tokenloom.wording import counted
 
 _Job = tuple[Document, Callable[[Tokenizer], Encoding]]
 
@@ -44,6 +45,11 @@ def run(
     template: Annotated[
         str | None, Option("--template", help="A Jinja file, Jinja text, or a name. Implies --chat.")
     ] = None,
+    columns: chat_inputs.Columns = None,
+    number: Annotated[
+        int | None, Option("--row", min=0, help="The row to paint, from 0, if TEXT is the output of `pack`.")
+    ] = None,
+    split: Annotated[str, Option("--split", help="That row's split: train or val.")] = "train",
     html: Annotated[bool, Option("--html", help="Print one self-contained page.")] = False,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="Write the page here. Implies --html.")
@@ -59,7 +65,7 @@ def run(
     config: options.Config = None,
     revision: options.Revision = None,
 ) -> None:
-    """Paint a text's tokens with their ids, in the terminal or as a page."""
+    """Paint the tokens of a text, a chat or a packed row, in the terminal or as a page."""
     if html and output is None and not files and text and len(text) == 2 and _names_a_page(text[1]):
         text, output = text[:1], text[1]  # `--html page.html`, as many programs spell it.
     if json and (html or output is not None):
@@ -69,12 +75,18 @@ def run(
             f"Expected one text, got {len(text)} arguments. "
             "Quote the text, put --with before each further tokenizer, or put --file before files."
         )
-    if chat or template is not None:
+    named = [*(files or ()), *(text or ())]
+    is_packed = len(named) == 1 and os.path.isfile(f"{named[0]}/manifest.json")  # noqa: PTH113
+    if number is not None and not is_packed:
+        raise TokenloomError("--row is for a finished output of `pack`. Name its folder after the tokenizer.")
+    if is_packed:
+        jobs = None
+    elif chat or template is not None or columns:
         if rows.format or no_special_tokens:
             raise TokenloomError("--format and --no-special-tokens are for texts, not for chats. Drop them.")
         if text and not files and os.path.isfile(text[0]):  # noqa: PTH113  (pathlib raises for a long text)
             text, files = None, text
-        jobs = _chat_jobs(chat_inputs.Chats(text, files, rows, {}), template)
+        jobs = _chat_jobs(chat_inputs.Chats(text, files, rows, chat_inputs.columns(columns)), template)
     else:
         texts = Texts(text, files, rows)
         jobs = _text_jobs(
@@ -86,7 +98,10 @@ def run(
     if page is not None:
         read = [path for _, tokenizer in titled for path in core_of(tokenizer).source_files]
         _check_output(page, [*read, *([*files, *(text or ())] if files else ()), template or ""], force)
-    scene = _scene(titled, jobs, stages, limit or sys.maxsize)
+    if jobs is None:
+        scene = _packed_scene(titled, named[0], split, number or 0, limit or sys.maxsize)
+    else:
+        scene = _scene(titled, jobs, stages, limit or sys.maxsize)
     if json:
         for row in scene:
             terminal.print_json(list(map(_as_json, row)))
@@ -154,6 +169,25 @@ def _scene(titled: list[tuple[str, Tokenizer]], jobs: Iterator[_Job], stages: bo
             row = [replace(panel, summary=f"{document.place}: {panel.summary}") for panel in row]
         scene.append(row)
     return scene
+
+
+def _packed_scene(
+    titled: list[tuple[str, Tokenizer]], folder: str, split: str, number: int, limit: int
+) -> Scene:
+    from tokenloom.packing.options import identity  # It brings numpy, which a text does not need.
+
+    rows, (title, tokenizer) = tokenloom.open_shards(folder, split), titled[0]
+    packed_with = rows.manifest.tokenizer
+    if identity(tokenizer, title, rows.manifest.options.chat).sha256 != packed_with.sha256:
+        terminal.warn(
+            f"{folder} was packed with another tokenizer ({packed_with.name}), so ids may be misread."
+        )
+    if number >= len(rows):
+        raise TokenloomError(f"{folder} has {counted(len(rows), 'row')} in {split}, and --row counts from 0.")
+    return [
+        [replace(panel, summary=f"row {number} of {len(rows):,}: {panel.summary}") for panel in panels]
+        for panels in packed_scene(titled, rows[number], limit)
+    ]
 
 
 def _as_json(panel: Panel) -> dict[str, object]:

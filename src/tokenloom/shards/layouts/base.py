@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,11 @@ LEARNED, REJECTED = 1, 2
 
 Read = Callable[[int], NDArray[Any]]
 """Gives the next so many items."""
+
+Row = dict[str, Any]
+"""Columns by the names that transformers gives and trl takes."""
+ReadRow = Callable[[int], Row]
+"""Gives one row of a shard, as views of what is stored."""
 
 
 class Content(NamedTuple):
@@ -50,6 +56,8 @@ class Layout(NamedTuple):
 
     write: Callable[[TempFiles, str, Content], None]
     """Writes the files of one shard, given their stem. They appear in the order in which it opens them."""
+    read: Callable[[dict[str, Path], Options], ReadRow | NDArray[Any]]
+    """Opens one shard, given its files by suffix. A layout without rows gives all its ids."""
     stem: str
     """May use `name`, `number`, `split` (train, val) and `long_split` (train, validation)."""
     suffixes: tuple[str, ...]
@@ -85,6 +93,15 @@ class Layout(NamedTuple):
 def id_type(options: Options) -> np.dtype[Any]:
     """How the ids are stored."""
     return np.dtype(options.dtype).newbyteorder("<")
+
+
+def mapped(path: Path, dtype: Any, offset: int = 0) -> NDArray[Any]:
+    """A file's items from a byte on, memory-mapped. Nothing cannot be mapped."""
+    return (
+        np.memmap(path, dtype, "r", offset).view(np.ndarray)
+        if path.stat().st_size > offset
+        else np.empty(0, dtype)
+    )
 
 
 def running_sums(chunks: Iterator[NDArray[Any]]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:

@@ -1,8 +1,10 @@
 """datatrove's tokenized files, which nanotron reads: the ids in `.ds`, and the rest beside it."""
 
 import re
+from pathlib import Path
 
-from tokenloom.shards.layouts.base import Content, Layout, id_type, running_sums
+from tokenloom.shards.layouts.base import Content, Layout, ReadRow, Row, id_type, mapped, running_sums
+from tokenloom.shards.manifest import Options
 from tokenloom.shards.temp_files import TempFiles
 
 
@@ -25,8 +27,22 @@ def _readable(tokens: int) -> str:
     return f"{float(digits) * 10**shift:.{2 - shift}f} {' kMGTP'[thousands].strip()}T"
 
 
+def _read(files: dict[str, Path], options: Options) -> ReadRow:
+    ends = mapped(files[".ds.index"], "<u8")
+    columns = {"input_ids": mapped(files[".ds"], id_type(options))}
+    if options.chat:
+        columns["assistant_masks"] = mapped(files[".ds.loss"], "u1")
+
+    def row(index: int) -> Row:
+        span = slice(int(ends[index - 1]) if index else 0, int(ends[index]))
+        return {name: column[span] for name, column in columns.items()}
+
+    return row
+
+
 LAYOUT = Layout(
     _write,
+    _read,
     stem="{name}_{split}_{number}",
     suffixes=(".ds", ".ds.index", ".ds.loss", ".ds.metadata"),
     wide_dtype="uint32",
