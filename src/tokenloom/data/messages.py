@@ -123,7 +123,7 @@ def _add(messages: list[Message], item: Any, where: str, keys: Mapping[str, str]
         option = Hint("If another holds it, give that as `role` in {option}.", "`columns`")
         raise bad_row(f"{where} has no 'role'. Its keys are {list(item)!r:.100}.", option)
     content = _pop(rest, keys.get("content"), "content", "value")
-    if content is None and item.keys() <= {"from"}:
+    if content is None and item.keys() <= {"from", "value"}:
         raise bad_row(f"{where} has no 'value'.")
     message: Message = {"role": _ROLES.get(role.strip().lower(), role), "content": content, **rest}
     if isinstance(content, int | float):
@@ -134,8 +134,7 @@ def _add(messages: list[Message], item: Any, where: str, keys: Mapping[str, str]
         _add_calls(message, legacy, where)
     if message["role"] == "function_call":
         _read_call_turn(message, where)
-        # What the assistant says before its calls, and calls made at once, are one message.
-        if messages and messages[-1]["role"] == "assistant" and len(message) == 3:
+        if messages and _goes_on(messages[-1], message):
             messages[-1] = dict(messages[-1])
             return _add_calls(messages[-1], message["tool_calls"], where)
     elif isinstance(content, list):
@@ -147,6 +146,13 @@ def _add(messages: list[Message], item: Any, where: str, keys: Mapping[str, str]
     if message["content"] is None and "content" not in item:
         del message["content"]  # The renderer then looks for text under another key.
     return messages.append(message)
+
+
+def _goes_on(earlier: Message, call: Message) -> bool:
+    """What the assistant says before its calls, and calls made at once, are one message if all else agrees."""
+    keys = (earlier.keys() | call.keys()) - {"content", "reasoning_content", "tool_calls"}
+    has_text = call["content"] or "reasoning_content" in call
+    return not has_text and all(earlier.get(key) == call.get(key) for key in keys)
 
 
 def _pop(found: dict[str, Any], *keys: str | None) -> Any:
@@ -199,7 +205,7 @@ def _read_parts(message: Message, parts: list[Any], where: str) -> None:
     """Reasoning and calls move to their own fields. Parts in OpenAI's spelling stay parts."""
     kept, is_respelled = [], False
     for part in parts:
-        if not isinstance(part, dict):
+        if not isinstance(part, dict) or "type" not in part:
             kept.append(part)
             continue
         part = {key: value for key, value in part.items() if value is not None}
