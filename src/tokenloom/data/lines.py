@@ -119,11 +119,12 @@ def _record(line: bytes, field: str | None) -> dict[str, Any]:
 
     def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
-        repeats.extend((found, key) for key in repeated_keys(pairs, found))
+        repeats.extend((found, key) for key in _repeated_keys(pairs, found))
         return found
 
     try:
-        row = json.loads(utf8(line), object_pairs_hook=as_dict)
+        decoder = UNIQUE_KEYS if field is None else json.JSONDecoder(object_pairs_hook=as_dict)
+        row = decoder.decode(utf8(line))
     except (ValueError, RecursionError) as error:
         cause = (
             f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
@@ -135,8 +136,8 @@ def _record(line: bytes, field: str | None) -> dict[str, Any]:
     if field is not None and field not in row:
         raise Unreadable(f"no field {field!r}.", hint=blocks.name_the_field(row))
     for owner, key in repeats:
-        if field is None or (owner is row and key == field):
-            raise Unreadable(repeated_field(key))
+        if owner is row and key == field:
+            raise Unreadable(_repeated_field(key))
     return row
 
 
@@ -156,12 +157,22 @@ def _unusual_row(line: bytes, field: str) -> str:
     return text
 
 
-def repeated_keys(pairs: list[tuple[str, Any]], merged: dict[str, Any]) -> list[str]:
+def _repeated_keys(pairs: list[tuple[str, Any]], merged: dict[str, Any]) -> list[str]:
     """Those of a JSON object of which a dict keeps only the last value."""
     if len(merged) == len(pairs):
         return []
     return [key for key, count in collections.Counter(key for key, _ in pairs).items() if count > 1]
 
 
-def repeated_field(key: str) -> str:
+def _repeated_field(key: str) -> str:
     return f"several fields are named {reprlib.repr(key)}. Rename all but one."
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise Unreadable(_repeated_field(_repeated_keys(pairs, found)[0]))
+    return found
+
+
+UNIQUE_KEYS = json.JSONDecoder(object_pairs_hook=_without_repeats)
+"""Raises Unreadable for an object that has a key twice."""

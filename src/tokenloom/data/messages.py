@@ -65,12 +65,17 @@ def text_of(value: Any, where: str) -> str:
     return value
 
 
+def is_usual(item: Any) -> bool:
+    """Whether it is a usual role with a text and nothing else, which needs no change."""
+    is_pair = type(item) is dict and len(item) == 2
+    return is_pair and item.get("role") in _USUAL_ROLES and type(item.get("content")) is str
+
+
 def read_messages(items: list[Any], where: str, keys: Mapping[str, str]) -> list[Message]:
     """`keys` may say what a message calls its `role` and `content`."""
     messages: list[Message] = []
     for index, item in enumerate(items):
-        is_pair = type(item) is dict and len(item) == 2
-        if is_pair and item.get("role") in _USUAL_ROLES and type(item.get("content")) is str:
+        if is_usual(item):
             messages.append(item)
         else:
             _add(messages, item, f"{where}[{index}]", keys)

@@ -10,7 +10,7 @@ import msgspec
 from tokenloom.data import arrays, blocks
 from tokenloom.data.blocks import Format, ReadOptions, Unreadable
 from tokenloom.data.formats import format_of, row_word
-from tokenloom.data.lines import repeated_field, repeated_keys
+from tokenloom.data.lines import UNIQUE_KEYS
 from tokenloom.data.reader import OnBadRow, numbered_values, raise_error, read_text
 from tokenloom.data.streams import DocumentError, Input
 from tokenloom.errors import Location
@@ -74,7 +74,7 @@ def parse_rows(text: str, name: str, line: int = 1) -> Iterator[Row]:
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = UNIQUE_KEYS.raw_decode(text, start)
         except json.JSONDecodeError as error:
             line, cause = first_line + error.lineno - 1, f"not JSON ({error.msg}: column {error.colno})."
         except Unreadable as problem:
@@ -115,12 +115,3 @@ def _array_rows(source: Input, on_bad_row: OnBadRow) -> Iterator[Row]:
                 except DocumentError as error:
                     on_bad_row(error)
             lines_before += rows.line_breaks
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeats := repeated_keys(pairs, found := dict(pairs)):
-        raise Unreadable(repeated_field(repeats[0]))
-    return found
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)

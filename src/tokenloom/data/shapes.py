@@ -108,6 +108,10 @@ def described(shapes: Mapping[str, int], unused: Iterable[str]) -> str:
 
 def read_chat(row: Any, columns: Mapping[str, str]) -> ChatRow:
     """`columns` come from `checked_columns`."""
+    # The commonest row leaves nothing to decide, and deciding takes about as long as encoding a short chat.
+    messages = row.get("messages") if type(row) is dict and len(row) == 1 and not columns else None
+    if type(messages) is list and messages and all(map(spelling.is_usual, messages)):
+        return ChatRow("OpenAI messages", messages, {}, None, {}, ())
     try:
         return _read(Cells(row, columns))
     except RecursionError:
