@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -90,6 +91,15 @@ def _opened(source: Input, options: ReadOptions) -> Iterator[BinaryIO]:
             raise source.error(
                 f"cannot be read as {kind} ({cause}). Check its format, or get a fresh copy."
             ) from None
+
+
+@contextlib.contextmanager
+def opened_parquet(path: os.PathLike[str], footer: Any = None) -> Iterator[Any]:
+    """A `ParquetFile` whose errors name the path. With its `footer`, that is not read again."""
+    with _opened(Input(path), ReadOptions("parquet")) as file:
+        from pyarrow import parquet
+
+        yield parquet.ParquetFile(file, metadata=footer, pre_buffer=False)
 
 
 def _footer(file: BinaryIO) -> Any:

@@ -50,6 +50,11 @@ def format_of(path: str, asked: Format | None = None, field: str | None = None) 
     return asked or named or ("text" if field is None else "jsonl")
 
 
+def corpus_format(path: str, asked: Format | None, field: str | None) -> Format:
+    """As `format_of`, but a `.txt` file stays text beside files of rows that have `field`."""
+    return format_of(path, asked, None if path.lower().endswith(endings(".txt")) else field)
+
+
 def row_word(format: Format) -> str:
     """What the numbers in a file of this format count."""
     return FORMATS[format].row_word

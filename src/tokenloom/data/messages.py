@@ -154,7 +154,7 @@ def _add(messages: list[Message], item: Any, where: str, keys: Mapping[str, str]
 
 
 def _goes_on(earlier: Message, call: Message) -> bool:
-    """What the assistant says before its calls, and calls made at once, are one message if all else agrees."""
+    """An answer and the calls that follow it are one message, if their weights and other keys agree."""
     keys = (earlier.keys() | call.keys()) - {"content", "reasoning_content", "tool_calls"}
     has_text = call["content"] or "reasoning_content" in call
     return not has_text and all(earlier.get(key) == call.get(key) for key in keys)
@@ -207,7 +207,7 @@ def _call(call: Any, where: str) -> dict[str, Any]:
 
 
 def _read_parts(message: Message, parts: list[Any], where: str) -> None:
-    """Reasoning and calls move to their own fields. Parts in OpenAI's spelling stay parts."""
+    """Reasoning and calls move to their own fields. Parts in a spelling that templates read stay parts."""
     kept, is_respelled = [], False
     for part in parts:
         if not isinstance(part, dict) or "type" not in part:
@@ -216,7 +216,7 @@ def _read_parts(message: Message, parts: list[Any], where: str) -> None:
         part = {key: value for key, value in part.items() if value is not None}
         name = str(part.get("type"))
         kind = _PART_KINDS.get(name)
-        if kind is None or (name == "text" and "text" in part):
+        if kind is None or (name in ("text", "thinking") and isinstance(part.get(name), str)):
             kept.append(part)
             continue
         is_respelled = True

@@ -64,6 +64,7 @@ def run(
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
+    subfolder: options.Subfolder = None,
 ) -> None:
     """Paint the tokens of a text, a chat or a packed row, in the terminal or as a page."""
     if html and output is None and not files and text and len(text) == 2 and _names_a_page(text[1]):
@@ -92,7 +93,7 @@ def run(
         jobs = _text_jobs(
             texts, add_special_tokens=not no_special_tokens, split_special_tokens=split_special_tokens or None
         )
-    titled = [(source, tokenloom.load(source, config=config, revision=revision))]
+    titled = [(source, tokenloom.load(source, config=config, revision=revision, subfolder=subfolder))]
     titled += [(other, tokenloom.load(other)) for other in others or ()]
     page = None if output == "-" else output
     if page is not None:

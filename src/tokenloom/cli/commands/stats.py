@@ -8,6 +8,7 @@ import tokenloom
 from tokenloom import data
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.inputs import BadRows, named_inputs
+from tokenloom.data.formats import corpus_format
 from tokenloom.data.reader import error_of, read_blocks
 from tokenloom.data.shapes import described
 from tokenloom.errors import TokenloomError
@@ -63,7 +64,7 @@ def run(
     named = field or ("messages" if chat else None)
     found = named_inputs(None, [*(files or ()), *(inputs or ())], input_format, named or "text")
     sources = [
-        (each, Source(each.path, units.source_format(each.path, input_format, named), each.size() or 0))
+        (each, Source(each.path, corpus_format(each.path, input_format, named), each.size() or 0))
         for each in found
     ]
     tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)

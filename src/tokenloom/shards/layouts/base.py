@@ -17,6 +17,8 @@ COLUMN_TYPES = {"lengths": "<u4", "mask": "u1"}
 """The columns beside `ids`. `lengths` has an item for each row, and every other one for each token."""
 LEARNED, REJECTED = 1, 2
 """Values of `mask`. The second marks a rejected answer, or a completion that is labelled as bad."""
+NO_LOSS = -100
+"""The label of a token outside the mask."""
 
 Read = Callable[[int], NDArray[Any]]
 """Gives the next so many items."""

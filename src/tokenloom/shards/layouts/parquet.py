@@ -1,17 +1,20 @@
 """Parquet with a list of ids in each row, for `datasets` and trl."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenloom.shards.layouts.base import LEARNED, REJECTED, Content, Layout, running_sums
+from tokenloom.data.arrow import opened_parquet
+from tokenloom.shards.layouts.base import LEARNED, NO_LOSS, REJECTED, Content, Layout, ReadRow, Row, running_sums
 from tokenloom.shards.manifest import Options
 from tokenloom.shards.temp_files import TempFiles
 
 _ROW_GROUP_TOKENS = 1 << 20
-_NO_LOSS = -100
+_KEPT_ROW_GROUPS = 8
 
 
 def _write(files: TempFiles, stem: str, content: Content) -> None:
@@ -67,7 +70,7 @@ def _chat_columns(
         return {"prompt_ids": part(mask == 0), "completion_ids": part(mask != 0), "label": label}
     columns = {"input_ids": _lists(offsets, ids), "assistant_masks": _lists(offsets, mask, "int8")}
     if options.kind == "chat":
-        columns["labels"] = _lists(offsets, np.where(mask, ids, np.int32(_NO_LOSS)))
+        columns["labels"] = _lists(offsets, np.where(mask, ids, np.int32(NO_LOSS)))
     # Only where needed, since trl's `max_length` cuts the other columns and not this one.
     if options.packs_chats:
         columns["seq_lengths"] = _lists(np.searchsorted(chats, offsets), np.diff(chats))
@@ -90,8 +93,34 @@ def _lists(offsets: NDArray[Any], values: NDArray[Any], dtype: str = "int32") ->
     return pa.ListArray.from_arrays(array(offsets.astype("int32")), array(values.astype(dtype, copy=False)))
 
 
+def _read(files: dict[str, Path], options: Options) -> ReadRow:
+    path = files[".parquet"]
+    with opened_parquet(path) as file:
+        footer = file.metadata
+    firsts = np.cumsum([0, *(footer.row_group(number).num_rows for number in range(footer.num_row_groups))])
+
+    def read_group(number: int) -> Any:
+        with opened_parquet(path, footer) as file:
+            return file.read_row_group(number, use_threads=False)
+
+    def row(index: int) -> Row:
+        number = int(np.searchsorted(firsts, index, "right")) - 1
+        group = _kept(read_group, number)
+        cells = {name: group[name][index - int(firsts[number])] for name in group.column_names}
+        return {name: np.asarray(cell.as_py() if name == "label" else cell.values) for name, cell in cells.items()}
+
+    return row
+
+
+@functools.lru_cache(_KEPT_ROW_GROUPS)
+def _kept(read_group: Callable[[int], Any], number: int) -> Any:
+    """One cache for all shards, so that memory does not grow with their number."""
+    return read_group(number)
+
+
 LAYOUT = Layout(
     _write,
+    _read,
     stem="{name}-{long_split}-{number}",
     suffixes=(".parquet",),
     wide_dtype="int32",
