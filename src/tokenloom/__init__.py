@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tokenloom.inspection.picture import Picture, show
     from tokenloom.integrations import accelerate
     from tokenloom.packing import Manifest, pack, verify_pack
+    from tokenloom.shards.dataset import Shards, open_shards
     from tokenloom.training.api import Resized, extend, prune, train
 
 # The build reads the version from this line.
@@ -40,6 +41,8 @@ _LAZY = {
     "Manifest": "packing",
     "pack": "packing",
     "verify_pack": "packing",
+    "Shards": "shards.dataset",
+    "open_shards": "shards.dataset",
     "Picture": "inspection.picture",
     "show": "inspection.picture",
     "to_chat": "data.shapes",
@@ -69,6 +72,7 @@ __all__ = [
     "Picture",
     "Repair",
     "Resized",
+    "Shards",
     "Tokenizer",
     "TokenloomError",
     "TokenloomWarning",
@@ -78,6 +82,7 @@ __all__ = [
     "diff",
     "extend",
     "load",
+    "open_shards",
     "pack",
     "prune",
     "repair",

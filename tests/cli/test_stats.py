@@ -16,9 +16,9 @@ def write(rows):
 def test_texts(command, example_oracle):
     write({"text": text} for text in TEXTS)
     lengths = np.array([len(each.ids) + 1 for each in example_oracle.encode_batch(TEXTS)])
-    report = json.loads(command("stats", "example", "rows.jsonl", "--max-length", 100, "--json").out)
+    report = json.loads(command("stats", "example", "rows.jsonl", "--max-length", 50, "--json").out)
     assert (report["rows"], report["tokens"], report["max"]) == (200, lengths.sum(), lengths.max())
-    assert report["over_limit"] == (lengths > 100).sum() > 0
+    assert report["over_limit"] == (lengths > 50).sum() > 0
     for percent, length in report["percentiles"].items():
         assert length == np.percentile(lengths, int(percent), method="inverted_cdf")
     assert sum(each["examples"] for each in report["histogram"]) == 200

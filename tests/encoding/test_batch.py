@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tokenizers
 
+import tokenloom
 from tests.loading import oracle, ours, path_of
 from tokenloom import Padding, Truncation
 from tokenloom.encoding.encoding import _char_starts_of
@@ -143,3 +144,14 @@ def test_all_windows_read_the_text_once_for_their_byte_offsets(form, monkeypatch
     for window in (first, *first.overflowing):
         in_bytes = [tuple(len(text[:at].encode()) for at in span) for span in window.offsets]
         assert window.byte_offsets == in_bytes
+
+
+@pytest.mark.parametrize("texts", [[], [""], ["Hello", "", "green tea"]])
+def test_to_arrow_shares_the_ids_and_outlives_the_batch(texts):
+    batch = tokenloom.load("example").encode_batch(texts)
+    column, rows = batch.to_arrow(), [row.ids for row in batch]
+    assert not any(rows) or np.shares_memory(column.values.to_numpy(), batch.ids)
+    del batch
+    gc.collect()
+    column.validate(full=True)
+    assert column.to_pylist() == rows

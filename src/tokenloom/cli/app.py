@@ -34,6 +34,7 @@ COMMANDS = (
     "extend",
     "prune",
     "convert",
+    "stats",
     "pack",
 )
 

@@ -48,7 +48,9 @@ def _group_weights(source: Input, options: ReadOptions) -> list[int]:
     """The relative size on disk of each row group or batch. Empty if they can only be read in turn."""
     with _opened(source, options) as file:
         if options.format == "arrow":
-            return [1] * _pyarrow().ipc.open_file(file).num_record_batches if _is_indexed(file) else []
+            return (
+                [1] * imported_pyarrow().ipc.open_file(file).num_record_batches if _is_indexed(file) else []
+            )
         return [
             sum(group.column(index).total_compressed_size for index in range(group.num_columns))
             for group in _row_groups(_footer(file))
@@ -60,12 +62,12 @@ def rows_before(source: Input, options: ReadOptions, span: Span) -> int:
     group = span.groups[0] if span.groups else 0
     with _opened(source, options) as file:
         if options.format == "arrow":
-            reader = _pyarrow().ipc.open_file(file)
+            reader = imported_pyarrow().ipc.open_file(file)
             return sum(reader.get_batch(index).num_rows for index in range(group))
         return sum(earlier.num_rows for earlier in _row_groups(_footer(file))[:group])
 
 
-def _pyarrow() -> Any:
+def imported_pyarrow() -> Any:
     """It is optional, and takes long to import."""
     try:
         import pyarrow
@@ -78,7 +80,7 @@ def _pyarrow() -> Any:
 
 @contextlib.contextmanager
 def _opened(source: Input, options: ReadOptions) -> Iterator[BinaryIO]:
-    pa, kind = _pyarrow(), options.format.capitalize()
+    pa, kind = imported_pyarrow(), options.format.capitalize()
     with source.raw() as file:
         if options.format == "parquet" and not file.seekable():
             raise source.error("Parquet cannot be read from a pipe. Save it to a file.")
@@ -137,7 +139,7 @@ def _parquet_batches(
 def _arrow_batches(
     source: Input, file: BinaryIO, options: ReadOptions, groups: tuple[int, int] | None
 ) -> Iterator[Any]:
-    ipc = _pyarrow().ipc
+    ipc = imported_pyarrow().ipc
     ipc_options = ipc.IpcReadOptions(use_threads=False)
     if _is_indexed(file):
         with source.unwatched():
@@ -172,7 +174,7 @@ def _wanted_columns(source: Input, schema: Any, options: ReadOptions) -> list[st
     if options.records_with is not None:
         return [field, *(name for name in options.records_with if name in schema.names and name != field)]
     kind = schema.field(field).type
-    if str(kind.value_type if _pyarrow().types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
+    if str(kind.value_type if imported_pyarrow().types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
         raise source.error(f"the field {field!r} holds {kind}, not text. Name another.")
     return [field]
 

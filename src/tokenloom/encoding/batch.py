@@ -80,6 +80,20 @@ class Batch(Sequence[Encoding]):
             "token_type_ids": table(self._columns("type_ids"), pad_type_id),
         }
 
+    def to_arrow(self) -> Any:
+        """The ids as a pyarrow `large_list<uint32>` array with an item for each row. It shares their memory.
+
+        Examples:
+            >>> tokenloom.load("example").encode_batch(["Hello", "Hello world"]).to_arrow().to_pylist()
+            [[424], [424, 425]]
+        """
+        from tokenloom.data.arrow import imported_pyarrow
+
+        pa = imported_pyarrow()
+        ids = pa.Array.from_buffers(pa.uint32(), len(self._ids), [None, pa.py_buffer(self._ids)])
+        buffers = [None, pa.py_buffer(self._bounds)]
+        return pa.Array.from_buffers(pa.large_list(pa.uint32()), len(self), buffers, children=[ids])
+
     def __len__(self) -> int:
         return len(self._bounds) - 1
 

@@ -121,7 +121,7 @@ def _tokens(program: Program, run: Run, text: AlignedText) -> Iterator[TokenBox]
         # Untrimmed, or a token's own space would seem to be removed.
         (span,) = text.aligned.offsets(index, index + 1, (), vocabulary, white_space)
         token = program.token_of(id) or ""
-        kind, shown = _kind_of(program, id), spelling.text_of(id, token)
+        kind, shown = kind_of(program, id), spelling.text_of(id, token)
         if (
             id == unknown_id
             and (source := _excerpt(text.words[word * text.is_split], *span)).strip() != token
@@ -130,7 +130,8 @@ def _tokens(program: Program, run: Run, text: AlignedText) -> Iterator[TokenBox]
         yield TokenBox(kind, shown, span, id, token)
 
 
-def _kind_of(program: Program, id: int) -> Kind:
+def kind_of(program: Program, id: int) -> Kind:
+    """Whether the id is a special token or an ordinary one."""
     return "special" if program.added.contents.get(id) in program.added.special else "token"
 
 
@@ -155,7 +156,7 @@ def _stages(settings: Settings, text: str, limit: int) -> Iterator[Stage]:
         boxes = [TokenBox("piece", piece, (start, end)) for piece, start, end in pieces]
         for id, start, end in added:
             token = program.added.contents[id]
-            boxes.append(TokenBox(_kind_of(program, id), token, (start, end), id, token))
+            boxes.append(TokenBox(kind_of(program, id), token, (start, end), id, token))
         boxes.sort(key=lambda box: box.span or (0, 0))
         is_same = [(c.kind, c.text) for c in boxes] == [(c.kind, c.text) for c in before]
         more = f" (the first {limit:,} pieces)" if len(boxes) > limit and not is_same else ""

@@ -155,7 +155,7 @@ def open_shards(
         folder: A finished output of any format.
         split: `train` or `val`.
         row_length: Cuts llmc and nanogpt, which are streams, into rows of this length and a shorter last one.
-            Without it a row is a document, found by one scan for separators, or 1,024 tokens if there are none.
+            Without it a row is a document, found by one scan for separators, or else 1,024 tokens.
 
     Raises:
         PackError: The folder holds no finished output, or a file has not the size that was written.

@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.data.arrow import opened_parquet
-from tokenloom.shards.layouts.base import LEARNED, NO_LOSS, REJECTED, Content, Layout, ReadRow, Row, running_sums
+from tokenloom.shards.layouts.base import (
+    LEARNED,
+    NO_LOSS,
+    REJECTED,
+    Content,
+    Layout,
+    ReadRow,
+    Row,
+    running_sums,
+)
 from tokenloom.shards.manifest import Options
 from tokenloom.shards.temp_files import TempFiles
 
@@ -107,7 +116,9 @@ def _read(files: dict[str, Path], options: Options) -> ReadRow:
         number = int(np.searchsorted(firsts, index, "right")) - 1
         group = _kept(read_group, number)
         cells = {name: group[name][index - int(firsts[number])] for name in group.column_names}
-        return {name: np.asarray(cell.as_py() if name == "label" else cell.values) for name, cell in cells.items()}
+        return {
+            name: np.asarray(cell.as_py() if name == "label" else cell.values) for name, cell in cells.items()
+        }
 
     return row
 
