@@ -108,3 +108,17 @@ def test_a_table_gives_a_chat_no_variable_of_another_row(command):
     pq.write_table(pa.Table.from_pylist(rows), "a.parquet")
     result = command("chat", "example", "-f", "a.parquet", "--template", "{{ think is defined }}")
     assert result.out == "True\nFalse"
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_dataset_of_another_shape_is_named(indent, command):
+    rows = [{"id": 1, "question": "tea?", "chosen": "Yes.", "rejected": "No."}] * 2
+    Path("pairs.json").write_text(json.dumps(rows, indent=indent))
+    result = command("chat", "example", "-f", "pairs.json", "--column", "prompt=question", "--json")
+    printed = [json.loads(line) for line in result.out.splitlines()]
+    assert [(each["side"], "No." in each["text"]) for each in printed] == [
+        ("chosen", False),
+        ("rejected", True),
+    ] * 2
+    assert result.err == "shape: preference pairs (2 rows); columns not read: id\n"
+    assert "--column" in command("chat", "example", "-f", "pairs.json").err

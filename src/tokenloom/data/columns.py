@@ -52,7 +52,8 @@ class Cells:
             row |= row.pop("input")
         if any(map(spelling.has_filler, row.values())):
             row = spelling.without_nulls(row)
-        self.row, self.columns, self._taken = row, columns, set[str]()
+        self.row: dict[str, Any] = row
+        self.columns, self._taken = columns, set[str]()
         self.names: dict[str, str] = {}
         for name, value in row.items():
             meaning = MEANINGS.get(name.strip().lower())

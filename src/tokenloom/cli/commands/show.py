@@ -19,10 +19,11 @@ from tokenloom.data import Document
 from tokenloom.display.escapes import visible
 from tokenloom.display.panels import Panel, Scene, TokenBox
 from tokenloom.encoding import Encoding
-from tokenloom.errors import ChatError, EncodeError, TokenloomError
+from tokenloom.errors import ChatError, EncodeError, PackError, TokenloomError
 from tokenloom.formats import outputs
 from tokenloom.inspection.picture import Picture, packed_scene, side_by_side
 from tokenloom.limits import SHOWN_TOKENS
+from tokenloom.shards.manifest import read_manifest
 from tokenloom.tokenizer import Tokenizer, core_of
 from tokenloom.wording import counted
 
@@ -77,7 +78,7 @@ def run(
             "Quote the text, put --with before each further tokenizer, or put --file before files."
         )
     named = [*(files or ()), *(text or ())]
-    is_packed = len(named) == 1 and os.path.isfile(f"{named[0]}/manifest.json")  # noqa: PTH113
+    is_packed = len(named) == 1 and _is_packed(named[0])
     if number is not None and not is_packed:
         raise TokenloomError("--row is for a finished output of `pack`. Name its folder after the tokenizer.")
     if is_packed:
@@ -112,6 +113,14 @@ def run(
         sys.stdout.write(Picture(scene).html())
     elif scene:
         print(Picture(scene).text(color=terminal.wants_color()))
+
+
+def _is_packed(argument: str) -> bool:
+    """A folder of texts may have a manifest.json of its own."""
+    try:
+        return os.path.isdir(argument) and bool(read_manifest(Path(argument)))  # noqa: PTH112
+    except PackError:
+        return False
 
 
 def _names_a_page(argument: str) -> bool:

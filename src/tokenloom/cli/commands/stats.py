@@ -120,6 +120,10 @@ def _count(
     sources: list[tuple[data.Input, Source]], resolved: Options, lengths: Lengths, bad_rows: BadRows
 ) -> None:
     done, total = 0, sum(source.size for _, source in sources)
+    advice = (
+        "If the rows are chats, add --chat. " * (not resolved.chat)
+        + "To leave out such rows, use --skip-bad."
+    )
     with ProgressBar() as progress:
         for file, source in sources:
             before = 0
@@ -127,7 +131,7 @@ def _count(
                 length, bad = lengths.add(parse)
                 for row in bad:
                     error = error_of(row, before, file, source.format)
-                    bad_rows.add(error, "To leave out such rows, use --skip-bad.")
+                    bad_rows.add(error, advice)
                 before += length
                 progress.update("Measuring", done + file.position(), total or None, in_bytes=True)
             done += source.size
