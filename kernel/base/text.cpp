@@ -8,26 +8,9 @@ using simd::kGroup;
 template <typename Unit>
 void transcode(const Unit* units, size_t start, size_t end, Text::OnInvalid on_invalid,
                const simd::Backend& simd, Buffer<uint8_t>& buffer) {
-  uint8_t* __restrict out = buffer.room((end - start) * std::min<size_t>(sizeof(Unit) + 1, 4));
+  uint8_t* out = buffer.room((end - start) * std::min<size_t>(sizeof(Unit) + 1, 4));
   for (size_t at = start; at < end;) {
-    // One curly quote makes a whole English text UCS-2, so groups of ASCII are narrowed at once.
-    if (end - at >= kGroup) {
-      Unit seen = 0;
-      for (size_t lane = 0; lane < kGroup; ++lane) seen |= units[at + lane];
-      if (seen < 0x80) {
-        for (size_t lane = 0; lane < kGroup; ++lane) out[lane] = units[at + lane];
-        out += kGroup;
-        at += kGroup;
-        continue;
-      }
-      uint16_t codes[kGroup];
-      for (size_t lane = 0; lane < kGroup; ++lane) codes[lane] = units[at + lane];
-      if (const size_t size = char32_t{seen} < 0x10000 ? simd.to_utf8(codes, out) : 0) {
-        out += size;
-        at += kGroup;
-        continue;
-      }
-    }
+    at += simd.to_utf8(units + at, sizeof(Unit), end - at, out);
     for (const size_t stop = std::min(at + kGroup, end); at < stop; ++at) {
       char32_t code = units[at];
       if (utf8::is_surrogate(code)) [[unlikely]] {

@@ -10,6 +10,7 @@
 #include "models/bpe.hpp"
 #include "models/scored.hpp"
 #include "stages/added_tokens.hpp"
+#include "stages/scan.hpp"
 #include "stages/sentencepiece.hpp"
 
 namespace tokenloom {
@@ -26,6 +27,17 @@ PlaneSet plane_set(nb::bytes bits) {
 }
 
 nb::bytes to_bytes(const PlaneSet& chars) { return nb::bytes(chars.data(), chars.size()); }
+
+Automaton automaton_of(nb::tuple tables) {
+  const auto count = [&](size_t index) { return nb::cast<uint32_t>(tables[index]); };
+  return {{words(tables[0]), words(tables[1])},
+          count(2),
+          count(3),
+          count(4),
+          words(tables[5]),
+          words(tables[6]),
+          words(tables[7])};
+}
 
 // Runs a copy of the text through stages that end in `last`. `added` gets the added tokens that they cut out.
 template <typename Last>
@@ -86,17 +98,7 @@ void bind_tables(nb::module_& module) {
         new (self) CharImages(words(codes), words(bounds), words(images));
       });
   nb::class_<Matcher>(module, "Matcher")
-      .def_static("from_automaton",
-                  [](nb::handle starts, nb::handle classes, uint32_t class_count, uint32_t symbol_count,
-                     uint32_t future_count, nb::handle behind, nb::handle ahead, nb::handle walk) {
-                    return Matcher(Automaton{{words(starts), words(classes)},
-                                             class_count,
-                                             symbol_count,
-                                             future_count,
-                                             words(behind),
-                                             words(ahead),
-                                             words(walk)});
-                  })
+      .def_static("from_automaton", [](nb::tuple tables) { return Matcher(automaton_of(tables)); })
       .def_static("from_finder", [](nb::object find) { return Matcher(std::bind_front(call_finder, find)); })
       .def("find_all", [](const Matcher& self, nb::handle text) {
         std::vector<uint32_t> offsets;
@@ -200,6 +202,9 @@ void bind_models(nb::module_& module) {
   module.def("word_piece", make_word_piece);
   module.def("word_level", make_word_level);
   module.def("renumbered", make_renumbered);
+  module.def("scan", [](nb::tuple tables, uint32_t cuts, std::shared_ptr<const Model> model) {
+    return Scan::make(automaton_of(tables), cuts, std::move(model));
+  });
   nb::class_<Bpe, Model>(module, "Bpe")
       .def(
           "__init__",
@@ -218,6 +223,11 @@ void bind_models(nb::module_& module) {
       .def("may_spell",
            [](const Bpe& self, uint32_t id) { return self.vocabulary().has(id) && self.may_spell(id); })
       .def_prop_ro("cuts_pieces", &Bpe::cuts_pieces)
+      .def("unjoined_chars",
+           [](const Bpe& self) {
+             const auto [on_left, on_right] = self.unjoined_chars();
+             return nb::make_tuple(to_bytes(on_left), to_bytes(on_right));
+           })
       .def("cuttable_before",
            [](const Bpe& self, uint32_t next) { return to_bytes(self.cuttable_before(next)); });
 }

@@ -100,6 +100,9 @@ class Batch {
   void take_tasks(Task& task, const std::function<void()>& check_in, bool is_alone) {
     Run run(engine_.stages, engine_.cache.get(), *engine_.simd);
     run.split_special_tokens = options_.split_special_tokens;
+    // A template's id may look like a gap, which a flush would close.
+    run.flushes_each_text = stops_early() || std::ranges::count(options_.before, kNoId) ||
+                            std::ranges::count(options_.after, kNoId);
     Buffer<uint32_t> own_ids;
     run.ids = is_alone ? &result_.ids : &own_ids;
     // Nothing may wait for the interpreter while it holds the lock in `take`.
@@ -108,6 +111,7 @@ class Batch {
       for (size_t index = task.start.text; index < task.end.text + (task.end.at > 0); ++index) {
         encode_text(index, task, run);
       }
+      run.flush();
       if (!is_alone) deliver(task, own_ids);
       check_in();
     }
@@ -134,7 +138,7 @@ class Batch {
     }
     if (end < text.length) return;
     run.ids->append(options_.after);
-    result_.bounds[index + 1] = run.ids->size();
+    run.word_queue.note_end(result_.bounds[index + 1], *run.ids);
   }
 
   void encode_enough(const Text& text, Run& run) const {

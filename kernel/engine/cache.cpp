@@ -5,76 +5,89 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kFirstCells = 1 << 12;
+constexpr size_t kBucketBytes = 2 * sizeof(CacheSlot);
+constexpr size_t kFirstBuckets = 1 << 11;
 constexpr size_t kGrowth = 4;
-constexpr size_t kTextBytesPerCell = 80;
-constexpr size_t kLongestProbe = 8;
+constexpr size_t kTextBytesPerBucket = 160;
 constexpr uint32_t kCountEvery = 32;
-constexpr size_t kLargestReservation = 128;
-constexpr size_t kMostWindows = 16;
-constexpr size_t kEntriesPerCell = 4;
+constexpr size_t kMostIds = 256;
+constexpr size_t kLargestReservation = 1024;
 constexpr int64_t kTextsBetweenTries = 1 << 16;
-constexpr size_t kLongestEntry = CacheEntry::length_of(CacheEntry::kMostIds, CacheKey::kLongest);
-// A tokenizer that sees little text never touches a huge page.
+// A text that spills little never touches a huge page for it.
 constexpr size_t kSmallStartBytes = 256 << 10;
 
-std::atomic<uint64_t>& probed(const CacheIndex& index, uint64_t hash, size_t step) {
-  return index.buckets[((hash >> index.shift) + step) & UINT64_MAX >> index.shift];
+size_t spilled_text_size(uint64_t high) { return high >> 63 ? 0 : static_cast<uint32_t>(high); }
+
+// Null for a key that is there already, or finds no room nearby.
+CacheSlot* claim(const CacheIndex& index, CacheKey key) {
+  CacheSlot* slot = index.bucket_of(key);
+  for (const auto* const end = slot + CacheIndex::kLongestProbe; slot < end; ++slot) {
+    uint64_t high = slot->high.load(std::memory_order_relaxed);
+    if (high == CacheSlot::kFree &&
+        slot->high.compare_exchange_strong(high, CacheSlot::kClaimed, std::memory_order_relaxed)) {
+      return slot;
+    }
+    if (slot->holds(key)) break;
+  }
+  return nullptr;
 }
 
-const CacheEntry* entry_if(const CacheIndex& index, uint32_t link, uint32_t tag, CacheKey key) {
-  const uint32_t number = link ^ tag;
-  return number < CacheIndex::kNumbers && index.entries[number].key == key ? index.entries + number : nullptr;
+void publish(CacheSlot& slot, CacheKey key) {
+  slot.low.store(key.low, std::memory_order_relaxed);
+  slot.high.store(key.high, std::memory_order_release);
 }
 
-// A key that is there already, or finds no room nearby, is not linked.
-bool publish(const CacheIndex& index, uint32_t number) {
-  const CacheKey key = index.entries[number].key;
-  const uint64_t hash = key.hash(), tag = CacheIndex::tag_of(hash);
-  for (size_t step = 0; step < kLongestProbe; ++step) {
-    std::atomic<uint64_t>& bucket = probed(index, hash, step);
-    for (uint64_t links = bucket.load(std::memory_order_acquire);;) {
-      if (entry_if(index, links, tag, key) || entry_if(index, links >> 32, tag, key)) return false;
-      if (links >> 32) break;
-      if (bucket.compare_exchange_weak(links, links << 32 | tag | number, std::memory_order_acq_rel))
-        return true;
+// Keys are in the order of their hashes, so both tables are passed from end to end. Threads may still be
+// writing to the old one.
+void copy_entries(const CacheTable& old, CacheTable& table) {
+  constexpr size_t kAtOnce = 256;
+  const CacheIndex from = old.index(), to = table.index();
+  const size_t slot_count = 2 * old.bucket_count + CacheIndex::kLongestProbe;
+  size_t used_slots = 0, used_arena = 0;
+  for (size_t first = 0; first < slot_count; first += kAtOnce) {
+    const CacheSlot* finished[kAtOnce];
+    size_t count = 0;
+    for (const CacheSlot& slot : std::span(from.slots + first, std::min(kAtOnce, slot_count - first))) {
+      finished[count] = &slot;
+      count += slot.high.load(std::memory_order_acquire) > CacheSlot::kClaimed;
+    }
+    for (const CacheSlot* slot : std::span(finished, count))
+      __builtin_prefetch(from.arena + slot->ids[0] * (slot->unused() == CacheSlot::kSpilled));
+    for (const CacheSlot* slot : std::span(finished, count)) {
+      const CacheKey key{slot->low.load(std::memory_order_relaxed),
+                         slot->high.load(std::memory_order_relaxed)};
+      CacheSlot* const copy = claim(to, key);
+      if (!copy) continue;
+      std::ranges::copy(slot->ids, copy->ids);
+      if (slot->unused() == CacheSlot::kSpilled) {
+        const size_t size = CacheIndex::spilled_size(slot->ids[1], spilled_text_size(key.high));
+        std::copy_n(from.arena + slot->ids[0], size, to.arena + used_arena);
+        copy->ids[0] = std::exchange(used_arena, used_arena + size);
+      }
+      publish(*copy, key);
+      ++used_slots;
     }
   }
-  return false;
-}
-
-// A bit for each entry. These are finished, while a thread may still be writing any other.
-std::vector<uint64_t> linked_entries(const CacheTable& table) {
-  std::vector<uint64_t> is_linked(table.window->end / 64 + 1);
-  for (const auto& bucket : std::span(table.index().buckets, table.bucket_count)) {
-    const uint64_t links = bucket.load(std::memory_order_acquire);
-    for (const uint32_t number : {links % CacheIndex::kNumbers, (links >> 32) % CacheIndex::kNumbers})
-      is_linked[number / 64] |= uint64_t{number != 0} << number % 64;
-  }
-  return is_linked;
+  table.used_slots = used_slots;
+  table.used_arena = used_arena;
 }
 
 }  // namespace
 
-CacheTable::CacheTable(size_t bucket_count, std::shared_ptr<CacheWindow> window,
-                       std::shared_ptr<const Pages> sightings)
-    : buckets(bucket_count * sizeof(uint64_t)),
-      sightings(sightings ? std::move(sightings) : std::make_shared<const Pages>(bucket_count)),
-      bucket_count(bucket_count),
-      window(std::move(window)) {}
+CacheTable::CacheTable(size_t bucket_count, size_t arena_size)
+    : bucket_count(bucket_count),
+      arena_size(arena_size),
+      slots(bucket_count * kBucketBytes + CacheIndex::kLongestProbe * sizeof(CacheSlot)),
+      arena(arena_size * sizeof(uint32_t), kSmallStartBytes),
+      sightings(bucket_count) {}
 
 CacheIndex CacheTable::index() const {
-  return {buckets.as<std::atomic<uint64_t>>(), 64 - std::countr_zero(bucket_count),
-          window->arena->as<CacheEntry>()};
+  return {slots.as<CacheSlot>(), arena.as<uint32_t>(), 64 - std::countr_zero(bucket_count)};
 }
 
 Cache::Cache(size_t bytes)
-    : most_buckets_(std::bit_floor(std::max<size_t>(bytes / 4 / (sizeof(uint64_t) + 1), 2))),
-      most_entries_(std::clamp<size_t>(bytes / 4 * 3 / sizeof(CacheEntry), 1, CacheIndex::kNumbers)),
-      kept_entries_(std::min(most_entries_, most_buckets_) / 4 * 3),
-      most_arena_entries_(std::min<size_t>(kept_entries_ + kMostWindows * (most_entries_ - kept_entries_),
-                                           CacheIndex::kNumbers)),
-      table_(empty(std::min(kFirstCells, most_buckets_))),
+    : most_buckets_(std::bit_floor(std::clamp<size_t>(bytes / 2 / kBucketBytes, 2 * kGrowth, 1 << 26))),
+      table_(empty(kFirstBuckets)),
       latest_(table_.get()) {}
 
 std::shared_ptr<CacheTable> Cache::current() {
@@ -83,96 +96,35 @@ std::shared_ptr<CacheTable> Cache::current() {
 }
 
 void Cache::expect(size_t text_bytes) {
-  const size_t wanted = std::min(std::bit_ceil(text_bytes / kTextBytesPerCell), most_buckets_ / 4);
-  if (wanted <= kFirstCells) return;
+  const size_t wanted = std::min(text_bytes / kTextBytesPerBucket, most_buckets_ / kGrowth);
+  if (wanted <= kFirstBuckets) return;
   const auto table = current();
   if (wanted > table->bucket_count) replace(*table, wanted);
 }
 
-// At the same size, room is made for entries. Without the memory for that, the table stays as it is.
-void Cache::replace(CacheTable& old, size_t bucket_count) {
+// The smallest table that has so many buckets, of those that grow into the largest.
+std::shared_ptr<CacheTable> Cache::empty(size_t wanted_buckets) const {
+  size_t count = most_buckets_;
+  while (count / kGrowth >= wanted_buckets) count /= kGrowth;
+  const size_t arena_bytes = std::min(count * kBucketBytes, most_buckets_ * kBucketBytes / 2);
+  return std::make_shared<CacheTable>(count, (arena_bytes - 2 * count) / sizeof(uint32_t));
+}
+
+// After the largest table the cache starts over: frequent texts are soon back, and it follows a change of
+// language. Without the memory for a new table, the old one stays as it is.
+void Cache::replace(CacheTable& old, size_t wanted_buckets) {
   const std::lock_guard lock(fork_safe_mutex());
   if (table_.get() != &old) return;
-  if (bucket_count == old.bucket_count && arena_entries(bucket_count) < most_arena_entries_)
-    bucket_count *= kGrowth;
+  const bool starts_over = wanted_buckets > most_buckets_;
   try {
-    table_ = bucket_count > old.bucket_count ? grown(old, bucket_count) : relieved(old);
+    auto table = empty(starts_over ? most_buckets_ / kGrowth : wanted_buckets);
+    if (!can_spare(0)) throw std::bad_alloc();
+    if (!starts_over) copy_entries(old, *table);
+    table_ = std::move(table);
     latest_.store(table_.get(), std::memory_order_relaxed);
   } catch (const std::bad_alloc&) {
     old.texts_to_skip = kTextsBetweenTries;
   }
-}
-
-// The last arena is taken early enough that there is never much to copy.
-size_t Cache::arena_entries(size_t bucket_count) const {
-  if (bucket_count * kGrowth >= most_buckets_) return most_arena_entries_;
-  return std::min(kSmallStartBytes / sizeof(CacheEntry) + kEntriesPerCell * bucket_count, most_entries_);
-}
-
-std::shared_ptr<CacheTable> Cache::empty(size_t bucket_count) const {
-  const size_t size = arena_entries(bucket_count);
-  auto arena = std::make_shared<const Pages>(size * sizeof(CacheEntry), kSmallStartBytes);
-  return std::make_shared<CacheTable>(
-      bucket_count, std::make_shared<CacheWindow>(std::move(arena), 1, kept_entries_ + kLongestEntry,
-                                                  std::min(size, most_entries_)));
-}
-
-// Linking in the order of arrival reads the entries end to end, and gives frequent keys their own buckets.
-std::shared_ptr<CacheTable> Cache::grown(const CacheTable& old, size_t bucket_count) const {
-  const bool moves = arena_entries(old.bucket_count) < most_arena_entries_;
-  if (!can_spare(bucket_count * sizeof(uint64_t) + moves * arena_entries(bucket_count) * sizeof(CacheEntry)))
-    throw std::bad_alloc();
-  const std::vector<uint64_t> is_linked = linked_entries(old);
-  auto table = moves ? empty(bucket_count) : std::make_shared<CacheTable>(bucket_count, old.window);
-  const CacheIndex index = table->index();
-  const CacheEntry* const old_entries = old.index().entries;
-  size_t links = 0, used = 1;
-  for (size_t word = 0; word < is_linked.size(); ++word) {
-    for (uint64_t bits = is_linked[word]; bits; bits &= bits - 1) {
-      size_t number = 64 * word + std::countr_zero(bits);
-      if (moves) {
-        const size_t length = old_entries[number].length();
-        std::copy_n(old_entries + number, length, index.entries + used);
-        number = std::exchange(used, used + length);
-      }
-      links += publish(index, number);
-    }
-  }
-  if (moves) table->window->used = used;
-  table->links = links;
-  return table;
-}
-
-// What came early is mostly what is frequent. But the text may change its language, so after the last window
-// the cache starts over.
-std::shared_ptr<CacheTable> Cache::relieved(const CacheTable& full) const {
-  const size_t start = full.window->end, size = most_entries_ - kept_entries_;
-  if (start + size / 2 >= most_arena_entries_) return empty(full.bucket_count);
-  auto table =
-      std::make_shared<CacheTable>(full.bucket_count,
-                                   std::make_shared<CacheWindow>(full.window->arena, start, start,
-                                                                 std::min(start + size, most_arena_entries_)),
-                                   full.sightings);
-  // Links stay in their buckets. One that now lies behind a bucket with room is not found, which costs a
-  // miss.
-  const std::atomic<uint64_t>* const old_buckets = full.index().buckets;
-  std::atomic<uint64_t>* const buckets = table->index().buckets;
-  size_t count = 0;
-  for (size_t bucket = 0; bucket < full.bucket_count; ++bucket) {
-    const uint64_t links = old_buckets[bucket].load(std::memory_order_acquire);
-    uint64_t kept = 0;
-    for (const uint32_t link : {uint32_t(links >> 32), uint32_t(links)}) {
-      const uint32_t is_kept = link % CacheIndex::kNumbers - size_t{1} < kept_entries_;
-      kept = kept << 32 * is_kept | (link & -is_kept);
-      count += is_kept;
-    }
-    buckets[bucket].store(kept, std::memory_order_relaxed);
-    // So there are never two whole indexes. A thread that still reads the old one finds empty buckets.
-    if (const size_t copied = (bucket + 1) * sizeof links; copied % kHugePage == 0)
-      full.buckets.give_up(copied - kHugePage, copied);
-  }
-  table->links = count;
-  return table;
 }
 
 CacheView::CacheView(Cache* cache) : cache_(cache) {
@@ -180,67 +132,60 @@ CacheView::CacheView(Cache* cache) : cache_(cache) {
 }
 
 CacheView::~CacheView() {
-  if (uncounted_) table_->links += uncounted_;
+  if (uncounted_) table_->used_slots += uncounted_;
 }
 
 void CacheView::follow() {
   table_ = cache_->current();
   index_ = table_->index();
   ++generation_;
-  reserved_start_ = reserved_end_ = uncounted_ = 0;
+  reserved_start_ = reserved_end_ = next_reservation_ = uncounted_ = 0;
 }
 
-bool CacheView::find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
-  const uint64_t hash = key.hash();
-  const uint32_t tag = CacheIndex::tag_of(hash);
-  for (size_t step = 0; step < kLongestProbe; ++step) {
-    const uint64_t links = probed(index_, hash, step).load(std::memory_order_acquire);
-    if (const CacheEntry* entry = entry_if(index_, links, tag, key)) return entry->read(text, size, out);
-    if (!(links >> 32)) break;
-    if (const CacheEntry* entry = entry_if(index_, links >> 32, tag, key))
-      return entry->read(text, size, out);
-  }
-  return false;
+void CacheView::move_on() {
+  cache_->replace(*table_, table_->bucket_count * kGrowth);
+  follow();
 }
 
-bool CacheView::reserve(size_t entries) {
-  if (reserved_end_ - reserved_start_ >= entries) return true;
-  const size_t taken = std::max(entries, next_reservation_);
+bool CacheView::reserve(size_t words) {
+  if (reserved_end_ - reserved_start_ >= words) return true;
+  const size_t taken = std::max(words, next_reservation_);
   next_reservation_ = std::min(2 * taken, kLargestReservation);
-  reserved_start_ = table_->window->used.fetch_add(taken, std::memory_order_relaxed);
+  reserved_start_ = table_->used_arena.fetch_add(taken, std::memory_order_relaxed);
   reserved_end_ = reserved_start_ + taken;
-  return reserved_end_ <= table_->window->end;
+  return reserved_end_ <= table_->arena_size;
 }
 
 void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, std::span<const uint32_t> words) {
-  if (words.size() > CacheEntry::kMostIds) return;
+  if (words.size() > kMostIds) return;
   if (cache_->latest_.load(std::memory_order_relaxed) != table_.get()) follow();
   if (table_->texts_to_skip.load(std::memory_order_relaxed) > 0) [[unlikely]] {
     --table_->texts_to_skip;
     return;
   }
-  const size_t text_size = size > CacheKey::kInline ? size : 0;
-  const size_t text_start = sizeof key + std::max<size_t>(words.size_bytes(), 4);
-  const size_t entries = CacheEntry::length_of(words.size(), text_size);
-  if (!reserve(entries)) {
-    next_reservation_ = 0;
-    cache_->replace(*table_, table_->bucket_count);
-    return follow();
+  const size_t text_size = spilled_text_size(key.high);
+  const bool spills = (size > CacheKey::kInline) | (words.size() > CacheSlot::kInlineIds);
+  const size_t spilled_size = spills * CacheIndex::spilled_size(words.size(), text_size);
+  if (!reserve(spilled_size)) return move_on();
+  if (CacheSlot* const slot = claim(index_, key)) {
+    uint32_t& last = slot->ids[CacheSlot::kInlineIds - 1];
+    if (spills) {
+      uint32_t* const spilled = index_.arena + reserved_start_;
+      std::copy_n(text, text_size, reinterpret_cast<uint8_t*>(std::ranges::copy(words, spilled).out));
+      slot->ids[0] = std::exchange(reserved_start_, reserved_start_ + spilled_size);
+      slot->ids[1] = words.size();
+      last = uint32_t{CacheSlot::kSpilled} << 24;
+    } else {
+      if (words.data()) std::memcpy(slot->ids, words.data(), sizeof slot->ids);
+      last = (last & 0xFFFFFF) | (CacheSlot::kInlineIds - words.size()) << 24;
+    }
+    publish(*slot, key);
   }
-  CacheEntry& entry = index_.entries[reserved_start_] = {key, {}};
-  auto* const bytes = reinterpret_cast<uint8_t*>(&entry);
-  for (size_t at = 0; at < words.size(); ++at) store(bytes + sizeof key + 4 * at, words[at]);
-  if (text_size) std::memcpy(bytes + text_start, text, text_size);
-  entry.first_ids[0] |= (words.size() + (text_size ? CacheEntry::kHasText : 0)) << 24;
-  if (!publish(index_, reserved_start_)) return;
-  reserved_start_ += entries;
 
   const bool is_first = uncounted_ == 0;
-  if (++uncounted_ == kCountEvery) table_->links += std::exchange(uncounted_, 0);
-  if (is_first && table_->links.load(std::memory_order_relaxed) > table_->bucket_count) {
-    cache_->replace(*table_, std::min(table_->bucket_count * kGrowth, cache_->most_buckets_));
-    follow();
-  }
+  if (++uncounted_ == kCountEvery) table_->used_slots += std::exchange(uncounted_, 0);
+  if (is_first && table_->used_slots.load(std::memory_order_relaxed) > table_->bucket_count * 3 / 2)
+    move_on();
 }
 
 }  // namespace tokenloom

@@ -1,9 +1,8 @@
-// Remembers the ids of short texts. One cache serves all threads without a lock: an entry is written once,
-// and what fills up is replaced, never edited.
+// Remembers the ids of short texts. One cache serves all threads without a lock: a slot is written once, and
+// a table that fills up is replaced, never edited.
 //
-// Entries lie in the order of their arrival, so the frequent ones share a few pages, and a small index leads
-// to them. One table of entries in hash order would need a step less, but each look-up would be on another
-// page, and in a virtual machine finding a page costs more than the step.
+// A slot holds a key with its ids, and the two slots of a bucket share a line of the processor's cache, so
+// nearly every hit is one read from memory.
 #pragma once
 
 #include <array>
@@ -14,69 +13,90 @@
 
 namespace tokenloom {
 
-// Up to 15 bytes of text, then a byte of length and kind. Longer texts go by their hash and are compared in
-// full.
+// Up to 15 bytes of text, filled up with 0xFF, which is no part of UTF-8. Longer texts go by their hash and
+// size, and are compared in full. The last byte is a `kind` from 1 to 15, inverted for a short text: it keeps
+// apart the meanings that one text can have.
 struct CacheKey {
   static constexpr uint32_t kInline = 15;
   static constexpr uint32_t kLongest = 128;
   uint64_t low, high;
 
-  // `kind`, from 1 to 15, keeps apart the meanings that one text can have. Reads 16 bytes.
-  static CacheKey of(const uint8_t* text, size_t size, uint64_t kind) {
+  // Reads 16 bytes. A longer text gets a key of no use.
+  static CacheKey of_short(const uint8_t* text, size_t size, uint64_t kind) {
     using Halves = uint64_t __attribute__((vector_size(16)));
-    // For each size, a mask of so many bytes and the size in the last.
-    alignas(16) static constexpr auto kShapes = [] {
-      std::array<std::array<uint8_t, 32>, kInline + 1> shapes{};
-      for (uint8_t size = 0; auto& shape : shapes) {
-        std::fill_n(shape.begin(), size, 0xFF);
-        shape.back() = size++;
-      }
-      return shapes;
+    alignas(16) static constexpr auto kFillings = [] {
+      std::array<std::array<uint8_t, 16>, 16> fillings{};
+      for (size_t size = 0; auto& filling : fillings)
+        std::fill(filling.begin() + size++, filling.end(), 0xFF);
+      return fillings;
     }();
-    if (size > kInline) [[unlikely]]
-      return {size <= kLongest ? hash_bytes(text, size) : 0, kind << 60 | size};
-    const uint8_t* const shape = kShapes[size].data();
-    return std::bit_cast<CacheKey>((load<Halves>(text) & load<Halves>(shape)) | load<Halves>(shape + 16) |
-                                   Halves{0, kind << 60});
+    return std::bit_cast<CacheKey>((load<Halves>(text) | load<Halves>(&kFillings[size % 16])) ^
+                                   Halves{0, kind << 56});
+  }
+  static CacheKey of_long(const uint8_t* text, size_t size, uint64_t kind) {
+    return {size <= kLongest ? hash_bytes(text, size) : 0, kind << 56 | size};
+  }
+  static CacheKey of(const uint8_t* text, size_t size, uint64_t kind) {
+    return size <= kInline ? of_short(text, size, kind) : of_long(text, size, kind);
   }
   // Its high bits are the well-mixed ones.
   uint64_t hash() const { return low * 0x9E3779B97F4A7C15 + high * 0xD6E8FEB86659FD93; }
   bool operator==(const CacheKey&) const = default;
 };
 
-// A key, then its ids, then the text if the key does not hold it. It takes as many of these as that needs.
-struct alignas(32) CacheEntry {
+// A writer claims `high`, and sets it last. So whoever finds a key's there may read the rest.
+struct alignas(32) CacheSlot {
   static constexpr uint32_t kInlineIds = 4;
-  static constexpr uint32_t kMostIds = 0x7F, kHasText = 0x80;
+  static constexpr uint64_t kFree = 0, kClaimed = 1;
+  // More ids, or a text that the key does not hold, are spilled to the table's arena: the ids, then the text.
+  // Then `ids` are their place there and their count.
+  static constexpr uint8_t kSpilled = 0x80;
 
-  CacheKey key;
-  uint32_t first_ids[kInlineIds];  // The top byte of the first is their count, plus kHasText.
+  std::atomic<uint64_t> low, high;
+  uint32_t ids[kInlineIds];
 
-  const uint8_t* body() const { return reinterpret_cast<const uint8_t*>(this) + sizeof key; }
-  uint32_t shape() const { return first_ids[0] >> 24; }
-  // How many of these it takes.
-  size_t length() const { return length_of(shape() & kMostIds, shape() & kHasText ? uint8_t(key.high) : 0); }
-  static constexpr size_t length_of(size_t ids, size_t text_size) {
-    return (sizeof key + 4 * std::max<size_t>(ids, 1) + text_size - 1) / sizeof(CacheEntry) + 1;
+  bool holds(CacheKey key) const {
+    return high.load(std::memory_order_acquire) == key.high && low.load(std::memory_order_relaxed) == key.low;
   }
-  // Writes kInlineIds.
-  void copy_first_ids(uint32_t* out) const {
-    using Ids = uint32_t __attribute__((vector_size(sizeof first_ids)));
-    store(out, load<Ids>(first_ids) & Ids{0xFFFFFF, ~0u, ~0u, ~0u});
+  // The top byte of the last id, which no id needs: how many of them are unused, or kSpilled.
+  uint8_t unused() const { return ids[kInlineIds - 1] >> 24; }
+};
+
+// A table's memory. A key lies in the first slot that was free, from its bucket on.
+struct CacheIndex {
+  static constexpr size_t kLongestProbe = 24;
+
+  CacheSlot* slots;
+  uint32_t* arena;
+  int shift;
+
+  CacheSlot* bucket_of(CacheKey key) const { return slots + 2 * (key.hash() >> shift); }
+  // Frequent keys come early, while their bucket has room. So a key's slot is most likely this one.
+  static const CacheSlot& likely_slot(const CacheSlot* bucket, CacheKey key) {
+    return bucket[bucket->low.load(std::memory_order_relaxed) != key.low];
   }
-  // Appends its ids, unless it is for another text with the same key.
-  bool read(const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
-    const uint32_t count = shape() & kMostIds;
-    if (size > CacheKey::kInline && !same_bytes(body() + 4 * std::max(count, 1u), text, size)) return false;
+  // Appends a slot's ids, unless it is for another text with the same key.
+  bool read(const CacheSlot& slot, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
+    constexpr size_t kAtOnce = 8;
+    if (slot.unused() != CacheSlot::kSpilled) {
+      std::memcpy(out.room(CacheSlot::kInlineIds), slot.ids, sizeof slot.ids);
+      out.commit(out.end() + CacheSlot::kInlineIds - slot.unused());
+      return true;
+    }
+    const uint32_t *const spilled = arena + slot.ids[0], count = slot.ids[1];
+    if (size > CacheKey::kInline &&
+        !same_bytes(reinterpret_cast<const uint8_t*>(spilled + count), text, size))
+      return false;
     uint32_t* const ids = out.room(count);
-    copy_first_ids(ids);
-    for (uint32_t at = kInlineIds; at < count; at += kInlineIds)
-      std::memcpy(ids + at, body() + 4 * at, sizeof first_ids);
+    for (uint32_t at = 0; at < count; at += kAtOnce) std::memcpy(ids + at, spilled + at, 4 * kAtOnce);
     out.commit(ids + count);
     return true;
   }
+  // In words of the arena. Ids are read eight at a time, and never from what another thread may be writing.
+  static size_t spilled_size(size_t ids, size_t text_size) {
+    return std::max(ids + (text_size + 3) / 4, (ids + 7) / 8 * 8);
+  }
 
- private:
   // For at least 16 bytes.
   static bool same_bytes(const uint8_t* first, const uint8_t* second, uint32_t size) {
     const auto differences = [&](uint32_t at) {
@@ -89,62 +109,22 @@ struct alignas(32) CacheEntry {
   }
 };
 
-// An open-addressed table of links, two to a bucket. A link is a tag from the hash above the number of an
-// entry, or 0. Entry 0 matches no key.
-struct CacheIndex {
-  static constexpr int kNumberBits = 22;
-  static constexpr uint32_t kNumbers = 1 << kNumberBits;
-
-  std::atomic<uint64_t>* buckets;
-  int shift;
-  CacheEntry* entries;
-
-  static uint32_t tag_of(uint64_t hash) { return (hash >> 10 | 1u << 31) & -kNumbers; }
-  std::atomic<uint64_t>& bucket_of(uint64_t hash) const { return buckets[hash >> shift]; }
-  // The key's entry is most likely this one: frequent keys come early, while their bucket has room. A link
-  // with the right tag is the smaller once the tag is taken out.
-  const CacheEntry* likely_entry(const std::atomic<uint64_t>& bucket, uint32_t tag) const {
-    const uint64_t links = bucket.load(std::memory_order_acquire);
-    const uint32_t number = std::min<uint32_t>(links ^ tag, links >> 32 ^ tag);
-    return entries + (number & -uint32_t{number < kNumbers});
-  }
-};
-
-// The entries that may be written now. The first are kept when the cache is full, and the others make way for
-// a new window further on, because a thread may still be reading them.
-//
-//   | kept | gone | gone | window |      address space only      |
-//
-// Until the index is large, the arena is a small one that is all window, and growing copies its entries.
-struct CacheWindow {
-  // The memory from `passing` to `end` goes back to the system with the last table that links to it.
-  CacheWindow(std::shared_ptr<const Pages> arena, size_t start, size_t passing, size_t end)
-      : arena(std::move(arena)), passing(passing), end(end), used(start) {}
-  ~CacheWindow() { arena->give_up(passing * sizeof(CacheEntry), end * sizeof(CacheEntry)); }
-
-  const std::shared_ptr<const Pages> arena;
-  const size_t passing, end;
-  std::atomic<size_t> used;
-};
-
 struct CacheTable {
-  CacheTable(size_t bucket_count, std::shared_ptr<CacheWindow> window,
-             std::shared_ptr<const Pages> sightings = nullptr);
+  CacheTable(size_t bucket_count, size_t arena_size);
   CacheIndex index() const;
 
-  Pages buckets;
-  // For each bucket, a byte of the hash of a long text that was seen lately.
-  std::shared_ptr<const Pages> sightings;
-  size_t bucket_count;
-  std::shared_ptr<CacheWindow> window;
-  alignas(64) std::atomic<size_t> links = 0;
+  const size_t bucket_count, arena_size;
+  const Pages slots, arena;
+  const Pages sightings;  // For each bucket, a byte of the hash of a long text that was seen lately.
+  alignas(64) std::atomic<size_t> used_slots = 0;
+  std::atomic<size_t> used_arena = 0;
   // When there is no memory for the next table, so many texts are passed over before another try.
-  std::atomic<int64_t> texts_to_skip = 0;
+  alignas(64) std::atomic<int64_t> texts_to_skip = 0;
 };
 
 class Cache {
  public:
-  // Three quarters of `bytes` are for entries, the rest for the index.
+  // The largest table takes half of `bytes` and its arena a quarter. The rest is for the table before it.
   explicit Cache(size_t bytes);
   // Grows at once to what `text_bytes` of text will probably need, which saves the steps in between.
   void expect(size_t text_bytes);
@@ -152,16 +132,10 @@ class Cache {
  private:
   friend class CacheView;
   std::shared_ptr<CacheTable> current();
-  void replace(CacheTable& old, size_t bucket_count);
-  size_t arena_entries(size_t bucket_count) const;
-  std::shared_ptr<CacheTable> grown(const CacheTable& old, size_t bucket_count) const;
-  std::shared_ptr<CacheTable> empty(size_t bucket_count) const;
-  std::shared_ptr<CacheTable> relieved(const CacheTable& full) const;
+  void replace(CacheTable& old, size_t wanted_buckets);
+  std::shared_ptr<CacheTable> empty(size_t wanted_buckets) const;
 
   size_t most_buckets_;
-  size_t most_entries_;  // In memory at one time.
-  size_t kept_entries_;
-  size_t most_arena_entries_;
   std::shared_ptr<CacheTable> table_;
   std::atomic<const CacheTable*> latest_;
 };
@@ -174,29 +148,37 @@ class CacheView {
   ~CacheView();
   explicit operator bool() const { return cache_; }
 
-  // The index and its entries are good until `insert` moves the view on to another generation.
+  // The index is good until `insert` moves the view on to another generation.
   const CacheIndex& index() const { return index_; }
   uint32_t generation() const { return generation_; }
 
   // Both are for texts up to kLongest. Copies the words to the end of `out`.
-  bool find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const;
-  // Words have 24 bits.
+  bool find(CacheKey key, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
+    const CacheSlot* slot = index_.bucket_of(key);
+    for (const auto* const end = slot + CacheIndex::kLongestProbe; slot < end; ++slot) {
+      if (slot->high.load(std::memory_order_relaxed) == CacheSlot::kFree) break;
+      if (slot->holds(key)) return index_.read(*slot, text, size, out);
+    }
+    return false;
+  }
+  // Words have 24 bits. They are followed by kSlack readable bytes, and so is the text.
   void insert(CacheKey key, const uint8_t* text, uint32_t size, std::span<const uint32_t> words);
 
   // Most long texts never come again, so one earns its place by being seen twice.
   bool is_worth_keeping(CacheKey key, uint32_t size) const {
     if (size <= kLongestKeptAtOnce) return true;
-    std::atomic<uint8_t>& seen = table_->sightings->as<std::atomic<uint8_t>>()[key.low >> index_.shift];
+    std::atomic<uint8_t>& seen = table_->sightings.as<std::atomic<uint8_t>>()[key.low >> index_.shift];
     const uint8_t mark = key.low, before = seen.load(std::memory_order_relaxed);
     seen.store(mark, std::memory_order_relaxed);
     return before == mark;
   }
 
  private:
-  static constexpr uint32_t kLongestKeptAtOnce = 24;
+  static constexpr uint32_t kLongestKeptAtOnce = 32;
 
   void follow();
-  bool reserve(size_t entries);
+  void move_on();
+  bool reserve(size_t words);
 
   Cache* cache_;
   std::shared_ptr<CacheTable> table_;

@@ -13,8 +13,8 @@ Matcher::Matcher(Automaton automaton) : future_shift_(std::bit_width(automaton.s
                   !std::equal(ahead.begin() + (1 << future_shift_), ahead.end(), ahead.begin());
   automaton.ahead = std::move(ahead);
   for (uint32_t& entry : automaton.walk) {
-    events_.push_back(entry % (1 << kEventBits));
-    entry = (entry >> kEventBits) * automaton.future_count;
+    events_.push_back(entry % (1 << Automaton::kEventBits));
+    entry = (entry >> Automaton::kEventBits) * automaton.future_count;
   }
   automaton_ = std::move(automaton);
 }
@@ -93,8 +93,8 @@ size_t Matcher::ask_finder(Piece piece, Scratch& scratch) const {
   scratch.shorts.clear();
   for (size_t index = 0; index + 1 < found.size(); index += 2) {
     const bool is_empty = found[index] == found[index + 1];
-    scratch.shorts.push(is_empty ? kEmpty : kStarts);
-    scratch.shorts.push(is_empty ? 0 : kEnds);
+    scratch.shorts.push(is_empty ? Automaton::kEmpty : Automaton::kStarts);
+    scratch.shorts.push(is_empty ? 0 : Automaton::kEnds);
   }
   return scratch.shorts.size();
 }

@@ -9,6 +9,9 @@
 namespace tokenloom {
 
 struct Automaton {
+  enum Event : uint16_t { kEnds = 1, kEmpty = 2, kStarts = 4 };
+  static constexpr uint32_t kEventBits = 3;
+
   CharTable<uint16_t> classes;
   uint32_t class_count, symbol_count, future_count;
   std::vector<uint32_t> behind, ahead, walk;
@@ -31,8 +34,8 @@ class Matcher {
     uint32_t start = 0;
     for (size_t index = 0; index < count; ++index) {
       const uint32_t at = offsets[index];
-      if (at > start) visit(start, at, events[index] & kEnds);
-      if (events[index] & kEmpty) visit(at, at, true);
+      if (at > start) visit(start, at, events[index] & Automaton::kEnds);
+      if (events[index] & Automaton::kEmpty) visit(at, at, true);
       start = at;
       run.tick();
     }
@@ -40,9 +43,6 @@ class Matcher {
   }
 
  private:
-  enum Event : uint16_t { kEnds = 1, kEmpty = 2, kStarts = 4 };
-  static constexpr uint32_t kEventBits = 3;
-
   // All leave the offsets at which something happens in `more_words`, and what happens there in `shorts`.
   size_t sweep(Piece piece, Run& run, Scratch& scratch) const;
   size_t sweep_once(Piece piece, Run& run, Scratch& scratch) const;

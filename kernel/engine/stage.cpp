@@ -32,11 +32,12 @@ Run::~Run() {
 
 void Run::flush() {
   const auto words = word_queue.words();
+  if (words.empty()) return;
   for (size_t done = 0; done < words.size(); done += WordQueue::kMostWords) {
     const auto some = words.subspan(done, std::min(words.size() - done, WordQueue::kMostWords));
     stages_.back()->finish(some, {*this, stages_.size() - 1});
   }
-  word_queue.flush(*ids, cache);
+  word_queue.flush(*ids, cache, simd);
 }
 
 void Run::check_in() {

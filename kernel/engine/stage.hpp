@@ -95,7 +95,7 @@ class Run {
       check_in();
   }
   Scratch& input() { return scratch_.back(); }
-  // The ids from `first` on are a word that the last stage will finish before `start` returns.
+  // The ids from `first` on are a word that the last stage will finish in a later `flush`.
   void put_off(size_t first) {
     word_queue.add({first, static_cast<uint32_t>(ids->size() - first)});
     if (word_queue.is_due()) flush();
@@ -108,6 +108,8 @@ class Run {
   Buffer<uint32_t>* ids = nullptr;
   Alignment* alignment = nullptr;
   size_t dropped = 0;
+  size_t uncacheable = 0;         // Counts the texts whose ids hold only where they stood.
+  bool flushes_each_text = true;  // Otherwise `start` may leave words unfinished.
 
   bool split_special_tokens = false;
   std::span<const Span> plain;  // Ascending stretches of characters in which special tokens are only text.
@@ -140,7 +142,7 @@ struct Step {
 
 inline void Run::start(Piece piece) {
   if (piece.size) Step{*this, 0}.enter(piece);
-  if (!word_queue.words().empty()) flush();
+  if (flushes_each_text) flush();
 }
 
 // Numbers the characters of a text from 0.

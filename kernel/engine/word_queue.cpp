@@ -2,28 +2,25 @@
 
 namespace tokenloom {
 
-void WordQueue::remember(CacheKey key, std::span<const uint8_t> text, Word word, const Buffer<uint32_t>& ids,
-                         CacheView& cache) {
-  if (words_.empty() || words_.end()[-1].first < word.first)
-    return cache.insert(key, text.data(), text.size(), {ids.data() + word.first, word.size});
-  entries_.push({key, word, static_cast<uint32_t>(text.size())});
-  if (text.size() > CacheKey::kInline) texts_.append(text);
-}
-
-void WordQueue::flush(Buffer<uint32_t>& ids, CacheView& cache) {
-  const uint8_t* text = texts_.data();
-  for (const auto& [key, word, text_size] : entries_) {
+void WordQueue::flush(Buffer<uint32_t>& ids, CacheView& cache, const simd::Backend& simd) {
+  for (const auto [original, first] : repeats_)
+    std::copy_n(ids.data() + original.first, original.size, ids.data() + first);
+  for (const auto& [key, word, text_size, text_start] : entries_) {
     uint32_t* const kept = kept_.reset(word.size);
-    const uint32_t count = close_gaps(ids.data() + word.first, word.size, kept) - kept;
-    cache.insert(key, text, text_size, {kept, count});
-    if (text_size > CacheKey::kInline) text += text_size;
+    const uint32_t* const end = simd.close_gaps(ids.data() + word.first, word.size, kept);
+    cache.insert(key, texts_.data() + text_start, text_size, {kept, end});
   }
-  uint32_t* to = ids.data() + words_[0].first;
-  for (const Word& word : words_) {
-    const uint32_t* const end = ids.data() + word.first + word.size;
-    const uint32_t* const next = &word + 1 == words_.end() ? ids.end() : ids.data() + (&word)[1].first;
-    to = std::copy(end, next, close_gaps(ids.data() + word.first, word.size, to));
+  uint32_t *from = ids.data() + words_[0].first, *to = from;
+  const auto close_gaps_until = [&](uint32_t* end) {
+    const auto overwritten = load<std::array<uint32_t, 16>>(end);
+    to = simd.close_gaps(from, end - from, to);
+    store(from = end, overwritten);
+  };
+  for (int64_t* const end : ends_) {
+    close_gaps_until(ids.data() + *end);
+    *end = to - ids.data();
   }
+  close_gaps_until(ids.end());
   ids.commit(to);
   clear();
 }
@@ -32,7 +29,9 @@ void WordQueue::clear() {
   words_.clear();
   entries_.clear();
   texts_.clear();
-  cells_ = open_entries = 0;
+  repeats_.clear();
+  ends_.clear();
+  cells_ = gaps_until_ = open_entries = 0;
 }
 
 }  // namespace tokenloom

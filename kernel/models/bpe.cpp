@@ -20,8 +20,17 @@ bool merges_stand_ins(std::span<const Merge> merges, const Vocabulary& vocabular
                              [&](Merge merge) { return stands_in[merge.left] || stands_in[merge.right]; });
 }
 
-// Nearly every two letters of a short Latin word are joined by some merge.
-bool is_word(std::string_view text) { return text.size() <= CacheKey::kInline && !(text.back() & 0x80); }
+// Nearly every two letters of an alphabet are joined by some merge.
+bool is_word(std::string_view text) {
+  return text.size() <= MergeTable::kFew && (text.size() < 3 || static_cast<uint8_t>(text.end()[-3]) < 0xE0);
+}
+
+// The last bytes only, since a longer hash would branch on the size. The text is followed by kSlack bytes.
+uint64_t quick_hash(const uint8_t* text, size_t size) {
+  const size_t skipped = size - std::min<size_t>(size, CacheKey::kInline);
+  const auto [low, high] = CacheKey::of_short(text + skipped, size - skipped, 0);
+  return mix(low, high + size);
+}
 
 bool occurs_in_utf8(unsigned byte) { return byte < 0xC0 || (byte > 0xC1 && byte < 0xF5); }
 
@@ -83,30 +92,37 @@ void Bpe::list_hidden_merges(std::span<const Merge> merges) {
 // A token that its own bytes merge into needs no look-up, and nearly all are such. That leaves a filter small
 // enough to stay near the processor.
 void Bpe::list_whole_tokens() {
-  std::vector<uint64_t> listed, hashes;
+  std::vector<uint64_t> listed;
+  std::vector<std::string_view> tokens;
   std::vector<Word> words;
   Buffer<uint32_t> symbols;
+  Buffer<uint8_t> raw;
+  const auto text_of = [&](std::string_view token) {
+    return options_.byte_level ? bytes_of_token(token, raw) : token;
+  };
+  const auto list = [&](std::string_view text) {
+    listed.push_back(quick_hash(utf8::bytes(text), text.size()));
+    if (cuts_in_scan()) boundaries_->keep_together(text);
+  };
   const auto merge_words = [&] {
     merges_.merge_few(symbols.data(), words);
     for (size_t index = 0; index < words.size(); ++index) {
       const auto word = symbols.view().subspan(words[index].first, words[index].size);
-      if (std::ranges::count(word, kNoId) + 1 < words[index].size) listed.push_back(hashes[index]);
+      if (std::ranges::count(word, kNoId) + 1 < words[index].size) list(text_of(tokens[index]));
     }
-    hashes.clear();
+    tokens.clear();
     words.clear();
     symbols.clear();
   };
-  Buffer<uint8_t> raw;
   vocabulary_->for_each([&](std::string_view token, uint32_t) {
-    const std::string_view text = options_.byte_level ? bytes_of_token(token, raw) : token;
+    const std::string_view text = text_of(token);
     const uint8_t* const bytes = utf8::bytes(text);
     if (text.empty() || utf8::first_invalid(bytes, text.size()) < text.size()) return;
-    const uint64_t hash = hash_bytes(bytes, text.size());
-    if (!whole_chars_ || text.size() > MergeTable::kFew) return listed.push_back(hash);
+    if (!whole_chars_ || text.size() > MergeTable::kFew) return list(text);
     const size_t first = symbols.size();
     symbols.commit(whole_chars_->spell(bytes, text.size(), symbols.room(text.size() + 2)));
     words.push_back({first, static_cast<uint32_t>(symbols.size() - first)});
-    hashes.push_back(hash);
+    tokens.push_back(token);
     if (words.size() == WordQueue::kMostWords) merge_words();
   });
   merge_words();
@@ -142,22 +158,46 @@ PlaneSet Bpe::cuttable_before(char32_t next) const {
   return chars;
 }
 
+// A merge across a cut would take a left side that ends before it, and a right side that starts after it.
+std::pair<PlaneSet, PlaneSet> Bpe::unjoined_chars() const {
+  if (options_.byte_level || !knows_all_) return {};
+  return boundaries_->unjoined_chars();
+}
+
 void Bpe::encode(const Job& job) const {
   const Piece& piece = job.piece;
-  if (boundaries_ && !is_word(piece.view())) return encode_in_parts(job);
+  if (boundaries_ && !is_word(piece.view())) return encode_in_parts(job, true);
   if (!emit_whole(job)) encode_part(job, 0, piece.size);
 }
 
+// Scripts with characters of three bytes have long pieces, which hardly ever come twice.
+void Bpe::mark_cuts(Piece text, uint8_t* marks, std::span<const uint32_t> wide_starts) const {
+  if (cuts_in_scan()) boundaries_->mark_cuts(text.text, wide_starts, marks, kFragmentStarts);
+}
+
+void Bpe::encode_fragment(const Job& job, bool is_whole_piece) const {
+  if (!cuts_in_scan()) return encode(job);
+  if (const uint32_t id = whole_token(job); id != kNoId) {
+    // As a part of a piece the same text is merged. No such token is ever cut.
+    ++job.run.uncacheable;
+    if (is_whole_piece) return job.emit(id, 0, job.piece.size);
+  }
+  job.piece.size > MergeTable::kFew ? encode_in_parts(job, false) : encode_part(job, 0, job.piece.size);
+}
+
 bool Bpe::emit_whole(const Job& job) const {
-  const Piece& piece = job.piece;
-  if (!options_.ignore_merges || piece.size > vocabulary_->longest()) return false;
-  const uint32_t id = whole_tokens_.may_hold(hash_bytes(piece.text, piece.size)) ? whole_token(job) : kNoId;
-  if (id != kNoId) job.emit(id, 0, piece.size);
+  const uint32_t id = whole_token(job);
+  if (id != kNoId) job.emit(id, 0, job.piece.size);
   return id != kNoId;
 }
 
+// The token that `ignore_merges` makes of a piece, if that may differ from what merging makes.
 uint32_t Bpe::whole_token(const Job& job) const {
   const Piece& piece = job.piece;
+  if (!options_.ignore_merges || piece.size > vocabulary_->longest() ||
+      !whole_tokens_.may_hold(quick_hash(piece.text, piece.size))) {
+    return kNoId;
+  }
   if (!options_.byte_level) return find_visible(piece.view());
   uint8_t* const mapped = job.scratch.bytes.reset(2 * piece.size);
   uint8_t* end = mapped;
@@ -179,7 +219,7 @@ size_t Bpe::list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t
   return count;
 }
 
-void Bpe::encode_in_parts(const Job& job) const {
+void Bpe::encode_in_parts(const Job& job, bool may_be_token) const {
   const auto [text, size, place, origins] = job.piece;
   const auto encode = [&](uint32_t start, uint32_t end) { encode_part(job, start, end); };
   uint32_t bounds[kLookupBatch + 1];
@@ -188,7 +228,7 @@ void Bpe::encode_in_parts(const Job& job) const {
     size_t count = 1 + list_cuts(text, size, at, bounds + 1, kLookupBatch - 1);
     job.run.tick(at - bounds[0]);
     if (at == size) bounds[count++] = size;
-    if (bounds[0] == 0 && emit_whole(job)) return;
+    if (bounds[0] == 0 && may_be_token && emit_whole(job)) return;
     if (bounds[1] - bounds[0] == size) return encode(0, size);
     if (!job.spans) cache_lookup_all(job.run, text, {bounds, count}, kPartOfPiece, encode);
     for (size_t index = 1; job.spans && index < count; ++index) {
@@ -196,6 +236,19 @@ void Bpe::encode_in_parts(const Job& job) const {
     }
     bounds[0] = bounds[count - 1];
   }
+}
+
+// The usual case of `spell`, in which each character is a symbol. Otherwise it appends nothing.
+bool Bpe::spell_plainly(const uint8_t* text, uint32_t size, Buffer<uint32_t>& ids) const {
+  if (options_.byte_level || !options_.prefix.empty() || !options_.suffix.empty()) return false;
+  uint32_t* out = ids.room(size);
+  for (uint32_t at = 0; at < size; ++out) {
+    const auto [code, length] = utf8::decode(text + at);
+    if (code >= kPlane || (*out = symbol_ids_[code]) == kNoId) return false;
+    at += length;
+  }
+  ids.commit(out);
+  return true;
 }
 
 // Emits the symbols that merging starts from.
@@ -290,7 +343,7 @@ void Bpe::merge_part(const Job& job, uint32_t start, uint32_t end) const {
   const size_t first = ids.size();
   if (whole_chars_ && !job.spans) {
     ids.commit(whole_chars_->spell(job.piece.text + start, end - start, ids.room(end - start + 2)));
-  } else {
+  } else if (job.spans || !spell_plainly(job.piece.text + start, end - start, ids)) {
     spell(job, start, end);
   }
   const std::span symbols(ids.data() + first, ids.size() - first);

@@ -29,20 +29,26 @@ class Bpe final : public Model {
   bool cuts_pieces() const { return boundaries_.has_value(); }
   // The characters after which a piece can be cut if `next` follows. Needs `cuts_pieces()`.
   PlaneSet cuttable_before(char32_t next) const;
+  // Those after which it can always be cut, and those before which it can. Needs `cuts_pieces()`.
+  std::pair<PlaneSet, PlaneSet> unjoined_chars() const;
   // False promises that neither a symbol nor a merge is this token. Needs `vocabulary().has(id)`.
   bool may_spell(uint32_t id) const;
 
  private:
   void encode(const Job& job) const override;
+  void mark_cuts(Piece text, uint8_t* marks, std::span<const uint32_t> wide_starts) const override;
+  void encode_fragment(const Job& job, bool is_whole_piece) const override;
   void finish(std::span<const Word> words, const Step& step) const override;
   void list_whole_tokens();
   bool emit_whole(const Job& job) const;
+  bool cuts_in_scan() const { return boundaries_ && knows_all_ && (whole_chars_ || !options_.ignore_merges); }
   uint32_t whole_token(const Job& job) const;
-  void encode_in_parts(const Job& job) const;
+  void encode_in_parts(const Job& job, bool may_be_token) const;
   void encode_part(const Job& job, uint32_t start, uint32_t end) const;
   void merge_part(const Job& job, uint32_t start, uint32_t end) const;
   void list_hidden_merges(std::span<const Merge> merges);
   void emit_visible(const Job& job, uint32_t id, Span span) const;
+  bool spell_plainly(const uint8_t* text, uint32_t size, Buffer<uint32_t>& ids) const;
   void spell(const Job& job, uint32_t start, uint32_t end) const;
 
   uint32_t char_id(const uint8_t* at) const;

@@ -41,14 +41,42 @@ MergeBoundaries::MergeBoundaries(std::span<const Merge> merges, const Vocabulary
   vocabulary.for_each([&](std::string_view token, uint32_t id) {
     edges[id] = edges_of(byte_level ? bytes_of_token(token, raw) : token);
   });
+  never_left_.fill(0xFF);
+  never_right_.fill(0xFF);
+  const auto take_out = [](PlaneSet& chars, Edge edge) {
+    const char32_t code = utf8::decode(reinterpret_cast<const uint8_t*>(&edge.bytes)).code;
+    if (code / 8 < chars.size()) chars[code / 8] &= ~(1 << code % 8);
+  };
   for (const Merge& merge : merges) {
     const Edge &tail = edges[merge.left].tail, &head = edges[merge.right].head;
     if (!tail.size || !head.size) continue;
     pairs_.add(hash_of(tail.bytes, head.bytes));
+    if (!byte_level) take_out(never_left_, tail), take_out(never_right_, head);
     if (!utf8::is_continuation(tail.first()) && head.size == utf8::length(head.first())) continue;
     partial_shapes_[tail.last() | head.first() << 8] |= 1 << (4 * (tail.size - 1) + head.size - 1);
   }
   pairs_.shrink();
+}
+
+void MergeBoundaries::keep_together(std::string_view text) {
+  for (uint32_t before = 0; !text.empty();) {
+    const Edge next = Edge::of(text.substr(0, utf8::length(text[0])));
+    if (text.size() && before) pairs_.add(hash_of(before, next.bytes));
+    before = next.bytes;
+    text.remove_prefix(next.size);
+  }
+}
+
+void MergeBoundaries::mark_cuts(const uint8_t* text, std::span<const uint32_t> wide_starts,
+                                uint8_t* __restrict marks, uint8_t mark) const {
+  const uint16_t* const partial_shapes = partial_shapes_.data();
+  for (const uint32_t at : wide_starts) {
+    if (at < 3) continue;
+    const uint64_t both = load<uint64_t>(text + at - 3) & 0xFFFFFFFFFFFF;
+    if ((both & 0xF00000F0) != 0xE00000E0) continue;
+    const bool joins = pairs_.may_hold(hash_of(both)) | (partial_shapes[uint16_t(both >> 16)] != 0);
+    marks[at] |= mark * !joins;
+  }
 }
 
 }  // namespace tokenloom

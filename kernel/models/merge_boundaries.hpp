@@ -4,6 +4,7 @@
 
 #include "base/bloom_filter.hpp"
 #include "models/merges.hpp"
+#include "stages/cuts.hpp"
 
 namespace tokenloom {
 
@@ -30,17 +31,28 @@ class MergeBoundaries {
     return found;
   }
 
+  // Adds `mark` at the cuts between two characters of three bytes.
+  void mark_cuts(const uint8_t* text, std::span<const uint32_t> wide_starts, uint8_t* marks,
+                 uint8_t mark) const;
+  // The characters that end no left side, and those that start no right side. Not for a byte-level
+  // vocabulary.
+  std::pair<PlaneSet, PlaneSet> unjoined_chars() const { return {never_left_, never_right_}; }
+  // From now on, this text has no cut.
+  void keep_together(std::string_view text);
+
  private:
   static uint32_t first_bytes(const uint8_t* at, uint32_t count) {
     static constexpr uint32_t kMasks[] = {0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF};
     return load<uint32_t>(at) & kMasks[count];
   }
-  static uint64_t hash_of(uint32_t tail, uint32_t head) { return mix(uint64_t{tail} << 32 | head, 0); }
+  static uint64_t hash_of(uint32_t tail, uint32_t head) { return hash_of(uint64_t{head} << 24 ^ tail); }
+  static uint64_t hash_of(uint64_t both) { return std::rotl(both * 0x9E3779B97F4A7C15, 24); }
 
   // For the few merges that meet at part of a character, by the bytes on either side of the boundary: bit
   // 4(t - 1) + h - 1 says that a left side ends with t bytes of a character and a right side starts with h.
   std::vector<uint16_t> partial_shapes_;
   BloomFilter pairs_;
+  PlaneSet never_left_, never_right_;
 };
 
 }  // namespace tokenloom

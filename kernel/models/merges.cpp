@@ -112,7 +112,8 @@ std::vector<Merge> read_merges(std::string_view json, const Vocabulary& vocabula
   return merges;
 }
 
-MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) : merged_(merges.size()) {
+MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound)
+    : of_small_ids_(kSmallIds * kSmallIds * sizeof(Priority)), merged_(merges.size()) {
   constexpr size_t kLookAhead = 16;
   const int wanted_bits = std::bit_width(merges.size() * 2 / 9);
   id_bits_ = std::max<int>({16, static_cast<int>(std::bit_width(id_bound)), (wanted_bits + 1) / 2});
@@ -125,6 +126,8 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) : merge
     const uint64_t hash = hash_of(merges[rank].left, merges[rank].right);
     const Priority priority = kFirstPriority - rank * kFew;
     merged_[rank] = merges[rank].merged;
+    if ((merges[rank].left | merges[rank].right) < kSmallIds)
+      of_small_ids_.as<Priority>()[merges[rank].left * kSmallIds + merges[rank].right] = priority;
     auto& [tags, priorities] = bucket_of(hash);
     size_t slot = 0;
     for (const Priority other : priorities) slot += other != 0;
@@ -170,11 +173,9 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
   };
   alignas(64) Priority candidates[WordQueue::kMostWords * kFew];
   State states[WordQueue::kMostWords];
-  Question questions[2 * WordQueue::kMostWords + 1];
-  for (const auto [first, size] : words) {
-    for (size_t at = first; at + 1 < first + size; ++at)
-      __builtin_prefetch(&bucket_of(hash_of(ids[at], ids[at + 1])));
-  }
+  Question questions[WordQueue::kMostWords * kFew];
+  Question* asked = questions;
+  const Priority* const of_small_ids = of_small_ids_.as<Priority>();
   size_t count = 0;
   for (const auto [first, size] : words) {
     uint32_t* const symbols = ids + first;
@@ -182,10 +183,17 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
     states[count++] = {UINT64_MAX >> (64 - size), symbols, row, 0, size > kHalf};
     simd::clear_32(row);
     if (size > kHalf) simd::clear_32(row + kHalf);
-    for (uint32_t at = 0; at + 1 < size; ++at)
-      row[at] = priority_of(hash_of(symbols[at], symbols[at + 1])) | (kFew - 1 - at);
+    for (uint32_t at = 0; at + 1 < size; ++at) {
+      const uint32_t left = symbols[at], right = symbols[at + 1];
+      row[at] = of_small_ids[left % kSmallIds * kSmallIds + right % kSmallIds] | (kFew - 1 - at);
+      *asked = {hash_of(left, right), row + at};
+      asked += (left | right) >= kSmallIds;
+    }
   }
+  for (const Question& question : std::span(questions, asked)) __builtin_prefetch(&bucket_of(question.hash));
   while (count) {
+    for (const auto [hash, answer] : std::span(questions, asked))
+      *answer = priority_of(hash) | ~(answer - candidates) % kFew;
     size_t going_on = 0;
     for (State state : std::span(states, count)) {
       state.best = simd::largest_of_32(state.candidates);
@@ -195,7 +203,7 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
       going_on += state.best >= kFew;
     }
     count = going_on;
-    Question* asked = questions;
+    asked = questions;
     for (auto& [alive, symbols, row, best, is_long] : std::span(states, count)) {
       const uint32_t at = ~best % kFew, absorbed = at + 1 + std::countr_zero(alive >> at >> 1);
       const uint32_t merged = symbols[at] = merged_[rank_at(best)];
@@ -213,8 +221,6 @@ void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
       __builtin_prefetch(&bucket_of(asked->hash));
       asked += left != 0;
     }
-    for (const auto [hash, answer] : std::span(questions, asked))
-      *answer = priority_of(hash) | ~(answer - candidates) % kFew;
   }
 }
 

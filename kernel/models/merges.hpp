@@ -57,6 +57,9 @@ class MergeTable {
   uint64_t hash_mask_;
   Pages pages_;
   std::unordered_map<uint64_t, Priority> overflow_;
+  // Byte-level vocabularies mostly begin with their bytes, and nearly half of all questions are about those.
+  static constexpr uint32_t kSmallIds = 256;
+  Pages of_small_ids_;
   std::vector<uint32_t> merged_;  // By rank.
 };
 

@@ -12,6 +12,25 @@ void Model::apply(Piece piece, Step step) const {
   cache_lookup_one(run, piece.text, {0, piece.size}, kWholePiece, [&](uint32_t, uint32_t) { encode(job); });
 }
 
+void Model::apply_to_all(Piece text, uint8_t* marks, std::span<const uint32_t> wide_starts, Step step) const {
+  constexpr uint32_t kBlock = 4096;
+  Run& run = step.run;
+  mark_cuts(text, marks, wide_starts);
+  const auto encode = [&](uint32_t start, uint32_t end) {
+    run.tick(end - start);
+    encode_fragment({text.slice(start, end, Place::kFresh), run, step.scratch(), nullptr},
+                    (marks[start] & marks[end] & kPieceStarts) == kPieceStarts);
+  };
+  uint32_t bounds[kBlock + 32];
+  bounds[0] = 0;
+  for (uint32_t from = 1; from <= text.size; from += kBlock) {
+    const size_t count =
+        run.simd.list_marked(marks + from, std::min(kBlock, text.size + 1 - from), from, bounds + 1);
+    cache_lookup_all(run, text.text, {bounds, count + 1}, kPieceOrPart, encode);
+    bounds[0] = bounds[count];
+  }
+}
+
 void Model::align(const Job& job) const {
   const Piece& piece = job.piece;
   Alignment& alignment = *job.run.alignment;

@@ -56,6 +56,9 @@ struct Job {
   }
 };
 
+// Bits of a mark, of which a scanned text has one for each byte and one for its end. The others mean nothing.
+inline constexpr uint8_t kFragmentStarts = 0x80, kPieceStarts = kFragmentStarts | 0x40;
+
 // Ids of the vocabulary that a model must not give, in ascending order. Their text is spelled with others.
 using Hidden = std::vector<uint32_t>;
 
@@ -64,10 +67,16 @@ class Model : public Stage {
   explicit Model(std::shared_ptr<const Vocabulary> vocabulary, Hidden hidden = {})
       : vocabulary_(std::move(vocabulary)), hidden_(std::move(hidden)) {}
   void apply(Piece piece, Step step) const final;
+  // The same for all the pieces of a text without origins. `wide_starts` are its characters of several bytes.
+  void apply_to_all(Piece text, uint8_t* marks, std::span<const uint32_t> wide_starts, Step step) const;
   const Vocabulary& vocabulary() const { return *vocabulary_; }
 
  protected:
   virtual void encode(const Job& job) const = 0;
+  // May mark places inside pieces whose two sides can be encoded apart, and must then override the next.
+  virtual void mark_cuts(Piece /*text*/, uint8_t* /*marks*/,
+                         std::span<const uint32_t> /*wide_starts*/) const {}
+  virtual void encode_fragment(const Job& job, bool /*is_whole_piece*/) const { encode(job); }
   // How a token reads, if that can differ from what its id reads as; else nothing.
   virtual std::string spelling(uint32_t /*id*/, std::string_view /*covered*/, bool /*starts_piece*/) const {
     return {};

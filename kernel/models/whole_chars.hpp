@@ -16,7 +16,7 @@ class WholeChars {
   WholeChars(std::span<const Merge> merges, const MergeTable& table, const Vocabulary& vocabulary,
              std::span<const uint32_t> byte_ids);
 
-  // Writes the symbols to start from, and returns their end. `out` has room for two more than the bytes.
+  // Writes the symbols to start from, and returns their end. Both buffers have kSlack.
   uint32_t* spell(const uint8_t* text, uint32_t size, uint32_t* out) const;
 
  private:

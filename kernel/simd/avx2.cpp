@@ -51,6 +51,15 @@ struct Vector {
         .nonzero_bits();
   }
 
+  // Of eight ids, writes those that `wanted` has a bit for and that are not kNoId. Returns their end.
+  static uint32_t* keep_ids(const uint32_t* from, uint32_t wanted, uint32_t* to) {
+    const __m256i ids = load(reinterpret_cast<const uint8_t*>(from)).bytes;
+    wanted &= ~_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(ids, _mm256_set1_epi32(kNoId))));
+    const __m256i places = load(reinterpret_cast<const uint8_t*>(kBitPlaces.of[wanted])).bytes;
+    Vector{_mm256_permutevar8x32_epi32(ids, places)}.store(reinterpret_cast<uint8_t*>(to));
+    return to + __builtin_popcount(wanted);
+  }
+
   static size_t join(const Utf8Group& group, uint8_t* out) {
     const auto all_of = [](const uint16_t* lanes) { return load(reinterpret_cast<const uint8_t*>(lanes)); };
     const __m256i first_two = all_of(group.first_two).bytes, third = all_of(group.third).bytes;

@@ -34,14 +34,25 @@ struct Backend {
   const char* name;
   // The offset of the first byte that is in the set, or else `size`.
   size_t (*find)(const ByteSet& set, const uint8_t* text, size_t size);
+  // Lists the offsets of all those, and returns their number.
+  size_t (*list_in)(const ByteSet& set, const uint8_t* text, size_t size, uint32_t* out);
   // Gives each byte the roles of its class. Lists the offsets at which a
   // character of several bytes starts, and returns their number.
   size_t (*classify)(const AsciiRoles& tables, const uint8_t* text, size_t size, Roles<uint8_t*> out,
                      uint32_t* wide_starts);
   // Lists `base + i` for each i at which the three arrays have a bit in common, and returns their number.
   size_t (*list_common)(Roles<const uint8_t*> bits, size_t size, uint32_t base, uint32_t* out);
-  // Encodes kGroup code points and returns the number of bytes, or 0 if there is a surrogate.
-  size_t (*to_utf8)(const uint16_t* codes, uint8_t* out);
+  // Writes `table[byte]` for ASCII and 0 for other bytes. Lists the offsets at which a character of several
+  // bytes starts, and returns their number.
+  size_t (*translate)(const uint8_t (&table)[128], const uint8_t* text, size_t size, uint8_t* out,
+                      uint32_t* wide_starts);
+  // Lists `base + i` for each byte i that has its high bit set, and returns their number.
+  size_t (*list_marked)(const uint8_t* marks, size_t size, uint32_t base, uint32_t* out);
+  // Copies all ids but kNoId, and returns the end. `to` may be `from`, or before it.
+  uint32_t* (*close_gaps)(const uint32_t* from, size_t count, uint32_t* to);
+  // Encodes code points of `width` bytes each, and moves `out` on. It stops before a group of kGroup that is
+  // not whole, or has a surrogate or a character of four bytes, and returns how many it did.
+  size_t (*to_utf8)(const void* codes, size_t width, size_t count, uint8_t*& out);
 };
 
 extern const Backend kPortable;

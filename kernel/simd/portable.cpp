@@ -31,6 +31,11 @@ struct Vector {
     return found;
   }
 
+  static uint32_t* keep_ids(const uint32_t* from, uint32_t wanted, uint32_t* to) {
+    for (int lane = 0; lane < 8; ++lane) to += ((*to = from[lane]) != kNoId) & wanted >> lane;
+    return to;
+  }
+
   static size_t join(const Utf8Group& group, uint8_t* out) {
     size_t size = 0;
 #pragma GCC unroll 16

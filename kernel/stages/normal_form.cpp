@@ -45,7 +45,10 @@ class NormalForm {
         stable = normalize(units) == 1 && std::bit_cast<Unit>(units[0]).code == code;
       }
       stable_[code / 64] |= uint64_t{stable} << code % 64;
+      if (uint8_t bytes[4]; !stable && code >= 0x80 && utf8::encode(code, bytes))
+        unstable_leads_.add(bytes[0]);
     }
+    for (uint8_t lead = 0xF0; lead < 0xF5; ++lead) unstable_leads_.add(lead);
   }
 
   // A stable character is its own normal form and does not interact with what precedes it. So only the
@@ -54,12 +57,21 @@ class NormalForm {
 
   void apply(Piece piece, Step step) const {
     const auto unstable = [&](char32_t code) { return code >= 0x80 && may_change(code); };
-    uint32_t at = find_char(piece, 0, unstable);
-    step.run.tick(at);
-    if (at == piece.size) return step.next(piece);
+    uint32_t* const starts = step.scratch().more_words.reset(piece.size / 2 + 1);
+    size_t count = 0;
+    for (const uint32_t at :
+         std::span(starts, step.run.simd.list_in(unstable_leads_, piece.text, piece.size, starts))) {
+      starts[count] = at;
+      count += may_change(utf8::decode(piece.text + at).code);
+    }
+    step.run.tick(piece.size);
+    if (!count) return step.next(piece);
+    starts[count] = piece.size;
     Rewriter out(piece, step);
     Buffer<uint64_t>& units = step.scratch().longs;
-    for (uint32_t done = 0;; at = find_char(piece, done, unstable)) {
+    for (uint32_t done = 0, next = 0;;) {
+      while (starts[next] < done) ++next;
+      uint32_t at = starts[next];
       if (done < at && at < piece.size) at -= utf8::decode_before(piece.text + at).length;
       out.copy(done, at);
       if (at == piece.size) return out.finish();
@@ -138,6 +150,7 @@ class NormalForm {
   SharedLabels classes_;
   std::unordered_map<uint64_t, char32_t> composed_;
   std::vector<uint64_t> stable_;
+  simd::ByteSet unstable_leads_;
 };
 
 }  // namespace

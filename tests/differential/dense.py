@@ -36,7 +36,7 @@ def _bpe(rng, chars):
     return write.bpe(vocabulary, merges, unk_token=unknown, fuse_unk=flip(rng), ignore_merges=flip(rng, 0.2))
 
 
-def _bpe_of_characters(rng, letters):
+def bpe_of_characters(rng, letters):
     """Merges that make whole characters, among ones that take a character or a part of it to a neighbour."""
     front = {"pre_tokenizer": write.byte_level()}
     spelled = ["".join(pieces_of(front, [letter])) for letter in letters]
@@ -64,7 +64,7 @@ def draw_character_case(seed):
     rng = random.Random(seed)
     letters = rng.choice(["aé中", "яюé", "中丮丸", "中丮😀я", "กขคa"])
     words = ["".join(rng.choices(letters, k=rng.choice([1, 2, 3, 4, 6, 20]))) for _ in range(300)]
-    document = write.document(_bpe_of_characters(rng, letters), pre_tokenizer=write.byte_level())
+    document = write.document(bpe_of_characters(rng, letters), pre_tokenizer=write.byte_level())
     return Case(document, [Call(words[0])], bulks=[Bulk(words)])
 
 

@@ -14,6 +14,7 @@ from tests.differential.mutants import draw_mutant_case
 from tests.differential.optimizations import some_variants
 from tests.differential.pipelines import draw_case
 from tests.differential.reference import FIELDS, Outcome, Reference, attempt, fields_of
+from tests.differential.scans import draw_scan_case
 from tests.differential.shrinking import assert_exact
 
 
@@ -41,6 +42,11 @@ def test_dense_models_on_words_of_every_length(seed):
 @each_seed("40")
 def test_merges_inside_and_across_characters(seed):
     assert_exact(draw_character_case(seed), some_variants(seed))
+
+
+@each_seed("60")
+def test_edges_of_the_scan(seed):
+    assert_exact(draw_scan_case(seed), some_variants(seed))
 
 
 @shared_data.needs_shared
@@ -72,7 +78,8 @@ def test_a_saved_file_means_the_same_to_the_oracle(seed, tmp_path):
 
 
 def test_edge_cases_reach_every_shortcut():
-    plans = [build(json.dumps(draw_edge_case(seed).document))._core.program.shortcuts for seed in range(30)]
+    cases = [*map(draw_edge_case, range(30)), *map(draw_scan_case, range(12))]
+    plans = [build(json.dumps(case.document))._core.program.shortcuts for case in cases]
     # Every plan starts with the same shortcuts, and then has one for each pattern.
     for shortcuts in zip(*plans, strict=False):
         assert sum(shortcut.why_not is None for shortcut in shortcuts) >= 5, shortcuts[0].name

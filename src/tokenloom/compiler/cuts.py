@@ -21,7 +21,9 @@ _Sides = frozenset[tuple[bool, bool]]
 
 
 def of_merges(bpe: _kernel.Bpe) -> list[Rule]:
-    return [Rule(bitsets.from_bytes(bpe.cuttable_before(ord(char))), 1 << ord(char)) for char in _WORD_BREAKS]
+    rules = [Rule(bitsets.from_bytes(bpe.cuttable_before(ord(c))), 1 << ord(c)) for c in _WORD_BREAKS]
+    never_left, never_right = map(bitsets.from_bytes, bpe.unjoined_chars())
+    return [*rules, Rule(never_left, bitsets.BASIC), Rule(bitsets.BASIC, never_right)]
 
 
 def through(earlier: Sequence[Step], later: Sequence[Step], rules: list[Rule]) -> list[Rule]:

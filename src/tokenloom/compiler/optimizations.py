@@ -9,6 +9,8 @@ class Optimizations(Record, frozen=True):
 
     text_cuts: bool = True
     """Cut the text into fragments, which are looked up in the cache before any stage sees them."""
+    scan: bool = True
+    """Find all the pieces of a text in one scan, and look them up together."""
     merge_cuts: bool = True
     """Cut a BPE piece between characters that no merge joins."""
     cache_bytes: int = CACHE_BYTES

@@ -8,6 +8,7 @@ from tokenloom.compiler import added, bitsets, cut_rules, cuts, normalizers, pre
 from tokenloom.compiler.added import AddedVocabulary
 from tokenloom.compiler.models import CompiledModel, compile_model
 from tokenloom.compiler.optimizations import Optimizations
+from tokenloom.compiler.scan import Scan, compile_scan
 from tokenloom.compiler.steps import Step
 from tokenloom.errors import LoadError
 from tokenloom.limits import MAX_COMPONENTS
@@ -91,7 +92,10 @@ def compile_spec(
 
     cutting = _prove_cuts(spec, model, middle, last, optimizations)
     stages = [step.stage for step in (*first, *middle, *last)]
-    if cutting.stage:
+    scan = compile_scan([*middle, *last], model, optimizations)
+    if scan.stage:
+        stages.insert(-1, scan.stage)
+    elif cutting.stage:
         stages.insert(len(first) + cutting.position, cutting.stage)
     cuts_raw_text = cutting.stage is not None and cutting.position == 0
     guards = (
@@ -113,7 +117,7 @@ def compile_spec(
         vocabulary,
         described,
         engine,
-        _shortcuts(model, described, cutting, optimizations),
+        _shortcuts(model, described, cutting, scan, optimizations),
     )
 
 
@@ -169,14 +173,21 @@ def _cuts_stage(chosen: list[cut_rules.Rule], later: list[Step]) -> _kernel.Cuts
 
 
 def _shortcuts(
-    model: CompiledModel, pipeline: Sequence[Step], cutting: _Cutting, optimizations: Optimizations
+    model: CompiledModel,
+    pipeline: Sequence[Step],
+    cutting: _Cutting,
+    scan: Scan,
+    optimizations: Optimizations,
 ) -> tuple[Shortcut, ...]:
     no_cache = "dropout makes merges random" if model.is_random else None
     no_raw_cuts = cutting.why_not or ("no cut is proved across the normalizers" if cutting.position else None)
     found = [
         Shortcut("cache of ids", no_cache if optimizations.cache_bytes else "it is switched off"),
-        Shortcut("fragments looked up before splitting", cutting.why_not),
-        Shortcut("long texts cut for threads and early stops; normalizing only on a miss", no_raw_cuts),
+        Shortcut("all pieces found in one scan", scan.why_not),
+        Shortcut(
+            "fragments looked up before splitting", "the scan does better" if scan.stage else cutting.why_not
+        ),
+        Shortcut("long texts cut for threads and early stops", no_raw_cuts),
         Shortcut("pieces cut where no merge joins two characters", model.why_no_merge_cuts),
     ]
     for step in pipeline:

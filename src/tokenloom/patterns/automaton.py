@@ -36,3 +36,7 @@ class Automaton(NamedTuple):
     """`future_count` rows of `symbol_count` futures."""
     walk: "array[int]"
     """Rows of `future_count` entries `state << EVENT_BITS | events`."""
+
+    @property
+    def looks_behind(self) -> bool:
+        return len(self.behind) > self.class_count + 1

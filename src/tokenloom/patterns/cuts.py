@@ -44,7 +44,7 @@ def safe_cuts(automaton: Automaton) -> list[SafeCut]:
     There are none if the pattern looks behind, can match the empty string, or is too large to prove quickly.
     """
     count = automaton.class_count
-    if len(automaton.behind) > count + 1 or automaton.future_count * count * count > 20 * _PROVING_STEPS:
+    if automaton.looks_behind or automaton.future_count * count * count > 20 * _PROVING_STEPS:
         return []
     if any(move & EMPTY_MATCH for move in set(automaton.walk)):
         return []

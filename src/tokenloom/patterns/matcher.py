@@ -51,7 +51,7 @@ def compile_classes(*alternatives: tuple[CharSet, bool]) -> Matcher:
 def for_kernel(matcher: Matcher) -> _kernel.Matcher:
     """The matcher as the kernel's stages take it."""
     if matcher.automaton is not None:
-        return _kernel.Matcher.from_automaton(*matcher.automaton)
+        return _kernel.Matcher.from_automaton(matcher.automaton)
     assert matcher.find is not None
     return _kernel.Matcher.from_finder(matcher.find)
 
