@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tokenloom import chunking
 from tokenloom.chat.chat_encoding import ChatEncoding
+from tokenloom.chat.options import EncodeOptions, RenderOptions, TrainOn
 from tokenloom.compiler import Optimizations, compile_spec
 from tokenloom.core import Core
 from tokenloom.decoding import DecodeStream, Ids
@@ -198,6 +199,7 @@ class Tokenizer:
         add_generation_prompt: bool = False,
         continue_final_message: bool | str = False,
         template: str | None = None,
+        adapt: bool = True,
         **variables: Any,
     ) -> str:
         """The chat as text, to look at. For ids use `encode_chat`, which knows who wrote what.
@@ -209,15 +211,15 @@ class Tokenizer:
             add_generation_prompt: End with the header of the assistant's next turn.
             continue_final_message: End inside the last message, after its content or the field that is named.
             template: Jinja text, or the name of one of the tokenizer's templates.
+            adapt: Fit the messages to what the template reads. False always gives transformers' text.
             **variables: Go to the template, such as `enable_thinking=False`.
 
         Raises:
-            ChatError: There is no template, or it refuses the chat.
+            ChatError: There is no template, or it refuses the chat or leaves out a text or a tool call.
         """
         variables |= {"tools": tools, "documents": documents}
-        return self._core.chat.render(
-            messages, template, variables, add_generation_prompt, continue_final_message
-        )
+        options = RenderOptions(template, variables, add_generation_prompt, continue_final_message, adapt)
+        return self._core.chat.render(messages, options)
 
     def encode_chat(
         self,
@@ -228,6 +230,8 @@ class Tokenizer:
         add_generation_prompt: bool = False,
         continue_final_message: bool | str = False,
         template: str | None = None,
+        adapt: bool = True,
+        train_on: TrainOn = "assistant",
         split_special_tokens: bool = True,
         truncation: TruncationOption = False,
         padding: PaddingOption = False,
@@ -240,16 +244,15 @@ class Tokenizer:
         The other arguments are those of `render_chat` and `encode`.
 
         Args:
+            train_on: What the mask covers: each answer, the `last` one, or `all` of the text. A message whose
+                `weight`, `loss_weight` or `train` is 0 stays out.
             split_special_tokens: Special tokens that messages, tools or documents spell are ordinary
                 characters. Pass False only for text that you trust.
         """
         variables |= {"tools": tools, "documents": documents}
-        chat = self._core.chat.write(
-            messages, template, variables, add_generation_prompt, continue_final_message
-        )
-        return self._core.chat.encode(
-            chat, split_special_tokens, truncation, padding, strict, replace_invalid
-        )
+        options = RenderOptions(template, variables, add_generation_prompt, continue_final_message, adapt)
+        how = EncodeOptions(train_on, split_special_tokens, truncation, padding, strict, replace_invalid)
+        return self._core.chat.encode(messages, options, how)
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
         """The text of some ids. An id that has no token adds nothing.

@@ -59,11 +59,12 @@ def survey(template):
     result, (ours, theirs) = Result(), pair_for(template)
     for name, (messages, options) in CHATS.items():
         options = {**SPECIAL_TOKENS, **options}
+        raw = options | {"adapt": False}
         # A template may print the time, so a difference counts only if it comes twice.
         for _ in range(2):
             expected = _text_or_none(theirs, template, messages, options)
             try:
-                text = ours.render_chat(messages, template=template, **options)
+                text = ours.render_chat(messages, template=template, **raw)
             except tokenloom.ChatError as error:
                 text, refusal = None, str(error)
             if text == expected:
@@ -75,9 +76,9 @@ def survey(template):
         if text is None:
             result.refusals.append(f"{name}: {refusal}")
             continue
-        encoding = ours.encode_chat(messages, template=template, **options)
+        encoding = ours.encode_chat(messages, template=template, **raw)
         # Some templates escape planted text, and the message is then not there to be continued.
-        planted = _planted(options) | {"continue_final_message": False}
+        planted = _planted(raw) | {"continue_final_message": False}
         hostile = ours.encode_chat(_planted(messages), template=template, **planted)
         if re.sub(r"\d", "", encoding.text) != re.sub(r"\d", "", text):
             result.faults.append(f"{name}: the encoded text differs")
@@ -88,8 +89,10 @@ def survey(template):
         else:
             result.equal += 1
         try:
-            wrong = _misplaced(encoding)
+            wrong = _misplaced(ours.encode_chat(messages, template=template, **options))
         except tokenloom.ChatError as error:
+            if error.code == "lost-message":
+                continue
             result.no_mask.append(f"{name}: {error}")
         else:
             result.faults += [f"{name}: the mask is wrong on {word}" for word in wrong]

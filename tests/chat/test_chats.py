@@ -103,15 +103,16 @@ def test_a_special_token_that_is_also_a_piece_of_the_model(tmp_path):
 def test_named_templates(tmp_path):
     names = ("default", "tool_use", "rag")
     tok = with_config(tmp_path, chat_template=[{"name": name, "template": name.upper()} for name in names])
-    assert tok.render_chat(CHAT) == "DEFAULT"
-    assert tok.render_chat(CHAT, tools=[]) == "TOOL_USE"
-    assert tok.render_chat(CHAT, template="rag") == "RAG"
+    assert tok.render_chat(CHAT, adapt=False) == "DEFAULT"
+    assert tok.render_chat(CHAT, tools=[], adapt=False) == "TOOL_USE"
+    assert tok.render_chat(CHAT, template="rag", adapt=False) == "RAG"
     with pytest.raises(ChatError, match="'default', 'tool_use', 'rag'"):
         tok.render_chat(CHAT, template="rga")
 
 
 def test_variables_win_over_the_configs_tokens(tok):
-    assert tok.render_chat(CHAT, template="{{ eos_token }}{{ pad_token }}", pad_token="x") == "<|im_end|>x"
+    template = "{{ eos_token }}{{ pad_token }}"
+    assert tok.render_chat(CHAT, template=template, pad_token="x", adapt=False) == "<|im_end|>x"
 
 
 def test_objects_as_messages_and_none_as_absent(tok):
@@ -140,7 +141,7 @@ def test_functions_become_the_schemas_of_transformers(tok):
             The taste
         """
 
-    assert tok.render_chat(CHAT, tools=[brew], template="{{ tools | tojson }}") == json.dumps(
+    assert tok.render_chat(CHAT, tools=[brew], template="{{ tools | tojson }}", adapt=False) == json.dumps(
         [get_json_schema(brew)]
     )
 
@@ -165,8 +166,12 @@ def test_continuing_leaves_the_callers_messages_alone(tok):
         (CHAT, {"tools": [lambda x: x]}, "no docstring"),
         (CHAT, {"documents": ["text"]}, r"documents\[0\]"),
         (CHAT, {"template": "chat.jinja"}, "not Jinja text"),
-        ([said("user", [{"text": "a"}])], {"template": "{{ '' + messages[0].content }}"}, "only a string"),
-        (CHATS["arguments as text"][0], {"template": "{{ missing.items() }}"}, "as a dict"),
+        (
+            [said("user", [{"text": "a"}])],
+            {"template": "{{ '' + messages[0].content }}", "adapt": False},
+            "only a string",
+        ),
+        (CHATS["arguments as text"][0], {"template": "{{ missing.items() }}", "adapt": False}, "as a dict"),
         (CHAT, {"max_length": 5}, "truncation="),
         (CHAT, {"continue_final_message": True, "add_generation_prompt": True}, "cannot both"),
         (CHAT, {"continue_final_message": "thinking"}, "no text in 'thinking'"),
@@ -179,19 +184,9 @@ def test_bad_arguments(tok, messages, options, message):
 
 
 @pytest.mark.parametrize("role", ["User", " user ", "user:", "ｕｓｅｒ"])
-def test_a_role_that_nearly_matches_gets_a_warning(tok, role):
-    with pytest.warns(tokenloom.TokenloomWarning, match=f"'{role}'.*expect 'user'"):
-        assert tok.render_chat([said(role, "a")]) == f"<|im_start|>{role}\na<|im_end|>\n"
-
-
-@pytest.mark.parametrize("role", ["User", "SYSTEM", "Assistant"])
-def test_a_message_that_is_dropped_for_the_spelling_of_its_role_is_an_error(tok, role):
-    template = (
-        "{% for m in messages if m.role in ('system', 'user', 'assistant') %}{{ m.content }}{% endfor %}"
-    )
-    for method in (tok.render_chat, tok.encode_chat):
-        with pytest.raises(ChatError, match=rf"messages\[2\].*Spell it '{role.lower()}'"):
-            method([*CHAT, said(role, "a")], template=template)
+def test_a_role_that_nearly_matches_is_respelled(tok, role):
+    assert tok.render_chat([said(role, "a")]) == "<|im_start|>user\na<|im_end|>\n"
+    assert tok.render_chat([said(role, "a")], adapt=False) == f"<|im_start|>{role}\na<|im_end|>\n"
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_a_header_that_swallows_white_space_stays_out(tmp_path):
     ],
 )
 def test_a_mask_that_cannot_be_known_raises_and_the_ids_remain(tok, template, chat):
-    made = tok.encode_chat(chat, template=template)
+    made = tok.encode_chat(chat, template=template, adapt=False)
     for encoding in (made, pickle.loads(pickle.dumps(made))):
         assert tok.decode(encoding.ids, skip_special_tokens=False) == encoding.text
         with pytest.raises(ChatError, match="mask cannot be worked out"):
@@ -114,7 +114,6 @@ _BLOCKS = (
 )
 
 
-@pytest.mark.filterwarnings("ignore::tokenloom.TokenloomWarning")
 @pytest.mark.parametrize("turn", [TURN, _KNOWN, _BLOCKS], ids=["any role", "known roles", "generation"])
 @pytest.mark.parametrize("role", ["gpt", "GPT", "bot", "model", "chatbot", "Assistant", "Marvin"])
 @pytest.mark.parametrize("at", [1, 3])
@@ -122,7 +121,7 @@ def test_an_answer_under_another_role_is_never_left_out_in_silence(tok, turn, ro
     chat = [message | {"role": role} if index == at else message for index, message in enumerate(CHAT)]
     with pytest.raises(ChatError, match=rf"messages\[{at}\]"):
         _ = tok.encode_chat(
-            chat, template="{% for m in messages %}" + turn + "{% endfor %}" + PROMPT
+            chat, template="{% for m in messages %}" + turn + "{% endfor %}" + PROMPT, adapt=False
         ).assistant_mask
 
 

@@ -1,10 +1,13 @@
 """An encoded chat. This module needs no jinja2, so that `import tokenloom` can name its class."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
+from tokenloom.chat.layout import Layout, learned_spans
+from tokenloom.chat.selection import Selection
 from tokenloom.compiler import tables
 from tokenloom.compiler.post_processors import Run, Span, Window
 from tokenloom.encoding import Encoding
@@ -12,6 +15,10 @@ from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
 from tokenloom.pickling import exported
 
+NOTHING_TO_LEARN = "nothing-to-learn"
+"""The code of the error for a chat that has no token to train on."""
+
+_IGNORED_LABEL = -100
 _START, _END = itemgetter(0), itemgetter(1)
 
 
@@ -28,48 +35,90 @@ class ChatEncoding(Encoding):
 
     text: str
     """The rendered chat, into which the offsets point."""
-    _find_spans: Callable[[], list[Span]]
+    dropped_reasoning: Sequence[int] = ()
+    """The indices of the messages whose reasoning the template has left out."""
+    _layout: Layout
+    _selection: Selection
     _is_overflow = False
+    _why_no_mask: tuple[str, str | None] | None = None
 
     @lazy
     def assistant_mask(self) -> list[int]:
         """1 for each token that the model must learn to write. Raises ChatError if that cannot be known."""
-        spans, mask = self._find_spans(), list[int]()
-        for run in self._window.runs:
-            mask += [0] * run.length if run.text is None else self._covered(run, spans)
+        return list(self.mask_bytes)
+
+    @lazy
+    def mask_bytes(self) -> bytes:
+        """`assistant_mask` with one byte for each token, for `numpy.frombuffer`."""
+        if self._why_no_mask:
+            raise ChatError(self._why_no_mask[0], code=self._why_no_mask[1])
+        spans, mask = learned_spans(self._layout, self._selection), bytearray(self._window.length)
+        for _, first, stop in self._tokens_of(spans):
+            mask[first:stop] = b"\1" * (stop - first)
         if not self._is_overflow and 1 not in mask and spans and spans[0][0] < len(self.text):
             kept = sum(run.length for run in self._window.runs if run.text is not None)
             if kept < (total := len(self._texts[0])):
                 raise ChatError(
                     f"Truncation to {kept:,} of the chat's {total:,} tokens leaves no answer, so the "
-                    "assistant mask has nothing to learn. Allow more tokens, or leave this chat out."
+                    "assistant mask has nothing to learn. Allow more tokens, or leave this chat out.",
+                    code=NOTHING_TO_LEARN,
                 )
-        return mask
+        return bytes(mask)
+
+    @lazy
+    def labels(self) -> list[int]:
+        """The ids, with -100 outside `assistant_mask`. They are not shifted: the model does that."""
+        return [id if bit else _IGNORED_LABEL for id, bit in zip(self.ids, self.mask_bytes, strict=True)]
+
+    @lazy
+    def message_indices(self) -> list[int | None]:
+        """Each token's message, header included. None for the rest, such as BOS, a prompt or padding."""
+        if "_layout" not in vars(self):
+            raise ChatError("This chat was pickled without message_indices. Encode it again.")
+        indices: list[int | None] = [None] * len(self)
+        layers = [self._layout.messages()]
+        with suppress(ChatError):
+            # A token that reaches into an answer is in the mask, so it must be the answer's.
+            layers.append(self._layout.answers())
+        for spans in layers:
+            for at, first, stop in self._tokens_of([span[:2] for span in spans]):
+                indices[first:stop] = [spans[at].message] * (stop - first)
+        return indices
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        state["fields"]["text"] = self.text
+        state["fields"].update(text=self.text, dropped_reasoning=self.dropped_reasoning)
+        with suppress(ChatError):
+            state["fields"]["message_indices"] = self.message_indices
         try:
             state["fields"]["assistant_mask"] = self.assistant_mask
         except ChatError as error:
-            state["why_no_mask"] = str(error)
+            state.update(why_no_mask=str(error), code=error.code)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        reason = state.get("why_no_mask", "")
-
-        def refuse() -> list[Span]:
-            raise ChatError(reason)
-
-        self._find_spans = refuse
+        if "why_no_mask" in state:
+            self._why_no_mask = state["why_no_mask"], state.get("code")
+        else:
+            vars(self)["mask_bytes"] = bytes(self.assistant_mask)
 
     def _other_window(self, window: Window) -> Encoding:
         other = super()._other_window(window)
-        vars(other).update(text=self.text, _find_spans=self._find_spans, _is_overflow=True)
+        shared = ("text", "dropped_reasoning", "_layout", "_selection")
+        vars(other).update({name: getattr(self, name) for name in shared}, _is_overflow=True)
         return other
 
-    def _covered(self, run: Run, spans: list[Span]) -> list[int]:
+    def _tokens_of(self, spans: list[Span]) -> Iterator[tuple[int, int, int]]:
+        """The index of each span that has tokens in this window, the first of them and the one after them."""
+        before = 0
+        for run in self._window.runs:
+            if run.text is not None and run.length:
+                for at, first, stop in self._overlapping(run, spans):
+                    yield at, before + first, before + stop
+            before += run.length
+
+    def _overlapping(self, run: Run, spans: list[Span]) -> Iterator[tuple[int, int, int]]:
         """A token counts if it overlaps a span. Offsets are untrimmed, or a space would overlap nothing."""
         program, aligned = self._settings.program, self._texts[0]
         offsets = aligned.offsets(
@@ -85,13 +134,35 @@ class ChatEncoding(Encoding):
             strips = token is not None and (token.lstrip or token.rstrip)
             return strips and self.text[max(left, start) : min(right, end)].isspace()
 
-        mask = [0] * run.length
-        if offsets:
-            left, right = offsets[0][0], offsets[-1][1]
-            spans = spans[bisect_right(spans, left, key=_END) : bisect_left(spans, right, key=_START)]
-        for start, end in spans:
+        left, right = offsets[0][0], offsets[-1][1]
+        for at in range(bisect_right(spans, left, key=_END), bisect_left(spans, right, key=_START)):
+            start, end = spans[at]
             first, stop = bisect_right(offsets, start, key=_END), bisect_left(offsets, end, key=_START)
             if first < stop:
                 first, stop = first + only_strips(first, start, end), stop - only_strips(stop - 1, start, end)
-                mask[first:stop] = [1] * (stop - first)
-        return mask
+                yield at, first, max(first, stop)
+
+
+def chat_encoding(encoding: Encoding, layout: Layout, selection: Selection) -> ChatEncoding:
+    """Adds to the encoding of a layout's text what makes it a chat's."""
+    chat = ChatEncoding()
+    vars(chat).update(vars(encoding))
+    chat.text, chat.dropped_reasoning = layout.text, list(layout.dropped_reasoning)
+    chat._layout, chat._selection = layout, selection
+    return chat
+
+
+def unlearned_reasoning(encoding: ChatEncoding) -> set[int]:
+    """The messages that are trained on, but without their reasoning."""
+    return set(encoding.dropped_reasoning).difference(encoding._selection.excluded)
+
+
+def without(encoding: ChatEncoding, messages: Set[int]) -> ChatEncoding:
+    """A copy whose mask leaves these messages out."""
+    is_all, excluded, added = encoding._selection
+    other = chat_encoding(
+        encoding, encoding._layout, Selection(is_all, excluded | messages, added - messages)
+    )
+    for name in ("mask_bytes", "assistant_mask", "labels", "overflowing"):
+        vars(other).pop(name, None)
+    return other

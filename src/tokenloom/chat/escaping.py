@@ -1,29 +1,74 @@
-"""Keeps the caller's text from opening or closing a turn, where a file does not mark those tokens as special.
+"""Keeps the caller's text from opening a turn or forging markup, where a file does not mark those as special.
 
 Chats are then encoded by a variant of the pipeline, which gives the same ids for any text that spells no such
 token.
 """
 
+import re
+from array import array
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from tokenloom.chat.inputs import TemplateInput
+from tokenloom.chat.jinja import sandbox
+from tokenloom.chat.jinja.traced import TEMPLATE, Run
+from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES
 from tokenloom.chat.turn_markers import MARKER, turn_markers_of
 from tokenloom.compiler import Program, compile_spec
 from tokenloom.spec.config import Config
 
+# Words and runs of white space are added tokens too, in some vocabularies.
+_LOOKS_LIKE_MARKUP = re.compile(r"[^\w\s].*[^\W\d_].*[^\w\s]")
+_WRITE_MARKUP = ASSISTANT_ROLES | {"system", "developer"}
 
-def turn_tokens(program: Program, config: Config, template: str) -> frozenset[str]:
-    """Added tokens that delimit turns without being special. `<think>` is none: answers may spell it."""
+
+class Escapes(NamedTuple):
+    """The added tokens that a template needs to be special, though they are not."""
+
+    turns: frozenset[str]
+    """They delimit turns, and no message may spell them."""
+    markup: frozenset[str]
+    """Such as `<think>`, which answers and system prompts may spell."""
+
+
+def escapes_of(program: Program, config: Config, template: str) -> Escapes:
+    """Learned from the template's own text, and from a tiny chat."""
     ordinary = program.added.ids.keys() - program.added.special
     if not ordinary:
-        return frozenset()
+        return Escapes(frozenset(), frozenset())
+    turns, own = _turn_tokens(config, template), "\n".join(sandbox.compiled(template).literals.values())
+    markup = (token for token in ordinary - turns if token in own and _LOOKS_LIKE_MARKUP.fullmatch(token))
+    return Escapes(frozenset(ordinary & turns), frozenset(markup))
+
+
+def plain_spans(chat: TemplateInput, text: str, runs: list[Run], markup: frozenset[str]) -> "array[int]":
+    """The starts and ends of the stretches in which special tokens are only text."""
+    plain = array("I")
+    pattern = markup and re.compile("|".join(map(re.escape, sorted(markup, key=len, reverse=True))))
+    for run in runs:
+        # Most runs are the template's, and the first test is the faster.
+        if run.source is TEMPLATE or run.is_trusted:
+            continue
+        start, end, source = run[:3]
+        if pattern and source and source.turn is not None and chat.roles[source.turn] in _WRITE_MARKUP:
+            for token in pattern.finditer(text, start, end):
+                if start < token.start():
+                    plain.extend((start, token.start()))
+                start = token.end()
+        if start < end:
+            plain.extend((start, end))
+    return plain
+
+
+def _turn_tokens(config: Config, template: str) -> set[str]:
     declared = config.raw.get("chat_control_tokens")
     found = [token for token in declared if isinstance(token, str)] if isinstance(declared, list) else []
     settings = {**config.special_tokens, "tools": None, "documents": None}
     if markers := turn_markers_of(TemplateInput(template, [{"role": "user"}], settings, traced=False)):
         found += MARKER.findall(markers.after_answer)
         found += MARKER.findall(markers.before_answer)[:1] + MARKER.findall(markers.header.core)[:1]
-    return frozenset(ordinary.intersection(found))
+    return set(found)
 
 
 def with_special(program: Program, promoted: frozenset[str]) -> Program:

@@ -12,17 +12,17 @@ from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TEMPLATE, Source, Traced, origin_of, trace
 from tokenloom.chat.jinja.turn_tracker import TurnTracker
 from tokenloom.chat.schemas import schema_of
-from tokenloom.errors import ChatError, warn
+from tokenloom.errors import ChatError
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
-_USUAL_ROLES = ("system", "developer", "user", "assistant", "tool")
 _FIELDS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", *REASONING_FIELDS})
 # What a tool answered, where a format keeps that inside the assistant's message.
 _RESULT_FIELD = "tool_responses"
 _RESULT_PARTS = ("tool_outputs", "tool_result", "python_output")
 _LIST_ITEMS = {"tools": "a JSON schema or a function", "documents": "a dict with a title and a text"}
-_OUTSIDE_TURNS = Source(None, "text")
+_TRACED_AS: dict[str, str | int] = {"content": "content", "function_call": 0, "tool_calls": 0}
+_TRACED_AS |= dict.fromkeys(REASONING_FIELDS, "reasoning")
 _SETTING = Source(None, "keyword")
 
 
@@ -39,17 +39,20 @@ class TemplateInput:
         settings: Mapping[str, Any],
         *,
         traced: bool,
+        keeps_null: bool = False,
     ) -> None:
-        """`settings` has every other variable of the template."""
+        """`settings` has every other variable of the template. A message loses its null fields by default."""
         self.template = template
-        self._traced = traced
+        self._traced, self._keeps_null = traced, keeps_null
         self._chars = 0
         self._turn_of: dict[int, int] = {}
         try:
             records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
             roles = [str(self._plain(record["role"], None)) for record in records]
-            self.roles = list(map(_normalized_role, roles))
+            self.roles = list(map(normalized_role, roles))
             self.spelled_roles = roles
+            self.message_of = list(range(len(records)))
+            """The index of the message that each turn is in."""
             self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
             self.settings = {name: self._setting(name, value) for name, value in settings.items()}
         except RecursionError:
@@ -83,26 +86,6 @@ class TemplateInput:
         )
         return any(isinstance(text, str) and text.strip() for text in texts)
 
-    def check_misspelled_roles(self, has_prompt: bool) -> None:
-        """Most templates drop a message whose role they do not know, or print the role as it is."""
-        misses = [
-            (turn, role, usual)
-            for turn, (role, usual) in enumerate(zip(self.spelled_roles, self.roles, strict=False))
-            if role != usual and usual in _USUAL_ROLES and not self.names(role)
-        ]
-        if not misses:
-            return
-        runs = TemplateInput(self.template, self.messages, self.settings, traced=True).render(has_prompt).runs
-        written = {run.source.turn for run in runs if run.source and run.source.kind == "text"}
-        for turn, role, usual in misses:
-            if turn not in written and (self.has_content(turn) or self.messages[turn].get("tool_calls")):
-                raise ChatError(
-                    f"The chat template leaves out messages[{turn}], whose role is {role!r:.40}. "
-                    f"Spell it {usual!r}."
-                )
-        for role, usual in dict.fromkeys(miss[1:] for miss in misses):
-            warn(f"The role {role!r} goes to the chat template as it is, and most expect {usual!r}.")
-
     def append_to_last(self, field: str, tag: str) -> str:
         """Puts the tag after the text that the last message has in a field, and returns that text."""
         message = self.messages[-1]
@@ -124,7 +107,7 @@ class TemplateInput:
         text = Source(turn, "text")
         message = {}
         for key, value in record.items():
-            if value is None:
+            if value is None and not self._keeps_null:
                 continue
             if type(value) is not str and _is_numpy(value):
                 value = value.tolist()
@@ -132,10 +115,12 @@ class TemplateInput:
                 copy = self._plain(value, Source(turn, "keyword"))
             elif key == "name":
                 copy = self._plain(value, Source(turn, "name"))
-            elif key in (_RESULT_FIELD, "content") and type(value) is list:
-                copy = [self._part(part, text, key == _RESULT_FIELD) for part in value]
+            elif key in (_RESULT_FIELD, "content") and isinstance(value, list | tuple):
+                copy = [self._part(part, turn, key == _RESULT_FIELD) for part in value]
+            elif key == "tool_calls" and isinstance(value, list | tuple):
+                copy = [self._plain(call, Source(turn, "text", at)) for at, call in enumerate(value)]
             else:
-                copy = self._plain(value, text)
+                copy = self._plain(value, Source(turn, "text", _TRACED_AS.get(key, "")))
             message[key if type(key) is str and key in _FIELDS else self._plain(key, text)] = copy
         for field in REASONING_FIELDS:
             if field in message:
@@ -154,7 +139,11 @@ class TemplateInput:
                 raise ChatError(
                     f"The {field} of messages[{turn}] must be a str or a list, not {type(value).__name__}."
                 )
-        if "content" not in record and "tool_calls" not in message and "thinking" not in message:
+        if (
+            "content" not in record
+            and not message.keys() & {"tool_calls", "function_call"}
+            and "thinking" not in message
+        ):
             for key, value in message.items():
                 is_text = value and isinstance(value, str | list)
                 if is_text and key not in _FIELDS and str(key) not in self.template:
@@ -163,18 +152,20 @@ class TemplateInput:
                         f"{key!r:.40}. Put the text under 'content'."
                     )
 
-    def _part(self, part: Any, source: Source, is_result: bool) -> Any:
+    def _part(self, part: Any, turn: int, is_result: bool) -> Any:
+        source = Source(turn, "text", "content")
         if not isinstance(part, Mapping):
             return self._plain(part, source)
         kind = part.get("type")
         if not is_result and kind not in _RESULT_PARTS:
             copy = self._plain(part, source)
             if isinstance(kind, str) and kind.isidentifier():
-                copy["type"] = self._plain(kind, Source(source.turn, "keyword"))
+                copy["type"] = self._plain(kind, Source(turn, "keyword"))
             return copy
-        copy = self._plain(part, Source(len(self.roles), "text"))
+        copy = self._plain(part, Source(len(self.roles), "text", "content"))
         self._turn_of[id(copy)] = len(self.roles)
         self.roles.append("tool")
+        self.message_of.append(turn)
         return copy
 
     def _setting(self, name: str, value: Any) -> Any:
@@ -183,7 +174,7 @@ class TemplateInput:
         if name.endswith(("_token", "special_tokens")):
             return self._plain(value, TEMPLATE)
         is_word = isinstance(value, str) and value.isidentifier()
-        return self._plain(value, _SETTING if is_word else _OUTSIDE_TURNS)
+        return self._plain(value, _SETTING if is_word else Source(None, "text", name))
 
     def _plain(self, value: Any, source: Source | None) -> Any:
         """Only the types of JSON, because the methods of others could do anything."""
@@ -210,7 +201,8 @@ class TemplateInput:
         return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
 
 
-def _normalized_role(role: str) -> str:
+def normalized_role(role: str) -> str:
+    """The role without regard to letter case, width, white space or a colon after it."""
     return unicodedata.normalize("NFKC", role).strip().rstrip(".:").lower()
 
 

@@ -15,6 +15,7 @@ from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import Run
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
+from tokenloom.chat.layout import MessageSpan
 from tokenloom.chat.turn_markers import (
     MARKER,
     Header,
@@ -23,7 +24,6 @@ from tokenloom.chat.turn_markers import (
     shared_length,
     turn_markers_of,
 )
-from tokenloom.compiler.post_processors import Span
 from tokenloom.errors import ChatError
 
 _OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user", "human", "tool_response", "function_response"}
@@ -40,16 +40,31 @@ class _TurnRuns(NamedTuple):
     runs: list[Run]
 
 
-def assistant_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[Span]:
+def assistant_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[MessageSpan]:
     """Ascending spans of characters. `has_prompt` says that the text ends in a generation prompt."""
-    spans = _merged([(run.start, run.end) for run in rendering.runs if run.is_generation])
-    if spans:
+    if spans := _marked_spans(chat, rendering):
         _check_answers(chat, rendering, spans, is_marked=True)
         return spans
     _check_roles(chat, range(len(chat.messages)))
     if ASSISTANT_ROLES.intersection(chat.roles):
         spans = _inferred_spans(chat, rendering, has_prompt)
         _check_answers(chat, rendering, spans, is_marked=False)
+    return spans
+
+
+def _marked_spans(chat: TemplateInput, rendering: Rendering) -> list[MessageSpan]:
+    """A generation block outside the loop belongs to the message whose text is in it, or came last."""
+    spans, speaker = [], 0
+    for (is_generation, turn), group in itertools.groupby(
+        rendering.runs, attrgetter("is_generation", "turn")
+    ):
+        runs = list(group)
+        for run in runs:
+            if run.source and run.source.turn is not None:
+                speaker = run.source.turn
+        if is_generation:
+            message = chat.message_of[speaker if turn is None else turn]
+            spans.append(MessageSpan(runs[0].start, runs[-1].end, message))
     return spans
 
 
@@ -65,15 +80,15 @@ def _check_roles(chat: TemplateInput, turns: Iterable[int]) -> None:
             )
 
 
-def _check_answers(chat: TemplateInput, rendering: Rendering, spans: list[Span], is_marked: bool) -> None:
+def _check_answers(
+    chat: TemplateInput, rendering: Rendering, spans: list[MessageSpan], is_marked: bool
+) -> None:
     """Each answer must be in the mask. Generation blocks may choose among those of the role `assistant`."""
     written, covered = _coverage(rendering, spans)
     outside = [turn for turn in range(len(chat.messages)) if turn not in covered]
     _check_roles(chat, outside)
     missing = [turn for turn in outside if chat.roles[turn] in ASSISTANT_ROLES]
-    excused = _in_unread_form(chat, rendering, written) if missing else set()
-    if is_marked:
-        excused |= written
+    excused = written if is_marked else set()
     for turn in missing:
         role = chat.spelled_roles[turn]
         is_usual = role == "assistant"
@@ -87,15 +102,7 @@ def _check_answers(chat: TemplateInput, rendering: Rendering, spans: list[Span],
             )
 
 
-def _in_unread_form(chat: TemplateInput, rendering: Rendering, written: set[int]) -> set[int]:
-    """Turns that are written empty by a template that reads only strings and got parts, or the reverse."""
-    is_string = [isinstance(message.get("content"), str) for message in chat.messages]
-    read = {form for turn, form in enumerate(is_string) if turn in written and chat.has_content(turn)}
-    visited = {run.turn for run in rendering.runs}
-    return {turn for turn, form in enumerate(is_string) if form not in read and turn in visited}
-
-
-def _inferred_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[Span]:
+def _inferred_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[MessageSpan]:
     try:
         try:
             return _checked(chat, rendering, _by_turns(chat, rendering, has_prompt))
@@ -110,17 +117,7 @@ def _inferred_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool)
         ) from None
 
 
-def _merged(spans: Sequence[Span]) -> list[Span]:
-    found: list[Span] = []
-    for start, end in spans:
-        if found and start <= found[-1][1]:
-            found[-1] = found[-1][0], max(end, found[-1][1])
-        elif start < end:
-            found.append((start, end))
-    return found
-
-
-def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[Span]:
+def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[MessageSpan]:
     if (markers := turn_markers_of(chat)) is None:
         raise _Ambiguous("the template does not write one turn at a time")
     text, roles = rendering.text, chat.roles
@@ -144,8 +141,9 @@ def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> li
         end = _closed(text, max(start, body[-1].end if body else start), end, markers)
         if following is not None:
             end = _with_stop(chat, rendering, markers, end, following, has_prompt)
-        spans.append((start, end))
-    return _merged(spans)
+        if start < end:
+            spans.append(MessageSpan(start, end, turn))
+    return spans
 
 
 def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _TurnRuns:
@@ -179,7 +177,7 @@ def _after_header(chat: TemplateInput, markers: TurnMarkers, text: str, group: _
     length = next(filter(None, (_header_length(lead, header) for header in headers)), 0)
     core = markers.header.core
     for run in runs:
-        if run.source == (turn, "name") and run.end <= body and length < len(core):
+        if run.source == (turn, "name", "") and run.end <= body and length < len(core):
             # The speaker's name has taken the place of a part of the header, or was put into it.
             rests = (core[at:] for at in range(len(core) + 1))
             return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
@@ -246,7 +244,7 @@ def _with_stop(
     return end
 
 
-def _by_prefixes(chat: TemplateInput, rendering: Rendering) -> list[Span] | None:
+def _by_prefixes(chat: TemplateInput, rendering: Rendering) -> list[MessageSpan] | None:
     """For a template without a loop over the messages. All of the renderings share one time limit."""
     text, budget, spans = rendering.text, chat.budget(), []
     for turn, role in enumerate(chat.roles[: len(chat.messages)]):
@@ -261,11 +259,12 @@ def _by_prefixes(chat: TemplateInput, rendering: Rendering) -> list[Span] | None
             return None
         if not text.startswith(done.rstrip()) or not done.startswith(prompt.rstrip()):
             return None
-        spans.append((common_length(prompt, done), len(done.rstrip())))
-    return _merged(spans)
+        if (start := common_length(prompt, done)) < (end := len(done.rstrip())):
+            spans.append(MessageSpan(start, end, turn))
+    return spans
 
 
-def _checked(chat: TemplateInput, rendering: Rendering, spans: list[Span]) -> list[Span]:
+def _checked(chat: TemplateInput, rendering: Rendering, spans: list[MessageSpan]) -> list[MessageSpan]:
     """No other turn's text may be inside, and an answer that is in the text must be."""
     if not spans:
         first = next(turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES)
@@ -278,9 +277,9 @@ def _checked(chat: TemplateInput, rendering: Rendering, spans: list[Span]) -> li
     return spans
 
 
-def _coverage(rendering: Rendering, spans: list[Span]) -> tuple[set[int], set[int]]:
+def _coverage(rendering: Rendering, spans: list[MessageSpan]) -> tuple[set[int], set[int]]:
     """The turns that have text in the rendering, and those that have some inside the spans."""
-    ends = [end for _, end in spans]
+    ends = [span.end for span in spans]
     written, covered = set(), set()
     for start, end, source, _, _ in rendering.runs:
         if source is not None and source.turn is not None and source.kind == "text":

@@ -1,45 +1,45 @@
 """The chats of one tokenizer: chooses the template, renders it and encodes the text."""
 
+import difflib
+import functools
 import itertools
 from array import array
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
-from tokenloom.chat import builtin_templates, escaping, mask
-from tokenloom.chat.chat_encoding import ChatEncoding
+from tokenloom.chat import builtin_templates, escaping
+from tokenloom.chat.chat_encoding import ChatEncoding, chat_encoding
+from tokenloom.chat.fitting import fitted
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
-from tokenloom.chat.jinja.sandbox import Rendering
-from tokenloom.chat.jinja.traced import TEMPLATE
+from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES
+from tokenloom.chat.lost_text import losses_of
+from tokenloom.chat.options import EncodeOptions, RenderOptions
+from tokenloom.chat.selection import select
+from tokenloom.chat.traced_layout import TracedLayout
 from tokenloom.compiler import Program
-from tokenloom.compiler.post_processors import Span
-from tokenloom.encoding import Encoder, PaddingOption, TruncationOption
+from tokenloom.encoding import Encoder
 from tokenloom.errors import ChatError
 from tokenloom.spec.config import Config
 
 _MOST_TEMPLATES = 64
 _CONTINUE_HERE = "CONTINUE_FINAL_MESSAGE_TAG"
-# Options of transformers and of the other method. Passed on to a template, they would do nothing in silence.
+# Options of transformers. Passed on to a template, they would do nothing in silence.
 _NOT_VARIABLES = {
     "add_special_tokens": "The template alone adds tokens such as BOS.",
     "chat_template": "Use template=.",
     "max_length": "Give encode_chat the length as truncation=.",
-    "padding": "It is an option of encode_chat.",
     "return_assistant_tokens_mask": "encode_chat's result has assistant_mask.",
     "return_dict": "encode_chat's result has ids, attention_mask and assistant_mask.",
     "return_tensors": "numpy.asarray takes encode_chat's result.",
     "sanitize_control_tokens": "encode_chat does that unless split_special_tokens=False.",
     "tokenize": "render_chat gives text, and encode_chat ids.",
-    "truncation": "It is an option of encode_chat.",
 }
-
-
-class RenderedChat(NamedTuple):
-    inputs: TemplateInput
-    rendering: Rendering
-    has_prompt: bool
-    text: str
-    """That of the rendering, or its start if the last message is to be continued."""
+_OPTIONS = (
+    *("tools", "documents", "add_generation_prompt", "continue_final_message", "template", "adapt"),
+    *("train_on", "split_special_tokens", "truncation", "padding", "strict", "replace_invalid"),
+)
+_NEAR = 0.75
 
 
 class ChatRenderer:
@@ -47,100 +47,78 @@ class ChatRenderer:
 
     def __init__(self, program: Program, encoder: Encoder, config: Config) -> None:
         self._program, self._encoder, self._config = program, encoder, config
-        self._turn_tokens: dict[str, frozenset[str]] = {}
+        self._escapes: dict[str, escaping.Escapes] = {}
         self._encoders: dict[frozenset[str], Encoder] = {}
         self.templates = config.chat_templates or builtin_templates.default_templates(
             program.added.ids.keys()
         )
 
-    def render(
-        self,
-        messages: Iterable[Any],
-        template: str | None,
-        variables: Mapping[str, Any],
-        has_prompt: bool,
-        continued: bool | str,
-    ) -> str:
-        """The text alone, which needs no tracing."""
-        return self.write(messages, template, variables, has_prompt, continued, traced=False).text
+    def render(self, messages: Iterable[Any], options: RenderOptions) -> str:
+        """The text alone."""
+        return self.write(messages, options).text
 
-    def write(
-        self,
-        messages: Iterable[Any],
-        template: str | None,
-        variables: Mapping[str, Any],
-        has_prompt: bool,
-        continued: bool | str,
-        *,
-        traced: bool = True,
-    ) -> RenderedChat:
-        """The text with the origin of each character, for `encode`."""
+    def write(self, messages: Iterable[Any], options: RenderOptions) -> TracedLayout:
+        """The text with the origin of each character."""
+        template, variables, has_prompt, continued, adapts = options
         template = self._choose(template, variables["tools"] is not None)
+        sandbox.compiled(template)
         for name in variables:
-            if name in _NOT_VARIABLES and name not in template:
-                raise ChatError(f"{name} is no option here, nor read by the template. {_NOT_VARIABLES[name]}")
-        chat = TemplateInput(template, messages, {**self._config.special_tokens, **variables}, traced=traced)
-        chat.check_misspelled_roles(has_prompt)
-        if not continued:
-            rendering = chat.render(has_prompt)
-            return RenderedChat(chat, rendering, has_prompt, rendering.text)
-        if has_prompt:
+            _check_variable(name, template)
+        chat = TemplateInput(template, messages, {**self._config.special_tokens, **variables}, traced=True)
+        if continued and has_prompt:
             raise ChatError(
                 "A chat cannot both continue its last message and end in a generation prompt. Ask for one."
             )
         field = continued if isinstance(continued, str) else "content"
         # The space after the tag shows whether the template trims the text.
-        last_text = chat.append_to_last(field, f"{_CONTINUE_HERE} ")
-        rendering = chat.render(False)
-        text, tag, rest = rendering.text.rpartition(_CONTINUE_HERE)
-        if not tag or last_text.strip() not in text:
-            raise ChatError(
-                f"The last message cannot be continued: the template changes or drops its {field}."
-            )
-        return RenderedChat(chat, rendering, False, text if rest.startswith(" ") else text.rstrip())
+        last_text = chat.append_to_last(field, f"{_CONTINUE_HERE} ") if continued else ""
+        if adapts:
+            chat, rendering, losses, _ = fitted(chat, has_prompt)
+        else:
+            rendering = chat.render(has_prompt)
+            losses = losses_of(chat, rendering, has_prompt)
+        text = _up_to_tag(rendering.text, last_text, field) if continued else rendering.text
+        if adapts and losses.error:
+            raise losses.error
+        return TracedLayout(chat, rendering, has_prompt, text, losses.reasoning)
 
-    def encode(
-        self,
-        chat: RenderedChat,
-        escapes: bool,
-        truncation: TruncationOption,
-        padding: PaddingOption,
-        strict: bool,
-        replace_invalid: bool,
-    ) -> ChatEncoding:
-        """With `escapes`, only the template's own text can spell a special token."""
-        template, runs = chat.inputs.template, chat.rendering.runs
-        encoder = self._escaping_encoder(template) if escapes else self._encoder
+    def encode(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> ChatEncoding:
+        """The ids of `render`'s text."""
+        layout = self.write(messages, options)
+        chat = layout.chat
+        answers = [turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES]
+        selection = select(chat.messages, answers, how.train_on)
+        encoder, plain = self._encoder, array("I")
+        if how.escapes:
+            encoder, markup = self._escaping_encoder(chat.template)
+            plain = escaping.plain_spans(chat, layout.text, layout.rendering.runs, markup)
         settings = encoder.for_call(
-            encoder.prepare(False, False, False, truncation, padding).settings, replace_invalid, None
+            encoder.prepare(False, False, False, how.truncation, how.padding).settings,
+            how.replace_invalid,
+            None,
         )
-        plain = array("I")
-        if escapes:
-            for run in runs:
-                # Most runs are the template's, and the first test is the faster.
-                if run.source is not TEMPLATE and not run.is_trusted:
-                    plain.extend(run[:2])
-        cuts = _part_boundaries(chat) if builtin_templates.encodes_parts_apart(template) else []
-        encoding = ChatEncoding()
-        vars(encoding).update(vars(encoder.run_aligned(settings, chat.text, plain, strict, cuts)))
-        encoding.text, encoding._find_spans = chat.text, _span_finder(chat)
-        return encoding
+        cuts = _part_boundaries(layout) if builtin_templates.encodes_parts_apart(chat.template) else []
+        return chat_encoding(
+            encoder.run_aligned(settings, layout.text, plain, how.strict, cuts), layout, selection
+        )
 
     def check_template(self, template: str | None, has_tools: bool) -> None:
         """Raises for what would be wrong with any chat. One that has tools may get another template."""
         if template is not None or "tool_use" not in self.templates:
             sandbox.compiled(self._choose(template, has_tools))
 
-    def _escaping_encoder(self, template: str) -> Encoder:
-        if (tokens := self._turn_tokens.get(template)) is None:
-            if len(self._turn_tokens) >= _MOST_TEMPLATES:
-                self._turn_tokens.clear()
+    def _escaping_encoder(self, template: str) -> tuple[Encoder, frozenset[str]]:
+        """With the markup tokens, which it takes to be special."""
+        if (escapes := self._escapes.get(template)) is None:
+            if len(self._escapes) >= _MOST_TEMPLATES:
+                self._escapes.clear()
                 self._encoders.clear()
-            tokens = self._turn_tokens[template] = escaping.turn_tokens(self._program, self._config, template)
+            escapes = self._escapes[template] = escaping.escapes_of(self._program, self._config, template)
+        tokens = escapes.turns | escapes.markup
         if (encoder := self._encoders.get(tokens)) is None:
             program = escaping.with_special(self._program, tokens)
             encoder = self._encoders[tokens] = self._encoder.with_program(program)
-        return encoder
+        return encoder, escapes.markup
 
     def _choose(self, template: str | None, has_tools: bool) -> str:
         names = ", ".join(map(repr, self.templates))
@@ -163,28 +141,30 @@ class ChatRenderer:
         return template.removeprefix("\ufeff")
 
 
-def _part_boundaries(chat: RenderedChat) -> list[int]:
+@functools.lru_cache(maxsize=256)
+def _check_variable(name: str, template: str) -> None:
+    if name in ("tools", "documents") or name in sandbox.compiled(template).variables:
+        return
+    advice = _NOT_VARIABLES.get(name)
+    if not advice and (near := difflib.get_close_matches(name.lower(), _OPTIONS, 1, _NEAR)):
+        advice = "It is an option of encode_chat." if near[0] == name else f"Did you mean {near[0]}?"
+    if advice:
+        raise ChatError(
+            f"{name} is no option here, nor read by the template.", code="unknown-option", hint=advice
+        )
+
+
+def _up_to_tag(rendered: str, last_text: str, field: str) -> str:
+    text, tag, rest = rendered.rpartition(_CONTINUE_HERE)
+    if not tag or last_text.strip() not in text:
+        raise ChatError(f"The last message cannot be continued: the template changes or drops its {field}.")
+    return text if rest.startswith(" ") else text.rstrip()
+
+
+def _part_boundaries(chat: TracedLayout) -> list[int]:
     """Where two parts of an answer meet with no token between."""
     return [
         right.start
         for left, right in itertools.pairwise(chat.rendering.runs)
         if not (left.is_trusted or right.is_trusted) and right.is_generation and right.start < len(chat.text)
     ]
-
-
-def _span_finder(chat: RenderedChat) -> Callable[[], list[Span]]:
-    """The windows of a truncated chat share one search, and its failure too."""
-    outcome: list[Span] | str | None = None
-
-    def find() -> list[Span]:
-        nonlocal outcome
-        if outcome is None:
-            try:
-                outcome = mask.assistant_spans(chat.inputs, chat.rendering, chat.has_prompt)
-            except ChatError as error:
-                outcome = str(error)
-        if isinstance(outcome, str):
-            raise ChatError(outcome)
-        return outcome
-
-    return find

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
+from tokenloom.chat.jinja.traced import Run
 from tokenloom.errors import ChatError
 
 T = TypeVar("T")
@@ -16,7 +17,7 @@ MARKER = re.compile(r"<[^<>\s]{1,64}>|\[/?[A-Z][A-Z_]{1,32}\]|\[\|\w{1,32}\|\]")
 
 _UNIT = re.compile(rf"{MARKER.pattern}|\d+|[^\W\d]+|.", re.DOTALL)
 _MOST_KEPT = 256
-_CALL_ID = "a1b2c3d4e"
+CALL_ID = "a1b2c3d4e"
 
 
 class Header(NamedTuple):
@@ -42,12 +43,12 @@ _cache: dict[tuple[object, ...], Any] = {}
 
 def turn_markers_of(chat: TemplateInput) -> TurnMarkers | None:
     """None if the template renders no ordinary chat, or not turn by turn."""
-    return _cached(_probe_markers, chat)
+    return cached(_probe_markers, chat)
 
 
 def header_after_tool(chat: TemplateInput) -> Header | None:
     """The header of an answer that follows a tool's result, if the template takes tools."""
-    return _cached(_probe_after_tool, chat)
+    return cached(_probe_after_tool, chat)
 
 
 def shared_length(text: str, prompt: str) -> int:
@@ -62,7 +63,8 @@ def shared_length(text: str, prompt: str) -> int:
     return end
 
 
-def _cached(probe: Callable[[TemplateInput], T], chat: TemplateInput) -> T:
+def cached(probe: Callable[[TemplateInput], T], chat: TemplateInput) -> T:
+    """What the probe finds, kept for all chats that have this template and these variables."""
     settings = chat.settings
     others = repr([item for item in settings.items() if item[0] not in ("tools", "documents")])
     key = probe, chat.template, bool(settings.get("tools")), bool(settings.get("documents")), others
@@ -111,11 +113,11 @@ def _probe_after_tool(chat: TemplateInput) -> Header | None:
     budget = chat.budget()
     for arguments in ({"x": "y"}, '{"x": "y"}'):
         call: Mapping[str, Any] = {"name": "look", "arguments": arguments}
-        calls = [{"id": _CALL_ID, "type": "function", "function": call}]
+        calls = [{"id": CALL_ID, "type": "function", "function": call}]
         turns = [
             _message("user", "One?"),
             _message("assistant", "") | {"tool_calls": calls},
-            _message("tool", "Two.") | {"name": "look", "tool_call_id": _CALL_ID},
+            _message("tool", "Two.") | {"name": "look", "tool_call_id": CALL_ID},
             _message("assistant", "Three."),
         ]
         for probe in _probes(chat, turns):
@@ -129,16 +131,20 @@ def _probe_after_tool(chat: TemplateInput) -> Header | None:
     return None
 
 
+def _is_text_of(run: Run, turn: int) -> bool:
+    return run.source is not None and run.source[:2] == (turn, "text")
+
+
 def _body(rendering: Rendering, turn: int) -> tuple[int, int] | None:
     """Where the last text of a message lies."""
-    runs = [run for run in rendering.runs if run.source == (turn, "text")]
+    runs = [run for run in rendering.runs if _is_text_of(run, turn)]
     return (runs[-1].start, runs[-1].end) if runs else None
 
 
 def _extent(rendering: Rendering, turn: int) -> tuple[int, int] | None:
     """What the template wrote in one go at a turn, around its text."""
     runs = rendering.runs
-    own = [index for index, run in enumerate(runs) if run.source == (turn, "text") and run.turn == turn]
+    own = [index for index, run in enumerate(runs) if _is_text_of(run, turn) and run.turn == turn]
     if not own:
         return None
     first = last = own[-1]

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 
+from tokenloom.chat.options import RenderOptions
 from tokenloom.chat.renderer import ChatRenderer
 from tokenloom.errors import ChatError, TokenloomError
 from tokenloom.formats.fields import quoted
@@ -66,7 +67,9 @@ def check_renamed(before: ChatRenderer, after: ChatRenderer, names: Mapping[str,
 
 def _rendered(chat: ChatRenderer, template: str, messages: Iterable[object], tools: object) -> str:
     with contextlib.suppress(ChatError):
-        return chat.render(messages, template, {"tools": tools, "documents": None}, True, False)
+        return chat.render(
+            messages, RenderOptions(template, {"tools": tools, "documents": None}, True, False, False)
+        )
     return ""
 
 

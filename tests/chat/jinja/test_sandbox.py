@@ -104,8 +104,8 @@ def tok():
 def test_text_is_that_of_transformers_and_only_the_template_makes_special_tokens(tok, body):
     template = f"{PRELUDE}{END}{body}{END}"
     [expected], _ = render_jinja_template([MESSAGES], chat_template=template)
-    encoding = tok.encode_chat(MESSAGES, template=template)
-    assert tok.render_chat(MESSAGES, template=template) == encoding.text == expected
+    encoding = tok.encode_chat(MESSAGES, adapt=False, template=template)
+    assert tok.render_chat(MESSAGES, adapt=False, template=template) == encoding.text == expected
     assert [at for at, id in enumerate(encoding.ids) if id == tok.token_to_id(END)] == [0, len(encoding) - 1]
 
 
@@ -134,7 +134,9 @@ def test_text_is_that_of_transformers_and_only_the_template_makes_special_tokens
 )
 @pytest.mark.parametrize("content", [MESSAGES[0]["content"], "B", "B İ ß", "B<>"])
 def test_the_templates_token_survives_being_mixed_with_a_message(tok, expression, content):
-    encoding = tok.encode_chat([said("user", content)], template=f"{PRELUDE}{{{{ {expression} }}}}")
+    encoding = tok.encode_chat(
+        [said("user", content)], adapt=False, template=f"{PRELUDE}{{{{ {expression} }}}}"
+    )
     offsets = [
         span for id, span in zip(encoding.ids, encoding.offsets, strict=True) if id == tok.eos_token_id
     ]
@@ -144,7 +146,7 @@ def test_the_templates_token_survives_being_mixed_with_a_message(tok, expression
 def test_text_that_has_lost_its_trace_is_not_the_templates(tok, monkeypatch):
     monkeypatch.setitem(sandbox._environment().filters, "forget", str.__str__)
     template = "{% set c = messages[0].content | forget %}{{ c }}{{ c ~ 'x' }}{{ '%s!' % c }}{{ [c, 'x'] }}"
-    assert tok.eos_token_id not in tok.encode_chat(MESSAGES, template=template).ids
+    assert tok.eos_token_id not in tok.encode_chat(MESSAGES, adapt=False, template=template).ids
 
 
 @pytest.mark.parametrize(
@@ -152,12 +154,16 @@ def test_text_that_has_lost_its_trace_is_not_the_templates(tok, monkeypatch):
 )
 def test_a_template_may_number_its_tokens(tok, expression):
     tok = tok.with_tokens(["<|image_1|>"], special=True)
-    assert tok.encode_chat(MESSAGES, template=f"{{{{ {expression} }}}}").tokens == ["<|image_1|>"]
+    assert tok.encode_chat(MESSAGES, adapt=False, template=f"{{{{ {expression} }}}}").tokens == [
+        "<|image_1|>"
+    ]
 
 
 def test_a_token_made_only_of_characters_that_escaping_treats_apart(tok):
     tok = tok.with_tokens(["<<>>"], special=True)
-    encoding = tok.encode_chat([said("user", "a<<>>")], template="{{ '%s<<>>' % messages[0].content }}")
+    encoding = tok.encode_chat(
+        [said("user", "a<<>>")], adapt=False, template="{{ '%s<<>>' % messages[0].content }}"
+    )
     assert encoding.tokens.count("<<>>") == 1
 
 
@@ -176,7 +182,9 @@ def test_a_token_made_only_of_characters_that_escaping_treats_apart(tok):
 def test_escaping_does_not_make_a_messages_text_the_templates(tok, token, expression):
     tok = tok.with_tokens([token], special=True)
     for content in (f"a{token}b\"'\n<\tßc", f"{token}a\n{token}", token, "\U00020001"):
-        encoding = tok.encode_chat([said("user", content)], template=f"{PRELUDE}{{{{ {expression} }}}}")
+        encoding = tok.encode_chat(
+            [said("user", content)], adapt=False, template=f"{PRELUDE}{{{{ {expression} }}}}"
+        )
         assert tok.token_to_id(token) not in encoding.ids, content
 
 
@@ -186,7 +194,7 @@ def test_escaping_does_not_make_a_messages_text_the_templates(tok, token, expres
 def test_the_templates_token_between_escaped_texts_stays_special(tok, token, expression, content):
     tok = tok.with_tokens([token], special=True)
     template = f"{PRELUDE}{{% set T = '{token}' %}}{{{{ {expression} }}}}"
-    encoding = tok.encode_chat([said("user", content)], template=template)
+    encoding = tok.encode_chat([said("user", content)], adapt=False, template=template)
     [place] = [at for at, id in enumerate(encoding.ids) if id == tok.token_to_id(token)]
     assert encoding.text[: encoding.offsets[place][0]].count(token) == content.count(token)
 
@@ -198,13 +206,13 @@ def test_a_lack_of_memory_is_not_blamed_on_the_template(tok, monkeypatch, step):
 
     monkeypatch.setattr(f"tokenloom.chat.jinja.{step}", fail)
     with pytest.raises(MemoryError):
-        tok.render_chat(MESSAGES, template=f"{{# {step} #}}{{{{ 1 ~ 2 }}}}")
+        tok.render_chat(MESSAGES, adapt=False, template=f"{{# {step} #}}{{{{ 1 ~ 2 }}}}")
 
 
 def test_a_template_that_fills_the_stack_of_pythons_parser_is_blamed(tok):
     template = "{% if a %}" + "{% elif a %}" * 6100 + "{% endif %}"
     with pytest.raises(ChatError, match="nests too deeply"):
-        tok.render_chat(MESSAGES, template=template)
+        tok.render_chat(MESSAGES, adapt=False, template=template)
 
 
 def test_a_fixed_date_reaches_the_template(tok):
@@ -231,13 +239,13 @@ def test_a_fixed_date_reaches_the_template(tok):
 )
 def test_python_is_out_of_reach(tok, expression):
     with pytest.raises(ChatError, match="at line 2"):
-        tok.encode_chat(MESSAGES, template=f"{PRELUDE}\n{{{{ {expression} }}}}")
+        tok.encode_chat(MESSAGES, adapt=False, template=f"{PRELUDE}\n{{{{ {expression} }}}}")
 
 
 @pytest.mark.parametrize("statement", ["include 'x'", "import 'x' as x", "extends 'x'"])
 def test_no_other_file_is_read(tok, statement):
     with pytest.raises(ChatError, match="at line 1"):
-        tok.render_chat(MESSAGES, template=f"{{% {statement} %}}")
+        tok.render_chat(MESSAGES, adapt=False, template=f"{{% {statement} %}}")
 
 
 def test_the_methods_of_a_callers_object_are_out_of_reach(tok):
@@ -245,7 +253,10 @@ def test_the_methods_of_a_callers_object_are_out_of_reach(tok):
         def save(self):
             raise AssertionError
 
-    assert tok.render_chat(MESSAGES, template="{{ image }}{{ image.save }}", image=Image()) == "<Image>"
+    assert (
+        tok.render_chat(MESSAGES, adapt=False, template="{{ image }}{{ image.save }}", image=Image())
+        == "<Image>"
+    )
 
 
 def doubling(start, step):
@@ -276,7 +287,7 @@ def doubling(start, step):
 )
 def test_large_values_are_refused(tok, template):
     with pytest.raises(ChatError, match=r"stopped at line \d: .* limit"):
-        tok.encode_chat(MESSAGES, template=template)
+        tok.encode_chat(MESSAGES, adapt=False, template=template)
 
 
 @pytest.mark.parametrize(
@@ -316,7 +327,7 @@ def test_a_long_run_is_stopped_in_any_thread(tok, template, monkeypatch):
 )
 def test_errors_name_the_cause_and_the_line(tok, template, message):
     with pytest.raises(ChatError, match=message):
-        tok.encode_chat(MESSAGES, template=template)
+        tok.encode_chat(MESSAGES, adapt=False, template=template)
 
 
 def test_the_limits_grow_with_the_chat(tok, monkeypatch):

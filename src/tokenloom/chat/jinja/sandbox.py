@@ -33,6 +33,9 @@ _SHORT_KEY = 100
 _ABSENT = object()
 _MOST_SHOWN = 500
 
+STOPPED = "template-limit"
+"""The code of the error for a rendering that went beyond a limit."""
+
 
 class Rendering(NamedTuple):
     text: str
@@ -44,6 +47,11 @@ class Rendering(NamedTuple):
 class Compiled(NamedTuple):
     plain: Template
     traced: Template
+    variables: frozenset[str]
+    """The names that it looks up."""
+    code: CodeType
+    literals: dict[str, str]
+    """The globals that the code needs."""
 
 
 class _Formatter(SandboxedFormatter):
@@ -187,7 +195,8 @@ def compiled(source: str) -> Compiled:
         tree = environment.parse(source)
         code_generator.check_scopes(tree)
         literals = ast_rewrite.rewrite(tree)
-        code = environment.compile(tree)
+        python = environment.compile(tree, raw=True)
+        code = environment._compile(python, "<template>")
     except OverBudget as error:
         raise ChatError(f"The chat template cannot be compiled: {error}.") from None
     except TemplateSyntaxError as error:
@@ -195,7 +204,7 @@ def compiled(source: str) -> Compiled:
     except RecursionError:
         raise ChatError("The chat template nests too deeply to be compiled.") from None
     except SyntaxError as error:
-        line = _line_of(environment.compile(tree, raw=True), error.lineno or 0)
+        line = _line_of(python, error.lineno or 0)
         raise ChatError(f"The chat template is not valid at line {line}: {error.msg}") from None
     except ValueError as error:
         raise ChatError(f"The chat template cannot be compiled: {error.args[0]}.") from None
@@ -204,7 +213,7 @@ def compiled(source: str) -> Compiled:
     traced.root_render_func.__globals__.update(
         {name: trace(text, TEMPLATE) for name, text in literals.items()}
     )
-    return Compiled(plain, traced)
+    return Compiled(plain, traced, frozenset(re.findall(r"= resolve\('(\w+)'\)", python)), code, literals)
 
 
 def _line_of(python: str, python_line: int) -> int:
@@ -246,7 +255,8 @@ def _render(
         raise
     except Exception as error:
         advice = _advice(variables["messages"]) if isinstance(error, TypeError | UndefinedError) else ""
-        raise ChatError(_explain(template, error) + advice) from None
+        code = STOPPED if isinstance(error, OverBudget | RecursionError) else None
+        raise ChatError(_explain(template, error) + advice, code=code) from None
 
 
 def _advice(messages: list[dict[str, Any]]) -> str:

@@ -25,6 +25,8 @@ class Source(NamedTuple):
     """None for tools, documents, variables and the template."""
     kind: Literal["text", "name", "keyword", "template"]
     """A keyword is a single word, such as a role, from which a template may build a special token."""
+    field: str | int = ""
+    """`content`, `reasoning`, the index of a tool call, or the name of a variable."""
 
 
 TEMPLATE = Source(None, "template")

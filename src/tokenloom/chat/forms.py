@@ -1,0 +1,126 @@
+"""The forms in which the same chat can be written, and the change from one to another."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tokenloom.chat.inputs import normalized_role
+from tokenloom.chat.lost_text import calls_of
+from tokenloom.chat.message_parts import (
+    REASONING_PARTS,
+    TEXT_PARTS,
+    function_of,
+    is_parts,
+    parsed_object,
+    text_key,
+)
+
+SPELLINGS = {
+    "system": ("system", "developer"),
+    "user": ("user", "human"),
+    "assistant": ("assistant", "model", "chatbot", "gpt", "chatgpt", "bot", "ai"),
+    "tool": (
+        "tool",
+        "ipython",
+        "function",
+        "observation",
+        "tool_response",
+        "tool_results",
+        "function_response",
+    ),
+}
+USUAL_ROLE = {spelling: role for role, spellings in SPELLINGS.items() for spelling in spellings}
+
+FORMS: dict[str, tuple[str, ...]] = {
+    **{f"{role} role": spellings for role, spellings in SPELLINGS.items()},
+    **{f"{role} content": ("string", "parts", "one part") for role in SPELLINGS},
+    "tools": ("wrapped", "bare"),
+    "calls": ("wrapped", "bare"),
+    "arguments": ("object", "string"),
+    "no content": ("empty", "absent", "null"),
+}
+"""Each aspect of a chat with its forms, the most usual first."""
+
+Forms = Mapping[str, Sequence[str]]
+"""The forms that are allowed. Any other becomes the first of them. An aspect that is missing stays as it is."""
+
+
+def message_in(forms: Forms, original: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of the message that has only allowed forms, as far as it can be changed without loss."""
+    message = {key: value for key, value in original.items() if key not in ("tool_calls", "function_call")}
+    spelled = str(message["role"])
+    role = USUAL_ROLE.get(normalized_role(spelled), "")
+    message["role"] = _chosen(forms, f"{role} role", spelled)
+    if calls := calls_of(dict(original)):
+        message["tool_calls"] = [_call_in(forms, call) for call in calls]
+    if message.get("content") in (None, "", []):
+        present = "empty" if "content" in message else "absent"
+        form = _chosen(forms, "no content", present) if calls else "empty"
+        if form == "absent":
+            return {key: value for key, value in message.items() if key != "content"}
+        if form == "null":
+            return message | {"content": None}
+        message["content"] = ""
+    return message | _content_in(forms, f"{role or 'user'} content", message["content"])
+
+
+def tool_in(forms: Forms, tool: dict[str, Any], aspect: str = "tools") -> dict[str, Any]:
+    """A tool's schema, or a call, in an allowed form."""
+    function = function_of(tool)
+    if "name" not in function:
+        return tool
+    outside = {key: tool[key] for key in ("id",) if key in tool}
+    if _chosen(forms, aspect, "bare" if function is tool else "wrapped") == "bare":
+        return outside | function
+    if function is not tool:
+        return tool if "type" in tool else {"type": "function", **tool}
+    inside = {key: value for key, value in tool.items() if key not in ("id", "type")}
+    return outside | {"type": "function", "function": inside}
+
+
+def _chosen(forms: Forms, aspect: str, present: str) -> str:
+    allowed = forms.get(aspect)
+    return allowed[0] if allowed and present not in allowed else present
+
+
+def _call_in(forms: Forms, call: Any) -> Any:
+    function = function_of(call)
+    if "name" not in function:
+        return call
+    arguments = {} if function.get("arguments") is None else function["arguments"]
+    is_string = isinstance(arguments, str)
+    if _chosen(forms, "arguments", "string" if is_string else "object") == "string":
+        arguments = arguments if is_string else json.dumps(arguments, ensure_ascii=False)
+    elif is_string and (parsed := parsed_object(arguments)) is not None:
+        arguments = parsed
+    changed = function | {"arguments": arguments}
+    return tool_in(forms, changed if function is call else call | {"function": changed}, "calls")
+
+
+def _content_in(forms: Forms, aspect: str, content: Any) -> dict[str, Any]:
+    """The message's fields that take the place of the content."""
+    if not is_parts(content):
+        text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+        return {"content": text if _chosen(forms, aspect, "string") == "string" else [_text_part(text)]}
+    parts = list(map(_usual_part, content))
+    texts = [
+        part["text"] for part in parts if part.get("type") == "text" and isinstance(part.get("text"), str)
+    ]
+    thoughts = [part.get(text_key(part)) for part in parts if part.get("type") in REASONING_PARTS]
+    thoughts = [thought for thought in thoughts if isinstance(thought, str)]
+    form = _chosen(forms, aspect, "parts")
+    if form == "parts" or len(texts) + len(thoughts) < len(parts):
+        return {"content": parts}
+    joined = "".join(texts) if form == "string" else [_text_part("".join(texts))]
+    return {"content": joined} | ({"reasoning_content": "".join(thoughts)} if thoughts else {})
+
+
+def _usual_part(part: Any) -> dict[str, Any]:
+    if isinstance(part, str):
+        return _text_part(part)
+    is_text = part.get("type") in TEXT_PARTS and text_key(part)
+    return _text_part(part[text_key(part)]) if is_text else dict(part)
+
+
+def _text_part(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}

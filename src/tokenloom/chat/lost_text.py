@@ -1,0 +1,207 @@
+"""Finds what a template has left out of a chat, or has printed as a data structure.
+
+A text has arrived if it is among the characters that the trace gives to its field. If it is not, the template
+may only have escaped or reformatted it. One more rendering decides, with a number at each end of the text.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from tokenloom.chat.inputs import TemplateInput
+from tokenloom.chat.jinja.sandbox import Rendering
+from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
+from tokenloom.chat.message_parts import REASONING_PARTS, function_of, is_parts, parsed_object, text_key
+from tokenloom.chat.turn_markers import MARKER
+from tokenloom.errors import ChatError
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+_OTHER_TEMPLATE = "use a template that writes it"
+
+
+class Losses(NamedTuple):
+    """What a rendering lacks."""
+
+    error: ChatError | None
+    """For the first text or tool call that did not arrive."""
+    reasoning: list[int]
+    """The messages whose reasoning was dropped, which templates do on purpose."""
+
+
+class _Text(NamedTuple):
+    message: int
+    field: str | int
+    holder: Any
+    key: Any
+    start: int = 0
+    """Of what must arrive, in `holder[key]`."""
+
+
+def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Losses:
+    """Compares a traced rendering with the chat."""
+    written: dict[tuple[int, str | int], list[str]] = defaultdict(list)
+    for start, end, source, _, _ in rendering.runs:
+        if source is not None and source.turn is not None:
+            written[chat.message_of[source.turn], source.field].append(rendering.text[start:end])
+    doubtful: list[_Text] = []
+    reasoning = []
+    for index, message in enumerate(chat.messages):
+        content, own = message.get("content"), "".join(written.get((index, "content"), ()))
+        thoughts = [message["reasoning_content"]] if "reasoning_content" in message else []
+        if content != own:
+            if _is_printed_as_data(content, own):
+                return Losses(_error(chat, index, "content", "prints as a list"), [])
+            for text in _content_texts(index, message, thoughts):
+                if not _is_in(text.holder[text.key], own):
+                    doubtful += _without_reasoning(chat, text, own, thoughts)
+                else:
+                    own = own.replace(text.holder[text.key].strip(), "", 1)
+        for number, call in enumerate(calls_of(message)):
+            # JSON text that a template takes for an object is written one character at a time.
+            of_call = "\0".join(written.get((index, number), ()))
+            if _has_garbled_arguments(call, of_call):
+                return Losses(_error(chat, index, number, "garbles"), [])
+            doubtful += (_Text(index, number, *place) for place in _unwritten_in_call(call, of_call))
+        if thoughts:
+            own = "".join((*written.get((index, "reasoning"), ()), *written.get((index, "content"), ())))
+            if not all(_is_in(thought, own) for thought in thoughts if isinstance(thought, str)):
+                reasoning.append(index)
+    lost = _first_lost(chat, rendering, has_prompt, doubtful) if doubtful else None
+    return Losses(lost and _error(chat, lost.message, lost.field, "leaves out"), reasoning)
+
+
+def writes_tools(chat: TemplateInput, rendering: Rendering) -> bool:
+    """Whether each tool's name is written from its schema. Many templates describe no tools at all."""
+    if not (tools := chat.settings.get("tools")):
+        return True
+    own = "".join(
+        rendering.text[run.start : run.end]
+        for run in rendering.runs
+        if run.source is None or run.source.field == "tools"
+    )
+    return all(_is_in(str(function_of(tool).get("name", "")), own) for tool in tools)
+
+
+def calls_of(message: dict[str, Any]) -> list[Any]:
+    """A message's tool calls, with the single `function_call` of OpenAI's older format."""
+    calls = message.get("tool_calls") or message.get("function_call") or []
+    return list(calls) if isinstance(calls, list | tuple) else [calls]
+
+
+def _is_in(text: str, written: str) -> bool:
+    text = text.strip()
+    return text in written or _to_json(text)[1:-1] in written
+
+
+def _strings(holder: Any, key: Any) -> Iterator[tuple[Any, Any]]:
+    """The place of each string in `holder[key]` that is not blank."""
+    value = holder[key]
+    if isinstance(value, str) and value.strip():
+        yield holder, key
+    elif isinstance(value, dict | list):
+        for inner in value if isinstance(value, dict) else range(len(value)):
+            yield from _strings(value, inner)
+
+
+def _content_texts(index: int, message: dict[str, Any], thoughts: list[Any]) -> Iterator[_Text]:
+    """Parts that hold reasoning go to `thoughts` instead."""
+    content = message.get("content")
+    places = [(message, "content")] if content is not None else list[tuple[Any, Any]]()
+    if is_parts(content):
+        places = []
+        for at, part in enumerate(content):
+            if isinstance(part, str):
+                places.append((content, at))
+            elif part.get("type") in REASONING_PARTS:
+                thoughts.append(part.get(text_key(part)))
+            elif key := text_key(part):
+                places.append((part, key))
+    for place in places:
+        for holder, key in _strings(*place):
+            yield _Text(index, "content", holder, key)
+
+
+def _without_reasoning(chat: TemplateInput, text: _Text, written: str, thoughts: list[Any]) -> list[_Text]:
+    """What an answer has before a marker that the template knows, such as `</think>`, is its reasoning."""
+    value, start = text.holder[text.key], 0
+    if chat.roles[text.message] in ASSISTANT_ROLES:
+        for marker in MARKER.finditer(value):
+            if marker[0] in chat.template:
+                thoughts.append(value[start : marker.start()])
+                start = marker.end()
+    return [] if start and _is_in(value[start:], written) else [text._replace(start=start)]
+
+
+def _is_printed_as_data(content: Any, written: str) -> bool:
+    if not is_parts(content) or not content:
+        return False
+    is_text = all(isinstance(part, dict) and part.get("type") == "text" for part in content)
+    return repr(content) in written or (is_text and _to_json(content) in written)
+
+
+def _has_garbled_arguments(call: Any, written: str) -> bool:
+    """JSON text that was encoded once more, or an object in Python's notation."""
+    arguments = function_of(call).get("arguments")
+    if isinstance(arguments, str):
+        is_quoted = _to_json(arguments) in written or json.dumps(arguments) in written
+        return is_quoted and parsed_object(arguments) is not None
+    return isinstance(arguments, dict) and bool(arguments) and repr(arguments) in written
+
+
+def _unwritten_in_call(call: Any, written: str) -> list[tuple[Any, Any]]:
+    """The strings among the arguments must arrive. A call that has none is known by any other text."""
+    function = function_of(call)
+    if places := list(_strings(function, "arguments")) if "arguments" in function else []:
+        return [(holder, key) for holder, key in places if not _is_in(holder[key], written)]
+    if written:
+        return []
+    return [(function, "name") if isinstance(function.get("name"), str) else ([str(call)], 0)]
+
+
+def _first_lost(
+    chat: TemplateInput, rendering: Rendering, has_prompt: bool, doubtful: list[_Text]
+) -> _Text | None:
+    originals = [text.holder[text.key] for text in doubtful]
+    # Nothing escapes digits or changes their case.
+    tags = [(f"7193{number}0582", f"7193{number}0583") for number in range(len(doubtful))]
+    for text, value, (first, last) in zip(doubtful, originals, tags, strict=True):
+        text.holder[text.key] = f"{value[: text.start]}{first}{value[text.start :]}{last}"
+    tagged = ""
+    with suppress(ChatError):
+        tagged = chat.render(has_prompt).text
+    for text, value in zip(doubtful, originals, strict=True):
+        text.holder[text.key] = value
+    sources = {run.source for run in rendering.runs}
+    seen = {source.turn for source in sources if source and source.kind == "text"}
+    for text, value, (first, last) in zip(doubtful, originals, tags, strict=True):
+        # A template may take a whole prompt as a switch, such as `/no_think`.
+        is_switch = chat.roles[text.message] not in ASSISTANT_ROLES and value.strip() in chat.template
+        is_skipped = None not in sources and text.message not in seen and not is_switch
+        if is_skipped or first not in tagged or last not in tagged:
+            return text
+    return None
+
+
+def _error(chat: TemplateInput, index: int, field: str | int, verb: str) -> ChatError:
+    role, spelled, message = chat.roles[index], chat.spelled_roles[index], chat.messages[index]
+    what = "the answer" if role in ASSISTANT_ROLES else "the text"
+    if isinstance(field, int):
+        what = f"tool call {field + 1}"
+        way = "Give each call a message of its own" if field else "Write the call into the content"
+    elif verb != "leaves out":
+        way = "Give the content as a string"
+    elif calls_of(message):
+        way = "Move the text to 'reasoning_content' or to a message without tool calls"
+    elif role in ("system", "developer"):
+        way = "Move the text to the first system message or to a user's message"
+    elif role in TOOL_ROLES:
+        way = "Give the result as a user's message"
+    else:
+        way = "Give it a role that the template knows" if not chat.names(role) else "Remove the message"
+    return ChatError(
+        f"The chat template {verb} {what} in messages[{index}], whose role is {spelled!r:.40}.",
+        code="lost-message",
+        hint=f"{way}, or {_OTHER_TEMPLATE}.",
+    )

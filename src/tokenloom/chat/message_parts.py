@@ -1,0 +1,41 @@
+"""Reads the parts of a message's content, and its tool calls, as APIs and datasets give them."""
+
+import json
+from typing import Any, TypeGuard
+
+TEXT_PARTS = (None, "text", "input_text", "output_text")
+REASONING_PARTS = ("thinking", "reasoning")
+
+_TEXT_KEYS = ("text", "value", "content", "thinking", "reasoning", "refusal", "input")
+_MEDIA = ("image", "audio", "video", "file")
+
+
+def is_parts(content: Any) -> TypeGuard[list[Any]]:
+    """Whether it is a list of parts, and not other data that a tool has returned."""
+    return isinstance(content, list | tuple) and all(
+        isinstance(part, str) or (isinstance(part, dict) and ("type" in part or "text" in part))
+        for part in content
+    )
+
+
+def text_key(part: dict[str, Any]) -> str:
+    """Where a part has its text. Empty if it has none, like an image."""
+    if any(medium in str(part.get("type")) for medium in _MEDIA):
+        return ""
+    return next((key for key in _TEXT_KEYS if part.get(key) is not None), "")
+
+
+def function_of(entry: Any) -> dict[str, Any]:
+    """The dict with the name, in a tool's schema or a call that may be wrapped as `{"function": ...}`."""
+    if not isinstance(entry, dict):
+        return {}
+    return function if isinstance(function := entry.get("function"), dict) else entry
+
+
+def parsed_object(text: str) -> dict[str, Any] | None:
+    """None unless the text is a JSON object. APIs send an empty text for a call without arguments."""
+    try:
+        value = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
