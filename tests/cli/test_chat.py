@@ -122,3 +122,13 @@ def test_a_dataset_of_another_shape_is_named(indent, command):
     ] * 2
     assert result.err == "shape: preference pairs (2 rows); columns not read: id\n"
     assert "--column" in command("chat", "example", "-f", "pairs.json").err
+
+
+def test_what_is_trained_and_whether_messages_are_fitted(command):
+    row = json.dumps({"instruction": "tea?", "output": "Yes.", "history": [["Hi", "Hello."]]})
+    for train_on, count in (("assistant", 2), ("last", 1)):
+        assert command("chat", "example", row, "--mask", "--train-on", train_on).out.count("+ ") == count
+    parts = json.dumps([{"role": "user", "content": [{"type": "text", "text": "tea?"}]}])
+    template = "{% for m in messages %}[{{ m.content if m.content is string }}]{% endfor %}"
+    assert command("chat", "example", parts, "--template", template).out == "[tea?]"
+    assert command("chat", "example", parts, "--template", template, "--no-adapt").out == "[]"

@@ -39,6 +39,8 @@ def run(
         str | None, Option("--tools", metavar="FILE", help="A JSON list of tools, for chats that have none.")
     ] = None,
     variables: chat_inputs.Variables = None,
+    train_on: chat_inputs.TrainOn = "assistant",
+    no_adapt: chat_inputs.NoAdapt = False,
     ids: Annotated[bool, Option("--ids", help="Print ids in place of the text.")] = False,
     mask: Annotated[
         bool, Option("--mask", help="Print the text in stretches, with + before those of the assistant mask.")
@@ -68,6 +70,7 @@ def run(
         "tools": tools and chat_inputs.tools(tools),
         "add_generation_prompt": add_generation_prompt,
         "continue_final_message": continue_final_message,
+        "adapt": not no_adapt,
     }
     settings = chat_inputs.variables(variables or [])
     tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
@@ -75,6 +78,7 @@ def run(
     encoding_options: dict[str, Any] = {
         "split_special_tokens": not allow_special_tokens,
         "truncation": max_length or False,
+        "train_on": train_on,
         "strict": strict,
     }
 
