@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 _TOLERANCE = 1 / 256
 """The share of a row that may stay empty without a search."""
-_VARIED = 4
+_VARIED = 8
 """Unless the longest chat is this many times the shortest, only the search saves enough short ones."""
 _SEARCHED_CHATS = 8
 """The search fills the room of at most this many of the longest chats, which bounds its cost for a row."""
