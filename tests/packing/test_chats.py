@@ -19,7 +19,7 @@ from tests.packing.chat_files import (
 )
 from tests.packing.shard_files import contents, flat, read_rows
 from tests.packing.test_resuming import interrupt
-from tokenloom import PackError, TokenloomError
+from tokenloom import PackError, TokenloomError, TokenloomWarning
 from tokenloom.packing import row_planner
 
 PAIR = {"prompt": "Tea?", "chosen": "Green tea, a cup of it", "rejected": "Green cup"}
@@ -73,6 +73,43 @@ def test_shapes(pack, path, out, row, columns, shape):
     labels = [id if bit else -100 for id, bit in zip(ids, mask, strict=True)]
     assert table(out) == [{"input_ids": ids, "assistant_masks": mask, "labels": labels}] * 2
     assert (source.shapes, source.unused_columns) == ({shape: 2}, ["id"])
+
+
+@pytest.mark.parametrize(("train_on", "text"), [("assistant", "bd"), ("last", "d")])
+def test_train_on(pack, path, out, example, train_on, text):
+    pack(written(path, [{"messages": chat(*"abcd")}]), train_on=train_on)
+    assert [learned(example, row) for row in table(out)] == [text]
+
+
+def test_a_chat_with_nothing_to_learn_is_a_bad_row(pack, path):
+    question, answer = chat("a", "b")
+    chats = [[question, answer], [question], [question, answer | {"weight": 0}]]
+    with pytest.raises(PackError, match="line 2"):
+        pack(written(path, [{"messages": each} for each in chats]))
+    with pytest.warns(TokenloomWarning, match="Bad rows left out: 2"):
+        assert pack(path, skip_bad=True).counts.documents == 1
+
+
+def test_reasoning_that_history_drops_gets_an_example_of_its_own(pack, path, out, example):
+    messages = chat(*"abcd")
+    messages[1]["reasoning_content"], messages[3]["reasoning_content"] = "one", "two"
+    counts = pack(written(path, [{"messages": messages}]), template=FORGETFUL).counts
+    assert [learned(example, row) for row in table(out)] == ["(one)b", "(two)d"]
+    assert (counts.documents, counts.examples, counts.dropped_reasoning) == (1, 2, 0)
+    assert tokenloom.verify_pack(out) == []
+    with pytest.warns(TokenloomWarning, match="reasoning"):
+        assert pack(path, output=out.with_name("plain")).counts.dropped_reasoning == 2
+
+
+def test_the_examples_of_a_chat_are_in_one_split(pack, path, out):
+    chats = [[message | {"reasoning_content": "hm"} for message in chat(str(n), *"bcd")] for n in range(20)]
+    rows = [
+        {"messages": [{**each[0], "reasoning_content": None}, each[1], *chat("c"), each[3]]} for each in chats
+    ]
+    pack(written(path, rows), template=FORGETFUL, validation=0.5)
+    for split in ("train", "validation"):
+        starts = [row["input_ids"][:12] for row in table(out, split)]
+        assert starts and starts[::2] == starts[1::2]
 
 
 def test_too_long(pack, path, out):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.chat.chat_encoding import ChatEncoding
+from tokenloom.chat.examples import encode_examples
 from tokenloom.data.blocks import Block, Unreadable
 from tokenloom.data.shapes import ChatRow, read_chat
 from tokenloom.errors import ChatError, EncodeError, Hint, TokenloomError
@@ -102,13 +103,15 @@ class ChatEncoder:
         row = read_chat(record, options.columns)
         arguments = row.arguments | self._arguments
         if row.kind == "chat":
-            encodings, dropped = [encode(row.messages, **arguments)], 0
+            encodings, dropped = encode_examples(encode, row.messages, **arguments)
             examples = [_example(encoding).followed_by(options.separator) for encoding in encodings]
         else:
             prompt = [_not_learned(message) for message in row.prompt]
             encodings = [encode([*prompt, *answer], **arguments) for answer in row.completions.values()]
             examples = [_with_prompt_once(row, encodings)]
-            dropped = 0
+            dropped = len(encodings[0].dropped_reasoning) + sum(
+                index >= len(prompt) for encoding in encodings[1:] for index in encoding.dropped_reasoning
+            )
         return EncodedChat(examples, row.kind, row.shape, row.unused, dropped), encodings[-1].text
 
 
@@ -119,7 +122,7 @@ def problem_of(error: TokenloomError, with_hint: bool = True) -> str:
 
 
 def _example(encoding: ChatEncoding) -> Example:
-    return Example(np.asarray(encoding, np.uint32), bytes(encoding.assistant_mask))
+    return Example(np.asarray(encoding, np.uint32), encoding.mask_bytes)
 
 
 def _not_learned(message: Any) -> dict[str, Any]:

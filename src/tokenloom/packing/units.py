@@ -14,14 +14,13 @@ from tokenloom.data import (
     Format,
     Input,
     arrays,
-    blocks,
     find_inputs,
-    format_of,
     remote,
     spans,
     streams,
 )
 from tokenloom.data.blocks import ReadOptions, Span
+from tokenloom.data.formats import corpus_format
 from tokenloom.data.reader import read_blocks
 from tokenloom.data.shapes import read_chat
 from tokenloom.errors import ChatError, PackError
@@ -142,7 +141,7 @@ def matches_checksum(path: str, checksum: Checksum) -> bool:
 
 
 def _format_of(path: str, asked: Format | None, field: str | None) -> Format:
-    format = format_of(path, asked, None if path.lower().endswith(blocks.endings(".txt")) else field)
+    format = corpus_format(path, asked, field)
     # The plan tells them apart, since an array is one unit and JSONL of that size several.
     if format == "jsonl" and path.lower().endswith(".json") and arrays.needs_flattening(Input(path).head()):
         return "json"
