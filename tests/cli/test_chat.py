@@ -54,7 +54,7 @@ def test_template_tools_and_variables(command):
     Path("t.jinja").write_bytes(b"\xef\xbb\xbf{{ tools[0].name }} {{ think is false }} {{ day }}\r\n")
     Path("tools.json").write_text('[{"name": "brew"}]')
     options = "--template", "t.jinja", "--tools", "tools.json", "--var", "think=False", "--var", "day=1 May"
-    assert command("chat", "example", ROW, *options).out == "brew True 1 May"
+    assert command("chat", "example", ROW, "--no-adapt", *options).out == "brew True 1 May"
     own = json.dumps({"messages": CHAT, "tools": '[{"name": "pour"}]'})
     assert command("chat", "example", own, *options).out == "pour True 1 May"
 
@@ -106,7 +106,9 @@ def test_a_table_gives_a_chat_no_variable_of_another_row(command):
     messages = [{"role": "user", "content": "a"}]
     rows = [{"messages": messages, "chat_template_kwargs": own} for own in ({"think": False}, {})]
     pq.write_table(pa.Table.from_pylist(rows), "a.parquet")
-    result = command("chat", "example", "-f", "a.parquet", "--template", "{{ think is defined }}")
+    result = command(
+        "chat", "example", "-f", "a.parquet", "--no-adapt", "--template", "{{ think is defined }}"
+    )
     assert result.out == "True\nFalse"
 
 
