@@ -197,7 +197,11 @@ void bind_models(nb::module_& module) {
       .def("__init__", [](ScoredOptions* self, nb::handle scores, uint32_t unknown_id, bool byte_fallback) {
         new (self) ScoredOptions{copied<double>(scores), unknown_id, byte_fallback};
       });
-  module.def("scored_bpe", make_scored_bpe);
+  nb::class_<ScoredBpe, Model>(module, "ScoredBpe")
+      .def(nb::init<std::shared_ptr<const Vocabulary>, const ScoredOptions&, const std::vector<uint32_t>&,
+                    Hidden, Hidden>())
+      .def("cuttable_before",
+           [](const ScoredBpe& self, uint32_t next) { return to_bytes(self.cuttable_before(next)); });
   module.def("scored_unigram", make_scored_unigram);
   module.def("word_piece", make_word_piece);
   module.def("word_level", make_word_level);

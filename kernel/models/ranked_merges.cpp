@@ -6,6 +6,7 @@ namespace tokenloom {
 
 size_t Joiner::join(std::string_view text, size_t fewest) {
   text_ = text;
+  scratch_.bytes.clear();
   next_ = scratch_.words.reset(text.size() + 1);
   uint32_t* const previous = scratch_.more_words.reset(text.size() + 1);
   std::fill_n(next_, text.size() + 1, 0);
@@ -15,9 +16,10 @@ size_t Joiner::join(std::string_view text, size_t fewest) {
     previous[next_[at]] = at;
   }
   for (uint32_t at = 0; at < text.size(); at = next_[at]) consider(at);
-  while (!pending_.empty()) {
-    const auto [rank, start, end] = pending_.top();
-    pending_.pop();
+  while (!pending().empty()) {
+    std::pop_heap(pending().begin(), pending().end());
+    const auto [rank, start, end] = pending().back();
+    scratch_.bytes.truncate(scratch_.bytes.size() - sizeof(Join));
     if (parts == fewest || !next_[start] || next_[next_[start]] != end) continue;
     next_[next_[start]] = 0;
     next_[start] = end;
@@ -34,7 +36,10 @@ void Joiner::consider(uint32_t start) {
   if (!end) return;
   if (run_) run_->tick();
   const uint32_t id = vocabulary_.find(text_.substr(start, end - start));
-  if (is_ranked(id)) pending_.emplace(ranks_[id], start, end);
+  if (!is_ranked(id)) return;
+  scratch_.bytes.commit(scratch_.bytes.room(sizeof(Join)) + sizeof(Join));
+  pending().back() = {ranks_[id], start, end};
+  std::push_heap(pending().begin(), pending().end());
 }
 
 std::vector<Merge> merges_of_ranks(const Vocabulary& vocabulary, std::span<const double> ranks) {

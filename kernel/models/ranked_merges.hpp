@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <queue>
-#include <tuple>
 
 #include "models/merges.hpp"
 
@@ -24,14 +22,23 @@ class Joiner {
  private:
   void consider(uint32_t start);
 
-  using Join = std::tuple<double, uint32_t, uint32_t>;
+  struct Join {
+    double rank;
+    uint32_t start, end;
+    bool operator<(const Join& other) const {
+      return rank > other.rank || (rank == other.rank && start > other.start);
+    }
+  };
+  std::span<Join> pending() const {
+    return {reinterpret_cast<Join*>(scratch_.bytes.data()), scratch_.bytes.size() / sizeof(Join)};
+  }
+
   const Vocabulary& vocabulary_;
   std::span<const double> ranks_;
   Scratch& scratch_;
   Run* run_;
   std::string_view text_;
   uint32_t* next_ = nullptr;  // By the byte at which a part starts. It is 0 where none does.
-  std::priority_queue<Join, std::vector<Join>, std::greater<>> pending_;
 };
 
 // Wherever a token forms, no join has crossed its ends, so the joins inside it are those that it gets as a

@@ -10,7 +10,7 @@ namespace {
 constexpr double kLargestSum = 100000;
 // A tolerance of n stands for sums below n times this.
 constexpr double kToleranceUnit = kLargestSum / 32;
-constexpr uint32_t kLongestCached = 64;
+constexpr uint32_t kLongestCached = 160;
 
 class ScoredUnigram final : public ScoredModel {
  public:
@@ -21,7 +21,12 @@ class ScoredUnigram final : public ScoredModel {
         trie_(trie_of_scored()),
         unknown_score_(unknown_score),
         rounds_(rounds),
-        marker_(is_hidden(vocabulary_->find(marker)) ? "" : std::move(marker)) {}
+        marker_(is_hidden(vocabulary_->find(marker)) ? "" : std::move(marker)) {
+    for (size_t at = 0; at < std::min<size_t>(marker_.size(), 4); ++at) {
+      marker_bytes_ |= uint32_t{static_cast<uint8_t>(marker_[at])} << 8 * at;
+      marker_mask_ |= uint32_t{0xFF} << 8 * at;
+    }
+  }
 
  private:
   // The best path that ends at an offset. The id of an unknown character is kNoId.
@@ -107,7 +112,14 @@ class ScoredUnigram final : public ScoredModel {
 
   uint32_t end_of_word(const Piece& piece, uint32_t start) const {
     if (marker_.empty()) return piece.size;
-    return std::min<size_t>(piece.view().find(marker_, start + 1), piece.size);
+    for (uint32_t at = start + 1; at < piece.size; ++at) {
+      const auto* found =
+          static_cast<const uint8_t*>(std::memchr(piece.text + at, marker_[0], piece.size - at));
+      if (!found) break;
+      at = found - piece.text;
+      if ((load<uint32_t>(found) & marker_mask_) == marker_bytes_) return at;
+    }
+    return piece.size;
   }
 
   void encode(const Job& job) const override {
@@ -170,6 +182,7 @@ class ScoredUnigram final : public ScoredModel {
   double unknown_score_;
   bool rounds_;
   std::string marker_;
+  uint32_t marker_bytes_ = 0, marker_mask_ = 0;
 };
 
 }  // namespace

@@ -18,6 +18,22 @@ class Rewriter {
     if (source_.origins) origins_.append(source_.origins + start, end - start);
     consumed_ = end;
   }
+  // The same, with `marker`, of at most four bytes, for each space.
+  void copy_escaping(uint32_t start, uint32_t end, std::string_view marker) {
+    uint32_t packed = 0;
+    std::memcpy(&packed, marker.data(), marker.size());
+    const uint32_t extra = marker.size() - 1;
+    uint8_t* out = text_.room(size_t{end - start} * marker.size());
+    for (uint32_t at = start; at < end; ++at) {
+      const uint32_t byte = source_.text[at], if_space = -uint32_t{byte == ' '};
+      store<uint32_t>(out, byte ^ ((byte ^ packed) & if_space));
+      out += 1 + (extra & if_space);
+    }
+    text_.commit(out);
+    for (uint32_t at = start; source_.origins && at < end; ++at)
+      origins_.fill(source_.text[at] == ' ' ? marker.size() : 1, source_.origins[at]);
+    consumed_ = end;
+  }
   // The new text comes from the source's byte `from`.
   void put(std::string_view text, uint32_t from) { put_from(text, origin(from)); }
   void put(char32_t code, uint32_t from) { put_from(code, origin(from)); }

@@ -1,6 +1,8 @@
 // The normalizer of the sentencepiece library, which maps characters and treats spaces in one pass.
 #include "stages/sentencepiece.hpp"
 
+#include <bitset>
+
 #include "base/trie.hpp"
 #include "stages/rewriter.hpp"
 
@@ -19,7 +21,13 @@ class SentencePieceNormalizer final : public Stage {
         is_plain_[byte] &= !options_.charsmap->starts_key(utf8::view(pair, 2));
       }
     }
-    space_is_plain_ = std::exchange(is_plain_[' '], false);
+    for (char32_t code = 0x80; code < starts_unit_.size(); ++code) {
+      uint8_t bytes[4];
+      const std::string_view one = utf8::view(bytes, utf8::encode(code, bytes) - bytes);
+      starts_unit_[code] = options_.charsmap && options_.charsmap->starts_key(one);
+    }
+    for (const std::string& text : options_.kept)
+      starts_unit_[std::min<char32_t>(utf8::decode(utf8::bytes(text)).code, 0xFFFF)] = true;
   }
 
   void apply(Piece piece, Step step) const override {
@@ -30,9 +38,9 @@ class SentencePieceNormalizer final : public Stage {
     Rewriter out(piece, step);
     if (adds_prefix && piece.place != Place::kContinued) out.put(marker, at);
     for (bool drops_spaces = trims; at < piece.size;) {
-      if (const uint32_t end = unchanged_until(piece, at); end > at) {
-        out.copy(std::exchange(at, end), end);
-        drops_spaces = false;
+      if (const uint32_t end = unchanged_until(piece, at, drops_spaces); end > at) {
+        out.copy_escaping(std::exchange(at, end), end, marker);
+        drops_spaces = trims && piece.text[end - 1] == ' ';
         if (at == piece.size) break;
       }
       auto [text, size] = next_unit(piece, at);
@@ -64,7 +72,6 @@ class SentencePieceNormalizer final : public Stage {
 
   Unit next_unit(Piece piece, uint32_t at) const {
     const std::string_view rest = piece.view().substr(at);
-    if (space_is_plain_ && rest[0] == ' ' && piece.text[at + 1] < 0x80) return {rest.substr(0, 1), 1};
     uint32_t size = kept_.longest(kept_.root(), piece.text + at, rest.size()).size;
     if (!size && options_.charsmap) {
       if (const auto match = options_.charsmap->longest(rest)) return {match->replacement, match->size};
@@ -73,21 +80,33 @@ class SentencePieceNormalizer final : public Stage {
     return {rest.substr(0, size), size};
   }
 
-  uint32_t unchanged_until(Piece piece, uint32_t at) const {
-    while (true) {
-      while (at < piece.size && is_plain_[piece.text[at]] && piece.text[at + 1] < 0x80) ++at;
-      if (at == piece.size || piece.text[at] == ' ') return at;
-      const auto [text, size] = next_unit(piece, at);
-      if (utf8::bytes(text) != piece.text + at || size > utf8::length(text[0])) return at;
-      at += size;
+  // Up to there, nothing happens but that spaces become markers.
+  uint32_t unchanged_until(Piece piece, uint32_t at, bool drops_spaces) const {
+    const bool trims = options_.trims;
+    while (at < piece.size) {
+      const uint8_t byte = piece.text[at];
+      if (drops_spaces & (byte == ' ')) break;
+      drops_spaces = trims & (byte == ' ');
+      if (is_plain_[byte] & (piece.text[at + 1] < 0x80)) {
+        ++at;
+        continue;
+      }
+      const auto [code, length] = utf8::decode(piece.text + at);
+      if (code < 0x80 || code >= starts_unit_.size() || starts_unit_[code]) {
+        const auto [text, size] = next_unit(piece, at);
+        if (utf8::bytes(text) != piece.text + at || size > length) break;
+      }
+      at += length;
     }
+    return at;
   }
 
   SentencePieceOptions options_;
   Trie kept_;
   // By byte: it stays as it is if an ASCII character follows.
   std::array<bool, 256> is_plain_{};
-  bool space_is_plain_;
+  // By character past ASCII: a key of the map or a kept text starts with it.
+  std::bitset<0x10000> starts_unit_;
 };
 
 }  // namespace

@@ -113,14 +113,18 @@ def unigram(
 class ScoredOptions:
     def __init__(self, scores: Buffer, unknown_id: int, byte_fallback: bool, /) -> None: ...
 
-def scored_bpe(
-    vocabulary: Vocabulary,
-    options: ScoredOptions,
-    whole: Sequence[int],
-    undone: Sequence[int],
-    hidden: Sequence[int],
-    /,
-) -> Model: ...
+class ScoredBpe(Model):
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        options: ScoredOptions,
+        whole: Sequence[int],
+        undone: Sequence[int],
+        hidden: Sequence[int],
+        /,
+    ) -> None: ...
+    def cuttable_before(self, code: int, /) -> bytes: ...
+
 def scored_unigram(
     vocabulary: Vocabulary,
     options: ScoredOptions,

@@ -104,6 +104,9 @@ def test_ids_and_text_are_sentencepieces(seed, tmp_path):
         assert tokenizer.decode(ids) == oracle.decode(ids), ascii(text[:100])
     for _ in range(50):
         ids = rng.choices([*range(len(oracle)), *[oracle.piece_to_id("▁"), 0, 1] * 50], k=rng.randint(1, 6))
+        if any(map(oracle.is_byte, ids)):
+            # Between the bytes of a character, sentencepiece lets a skipped token garble it.
+            ids = [id for id in ids if not oracle.is_control(id)]
         stream = tokenizer.decode_stream()
         streamed = "".join(map(stream.step, ids)) + stream.flush()
         assert tokenizer.decode(ids) == streamed == oracle.decode(ids), ids
@@ -115,7 +118,7 @@ def check_saving(tokenizer, oracle, texts, path):
     try:
         tokenizer.save(path)
     except tokenloom.TokenloomError as error:
-        assert (error.code, path.exists()) == ("ids-would-change", False)  # noqa: PT017
+        assert (error.code, path.exists()) == ("ids-would-change", False)
         tokenizer.save(path, allow_differences=True)
         assert Tokenizer.from_file(str(path)).get_vocab_size() == len(oracle)
     else:

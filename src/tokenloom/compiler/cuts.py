@@ -20,8 +20,10 @@ _MOST_RULES_KEPT = 64
 _Sides = frozenset[tuple[bool, bool]]
 
 
-def of_merges(bpe: _kernel.Bpe) -> list[Rule]:
+def of_merges(bpe: _kernel.Bpe | _kernel.ScoredBpe) -> list[Rule]:
     rules = [Rule(bitsets.from_bytes(bpe.cuttable_before(ord(c))), 1 << ord(c)) for c in _WORD_BREAKS]
+    if isinstance(bpe, _kernel.ScoredBpe):
+        return rules
     never_left, never_right = map(bitsets.from_bytes, bpe.unjoined_chars())
     return [*rules, Rule(never_left, bitsets.BASIC), Rule(bitsets.BASIC, never_right)]
 

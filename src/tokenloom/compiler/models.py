@@ -43,10 +43,8 @@ def compile_model(
         case models.BPE(scoring=models.Scoring() as scoring):
             unknown_id = vocabulary.id_of(model.unk_token) if model.unk_token else None
             options = _scored(scoring, unknown_id, model.byte_fallback)
-            stage = _kernel.scored_bpe(vocabulary, options, scoring.whole, scoring.undone, sorted(hidden))
-            return CompiledModel(
-                vocabulary, stage, False, why_no_merge_cuts=scoring.difference, hidden=hidden
-            )
+            merging = _kernel.ScoredBpe(vocabulary, options, scoring.whole, scoring.undone, sorted(hidden))
+            return CompiledModel(vocabulary, merging, False, why_no_merge_cuts=None, hidden=hidden)
         case models.Unigram(scoring=models.Scoring() as scoring):
             options = _scored(scoring, model.unk_id, model.byte_fallback)
             stage = _kernel.scored_unigram(

@@ -152,7 +152,9 @@ def _prove_cuts(
         return _Cutting(0, None, "dropout makes merges random")
     of_model = []
     looks_up_whole_pieces = isinstance(spec.model, models.BPE) and spec.model.ignore_merges
-    if isinstance(model.stage, _kernel.Bpe) and model.stage.cuts_pieces and not looks_up_whole_pieces:
+    if isinstance(model.stage, _kernel.ScoredBpe) or (
+        isinstance(model.stage, _kernel.Bpe) and model.stage.cuts_pieces and not looks_up_whole_pieces
+    ):
         of_model = cuts.of_merges(model.stage)
     late = cuts.through(last, [], of_model)
     if early := cut_rules.chosen(cuts.through(middle, last, late)):

@@ -74,7 +74,7 @@ class Decoder:
                 return self._decode_in_stages(numbers, skips)
         for doubt in self._doubts:
             if doubt(text):
-                return self._decode_in_stages(checked_ids(ids, skip_invalid=skip_invalid), skips)
+                return self._decode_doubted(checked_ids(ids, skip_invalid=skip_invalid), skips)
         for rewrite in self._on_text:
             text = rewrite(text)
         return text
@@ -117,6 +117,16 @@ class Decoder:
         if token is None:
             return None
         return token, added is not None and not added.in_vocabulary
+
+    def _decode_doubted(self, ids: list[int], skips: bool) -> str:
+        """The usual doubt is of a space after tokens that gave nothing, and leaving those out settles it."""
+        table = self._tables[skips]
+        if steps.DropMarker(repeats=True) in self._steps:
+            start = next((at for at, id in enumerate(ids) if table.decode([id], skips) != ""), len(ids))
+            text = table.decode(ids[start:], skips)
+            if text is not None and "\ufffd" not in text and not self._on_text:
+                return text
+        return self._decode_in_stages(ids, skips)
 
     def _decode_in_stages(self, ids: list[int], skip_special_tokens: bool) -> str:
         pipeline = Pipeline(self._steps)

@@ -19,6 +19,7 @@ from tokenloom.spec.record import MARKER
 ESCAPE_SPACES = normalizers.Replace(literal(" "), MARKER)
 OUT_OF_REACH = -10_000.0
 """tokenizer.json cannot keep text from matching a Unigram piece, so such a piece loses to any other path."""
+_BYTE_TOKEN = "<0x[0-9A-F]{2}>"
 
 
 def differences(spec: Spec) -> list[str]:
@@ -146,11 +147,13 @@ def isolators(whole: Collection[str], reserved: Collection[str]) -> tuple[pre_to
     """For a BPE that looks pieces up whole: each of `whole` is cut out, and each of `reserved` in two."""
     if not whole:
         return ()
-    texts = [text for text in reserved if not re.fullmatch("<0x[0-9A-F]{2}>", text)]
+    texts = [text for text in reserved if not re.fullmatch(_BYTE_TOKEN, text)]
     pattern = _any_like(texts)
     if any(map(re.compile(pattern).fullmatch, whole)):
-        pattern = any_of(texts)
-    return isolating(any_of(whole)), isolating(rf"\A(?=(?:<0x[0-9A-F]{{2}}>|{pattern})\z).")
+        pattern = _any_of(texts)
+    if len(texts) < len(reserved):
+        pattern = f"{_BYTE_TOKEN}|{pattern}"
+    return isolating(_any_of(whole)), isolating(rf"\A(?=(?:{pattern})\z).")
 
 
 def _guard(known: Collection[str], reserved: Iterable[str]) -> tuple[PreTokenizer, ...]:
@@ -166,11 +169,11 @@ def _guard(known: Collection[str], reserved: Iterable[str]) -> tuple[PreTokenize
             rests[text[:edge]].append(text[edge:])
     if not rests:
         return ()
-    pattern = "|".join(f"{any_of([start])}(?={_any_like(texts)})" for start, texts in rests.items())
+    pattern = "|".join(f"{_any_of([start])}(?={_any_like(texts)})" for start, texts in rests.items())
     return (pre_tokenizers.Split(regex(pattern), "MergedWithPrevious", invert=False),)
 
 
-def any_of(texts: Iterable[str]) -> str:
+def _any_of(texts: Iterable[str]) -> str:
     """A pattern for the longest of the texts that fits."""
     return "|".join(
         re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text) for text in sorted(texts, key=len, reverse=True)
@@ -179,4 +182,4 @@ def any_of(texts: Iterable[str]) -> str:
 
 def _any_like(texts: Iterable[str]) -> str:
     """With any number in the place of each, which keeps the pattern of a thousand numbered tokens small."""
-    return "|".join(dict.fromkeys(re.sub("[0-9]+", "[0-9]+", any_of([text])) for text in texts))
+    return "|".join(dict.fromkeys(re.sub("[0-9]+", "[0-9]+", _any_of([text])) for text in texts))

@@ -1,7 +1,6 @@
 """A SentencePiece model as data, and as a Spec that gives the same ids."""
 
 import enum
-import itertools
 import math
 from array import array
 from collections import defaultdict
@@ -19,8 +18,6 @@ from tokenloom.spec.record import MARKER as MARKER
 from tokenloom.spec.record import Record
 
 _UNKNOWN_PENALTY = 10
-_MOST_JOINED = 16
-"""With more characters before a marker, pieces span words as a rule."""
 
 
 class Kind(enum.IntEnum):
@@ -77,16 +74,21 @@ def spec_of(model: Model) -> Spec:
         pre_tokenizers=() if is_plain else (own,),
         decoders=(_decoder(model),),
     )
-    if not isinstance(spec.model, models.BPE):
+    if not isinstance(spec.model, models.BPE) or spec.model.scoring:
         return spec
-    if spec.model.scoring:
-        return replace(spec, pre_tokenizers=(*spec.pre_tokenizers, *_words(model)))
     if _are_added(model, whole):
         added = (AddedToken(id, text, normalized=True) for text, id in whole.items())
         return replace(spec, added_tokens=(*spec.added_tokens, *added))
-    splitters = portable.isolators(whole, model.of_kind(Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED))
+    # A control piece that is not cut in two is kept from the model like any special token.
+    reserved = model.of_kind(Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
+    splitters = portable.isolators(whole, [text for text in reserved if not _starts_unknown(vocab, text)])
     bpe = replace(spec.model, ignore_merges=bool(whole))
     return replace(spec, model=bpe, pre_tokenizers=(*spec.pre_tokenizers, *splitters))
+
+
+def _starts_unknown(vocab: Mapping[str, int], text: str) -> bool:
+    """Whether a cut after the first character would give two unknown tokens in the place of one."""
+    return "<0x00>" not in vocab and vocab.keys().isdisjoint(text[:2])
 
 
 def _are_added(model: Model, whole: Iterable[str]) -> bool:
@@ -192,6 +194,9 @@ def _beyond_merges(
         for text in model.of_kind(Kind.NORMAL):
             if len(text) > 1 and text not in reached:
                 yield f"tokenizer.json would give {quoted(text)}, which no merge makes"
+        for text in model.of_kind(Kind.UNKNOWN, Kind.UNUSED):
+            if _starts_unknown(vocab, text):
+                yield f"tokenizer.json would give {quoted(text)} for text that spells it"
 
 
 def _tied(texts: Sequence[str], scores: Sequence[float]) -> list[str]:
@@ -207,16 +212,3 @@ def _tied(texts: Sequence[str], scores: Sequence[float]) -> list[str]:
         if group != [text for text in texts if not text.strip(char)]:
             return group
     return []
-
-
-def _words(model: Model) -> tuple[pre_tokenizers.Split, ...]:
-    """Cuts before each marker that no piece joins to its left neighbour, so that words can be cached."""
-    texts = model.of_kind(Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED)
-    if MARKER not in model.of_kind(Kind.NORMAL):
-        return ()
-    inner = (text for text in texts if MARKER in text[1:])
-    joined = sorted({left for text in inner for left, right in itertools.pairwise(text) if right == MARKER})
-    if len(joined) > _MOST_JOINED:
-        return ()
-    pattern = f"(?<!{portable.any_of(joined)}){MARKER}" if joined else MARKER
-    return (pre_tokenizers.Split(spec_builder.regex(pattern), "MergedWithNext", invert=False),)
