@@ -54,7 +54,8 @@ def test_template_tools_and_variables(command):
     Path("t.jinja").write_bytes(b"\xef\xbb\xbf{{ tools[0].name }} {{ think is false }} {{ day }}\r\n")
     Path("tools.json").write_text('[{"name": "brew"}]')
     options = "--template", "t.jinja", "--tools", "tools.json", "--var", "think=False", "--var", "day=1 May"
-    assert command("chat", "example", ROW, "--no-adapt", *options).out == "brew True 1 May"
+    options += ("--no-adapt",)  # The template writes no message.
+    assert command("chat", "example", ROW, *options).out == "brew True 1 May"
     own = json.dumps({"messages": CHAT, "tools": '[{"name": "pour"}]'})
     assert command("chat", "example", own, *options).out == "pour True 1 May"
 
