@@ -1,6 +1,7 @@
 """Adding tokens, saving and pickling."""
 
 import copy
+import inspect
 import os
 import pickle
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 import tokenizers
 
 import tokenloom
-from tests import shared_data
+from tests import loading, shared_data
 from tests.loading import fresh, oracle, ours, path_of, written
 from tokenloom import LoadError, TokenloomError
 
@@ -125,3 +126,27 @@ def test_a_pickle_of_a_newer_version_is_refused(make):
     value = make(ours("example"))
     with pytest.raises(LoadError, match="Upgrade tokenloom"):
         object.__new__(type(value)).__setstate__(value.__getstate__() | {"version": 999})
+
+
+def test_a_short_call_runs_no_python_and_is_still_a_method():
+    class Shouting(tokenloom.Tokenizer):
+        def encode(self, text, **options):
+            return super().encode(text.upper(), **options)
+
+    tok, oracle = loading.fresh("example"), loading.oracle("example")
+    shouting = object.__new__(Shouting)
+    vars(shouting).update(vars(tok))
+    for _ in range(2):  # The first call prepares the options.
+        assert shouting.encode("tea").ids == oracle.encode("TEA").ids
+        assert tok.encode("a tea", add_special_tokens=False).offsets == oracle.encode("a tea").offsets
+    events = []
+    sys.setprofile(lambda frame, event, _: events.append(event))
+    tok.encode("green tea"), tok.encode("green tea", add_special_tokens=False)
+    sys.setprofile(None)
+    assert "call" not in events
+    assert list(inspect.signature(tok.encode).parameters)[:2] == ["text", "pair"]
+    assert tok.encode.__doc__.startswith("Encodes a text")
+    assert pickle.loads(pickle.dumps(tok.encode))(text="tea").ids == oracle.encode("tea").ids
+    assert pickle.loads(pickle.dumps(tokenloom.Tokenizer.encode)) is tokenloom.Tokenizer.encode
+    with pytest.raises(TypeError, match="unexpected keyword argument 'add_special'"):
+        tok.encode("tea", add_special=False)

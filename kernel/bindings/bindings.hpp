@@ -65,9 +65,12 @@ void bind_jsonl(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_stages(nb::module_& module);
 void bind_engine(nb::module_& module);
+void bind_short_call(nb::module_& module);
 void bind_aligned(nb::module_& module);
 void bind_training(nb::module_& module);
 // For the functions and classes that are bound by now.
 void guard_entries(nb::handle scope);
+// What that asks before each call, for an entry that does not go through nanobind.
+bool has_thread_storage();
 
 }  // namespace tokenloom

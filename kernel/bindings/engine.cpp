@@ -1,4 +1,4 @@
-// Running a pipeline: one short text, a batch, and texts with their alignment.
+// Running a pipeline: a batch, and texts with their alignment.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -17,49 +17,9 @@ namespace {
 
 using namespace nb::literals;
 
-// Below this, giving up the interpreter's lock and taking it again costs more than it lets others do.
-constexpr size_t kShortText = 2048;
-
-bool is_long(std::span<const Text> texts) {
-  size_t length = 0;
-  return std::ranges::any_of(texts,
-                             [&](const Text& text) { return (length += text.length + 1) > kShortText; });
-}
-
 CallOptions call_options(bool split_special_tokens, bool replace_surrogates, uint64_t seed) {
   return {split_special_tokens, replace_surrogates ? Text::kReplace : Text::kThrow, seed};
 }
-
-// The commonest call, with all its options resolved beforehand. It gives None for anything unusual.
-struct ShortEncoder {
-  std::shared_ptr<const Engine> engine;
-  std::vector<uint32_t> before, after;
-  bool split_special_tokens;
-  size_t most_tokens;
-  Buffer<uint32_t> spare_ids = {};
-
-  nb::object encode(nb::handle object, bool allow_drops) {
-    const auto text = text_of(object.ptr());
-    if (!text || text->length > kShortText) return nb::none();
-    // A pattern that runs in Python lets another thread in here, which then finds no spare buffer.
-    Buffer<uint32_t> ids = std::move(spare_ids);
-    ids.clear();
-    ids.append(before);
-    Run run(engine->stages, engine->cache.get(), *engine->simd);
-    run.ids = &ids;
-    run.split_special_tokens = split_special_tokens;
-    try {
-      engine->encode(*text, 0, text->length, Text::kThrow, run);
-    } catch (const EncodeFailure&) {
-      return nb::none();
-    }
-    if ((run.dropped && !allow_drops) || ids.size() - before.size() > most_tokens) return nb::none();
-    ids.append(after);
-    nb::object list = to_list(ids.view());
-    spare_ids = std::move(ids);
-    return list;
-  }
-};
 
 nb::tuple encode(const Engine& engine, const Texts& texts, bool split_special_tokens, bool replace_surrogates,
                  uint64_t seed, std::vector<uint32_t> before, std::vector<uint32_t> after, size_t enough,
@@ -183,10 +143,6 @@ void bind_engine(nb::module_& module) {
       .def("with_cache_of", with_cache_of)
       .def("encode", encode)
       .def("align", align);
-  nb::class_<ShortEncoder>(module, "ShortEncoder")
-      .def(nb::init<std::shared_ptr<const Engine>, std::vector<uint32_t>, std::vector<uint32_t>, bool,
-                    size_t>())
-      .def("encode", &ShortEncoder::encode, nb::arg().none(), nb::arg());
   bind_layout(module);
 }
 

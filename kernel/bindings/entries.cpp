@@ -27,7 +27,7 @@ std::array<vectorcallfunc, kMostDispatchers> dispatchers;
 
 template <size_t kIndex>
 PyObject* enter(PyObject* function, PyObject* const* arguments, size_t count, PyObject* names) {
-  if (!pthread_getspecific(has_storage) && !claims_storage()) return PyErr_NoMemory();
+  if (!has_thread_storage()) return PyErr_NoMemory();
   return dispatchers[kIndex](function, arguments, count, names);
 }
 
@@ -49,6 +49,8 @@ void guard(nb::handle object) {
 }
 
 }  // namespace
+
+bool has_thread_storage() { return pthread_getspecific(has_storage) || claims_storage(); }
 
 void guard_entries(nb::handle scope) {
   static const int error = pthread_key_create(&has_storage, nullptr);

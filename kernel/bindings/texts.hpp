@@ -9,6 +9,15 @@
 
 namespace tokenloom {
 
+// Below this, giving up the interpreter's lock and taking it again costs more than it lets others do.
+inline constexpr size_t kShortText = 2048;
+
+inline bool is_long(std::span<const Text> texts) {
+  size_t length = 0;
+  return std::ranges::any_of(texts,
+                             [&](const Text& text) { return (length += text.length + 1) > kShortText; });
+}
+
 // Nothing for an object that is neither str nor bytes.
 inline std::optional<Text> text_of(PyObject* object) {
   if (PyBytes_Check(object))

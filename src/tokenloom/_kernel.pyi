@@ -1,8 +1,10 @@
 import enum
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from typing_extensions import Buffer
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 ID_BOUND: int
 ITSELF: int
@@ -239,9 +241,21 @@ class Engine:
 
 class ShortEncoder:
     def __init__(
-        self, engine: Engine, before: Sequence[int], after: Sequence[int], split: bool, most_tokens: int, /
+        self,
+        engine: Engine,
+        before: Sequence[int],
+        after: Sequence[int],
+        split: bool,
+        most_tokens: int,
+        encoding_type: type,
+        settings: object,
+        /,
     ) -> None: ...
-    def encode(self, text: object, allow_drops: bool, /) -> list[int] | None: ...
+    def encode(self, text: object, allow_drops: bool, /) -> Any:
+        """An Encoding, or None for anything unusual."""
+
+def with_short_call(encode: _Function, /) -> _Function:
+    """The same method, except that the kernel answers a short text with the default options."""
 
 class Budget:
     def __init__(self, tokens: int, stride: int, strategy: int, keep_end: bool, /) -> None: ...

@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex
 
 from msgspec.structs import replace
 
-from tokenloom import chunking
+from tokenloom import _kernel, chunking
 from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.options import EncodeOptions, RenderOptions, TrainOn
 from tokenloom.compiler import Optimizations, compile_spec
@@ -41,10 +41,13 @@ class Tokenizer:
     _core: Core
     _encoder: Encoder
     """The core's, one step nearer for a short call."""
+    _usual: list[_kernel.ShortEncoder | None]
+    """The encoder's."""
 
     def __init__(self) -> None:
         raise TypeError("A Tokenizer is made by tokenloom.load(source).")
 
+    @_kernel.with_short_call
     def encode(
         self,
         text: Text,
@@ -85,24 +88,12 @@ class Tokenizer:
             ['Hello', 'Ġworld']
         """
         encoder = self._encoder
-        is_usual = pair is None and truncation is False and padding is False and split_special_tokens is None
-        kind = 0 if add_special_tokens else 1
-        prepared = encoder.usual[kind] if is_usual else None
-        if prepared is None:
-            prepared = encoder.prepare(
-                pair is not None, add_special_tokens, split_special_tokens, truncation, padding
-            )
-            if is_usual:
-                encoder.usual[kind] = prepared[:]  # A plain tuple unpacks faster.
-        settings, short = prepared
+        settings, short = encoder.prepare(
+            pair is not None, add_special_tokens, split_special_tokens, truncation, padding
+        )
         if short is not None and threads is None:
-            ids = short.encode(text, encoder.warned_of_drops and not strict)
-            if ids is not None:
-                # The one place outside `encoding` that fills in private fields: a call would slow this path.
-                encoding = Encoding()
-                encoding.ids = ids
-                encoding._settings = settings
-                encoding._source = text  # type: ignore[assignment]
+            encoding: Encoding | None = short.encode(text, encoder.warned_of_drops and not strict)
+            if encoding is not None:
                 return encoding
         settings = encoder.for_call(settings, replace_invalid, seed)
         return encoder.run_one(settings, inputs.of_one(text, pair, replace_invalid), strict, threads)
@@ -534,5 +525,5 @@ def core_of(tokenizer: Tokenizer) -> Core:
 def wrap(core: Core) -> Tokenizer:
     """The Tokenizer that runs a core."""
     tokenizer = object.__new__(Tokenizer)
-    tokenizer._core, tokenizer._encoder = core, core.encoder
+    tokenizer._core, tokenizer._encoder, tokenizer._usual = core, core.encoder, core.encoder.usual
     return tokenizer

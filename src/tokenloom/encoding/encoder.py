@@ -67,8 +67,8 @@ class Encoder:
         self._guards = guards
         self._splits_specials = splits_specials
         self._prepared: dict[tuple[object, ...], Prepared] = {}
-        self.usual: list[tuple[Settings, _kernel.ShortEncoder | None] | None] = [None, None]
-        """What `prepare` gives for the default options, with and without the template. Quicker to reach."""
+        self.usual: list[_kernel.ShortEncoder | None] = [None, None]
+        """For the default options, with and without the template. `_kernel.with_short_call` looks here."""
         self._warned_of_padding = False
         self.warned_of_drops = False
 
@@ -109,6 +109,7 @@ class Encoder:
             return self._prepared[key]
         except (KeyError, TypeError):
             pass
+        is_usual = not is_pair and split_special_tokens is None and truncation is False and padding is False
         if split_special_tokens is None:
             split_special_tokens = self._splits_specials
         flags = is_pair, bool(add_special_tokens), bool(split_special_tokens)
@@ -116,7 +117,10 @@ class Encoder:
         settings = make_settings(program, *flags, self._truncation(truncation), self._padding(padding))
         short = None
         if settings.frame and settings.padding is None and not self._program.model.is_random:
-            short = _kernel.ShortEncoder(program.engine, *settings.frame, flags[2], settings.room)
+            options = *settings.frame, flags[2], settings.room
+            short = _kernel.ShortEncoder(program.engine, *options, Encoding, settings)
+        if is_usual:
+            self.usual[not add_special_tokens] = short
         if len(self._prepared) >= _MOST_SETTINGS_KEPT:
             self._prepared.clear()
         prepared = Prepared(settings, short)
