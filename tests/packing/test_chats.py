@@ -211,6 +211,7 @@ def test_kinds_do_not_mix(pack, path):
         ({"too_long": "cut", "max_length": 9}, "error, drop, truncate"),
         ({"too_long": "drop"}, "no length"),
         ({"train_on": "user"}, "assistant, last, all"),
+        ({"variables": {"truncation": 9}}, "is an option"),
         ({"max_length": 0}, "whole number"),
         ({"max_length": 10, "row_length": 9}, "does not fit"),
         ({"max_length": 9, "chat": False}, "for chats"),

@@ -18,8 +18,6 @@ from tokenloom.shards.layouts.base import LEARNED, REJECTED
 from tokenloom.shards.manifest import Kind, Options
 from tokenloom.tokenizer import Tokenizer
 
-_WEIGHTS = ("weight", "loss_weight", "train")
-
 
 class Example(NamedTuple):
     """A chat, a prompt with its completion, or a prompt with both of its answers, end to end."""
@@ -106,7 +104,7 @@ class ChatEncoder:
             encodings, dropped = encode_examples(encode, row.messages, **arguments)
             examples = [_example(encoding).followed_by(options.separator) for encoding in encodings]
         else:
-            prompt = [_not_learned(message) for message in row.prompt]
+            prompt = [message | {"weight": 0} for message in row.prompt]
             encodings = [encode([*prompt, *answer], **arguments) for answer in row.completions.values()]
             examples = [_with_prompt_once(row, encodings)]
             dropped = len(encodings[0].dropped_reasoning) + sum(
@@ -123,10 +121,6 @@ def problem_of(error: TokenloomError, with_hint: bool = True) -> str:
 
 def _example(encoding: ChatEncoding) -> Example:
     return Example(np.asarray(encoding, np.uint32), encoding.mask_bytes)
-
-
-def _not_learned(message: Any) -> dict[str, Any]:
-    return {key: value for key, value in message.items() if key not in _WEIGHTS} | {"weight": 0}
 
 
 def _with_prompt_once(row: ChatRow, encodings: list[ChatEncoding]) -> Example:
