@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
     from tokenloom.data.shapes import to_chat
     from tokenloom.inspection.picture import Picture, show
-    from tokenloom.integrations import accelerate
+    from tokenloom.integrations import accelerate, patch_transformers, unpatch_transformers
     from tokenloom.packing import Manifest, pack, verify_pack
     from tokenloom.shards.dataset import Shards, open_shards
     from tokenloom.training.api import Resized, extend, prune, train
@@ -37,6 +37,8 @@ _LAZY = {
     "Finding": "checking",
     "Repair": "checking",
     "accelerate": "integrations",
+    "patch_transformers": "integrations",
+    "unpatch_transformers": "integrations",
     "check": "checking",
     "Manifest": "packing",
     "pack": "packing",
@@ -84,11 +86,13 @@ __all__ = [
     "load",
     "open_shards",
     "pack",
+    "patch_transformers",
     "prune",
     "repair",
     "show",
     "to_chat",
     "train",
+    "unpatch_transformers",
     "verify_pack",
 ]
 

@@ -47,6 +47,8 @@ _HOMES = {
     "_NotText": "integrations.transformers.calls._NotText",
     "_blank": "integrations.transformers.subclass._blank",
     "_unpickle": "integrations.transformers.backend_sync._unpickle",
+    "accelerated_backend": "integrations.transformers.bare_backend.accelerated_backend",
+    "accelerated_encoding": "integrations.tiktoken_encoding.accelerated_encoding",
 }
 _LABELS = {f"tokenloom.{home}": label for label, home in _HOMES.items()}
 

@@ -304,7 +304,7 @@ def test_a_newly_trained_tokenizer_is_accelerated_too():
 
 
 def test_what_cannot_be_accelerated_is_refused():
-    with pytest.raises(tokenloom.TokenloomError, match="takes a transformers tokenizer, not str"):
+    with pytest.raises(tokenloom.TokenloomError, match="tokenizers or tiktoken, not str"):
         tokenloom.accelerate("gpt2")
     with pytest.raises(tokenloom.TokenloomError, match="ByT5Tokenizer tokenizes with code of its own"):
         tokenloom.accelerate(transformers.ByT5Tokenizer())

@@ -78,19 +78,43 @@ def decodes_normalized() -> bool:
 
 
 def dump(backend: Backend) -> bytes:
-    for section in ("normalizer", "pre_tokenizer", "decoder"):
-        json_of(getattr(backend, section))  # For its clear error.
+    _components_of(backend)  # For its clear error.
     parts = msgspec.json.decode(backend.to_str(), type=dict[str, Raw])
     return msgspec.json.encode(parts | {"added_tokens": added_tokens_of(backend)})
 
 
 def restore(backend_type: Any, dumped: bytes) -> Backend:
     parts = msgspec.json.decode(dumped, type=dict[str, Raw])
+    return _assemble(backend_type, parts, _restored_model(backend_type, parts["model"]))
+
+
+def copy_around(backend: Backend, model: Any) -> Backend:
+    """A copy of all but the model."""
+    tokens = Raw(msgspec.json.encode(added_tokens_of(backend)))
+    copied = _assemble(type(backend), _components_of(backend) | {"added_tokens": tokens}, model)
+    if backend.truncation:
+        copied.enable_truncation(**backend.truncation)
+    if backend.padding:
+        copied.enable_padding(**backend.padding)
+    copied.encode_special_tokens = backend.encode_special_tokens
+    return copied
+
+
+def copied_model(backend_type: Any, model: Any) -> Any:
+    return _restored_model(backend_type, Raw(json_of(model)))
+
+
+def _components_of(backend: Backend) -> dict[str, Raw]:
+    sections = "normalizer", "pre_tokenizer", "post_processor", "decoder"
+    return {section: Raw(json_of(getattr(backend, section))) for section in sections}
+
+
+def _assemble(backend_type: Any, parts: dict[str, Raw], model: Any) -> Backend:
     # An added token takes the id that the model has for it, so a placeholder model puts each in its place.
     ids = {token["content"]: token["id"] for token in msgspec.json.decode(parts["added_tokens"])}
     placeholder = {"type": "WordLevel", "vocab": ids, "unk_token": ""}
     backend = backend_type.from_buffer(msgspec.json.encode(parts | {"model": placeholder}))
-    backend.model = _restored_model(backend_type, parts["model"])
+    backend.model = model
     return backend
 
 

@@ -1,16 +1,18 @@
 """Keeps a Tokenizer equal to a backend, which stays the one place that holds the pipeline and takes edits."""
 
 import weakref
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from tokenloom.compiler import Optimizations, Program, compile_spec
 from tokenloom.core import Core
-from tokenloom.errors import DecodeError
+from tokenloom.errors import DecodeError, LoadError
 from tokenloom.integrations.transformers import backend as backends
+from tokenloom.integrations.transformers import edits
 from tokenloom.integrations.transformers.backend import Backend, chain_of
-from tokenloom.integrations.transformers.fingerprint import Fingerprint, count_edits, fingerprint_of
+from tokenloom.integrations.transformers.fingerprint import Fingerprint, fingerprint_of
 from tokenloom.pickling import call_to, check_version, stored
 from tokenloom.spec import Spec
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
@@ -19,10 +21,12 @@ _PICKLE_VERSION = 1
 # Some classes swap components on every call: the template for a target language, the normalizer to infill.
 _MOST_PIPELINES_KEPT = 16
 _MOST_ENGINES_KEPT = 4
+_INHERITED = "_tokenloom_compiled"
 
 
 class _Compiled(NamedTuple):
     tokenizer: Tokenizer
+    unguarded: Tokenizer
     decoder: Tokenizer
     handles: tuple[object, ...]
 
@@ -41,13 +45,19 @@ class BackendSync:
     """Lives among the backend's instance attributes, where it also stands in front of some of its methods."""
 
     def __init__(self, backend: Backend) -> None:
-        count_edits()
+        edits.install_hooks()
         self.backend = backend
-        self._compiled: dict[Fingerprint, _Compiled] = {}
+        self._compiled: dict[Fingerprint, _Compiled] = vars(backend).pop(_INHERITED, {})
+        self._latest: tuple[object, Any] = None, None
+        """The latest edit in the process, and what was current after it."""
         self._owners: set[int] = set()
         self._hooks: dict[str, Any] = {}
         self.hook(
-            _tokenloom=self, decode=self.decode, decode_batch=self.decode_batch, __reduce_ex__=self._reduce
+            _tokenloom=self,
+            decode=self.decode,
+            decode_batch=self.decode_batch,
+            __reduce_ex__=self._reduce,
+            __deepcopy__=lambda memo: self.copy_backend(),
         )
 
     def hook(self, **hooks: Any) -> None:
@@ -65,16 +75,38 @@ class BackendSync:
             self._owners.add(id(owner))
             weakref.finalize(owner, self._release, id(owner))
 
-    def tokenizer(self) -> Tokenizer:
-        """For the pipeline as it is now, with no truncation or padding of its own."""
-        return self._current().tokenizer
+    def tokenizer(self, *, guards: bool = True) -> Tokenizer:
+        """For the pipeline as it is now, with no truncation or padding of its own.
+
+        Without `guards`, text whose special tokens are split gets the ids that `tokenizers` gives it.
+        """
+        compiled = self._current()
+        return compiled.tokenizer if guards else compiled.unguarded
+
+    def decoder(self) -> Tokenizer:
+        """The same, for decoding as the installed `tokenizers` does."""
+        return self._current().decoder
+
+    def copy_backend(self) -> Backend:
+        """A plain copy. If it is accelerated later, it shares what has been compiled."""
+        copied = edits.copy_of(self.backend)
+        with suppress(LoadError):  # What cannot be run can still be copied.
+            fingerprint, handles = fingerprint_of(copied)
+            vars(copied)[_INHERITED] = {fingerprint: self._current()._replace(handles=handles)}
+        return copied
 
     def _current(self) -> _Compiled:
+        compiled: _Compiled | None
+        seen, compiled = self._latest
+        if seen is (edit := edits.latest) and compiled:
+            return compiled
         fingerprint, handles = fingerprint_of(self.backend)
         if (compiled := self._compiled.get(fingerprint)) is None:
-            tokenizer = wrap(Core(self._program(fingerprint)))
-            compiled = _Compiled(tokenizer, self._decoder_for(tokenizer), handles)
+            core = Core(self._program(fingerprint))
+            tokenizer = wrap(core)
+            compiled = _Compiled(tokenizer, wrap(core.without_guard()), self._decoder_for(tokenizer), handles)
             self._compiled = self._still_useful(fingerprint) | {fingerprint: compiled}
+        self._latest = edit, compiled
         return compiled
 
     def _decoder_for(self, tokenizer: Tokenizer) -> Tokenizer:
@@ -89,17 +121,16 @@ class BackendSync:
         return wrap(Core(compile_spec(spec, Optimizations(), program.model)))
 
     def decode(self, ids: Any, skip_special_tokens: bool = True) -> str:
-        return self.decode_batch([ids], skip_special_tokens)[0]
-
-    def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> list[str]:
-        decode = self._current().decoder.decode
         try:
-            return [decode(ids, skip_special_tokens=skip_special_tokens) for ids in sequences]
+            return self._current().decoder.decode(ids, skip_special_tokens=skip_special_tokens)
         except DecodeError as error:
             if error.code == "id-out-of-range":
                 hint = "Replace it with the padding token's id first."
                 raise _IdOverflow(error.cause, code=error.code, hint=hint) from None
             raise _NotIds(error.cause, code=error.code, hint=error.hint) from None
+
+    def decode_batch(self, sequences: Any, skip_special_tokens: bool = True) -> list[str]:
+        return [self.decode(ids, skip_special_tokens) for ids in sequences]
 
     def _program(self, fingerprint: Fingerprint) -> Program:
         backend = self.backend
@@ -119,8 +150,10 @@ class BackendSync:
         }
         if program := alike.get(fingerprint.added_tokens):
             return replace(program, spec=replace(program.spec, **postprocessing))
+        known = next(iter(earlier.values()), None)
+        model = known.spec.model if known else backends.model_of(edits.peek_model(backend))
         spec = Spec(
-            next(iter(earlier.values())).spec.model if earlier else backends.model_of(backend.model),
+            model,
             backends.added_tokens_of(backend),
             chain_of(backend, "normalizer") or (),
             chain_of(backend, "pre_tokenizer") or (),
@@ -143,7 +176,7 @@ class BackendSync:
         self._owners.discard(owner)
         if not self._owners:
             # A function that wraps a hook, as CLIP's does, can keep this object and still use it.
-            self._compiled = {}
+            self._compiled, self._latest = {}, (None, None)
             for name, hook in self._hooks.items():
                 if self.backend.__dict__.get(name) is hook:
                     del self.backend.__dict__[name]
@@ -157,6 +190,11 @@ class BackendSync:
 
 def sync_of(backend: Backend) -> BackendSync:
     return vars(backend).get("_tokenloom") or BackendSync(backend)
+
+
+def copy_backend(backend: Backend) -> Backend:
+    sync = vars(backend).get("_tokenloom")
+    return sync.copy_backend() if sync else edits.copy_of(backend)
 
 
 def _unpickle(state: dict[str, Any]) -> Backend:

@@ -1,11 +1,11 @@
 """Our encodings in the manner of `tokenizers.Encoding`, as a transformers BatchEncoding holds them."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
 import msgspec
-from transformers.tokenization_utils_tokenizers import EncodingFast
 
 from tokenloom.encoding import Encoding, sequence_ranges
 from tokenloom.pickling import call_to
@@ -42,11 +42,16 @@ class EncodingAdapter:
         if name.startswith("_"):
             raise AttributeError(name)
         # Ours never change, so one that is to be edited becomes one of theirs.
-        if name in ("pad", "truncate", "set_sequence_id") and isinstance(self._encoding, Encoding):
-            theirs = EncodingFast()
+        is_edit = name in ("pad", "truncate", "set_sequence_id")
+        return getattr(self.native() if is_edit else self._encoding, name)
+
+    def native(self) -> Any:
+        """A real `tokenizers.Encoding`, which this one shows from then on."""
+        if isinstance(self._encoding, Encoding):
+            theirs = sys.modules["tokenizers"].Encoding()
             theirs.__setstate__(msgspec.json.encode(_state_of(self._encoding)))
             self._encoding = theirs
-        return getattr(self._encoding, name)
+        return self._encoding
 
     def __len__(self) -> int:
         return len(self._encoding)

@@ -10,19 +10,23 @@ from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils import PaddingStrategy
 
 from tokenloom.encoding import Encoding, is_pair
-from tokenloom.integrations.transformers import backend as backends
-from tokenloom.integrations.transformers import calls, columns
-from tokenloom.integrations.transformers.backend_sync import BackendSync, sync_of
+from tokenloom.integrations.transformers import calls, columns, edits
+from tokenloom.integrations.transformers.backend_sync import BackendSync, copy_backend, sync_of
 from tokenloom.integrations.transformers.encoding_adapter import EncodingAdapters
 from tokenloom.pickling import call_to
 from tokenloom.spec.lengths import StoredPadding, Truncation
+from tokenloom.tokenizer import Tokenizer
 
 # A class that overrides one of these may call the backend itself.
 _ENCODING_METHODS = ("__call__", "_encode_plus", "_convert_encoding")
+# Releases of transformers without this option clean up after every model.
+_CLEANS_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
 
 class Accelerated(TokenizersBackend):  # type: ignore[misc]
     _original_class: Any
+    _guards = True
+    """Whether split text is kept from giving special tokens, which departs from the original's ids."""
 
     def _encode_plus(
         self,
@@ -78,12 +82,38 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
             pad_token = self.pad_token_id, self.pad_token_type_id, self.pad_token
             padding = StoredPadding(length, pad_to_multiple_of, padding_side or self.padding_side, *pad_token)
         settings = calls.Options(add_special_tokens, split, truncation, padding)
-        encodings = calls.encode_items(sync.tokenizer(), items, is_split_into_words, settings)
+        tokenizer = sync.tokenizer(guards=self._guards)
+        encodings = calls.encode_items(tokenizer, items, is_split_into_words, settings)
         return self._batch_encoding(encodings, is_batch, max_length, return_tensors, options)
 
-    def _decode(self, *arguments: Any, **options: Any) -> Any:
-        self._backend_sync()
-        return super()._decode(*arguments, **options)
+    def decode(self, token_ids: Any, skip_special_tokens: bool = False, **options: Any) -> Any:
+        # transformers takes longer to find out that a list is one than we take to decode a few ids.
+        if type(token_ids) is int or (type(token_ids) is list and token_ids and type(token_ids[0]) is int):
+            return self._decode(token_ids=token_ids, skip_special_tokens=skip_special_tokens, **options)
+        return super().decode(token_ids, skip_special_tokens, **options)
+
+    def _decode(
+        self,
+        token_ids: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **_: Any,
+    ) -> Any:
+        # transformers' own asks for the model, which would end its loan.
+        backend = self._tokenizer
+        if "_tokenloom" not in backend.__dict__:
+            self._backend_sync()
+        if type(token_ids) is not list:
+            token_ids = [token_ids] if isinstance(token_ids, int) else token_ids
+            token_ids = token_ids["input_ids"] if isinstance(token_ids, dict) else token_ids
+        text = backend.decode(token_ids, skip_special_tokens=skip_special_tokens)
+        if clean_up_tokenization_spaces is None:
+            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        if clean_up_tokenization_spaces and (
+            getattr(self, _CLEANS_BPE, True) or type(edits.peek_model(backend)).__name__ != "BPE"
+        ):
+            return self.clean_up_tokenization(text)
+        return text
 
     @classmethod
     def from_pretrained(cls, *arguments: Any, **options: Any) -> Any:
@@ -94,7 +124,10 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         self._backend_sync()  # It pickles the backend without loss.
         if "_original_class" not in vars(type(self)):  # The caller's own subclass, which has a name to go by.
             return super().__reduce_ex__(protocol)
-        return *call_to(_blank, (self._original_class,)), self.__getstate__()
+        kind = self._original_class
+        if "<locals>" in kind.__qualname__ and kind.__reduce__ is not object.__reduce__:
+            kind = _WrapperClass(kind, self.__reduce__())
+        return *call_to(_blank, (kind,)), self.__getstate__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -170,10 +203,32 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
             self._wrap_decode_method_backend_tokenizer()
 
 
+class _Pickled:
+    """Comes out of a pickle as what a result of `__reduce__` makes."""
+
+    def __init__(self, reduced: Any) -> None:
+        self._reduced = reduced
+
+    def __reduce__(self) -> Any:
+        return self._reduced
+
+
+class _WrapperClass:
+    """A class that a function made, as servers do. It has no name, so a pickle takes it from an instance."""
+
+    def __init__(self, kind: type, reduced_instance: Any) -> None:
+        self.kind, self._instance = kind, _Pickled(reduced_instance)
+
+    def __reduce__(self) -> Any:
+        return type, (self._instance,)
+
+    def __deepcopy__(self, memo: object) -> type:
+        return self.kind
+
+
 def accelerated_copy(original: Any) -> Any:
     backend = original._tokenizer
-    copied = backends.restore(type(backend), backends.dump(backend))
-    copied.encode_special_tokens = backend.encode_special_tokens
+    copied = copy_backend(backend)
     kind = type(original)
     tokenizer: Any = object.__new__(kind) if issubclass(kind, Accelerated) else _blank(kind)
     vars(tokenizer).update(copy.deepcopy(vars(original), {id(backend): copied, id(original): tokenizer}))
@@ -184,7 +239,19 @@ def accelerated_copy(original: Any) -> Any:
     return tokenizer
 
 
-def _blank(original_class: type) -> Any:
+def drop_guard(tokenizer: Any) -> None:
+    """From now on the tokenizer and its copies give the original's ids for split special tokens too."""
+    tokenizer._guards = False
+
+
+def decoder_of(tokenizer: Any) -> Tokenizer | None:
+    """What decodes for an accelerated tokenizer now, or None for any other."""
+    return tokenizer._backend_sync().decoder() if isinstance(tokenizer, Accelerated) else None
+
+
+def _blank(original_class: type | _WrapperClass) -> Any:
+    if isinstance(original_class, _WrapperClass):
+        original_class = original_class.kind
     return object.__new__(_subclass_of(original_class))
 
 
