@@ -80,10 +80,24 @@ class SentencePieceNormalizer final : public Stage {
     return {rest.substr(0, size), size};
   }
 
+  // Whether eight bytes are plain, with no space to drop among them.
+  bool is_plain_block(const uint8_t* text, bool drops_spaces) const {
+    constexpr uint64_t kEach = 0x0101010101010101, kHigh = 0x80 * kEach;
+    const uint64_t block = load<uint64_t>(text);
+    if ((block | text[8]) & kHigh) return false;
+    const uint64_t spaces = ~((block ^ ' ' * kEach) + 0x7F * kEach) & kHigh;
+    bool all = !(options_.trims && (spaces & (spaces << 8 | uint64_t{drops_spaces} << 7)));
+    for (int index = 0; index < 8; ++index) all &= is_plain_[text[index]];
+    return all;
+  }
+
   // Up to there, nothing happens but that spaces become markers.
   uint32_t unchanged_until(Piece piece, uint32_t at, bool drops_spaces) const {
     const bool trims = options_.trims;
     while (at < piece.size) {
+      for (; at + 8 <= piece.size && is_plain_block(piece.text + at, drops_spaces); at += 8)
+        drops_spaces = trims & (piece.text[at + 7] == ' ');
+      if (at == piece.size) break;
       const uint8_t byte = piece.text[at];
       if (drops_spaces & (byte == ' ')) break;
       drops_spaces = trims & (byte == ' ');

@@ -45,6 +45,7 @@ def distinct_cases():
     }.values()
 
 
+@pytest.mark.filterwarnings("ignore:The vocabulary has no token")
 @pytest.mark.parametrize(("name", "checksum"), distinct_cases())
 def test_generated_files_give_llama_cpps_ids(name, checksum, tmp_path):
     tokenizer = tokenloom.load(samples.write_gguf(tmp_path / "a.gguf", **gguf_cases.cases()[name]))
@@ -90,7 +91,8 @@ def test_saving_refuses_what_only_llama_cpp_does(name, reason, tmp_path):
 
 
 def test_every_known_pre_tokenizer_has_an_automaton():
-    steps = {step for splitter in SPLITTERS.values() for step in splitter.patterns}
+    """But for one, which counts up to 512 spaces."""
+    steps = {step for name, splitter in SPLITTERS.items() if name != "jais-2" for step in splitter.patterns}
     patterns = {regex(step) if isinstance(step, str) else step.pattern for step in steps}
     assert [pattern for pattern in patterns if compile_pattern(pattern).automaton is None] == []
 

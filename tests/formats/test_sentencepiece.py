@@ -5,6 +5,7 @@ import random
 
 import pytest
 from sentencepiece import SentencePieceProcessor
+from tokenizers import Tokenizer
 
 import tokenloom
 from tests import shared_data
@@ -55,6 +56,53 @@ def test_the_trainers_options(model_type, options, tmp_path):
 def test_control_pieces_are_special_tokens(tmp_path):
     tokenizer, oracle = pair(tmp_path)
     assert tokenizer.encode("<s>tea</s>").ids == oracle.encode("tea", add_bos=True, add_eos=True)
+
+
+def test_a_user_defined_symbol_is_never_normalized(tmp_path):
+    options = {"normalization_rule_name": "nmt_nfkc_cf", "user_defined_symbols": ("<CUP>",)}
+    tokenizer, _ = pair(tmp_path, model_type="char", **options)
+    assert tokenizer.encode("Tea<CUP>").tokens == ["▁", "t", "e", "a", "<CUP>"]
+
+
+def test_unigram_keeps_words_offsets_and_added_tokens(tmp_path):
+    tokenizer, oracle = pair(tmp_path)
+    encoding = tokenizer.encode("the  ﬁne tea")
+    assert sorted(set(encoding.word_ids)) == [0, 1, 2]
+    assert (encoding.offsets[0][0], encoding.offsets[-1][1]) == (0, 12)
+    expected = [*oracle.encode("a"), len(oracle), *oracle.encode("b")]
+    assert tokenizer.with_tokens(["<x>"]).encode("a<x>b").ids == expected
+
+
+@pytest.mark.filterwarnings("ignore::tokenloom.TokenloomWarning")
+@pytest.mark.parametrize("model_type", ["unigram", "bpe"])
+def test_what_training_makes_of_a_model_can_be_saved(model_type, tmp_path):
+    tokenizer, _ = pair(tmp_path, model_type=model_type)
+    with pytest.warns(tokenloom.TokenloomWarning, match="is a tokenizer.json"):
+        pruned = tokenloom.prune(tokenizer, samples.LINES[:5]).tokenizer
+    for new in (pruned, tokenloom.train(samples.LINES, like=tokenizer, vocab_size=200)):
+        new.save(tmp_path / "a.json")
+        assert (
+            Tokenizer.from_file(str(tmp_path / "a.json")).encode("the tea").ids == new.encode("the tea").ids
+        )
+
+
+@pytest.mark.parametrize("name", ["yuan2", "chinese-llama-2"])
+def test_a_real_model_with_tied_scores(name):
+    path = shared_data.real_input("folders", name) / "tokenizer.model"
+    tokenizer, oracle = tokenloom.load(path), SentencePieceProcessor(model_file=str(path))
+    for text in ["Walk", *shared_data.tricky_texts(), *shared_data.corpus_slice("cjk")]:
+        assert tokenizer.encode(text, split_special_tokens=True).ids == oracle.encode(text), ascii(text)
+
+
+@pytest.mark.parametrize("name", ["sp-llama2", "sp-mistral-v3"])
+def test_an_ordinary_bpe_model_is_saved_without_a_difference(name, tmp_path):
+    [path] = shared_data.zoo(name).glob("*.model")
+    tokenloom.load(path).save(tmp_path / "a.json")
+    saved, oracle = (
+        Tokenizer.from_file(str(tmp_path / "a.json")),
+        SentencePieceProcessor(model_file=str(path)),
+    )
+    assert [saved.encode(text).ids for text in samples.TEXTS] == oracle.encode(samples.TEXTS)
 
 
 def test_a_model_of_whole_words_is_refused(tmp_path):

@@ -10,15 +10,17 @@ from tokenloom import _kernel, checking
 from tokenloom.arguments import whole_number
 from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import TokenloomError, warn
+from tokenloom.formats import portable
 from tokenloom.formats.loader import Source
 from tokenloom.pickling import exported
 from tokenloom.progress import ProgressBar
+from tokenloom.spec import models
 from tokenloom.tokenizer import Tokenizer, core_of, load
 from tokenloom.training import extension, finalize, presets, pruning
 from tokenloom.training.inputs import Corpus, texts_of
 from tokenloom.training.options import CorpusOptions, Options, byte_count
 from tokenloom.training.recipe import make_recipe
-from tokenloom.training.resized import Resized
+from tokenloom.training.resized import Resized, with_spec
 
 __all__ = ["Resized", "extend", "prune", "train"]
 
@@ -88,7 +90,7 @@ def extend(
 
     The other options are those of `train`.
     """
-    old = tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer)
+    old = _to_resize(tokenizer)
     size = core_of(old).id_bound
     if (new_tokens is None) == (vocab_size is None):
         raise TokenloomError(
@@ -116,12 +118,25 @@ def prune(
     With `vocab_size`, the rarest tokens are dropped too, until at most that many are left. With
     `min_frequency`, so are those that are used less often. The other options are those of `train`.
     """
-    old = tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer)
+    old = _to_resize(tokenizer)
     size = None if vocab_size is None else whole_number("vocab_size", vocab_size, 1)
     with _started(texts, options) as (corpus, checked):
         result = pruning.prune(old, corpus, size, checked)
     _warn_of_findings(result.tokenizer)
     return result
+
+
+def _to_resize(source: Source | Tokenizer) -> Tokenizer:
+    """The result is a tokenizer.json, so the work starts from the nearest one."""
+    tokenizer = source if isinstance(source, Tokenizer) else load(source)
+    spec = core_of(tokenizer).spec
+    if isinstance(spec.model, models.Renumbered) or (nearest := portable.nearest(spec)) == spec:
+        return tokenizer
+    if differences := portable.differences(spec):
+        warn(
+            f"The new tokenizer is a tokenizer.json. Some texts get other tokens from it, as {differences[0]}."
+        )
+    return with_spec(tokenizer, nearest)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from tokenloom.compiler.added import checked_content
 from tokenloom.core import Core
 from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import apply_config, hf_classes, load_warnings
+from tokenloom.formats import apply_config, hf_classes, load_warnings, portable
 from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec, models, pre_tokenizers
@@ -113,7 +113,8 @@ def _of_source(source: Source, kind: Kind | None) -> Recipe:
 
 def _of_tokenizer(tokenizer: Tokenizer) -> Recipe:
     program, config = core_of(tokenizer).program, core_of(tokenizer).config
-    spec, model = program.spec, program.spec.model
+    spec = portable.nearest(program.spec)
+    model = spec.model
     if isinstance(model, models.Unigram):
         unknown = None if model.unk_id is None else program.token_of(model.unk_id)
     else:
