@@ -1,43 +1,12 @@
 // The columns of an encoding, each made into a list only when it is asked for.
-#include "bindings/aligned.hpp"
-
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/byte_alphabet.hpp"
-#include "base/char_table.hpp"
-#include "base/vocabulary.hpp"
 #include "bindings/arrays.hpp"
+#include "engine/offsets.hpp"
 
 namespace tokenloom {
 namespace {
-
-// A post-processor's `trim_offsets`: whether it has `add_prefix_space`, and whether it saw these tokens
-// first.
-using Trim = std::pair<bool, bool>;
-
-std::string_view spelling(const Aligned& aligned, size_t index, const Vocabulary& vocabulary) {
-  const auto found =
-      std::ranges::lower_bound(aligned.spellings, index, {}, [](const auto& entry) { return entry.first; });
-  return found != aligned.spellings.end() && found->first == index ? found->second
-                                                                   : vocabulary.token(aligned.ids[index]);
-}
-
-Span trimmed(Span span, std::string_view token, bool is_first, bool add_prefix_space,
-             const Labels& white_space) {
-  uint32_t leading = 0, trailing = 0, seen = 0;
-  for (size_t at = 0; at < token.size(); ++seen) {
-    const auto [code, length] = utf8::decode(utf8::bytes(token) + at);
-    trailing = code == kCharOfByte[' '] || white_space[code] ? trailing + 1 : 0;
-    leading += trailing == seen + 1;
-    at += length;
-  }
-  // One leading space of a first token is taken to be the added one, which covers nothing.
-  if (leading == 1 && add_prefix_space && (is_first || span.start == 0)) leading = 0;
-  span.start = std::min(span.start + leading, span.end);
-  if (span.end >= trailing) span.end = std::max(span.end - trailing, span.start);
-  return span;
-}
 
 template <typename Make>
 nb::object column(const Aligned& aligned, size_t start, size_t stop, Make make) {
@@ -68,6 +37,24 @@ PyObject* shared_pair(Span span) {
   return Py_NewRef(pair);
 }
 
+// Each 700 new tuples would start a collection, which has nothing to find.
+struct CollectorPause {
+  const bool was_enabled = PyGC_Disable();
+  ~CollectorPause() {
+    if (was_enabled) PyGC_Enable();
+  }
+};
+
+nb::object to_pairs(nb::handle edges) {
+  const Borrowed held(edges);
+  const auto spans = held.items<Span>();
+  const CollectorPause pause;
+  nb::object list = checked(PyList_New(spans.size()));
+  for (size_t index = 0; index < spans.size(); ++index)
+    PyList_SET_ITEM(list.ptr(), index, shared_pair(spans[index]));
+  return list;
+}
+
 }  // namespace
 
 void bind_aligned(nb::module_& module) {
@@ -89,20 +76,19 @@ void bind_aligned(nb::module_& module) {
       .def("tokens",
            [](const Aligned& self, size_t start, size_t stop, const Vocabulary& vocabulary) {
              return column(self, start, stop, [&](size_t index) {
-               return to_str(spelling(self, index, vocabulary)).release().ptr();
+               return to_str(self.spelling(index, vocabulary)).release().ptr();
              });
            })
-      .def("offsets", [](const Aligned& self, size_t start, size_t stop, const std::vector<Trim>& trims,
+      .def("offsets", [](const Aligned& self, size_t start, size_t stop, const Trims& trims,
                          const Vocabulary& vocabulary, const Labels& white_space) {
+        const CollectorPause pause;
         return column(self, start, stop, [&](size_t index) {
-          Span span = self.offsets[index];
-          for (const auto& [add_prefix_space, opens] : trims) {
-            span = trimmed(span, spelling(self, index, vocabulary), opens && index == start, add_prefix_space,
-                           white_space);
-          }
-          return shared_pair(span);
+          const Margins margins =
+              trims.empty() ? Margins{} : margins_of(self.spelling(index, vocabulary), white_space);
+          return shared_pair(trimmed(self.offsets[index], margins, trims, index == start));
         });
       });
+  module.def("to_pairs", to_pairs);
 }
 
 }  // namespace tokenloom

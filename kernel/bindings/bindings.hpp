@@ -66,6 +66,7 @@ void bind_arrays(nb::module_& module);
 void bind_stages(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_short_call(nb::module_& module);
+void bind_offsets(nb::module_& module);
 void bind_aligned(nb::module_& module);
 void bind_training(nb::module_& module);
 // For the functions and classes that are bound by now.

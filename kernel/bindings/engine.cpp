@@ -6,11 +6,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings/aligned.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/texts.hpp"
-#include "engine/post_process.hpp"
+#include "engine/offsets.hpp"
 
 namespace tokenloom {
 namespace {

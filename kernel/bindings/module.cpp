@@ -43,6 +43,7 @@ NB_MODULE(_kernel, module) {
   bind_stages(module);
   bind_engine(module);
   bind_short_call(module);
+  bind_offsets(module);
   bind_aligned(module);
   bind_training(module);
   guard_entries(module);

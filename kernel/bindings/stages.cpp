@@ -5,13 +5,13 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings/aligned.hpp"
 #include "bindings/bindings.hpp"
 #include "models/bpe.hpp"
 #include "models/scored.hpp"
 #include "stages/added_tokens.hpp"
 #include "stages/scan.hpp"
 #include "stages/sentencepiece.hpp"
+#include "engine/offsets.hpp"
 
 namespace tokenloom {
 namespace {

@@ -257,6 +257,54 @@ class ShortEncoder:
 def with_short_call(encode: _Function, /) -> _Function:
     """The same method, except that the kernel answers a short text with the default options."""
 
+class TokenLengths:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        *,
+        normalizers: Sequence[tuple[Stage, Stage | None]],
+        with_prefix: Sequence[Stage],
+        joining: Labels,
+        white_space: Labels,
+        drops_white_space: bool,
+        are_bytes: bool,
+        continuation_prefix: str,
+        fallback: Sequence[tuple[int, int]],
+        added: Sequence[tuple[int, str]],
+        unknown_word: int | None,
+        irregular: Sequence[int],
+    ) -> None: ...
+
+class Aligner:
+    def __init__(
+        self,
+        engine: Engine,
+        lengths: TokenLengths | None,
+        vocabulary: Vocabulary,
+        white_space: Labels,
+        layout: Layout,
+        trims: Sequence[Sequence[tuple[bool, bool]]],
+        pads_at_start: bool,
+        split_special_tokens: bool,
+        /,
+    ) -> None: ...
+    def offsets(
+        self,
+        texts: Texts,
+        starts: Buffer,
+        first_row: int,
+        ids: Buffer,
+        bounds: Buffer,
+        kept: Buffer,
+        replace_surrogates: bool,
+        seed: int,
+        threads: int,
+        /,
+    ) -> memoryview:
+        """A start and an end for each id. `kernel/engine/offsets.hpp` explains the arguments."""
+
+def to_pairs(edges: Buffer, /) -> list[tuple[int, int]]: ...
+
 class Budget:
     def __init__(self, tokens: int, stride: int, strategy: int, keep_end: bool, /) -> None: ...
     def kept(self, lengths: Sequence[int], is_pair: bool, /) -> list[int]: ...

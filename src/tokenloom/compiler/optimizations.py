@@ -13,6 +13,8 @@ class Optimizations(Record, frozen=True):
     """Find all the pieces of a text in one scan, and look them up together."""
     merge_cuts: bool = True
     """Cut a BPE piece between characters that no merge joins."""
+    token_lengths: bool = True
+    """Work offsets out from the tokens' lengths, without encoding the text again."""
     cache_bytes: int = CACHE_BYTES
     span_bytes: int = 1 << 15
     """About how much text a thread takes at a time."""

@@ -10,7 +10,7 @@ from tokenloom.compiler.cut_rules import Rule
 from tokenloom.unicode import tables
 
 _HANGUL_LEADS = range(0x1100, 0x1113)
-_HANGUL_FOLLOWERS = range(0x1161, 0x11C3)
+HANGUL_FOLLOWERS = range(0x1161, 0x11C3)
 _HANGUL_SYLLABLES: Bitset = (1 << 0xD7A4) - (1 << 0xAC00)
 
 # Labels of the `grapheme` table.
@@ -65,7 +65,7 @@ def before_normal_form(form: steps.NormalForm, rules: list[Rule]) -> Iterator[Ru
 @cache
 def _joining_left(composes: bool) -> Bitset:
     marks = bitsets.of_labels("combining_class", bool)
-    return marks | bitsets.of_codes([*tables.compositions()[1::3], *_HANGUL_FOLLOWERS]) if composes else marks
+    return marks | bitsets.of_codes([*tables.compositions()[1::3], *HANGUL_FOLLOWERS]) if composes else marks
 
 
 @cache

@@ -5,9 +5,11 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
+from tokenloom.encoding import flat_offsets
 from tokenloom.encoding.encoding import Encoding, for_notebook
 from tokenloom.encoding.inputs import Inputs
 from tokenloom.encoding.settings import Settings
+from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version, exported
 from tokenloom.spec.lengths import Direction
 
@@ -41,6 +43,9 @@ class Batch(Sequence[Encoding]):
     _pad_token: tuple[int, int, Direction]
     """The id, type id and side of the padding that makes the rows of `arrays` equally long."""
     _columns: Columns
+    _kept: memoryview | None = None
+    """How many tokens each text of a row has kept, unless the rows are bare."""
+    _threads: int
     _restored_rows: list[Encoding] | None = None
 
     @property
@@ -56,6 +61,18 @@ class Batch(Sequence[Encoding]):
         import numpy as np
 
         return np.frombuffer(self._bounds, np.int64)
+
+    @property
+    def offsets(self) -> "NDArray[np.uint32]":
+        """The start and end of each of `ids`, as in `Encoding.offsets`. Of shape (tokens, 2), and read-only.
+
+        Examples:
+            >>> tokenloom.load("example").encode_batch(["Hello", "Hello world"]).offsets.tolist()
+            [[0, 5], [0, 5], [5, 11]]
+        """
+        import numpy as np
+
+        return np.frombuffer(self._offsets, np.uint32).reshape(-1, 2)
 
     def arrays(self) -> "dict[str, NDArray[np.int64]]":
         """`input_ids`, `attention_mask` and `token_type_ids`, each of shape (rows, longest row).
@@ -136,6 +153,14 @@ class Batch(Sequence[Encoding]):
         self._ids = flat("ids")
         self._bounds = _read_only(array("q", itertools.accumulate(map(len, rows), initial=0)))
         self._columns = flat
+
+    @lazy
+    def _offsets(self) -> memoryview:
+        if self._restored_rows is not None:
+            spans = (span for row in self._restored_rows for span in row.offsets)
+            return _read_only(array("I", itertools.chain.from_iterable(spans)))
+        rows = self._ids, self._bounds, self._kept
+        return flat_offsets.of_rows(self._settings, self._inputs, *rows, threads=self._threads)
 
     def _encoding(self, row: int) -> Encoding:
         if self._restored_rows is not None:

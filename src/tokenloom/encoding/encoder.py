@@ -6,12 +6,14 @@ import typing
 from array import array
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.compiler import Program
+from tokenloom.compiler.offsets import token_lengths
 from tokenloom.encoding import error_messages, windows
 from tokenloom.encoding.batch import Batch, Columns
 from tokenloom.encoding.encoding import Encoding, align
@@ -66,6 +68,7 @@ class Encoder:
         self._cut_side = cut_side
         self._guards = guards
         self._splits_specials = splits_specials
+        self._token_lengths = cache(partial(token_lengths, program))
         self._prepared: dict[tuple[object, ...], Prepared] = {}
         self.usual: list[_kernel.ShortEncoder | None] = [None, None]
         """For the default options, with and without the template. `_kernel.with_short_call` looks here."""
@@ -114,7 +117,8 @@ class Encoder:
             split_special_tokens = self._splits_specials
         flags = is_pair, bool(add_special_tokens), bool(split_special_tokens)
         program = self.guarded_program if split_special_tokens else self._program
-        settings = make_settings(program, *flags, self._truncation(truncation), self._padding(padding))
+        lengths = self._truncation(truncation), self._padding(padding)
+        settings = make_settings(program, *flags, *lengths, self._token_lengths)
         short = None
         if settings.frame and settings.padding is None and not self._program.model.is_random:
             options = *settings.frame, flags[2], settings.room
@@ -130,8 +134,8 @@ class Encoder:
 
     def run(self, settings: Settings, inputs: Inputs, strict: bool, threads: int | None) -> Batch:
         """Encodes all the texts, and reports dropped characters."""
-        is_bare = settings.truncation is None and settings.padding is None and inputs.starts is None
-        frame = settings.frame if is_bare else None
+        frame = settings.frame if settings.is_bare and inputs.starts is None else None
+        threads = thread_count(threads)
         from_end = settings.truncation is not None and settings.truncation.direction == "left"
         options = settings.split_special_tokens, settings.replace_invalid, settings.seed
         before, after = frame or ((), ())
@@ -143,14 +147,14 @@ class Encoder:
                 after,
                 _enough(settings, inputs),
                 from_end,
-                thread_count(threads),
+                threads,
             )
         except _kernel.EncodeFailure as failure:
             raise error_messages.about_text(failure, settings, inputs) from None
         if dropped:
             self._report_dropped(dropped, first_dropping, settings, inputs, strict)
         batch = Batch()
-        batch.dropped, batch._settings, batch._inputs = dropped, settings, inputs
+        batch.dropped, batch._settings, batch._inputs, batch._threads = dropped, settings, inputs, threads
         pad_token = settings.padding or self._pad_token
         batch._pad_token = (
             (pad_token.id, pad_token.type_id, pad_token.direction) if pad_token else (0, 0, "right")
@@ -158,7 +162,9 @@ class Encoder:
         if frame:
             batch._ids, batch._bounds, batch._columns = ids, bounds, _columns_of_framed(settings, ids, bounds)
         else:
-            batch._ids, batch._bounds, batch._columns = _post_process(settings, inputs, ids, bounds)
+            batch._ids, batch._bounds, batch._columns, batch._kept = _post_process(
+                settings, inputs, ids, bounds
+            )
         return batch
 
     def run_one(self, settings: Settings, inputs: Inputs, strict: bool, threads: int | None) -> Encoding:
@@ -245,7 +251,7 @@ def _enough(settings: Settings, inputs: Inputs) -> int:
 
 def _post_process(
     settings: Settings, inputs: Inputs, ids: memoryview, text_bounds: memoryview
-) -> tuple[memoryview, memoryview, Columns]:
+) -> tuple[memoryview, memoryview, Columns, memoryview]:
     if inputs.starts is not None:
         text_bounds = memoryview(array("q", map(text_bounds.__getitem__, inputs.starts)))
     try:
@@ -267,7 +273,7 @@ def _post_process(
         marked = [run._replace(type_id=int(run.is_special)) for run in settings.runs]
         return layout_of(marked, settings.is_pair, settings.budget).post_process(*rows, 1, _TYPE_IDS)[0]
 
-    return *settings.layout.post_process(*rows, type_id, _IDS), column
+    return *settings.layout.post_process(*rows, type_id, _IDS), column, kept
 
 
 def _columns_of_framed(settings: Settings, ids: memoryview, bounds: memoryview) -> Columns:

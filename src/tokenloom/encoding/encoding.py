@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tokenloom import _kernel
 from tokenloom.compiler import tables
 from tokenloom.compiler.post_processors import Run, Span, Window
-from tokenloom.encoding import error_messages, windows
+from tokenloom.encoding import error_messages, flat_offsets, windows
 from tokenloom.encoding.inputs import Inputs, of_one
 from tokenloom.encoding.settings import Settings
 from tokenloom.errors import TokenloomError
@@ -67,7 +67,14 @@ class Encoding:
     @lazy
     def offsets(self) -> list[Span]:
         """Each token's start and end in its own text or word, in characters. Template tokens have (0, 0)."""
-        return self._column(*offset_readers(self._settings))
+        settings = self._settings
+        if self._flat is not None and settings.is_bare:
+            return _kernel.to_pairs(flat_offsets.of_bare_row(settings, self._inputs, self._row, self._flat))
+        vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
+        return self._column(
+            lambda run, text: text.offsets(run.start, run.stop, run.trims, vocabulary, white_space),
+            lambda run: ((0, 0),) * run.length,
+        )
 
     @lazy
     def byte_offsets(self) -> list[Span]:
@@ -254,7 +261,18 @@ class Encoding:
     def _column(
         self, of_text: Callable[[Run, _kernel.Aligned], Any], of_fixed: Callable[[Run], tuple[T, ...]]
     ) -> list[T]:
-        return column_of(self._window, self._texts, of_text, of_fixed)
+        """A value for each token, from one reader for the runs of a text and one for all other runs."""
+        column: list[T] = []
+        for run in self._window.runs:
+            if run.text is None:
+                column += of_fixed(run)
+            elif len(column) < run.length:
+                # The long list stays where it is, so that its items are not touched again.
+                earlier, column = column, of_text(run, self._texts[run.text])
+                column[:0] = earlier
+            else:
+                column += of_text(run, self._texts[run.text])
+        return column
 
     def _by_run(self, value_of: Callable[[Run], int]) -> list[int]:
         column: list[int] = []
@@ -320,37 +338,6 @@ def align(settings: Settings, inputs: Inputs, sequence: int) -> _kernel.Aligned:
         )
     except _kernel.EncodeFailure as failure:
         raise error_messages.about_text(failure, settings, inputs) from None
-
-
-def offset_readers(
-    settings: Settings,
-) -> tuple[Callable[[Run, _kernel.Aligned], Any], Callable[[Run], tuple[Span, ...]]]:
-    """What `column_of` needs to give offsets."""
-    vocabulary, white_space = settings.program.model.vocabulary, tables.marked("white_space")
-    return (
-        lambda run, text: text.offsets(run.start, run.stop, run.trims, vocabulary, white_space),
-        lambda run: ((0, 0),) * run.length,
-    )
-
-
-def column_of(
-    window: Window,
-    texts: list[_kernel.Aligned],
-    of_text: Callable[[Run, _kernel.Aligned], Any],
-    of_fixed: Callable[[Run], tuple[T, ...]],
-) -> list[T]:
-    """A value for each token, from one reader for the runs of a text and one for all other runs."""
-    column: list[T] = []
-    for run in window.runs:
-        if run.text is None:
-            column += of_fixed(run)
-        elif len(column) < run.length:
-            # The long list stays where it is, so that its items are not touched again.
-            earlier, column = column, of_text(run, texts[run.text])
-            column[:0] = earlier
-        else:
-            column += of_text(run, texts[run.text])
-    return column
 
 
 def _char_starts_of(text: str | bytes) -> "NDArray[Any] | None":

@@ -1,12 +1,13 @@
 """The options of a call, checked and resolved against the file."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, NamedTuple, get_args
 
 from tokenloom import _kernel
 from tokenloom.arguments import whole_number
-from tokenloom.compiler import Program, post_processors
+from tokenloom.compiler import Program, post_processors, tables
 from tokenloom.compiler.post_processors import Run
 from tokenloom.errors import EncodeError, Hint
 from tokenloom.limits import MAX_PADDING
@@ -41,6 +42,10 @@ class Settings(Record, frozen=True):
     runs: tuple[Run, ...]
     """The main window, if each text had one token."""
     frame: Frame | None
+    is_bare: bool
+    """A row is one whole text in the frame: no pair, truncation or padding."""
+    aligner: Callable[[], _kernel.Aligner]
+    """Made on first use."""
     replace_invalid: bool = False
     seed: int = 0
     plain: bytes = b""
@@ -54,6 +59,7 @@ def make_settings(
     split_special_tokens: bool,
     truncation: Truncation | None,
     padding: StoredPadding | None,
+    token_lengths: Callable[[], _kernel.TokenLengths | None],
 ) -> Settings:
     processors = program.spec.post_processors
     if truncation is None:
@@ -79,7 +85,15 @@ def make_settings(
     layout = layout_of(runs, is_pair, budget)
     frame = None if is_pair else _frame(runs)
     flags = is_pair, add_special_tokens, split_special_tokens
-    return Settings(program, *flags, truncation, padding, room, budget, layout, runs, frame)
+    is_bare = frame is not None and truncation is None and padding is None
+
+    @cache
+    def aligner() -> _kernel.Aligner:
+        tokens = token_lengths(), program.model.vocabulary, tables.marked("white_space")
+        rows = layout, [run.trims for run in runs], padding is not None and padding.direction == "left"
+        return _kernel.Aligner(program.engine, *tokens, *rows, split_special_tokens)
+
+    return Settings(program, *flags, truncation, padding, room, budget, layout, runs, frame, is_bare, aligner)
 
 
 def layout_of(runs: Iterable[Run], is_pair: bool, budget: _kernel.Budget) -> _kernel.Layout:

@@ -1,0 +1,91 @@
+// The offsets of rows as one array.
+#include "engine/offsets.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/arrays.hpp"
+#include "bindings/gil.hpp"
+#include "bindings/texts.hpp"
+
+namespace tokenloom {
+namespace {
+
+using namespace nb::literals;
+using SharedStage = std::shared_ptr<const Stage>;
+
+void construct(TokenLengths* self, const Vocabulary& vocabulary,
+               const std::vector<std::pair<SharedStage, std::optional<SharedStage>>>& normalizers,
+               Stages with_prefix, std::shared_ptr<const Labels> joining,
+               std::shared_ptr<const Labels> white_space, bool drops_white_space, bool are_bytes,
+               std::string continuation_prefix, std::vector<std::pair<uint32_t, uint8_t>> fallback,
+               std::vector<std::pair<uint32_t, std::string>> added, std::optional<uint32_t> unknown_word,
+               std::vector<uint32_t> irregular) {
+  TokenLengths::Pipeline pipeline{{}, with_prefix, joining, white_space, drops_white_space};
+  for (const auto& [stage, decomposition] : normalizers)
+    pipeline.normalizers.push_back({stage, decomposition.value_or(nullptr)});
+  new (self) TokenLengths(vocabulary, std::move(pipeline),
+                          {are_bytes, continuation_prefix, fallback, added, unknown_word, irregular});
+}
+
+// What all calls with the same options share. Python keeps the parts alive.
+struct Aligner {
+  const Engine& engine;
+  const TokenLengths* lengths;
+  const Vocabulary& vocabulary;
+  const Labels& white_space;
+  const Layout& layout;
+  std::vector<Trims> trims;
+  bool pads_at_start, split_special_tokens;
+
+  nb::object offsets(const Texts& texts, nb::handle starts, size_t first_row, nb::handle ids,
+                     nb::handle bounds, nb::handle kept, bool replace_surrogates, uint64_t seed,
+                     size_t threads) const {
+    const Borrowed held_starts(starts), held_ids(ids), held_bounds(bounds), held_kept(kept);
+    const EncodedRows rows{engine,
+                           lengths,
+                           vocabulary,
+                           white_space,
+                           layout,
+                           trims,
+                           pads_at_start,
+                           {split_special_tokens, replace_surrogates ? Text::kReplace : Text::kThrow, seed},
+                           texts.all(),
+                           held_starts.items<int64_t>(),
+                           first_row,
+                           held_ids.items<uint32_t>(),
+                           held_bounds.items<int64_t>(),
+                           held_kept.items<int64_t>()};
+    if (rows.bounds.empty() || rows.bounds.front() != 0 ||
+        std::cmp_not_equal(rows.bounds.back(), rows.ids.size()))
+      throw nb::index_error();
+    Buffer<uint32_t> edges;
+    {
+      // A truncated row may be short, though its text is long.
+      const GilRelease gil(rows.ids.size() > kShortText || (!rows.kept.empty() && is_long(rows.texts)));
+      edges = find_offsets(rows, threads, gil.poll);
+    }
+    return to_memoryview(std::move(edges));
+  }
+};
+
+}  // namespace
+
+void bind_offsets(nb::module_& module) {
+  nb::class_<TokenLengths>(module, "TokenLengths")
+      .def("__init__", construct, "vocabulary"_a, nb::kw_only(), "normalizers"_a, "with_prefix"_a,
+           "joining"_a, "white_space"_a, "drops_white_space"_a, "are_bytes"_a, "continuation_prefix"_a,
+           "fallback"_a, "added"_a, "unknown_word"_a.none(), "irregular"_a);
+  nb::class_<Aligner>(module, "Aligner")
+      .def(nb::init<const Engine&, const TokenLengths*, const Vocabulary&, const Labels&, const Layout&,
+                    std::vector<Trims>, bool, bool>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>(),
+           nb::keep_alive<1, 6>())
+      .def("offsets", &Aligner::offsets);
+}
+
+}  // namespace tokenloom
