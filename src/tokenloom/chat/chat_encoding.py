@@ -121,9 +121,7 @@ class ChatEncoding(Encoding):
     def _overlapping(self, run: Run, spans: list[Span]) -> Iterator[tuple[int, int, int]]:
         """A token counts if it overlaps a span. Offsets are untrimmed, or a space would overlap nothing."""
         program, aligned = self._settings.program, self._texts[0]
-        offsets = aligned.offsets(
-            run.start, run.stop, (), program.model.vocabulary, tables.marked("white_space")
-        )
+        offsets = untrimmed_offsets(self, run.start, run.stop)
 
         def only_strips(index: int, start: int, end: int) -> bool:
             """Whether it is a neighbour's added token, which has swallowed white space of the span."""
@@ -141,6 +139,12 @@ class ChatEncoding(Encoding):
             if first < stop:
                 first, stop = first + only_strips(first, start, end), stop - only_strips(stop - 1, start, end)
                 yield at, first, max(first, stop)
+
+
+def untrimmed_offsets(encoding: ChatEncoding, start: int, stop: int) -> list[Span]:
+    """Of these tokens of the whole text, whatever the post-processor would trim."""
+    vocabulary = encoding._settings.program.model.vocabulary
+    return encoding._texts[0].offsets(start, stop, (), vocabulary, tables.marked("white_space"))
 
 
 def chat_encoding(encoding: Encoding, layout: Layout, selection: Selection) -> ChatEncoding:

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tokenloom.chat.forms import FORMS, USUAL_ROLE, Forms, message_in, tool_in
+from tokenloom.chat.forms import FORMS, USUAL_ROLE, Forms, message_in, tool_in, with_call_ids
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.resource_limits import Budget
 from tokenloom.chat.jinja.sandbox import STOPPED, Rendering
@@ -49,7 +49,8 @@ class Fitted(NamedTuple):
     chat: TemplateInput
     rendering: Rendering
     losses: Losses
-    is_first_try: bool
+    is_as_given: bool
+    """Whether nothing else was tried."""
 
 
 def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
@@ -70,7 +71,7 @@ def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
     whole = (outcome for outcome in outcomes if isinstance(outcome, Fitted) and not outcome.losses.error)
     if isinstance(best := next(whole, outcomes[-1]), ChatError):
         raise best
-    return best
+    return best._replace(is_as_given=False)
 
 
 def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:
@@ -81,8 +82,9 @@ def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:
     yield chat
     allowed, last = cached(_probe_forms, chat), chat
     # A form that did for a tiny chat may fail elsewhere, like a developer's message that is not the first.
-    for forms in (allowed, {aspect: found[:1] for aspect, found in allowed.items()}):
-        other = _rewritten(chat, chat.messages, chat.settings.get("tools"), forms)
+    usual = {aspect: found[:1] for aspect, found in allowed.items()}
+    for forms, complete in ((allowed, list), (usual, list), (usual, with_call_ids)):
+        other = _rewritten(chat, complete(chat.messages), chat.settings.get("tools"), forms)
         if (other.messages, other.settings) != (last.messages, last.settings):
             yield (last := other)
 

@@ -1,5 +1,6 @@
 """The forms in which the same chat can be written, and the change from one to another."""
 
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -42,7 +43,7 @@ FORMS: dict[str, tuple[str, ...]] = {
 """Each aspect of a chat with its forms, the most usual first."""
 
 Forms = Mapping[str, Sequence[str]]
-"""The forms that are allowed. Any other becomes the first of them. An aspect that is missing stays as it is."""
+"""The forms that are allowed. Any other becomes the first of them. A missing aspect stays as it is."""
 
 
 def message_in(forms: Forms, original: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,6 +77,23 @@ def tool_in(forms: Forms, tool: dict[str, Any], aspect: str = "tools") -> dict[s
         return tool if "type" in tool else {"type": "function", **tool}
     inside = {key: value for key, value in tool.items() if key not in ("id", "type")}
     return outside | {"type": "function", "function": inside}
+
+
+def with_call_ids(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Numbers the calls that have no id, and gives each result the id and the name of its call."""
+    changed, waiting, numbers = [], dict[str, Any](), itertools.count(1)
+    for message in messages:
+        if (calls := calls_of(message)) and all(isinstance(call, dict) for call in calls):
+            # Some templates insist on nine letters and digits.
+            calls = [call | {"id": call.get("id") or f"call{next(numbers):05}"} for call in calls]
+            waiting = {str(call["id"]): function_of(call).get("name") for call in calls}
+            message = message | {"tool_calls": calls}
+        elif waiting and USUAL_ROLE.get(normalized_role(str(message["role"]))) == "tool":
+            id = str(message.get("tool_call_id") or next(iter(waiting)))
+            if name := waiting.pop(id, None):
+                message = {"tool_call_id": id, "name": name} | message
+        changed.append(message)
+    return changed
 
 
 def _chosen(forms: Forms, aspect: str, present: str) -> str:

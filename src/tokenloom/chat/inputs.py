@@ -44,6 +44,8 @@ class TemplateInput:
         """`settings` has every other variable of the template. A message loses its null fields by default."""
         self.template = template
         self._traced, self._keeps_null = traced, keeps_null
+        self.renderings = 0
+        """How often the template has run on it."""
         self._chars = 0
         self._turn_of: dict[int, int] = {}
         try:
@@ -70,6 +72,7 @@ class TemplateInput:
             "messages": self.messages[:count],
             "add_generation_prompt": add_generation_prompt,
         }
+        self.renderings += 1
         tracker = TurnTracker(self._turn_of, self.roles) if self._traced else None
         return sandbox.render(self.template, variables, tracker, budget or self.budget())
 

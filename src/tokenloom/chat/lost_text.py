@@ -65,7 +65,8 @@ def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Lo
                 return Losses(_error(chat, index, number, "garbles"), [])
             doubtful += (_Text(index, number, *place) for place in _unwritten_in_call(call, of_call))
         if thoughts:
-            own = "".join((*written.get((index, "reasoning"), ()), *written.get((index, "content"), ())))
+            places = ("reasoning",) if "reasoning_content" in message else ("reasoning", "content")
+            own = "".join(text for field in places for text in written.get((index, field), ()))
             if not all(_is_in(thought, own) for thought in thoughts if isinstance(thought, str)):
                 reasoning.append(index)
     lost = _first_lost(chat, rendering, has_prompt, doubtful) if doubtful else None

@@ -8,14 +8,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from tokenloom.chat import builtin_templates, escaping
-from tokenloom.chat.chat_encoding import ChatEncoding, chat_encoding
+from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.fitting import fitted
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES
 from tokenloom.chat.lost_text import losses_of
 from tokenloom.chat.options import EncodeOptions, RenderOptions
+from tokenloom.chat.plans import Job, Plans
 from tokenloom.chat.selection import select
+from tokenloom.chat.skeleton import shape_of
 from tokenloom.chat.traced_layout import TracedLayout
 from tokenloom.compiler import Program
 from tokenloom.encoding import Encoder
@@ -48,6 +50,7 @@ class ChatRenderer:
     def __init__(self, program: Program, encoder: Encoder, config: Config) -> None:
         self._program, self._encoder, self._config = program, encoder, config
         self._escapes: dict[str, escaping.Escapes] = {}
+        self._plans = Plans()
         self._encoders: dict[frozenset[str], Encoder] = {}
         self.templates = config.chat_templates or builtin_templates.default_templates(
             program.added.ids.keys()
@@ -73,34 +76,35 @@ class ChatRenderer:
         # The space after the tag shows whether the template trims the text.
         last_text = chat.append_to_last(field, f"{_CONTINUE_HERE} ") if continued else ""
         if adapts:
-            chat, rendering, losses, _ = fitted(chat, has_prompt)
+            chat, rendering, losses, is_as_given = fitted(chat, has_prompt)
         else:
-            rendering = chat.render(has_prompt)
+            rendering, is_as_given = chat.render(has_prompt), True
             losses = losses_of(chat, rendering, has_prompt)
         text = _up_to_tag(rendering.text, last_text, field) if continued else rendering.text
         if adapts and losses.error:
             raise losses.error
-        return TracedLayout(chat, rendering, has_prompt, text, losses.reasoning)
+        return TracedLayout(chat, rendering, has_prompt, text, losses.reasoning, is_as_given)
 
     def encode(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> ChatEncoding:
         """The ids of `render`'s text."""
+        shape = None if options.continued else shape_of(messages, options.variables)
+        key = options.template, options.has_prompt, options.adapts, how.train_on, how.escapes
+        plan = shape and self._plans.get(key, shape, lambda sample: self._job(sample, options, how))
+        return (shape and plan and plan.encode(shape.texts, how)) or self._job(messages, options, how).run(
+            how
+        )
+
+    def _job(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> Job:
         layout = self.write(messages, options)
         chat = layout.chat
         answers = [turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES]
         selection = select(chat.messages, answers, how.train_on)
-        encoder, plain = self._encoder, array("I")
+        encoder, markup, plain = self._encoder, frozenset[str](), array("I")
         if how.escapes:
             encoder, markup = self._escaping_encoder(chat.template)
             plain = escaping.plain_spans(chat, layout.text, layout.rendering.runs, markup)
-        settings = encoder.for_call(
-            encoder.prepare(False, False, False, how.truncation, how.padding).settings,
-            how.replace_invalid,
-            None,
-        )
         cuts = _part_boundaries(layout) if builtin_templates.encodes_parts_apart(chat.template) else []
-        return chat_encoding(
-            encoder.run_aligned(settings, layout.text, plain, how.strict, cuts), layout, selection
-        )
+        return Job(layout, selection, encoder, plain, markup, cuts)
 
     def check_template(self, template: str | None, has_tools: bool) -> None:
         """Raises for what would be wrong with any chat. One that has tools may get another template."""

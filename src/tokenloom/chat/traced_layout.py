@@ -25,9 +25,11 @@ class TracedLayout:
         has_prompt: bool,
         text: str,
         dropped_reasoning: Sequence[int],
+        is_as_given: bool,
     ) -> None:
         self.chat, self.rendering, self.has_prompt = chat, rendering, has_prompt
         self.text, self.dropped_reasoning = text, dropped_reasoning
+        self.is_as_given = is_as_given
 
     def answers(self) -> list[MessageSpan]:
         if isinstance(self._answers, str):

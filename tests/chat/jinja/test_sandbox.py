@@ -218,7 +218,7 @@ def test_a_template_that_fills_the_stack_of_pythons_parser_is_blamed(tok):
 def test_a_fixed_date_reaches_the_template(tok):
     context = contextvars.copy_context()
     context.run(filters.NOW.set, datetime.datetime(2001, 2, 3))
-    assert context.run(tok.render_chat, MESSAGES, template="{{ strftime_now('%Y') }}") == "2001"
+    assert context.run(tok.render_chat, MESSAGES, template="{{ strftime_now('%Y') }}", adapt=False) == "2001"
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ class _MarkupFormatter(_Formatter, EscapeFormatter):
     pass
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
+class Sandbox(ImmutableSandboxedEnvironment):
     """The first branches of `getattr`, `getitem` and `call` answer as the base class would, only sooner."""
 
     code_generator_class = code_generator.BoundedGenerator
@@ -165,9 +165,14 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 @functools.cache
-def _environment() -> _Sandbox:
+def _environment() -> Sandbox:
+    return new_environment(Sandbox)
+
+
+def new_environment(kind: type[Sandbox]) -> Sandbox:
+    """With the settings, filters and globals of transformers."""
     # Without the optimizer, no part of a template runs while it is compiled.
-    environment = _Sandbox(
+    environment = kind(
         trim_blocks=True,
         lstrip_blocks=True,
         optimized=False,

@@ -1,0 +1,189 @@
+"""Runs a template on unknown texts, to learn what it writes for every chat of one shape.
+
+An unknown text is no `str`, so nothing can look into it unseen. Asked whether it holds some string, it says
+no, and that string is noted. The result is then true for all texts that are not blank and hold none of those
+strings. Any other use of the text raises, and nothing is learned.
+"""
+
+import contextvars
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, NoReturn
+
+from jinja2 import Template
+from jinja2.runtime import Context
+
+from tokenloom.chat.jinja import ast_rewrite, operations, sandbox
+from tokenloom.chat.jinja.resource_limits import BUDGET, Budget
+from tokenloom.chat.jinja.turn_tracker import TRACKER, TurnTracker
+
+_TRIMS = ("strip", "lstrip", "rstrip")
+
+
+class Slot(NamedTuple):
+    """One of the unknown texts, after some trimming of white space."""
+
+    text: int
+    trims: tuple[tuple[str, str | None], ...] = ()
+
+
+class Outline(NamedTuple):
+    """What the template writes, and on which conditions."""
+
+    parts: list[str | Slot]
+    absent: set[str]
+    """No text may hold one of these."""
+    dates: dict[str, str]
+    """What `strftime_now` must give for each format."""
+
+
+class _Depends(Exception):
+    """The result depends on what a text says."""
+
+
+_OUTLINE: contextvars.ContextVar[Outline] = contextvars.ContextVar("outline")
+
+
+def _refuse(*_: Any, **__: Any) -> NoReturn:
+    raise _Depends
+
+
+class _Opaque:
+    """Python and Jinja would answer these in silence, and not as for the real value."""
+
+    __str__ = __repr__ = __format__ = __iter__ = __len__ = __getitem__ = __hash__ = __getattr__ = _refuse
+    __int__ = __float__ = __index__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+
+    def __bool__(self) -> bool:
+        return True
+
+
+class _Length(_Opaque):
+    """All that is known of it is that it is above 0."""
+
+    __hash__ = _refuse
+
+    def __eq__(self, other: object) -> bool:
+        return not self > other
+
+    def __gt__(self, other: object) -> bool:
+        return (type(other) is int and other <= 0) or _refuse()
+
+
+class Unknown(_Opaque):
+    """Text with at least one slot in it."""
+
+    __hash__ = _refuse
+
+    def __init__(self, *parts: str | Slot) -> None:
+        self.parts = parts
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str | _Opaque) and bool(other) and self.__contains__(other)
+
+    def __contains__(self, needle: object) -> bool:
+        if len(self.parts) > 1 or not isinstance(needle, str):
+            raise _Depends
+        _OUTLINE.get().absent.add(str.__str__(needle))
+        return False
+
+    def call(self, method: str, first: Any = None, *_: Any) -> Any:
+        """The `str` method of that name."""
+        if method in _TRIMS and (first is None or first.isspace()):
+            parts = list(self.parts)
+            if method != "rstrip":
+                parts = _trimmed(parts, "lstrip", first)
+            return Unknown(*(parts if method == "lstrip" else _trimmed(parts[::-1], "rstrip", first)[::-1]))
+        results = {"startswith": False, "endswith": False, "replace": self, "split": [self]}
+        return results[method] if method in results and first not in self else _refuse()
+
+
+def _trimmed(parts: list[str | Slot], method: str, chars: str | None) -> list[str | Slot]:
+    """Trims the first of the parts. That ends at a slot at the latest, since none is blank."""
+    first, *rest = parts
+    if isinstance(first, Slot):
+        return [Slot(first.text, (*first.trims, (method, chars))), *rest]
+    left = getattr(first, method)(chars)
+    return [left, *rest] if left else _trimmed(rest, method, chars)
+
+
+def _joined(values: Iterable[Any]) -> Any:
+    parts: list[str | Slot] = []
+    for value in values:
+        parts += value.parts if isinstance(value, Unknown) else [operations.text_of(value)]
+    if any(isinstance(part, Slot) for part in parts):
+        return Unknown(*filter(None, parts))
+    return operations.concatenate(*parts)
+
+
+def _add(*values: Any) -> Any:
+    is_text = all(type(value) in operations.TEXT_TYPES or type(value) is Unknown for value in values)
+    return _joined(values) if is_text else operations.add(*values)
+
+
+class _Method(_Opaque):
+    def __init__(self, text: Unknown, name: str) -> None:
+        self.call = functools.partial(text.call, name)
+
+
+class _Environment(sandbox.Sandbox):
+    concat = staticmethod(_joined)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if not isinstance(obj, Unknown):
+            return super().getattr(obj, attribute)
+        return _Method(obj, attribute) if hasattr(str, attribute) else self.undefined(name=attribute)
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(function, _Method):
+            return _refuse() if kwargs.keys() - {"_loop_vars", "_block_vars"} else function.call(*args)
+        if isinstance(getattr(function, "__self__", None), ast_rewrite.Generation):
+            return kwargs["caller"]()
+        return super().call(context, function, *args, **kwargs)
+
+
+@functools.cache
+def _environment() -> sandbox.Sandbox:
+    environment = sandbox.new_environment(_Environment)
+
+    def extend(table: dict[str, Any], names: str, for_unknown: Callable[..., Any]) -> None:
+        def either(usual: Callable[..., Any], value: Any, *args: Any, **kwargs: Any) -> Any:
+            return (for_unknown if isinstance(value, Unknown) else usual)(value, *args, **kwargs)
+
+        table.update({name: functools.partial(either, table[name]) for name in names.split(",")})
+
+    def date(format: str) -> str:
+        text: str = strftime_now(format)
+        return _OUTLINE.get().dates.setdefault(str.__str__(format), str.__str__(text))
+
+    extend(environment.tests, "string,sequence,iterable", lambda text: True)
+    extend(environment.filters, "string,hook text", lambda text: text)
+    extend(environment.filters, "length,count", lambda text: _Length())
+    extend(environment.filters, "trim", lambda text, chars=None: text.call("strip", chars))
+    extend(environment.filters, "replace", lambda text, old, new: text.call("replace", old))
+    environment.filters.update(
+        {"hook add": _add, "hook concatenate": lambda *values: _joined(values), "random": _refuse}
+    )
+    strftime_now: Any = environment.globals["strftime_now"]
+    environment.globals.update(strftime_now=date, lipsum=_refuse)
+    return environment
+
+
+def outline_of(source: str, variables: Mapping[str, Any], budget: Budget) -> Outline | None:
+    """What the template writes for variables that hold `Unknown` texts, or None if that cannot be known."""
+    compiled, environment, outline = sandbox.compiled(source), _environment(), Outline([], set(), {})
+    template = Template.from_code(environment, compiled.code, environment.make_globals(None))
+    template.root_render_func.__globals__.update(compiled.literals)
+
+    def run() -> Outline | None:
+        BUDGET.set(budget)
+        TRACKER.set(TurnTracker({}, ()))
+        _OUTLINE.set(outline)
+        try:
+            text = _joined(template.root_render_func(template.new_context(dict(variables))))
+        except Exception:  # Whatever fails here is left to the ordinary rendering.
+            return None
+        outline.parts.extend(text.parts if isinstance(text, Unknown) else [text])
+        return outline
+
+    return contextvars.copy_context().run(run)
