@@ -1,7 +1,8 @@
 """`encode_chat` with its mask, beside transformers: python -m benchmarks.chat
 
 transformers needs a template with `generation` blocks to give a mask, so it gets trl's edited one. tokenloom
-gets the model's own. Its ids must be those that transformers gives with that one.
+gets the model's own. Its ids must be those that transformers gives with that one. The accelerated
+tokenizer also gets the model's own, and gives no mask.
 """
 
 import argparse
@@ -32,7 +33,7 @@ def chats(text, length):
         yield [{"role": role, "content": text.read(length).strip()} for role in roles]
 
 
-def race(ours, theirs, edited, source):
+def race(ours, theirs, accelerated, edited, source):
     def run_ours(chat):
         encoding = ours.encode_chat(chat)
         return encoding.ids, encoding.assistant_mask
@@ -41,7 +42,11 @@ def race(ours, theirs, edited, source):
         result = theirs.apply_chat_template(chat, chat_template=edited, return_assistant_tokens_mask=True)
         return result["input_ids"], result["assistant_masks"]
 
-    seconds = {run_ours: [], run_theirs: []}
+    def run_accelerated(chat):
+        result = accelerated.apply_chat_template(chat)
+        return result["input_ids"], result["attention_mask"]
+
+    seconds = {run_ours: [], run_theirs: [], run_accelerated: []}
     for _ in range(ROUNDS + 1):
         batch = list(itertools.islice(source, CHATS))
         for run, laps in seconds.items():
@@ -50,10 +55,12 @@ def race(ours, theirs, edited, source):
             laps.append((time.process_time() - start) / CHATS)
             assert all(any(mask) for _, mask in results)
         assert run_ours(batch[0])[0] == theirs.apply_chat_template(batch[0])["input_ids"]
-    our_laps, their_laps = (laps[1:] for laps in seconds.values())
-    ratio = statistics.median(their / our for our, their in zip(our_laps, their_laps, strict=True))
-    times = (tables.figure(1000 * statistics.median(laps)) for laps in (our_laps, their_laps))
-    return [f"{len(results[0][0]):,}", *times, f"{ratio:.1f}×"]
+    our_laps, *others = (laps[1:] for laps in seconds.values())
+    cells = [f"{len(results[0][0]):,}", tables.figure(1000 * statistics.median(our_laps))]
+    for laps in others:
+        ratio = statistics.median(their / our for our, their in zip(our_laps, laps, strict=True))
+        cells += [tables.figure(1000 * statistics.median(laps)), f"{ratio:.1f}×"]
+    return cells
 
 
 def main():
@@ -67,11 +74,14 @@ def main():
     for name, stem in MODELS.items():
         ours, text = tokenloom.load(shared_data.zoo(name)), io.StringIO(corpus)
         theirs = transformers.PreTrainedTokenizerFast.from_pretrained(shared_data.zoo(name))
+        copy = transformers.PreTrainedTokenizerFast.from_pretrained(shared_data.zoo(name))
+        accelerated = tokenloom.accelerate(copy)
         for length in MESSAGE_CHARS:
-            figures = race(ours, theirs, edited[f"{stem}_training"], chats(text, length))
+            figures = race(ours, theirs, accelerated, edited[f"{stem}_training"], chats(text, length))
             rows.append([name, f"{length:,}", *figures])
             print(*rows[-1], file=sys.stderr)
     header = ["Model", "Characters a message", "Tokens", "tokenloom, ms", "transformers, ms", "Ratio"]
+    header += ["Accelerated without a mask, ms", "Ratio to that"]
     print(table := tables.Table(header, rows))
     tables.save("chat", {"times": table}, f"transformers {transformers.__version__}.")
 

@@ -201,3 +201,14 @@ def test_the_mask_runs_from_the_prompts_end_to_the_token_that_stops_the_model(na
     template, (messages, options) = survey.templates()[name], CHATS[chat]
     ours, _ = survey.pair_for(template)
     assert part in marked(ours.encode_chat(messages, template=template, **SPECIAL_TOKENS, **options))
+
+
+@pytest.mark.parametrize(("turn", "prompt"), [("", "\n"), ("    ", "  "), ("  ", "")])
+def test_white_space_around_a_header_may_differ_from_the_prompts(tok, turn, prompt):
+    template = (
+        "{% for m in messages %}{{ turn }}<{{ m.role }}>{{ turn }}</think>{{ m.content }}<end>{% endfor %}"
+        "{% if add_generation_prompt %}{{ prompt }}<assistant>{{ prompt }}</think>{% endif %}"
+    )
+    assert marked(tok.encode_chat(CHAT[:2], template=template, turn=turn, prompt=prompt)).endswith(
+        "⟦b.<end>⟧"
+    )

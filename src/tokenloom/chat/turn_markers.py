@@ -16,6 +16,7 @@ MARKER = re.compile(r"<[^<>\s]{1,64}>|\[/?[A-Z][A-Z_]{1,32}\]|\[\|\w{1,32}\|\]")
 """How control tokens are spelled. It goes by looks, so a template gets one mask with any vocabulary."""
 
 _UNIT = re.compile(rf"{MARKER.pattern}|\d+|[^\W\d]+|.", re.DOTALL)
+_SPACED_MARKER = re.compile(rf"\s*+({MARKER.pattern})")
 _MOST_KEPT = 256
 CALL_ID = "a1b2c3d4e"
 
@@ -52,14 +53,19 @@ def header_after_tool(chat: TemplateInput) -> Header | None:
 
 
 def shared_length(text: str, prompt: str) -> int:
-    """How much of `text` agrees with the prompt, in whole words and markers. Any two numbers agree."""
+    """How much of `text` agrees with the prompt, in whole words and markers.
+
+    Any two numbers agree. So does any white space before a marker, which a template's indentation may add.
+    """
     if text.startswith(prompt) and not (prompt[-1:].isalnum() and text[len(prompt) :][:1].isalnum()):
         return len(prompt)
-    end = 0
-    for unit, expected in zip(_UNIT.finditer(text), _UNIT.findall(prompt), strict=False):
-        if unit[0] != expected and not (unit[0].isdigit() and expected.isdigit()):
-            break
-        end = unit.end()
+    end = at = 0
+    while (unit := _UNIT.match(text, end)) and (expected := _UNIT.match(prompt, at)):
+        if unit[0] != expected[0] and not (unit[0].isdigit() and expected[0].isdigit()):
+            unit, expected = _SPACED_MARKER.match(text, end), _SPACED_MARKER.match(prompt, at)
+            if not (unit and expected and unit[1] == expected[1]):
+                break
+        end, at = unit.end(), expected.end()
     return end
 
 
