@@ -103,7 +103,7 @@ def _model(first: Runner, second: Runner) -> Iterator[Mismatch]:
     for (name, own), others in zip(settings(one).items(), settings(other).values(), strict=True):
         if own != others:
             words = ["a" * min(min(own, others) + 1, 1 << 16)] if name == "max_input_chars_per_word" else []
-            values = _json(getattr(one, name)), _json(getattr(other, name))
+            values = _setting(getattr(one, name)), _setting(getattr(other, name))
             yield Mismatch("pipeline", f"model.{name}", *values, candidates=words)
 
 
@@ -332,6 +332,12 @@ def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def _setting(value: object) -> str:
+    if isinstance(value, models.Scoring):
+        return f"sentencepiece's own (CRC {zlib.crc32(_json(value).encode()):08x})"
+    return _json(value)
+
+
 def _fields(record: msgspec.Struct | None) -> str:
     return "none" if record is None else ", ".join(f"{k}={_json(v)}" for k, v in asdict(record).items())
 
@@ -340,7 +346,7 @@ def _chain(chain: Sequence[Component] | None) -> str:
     def one(stage: Component) -> str:
         node = write_component(stage)
         kind = node.pop("type")
-        if "precompiled_charsmap" in node:
+        if node.get("precompiled_charsmap") or node.get("charsmap") or node.get("denormalizer"):
             node = {"table": f"CRC {zlib.crc32(_json(node).encode()):08x}"}
         return f"{kind}({', '.join(f'{name}={_json(value)}' for name, value in node.items())})"
 
