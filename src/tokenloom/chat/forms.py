@@ -105,7 +105,7 @@ def _call_in(forms: Forms, call: Any) -> Any:
     function = function_of(call)
     if "name" not in function:
         return call
-    arguments = {} if function.get("arguments") is None else function["arguments"]
+    arguments: Any = {} if function.get("arguments") is None else function["arguments"]
     is_string = isinstance(arguments, str)
     if _chosen(forms, "arguments", "string" if is_string else "object") == "string":
         arguments = arguments if is_string else json.dumps(arguments, ensure_ascii=False)
@@ -124,8 +124,8 @@ def _content_in(forms: Forms, aspect: str, content: Any) -> dict[str, Any]:
     texts = [
         part["text"] for part in parts if part.get("type") == "text" and isinstance(part.get("text"), str)
     ]
-    thoughts = [part.get(text_key(part)) for part in parts if part.get("type") in REASONING_PARTS]
-    thoughts = [thought for thought in thoughts if isinstance(thought, str)]
+    others = [part.get(text_key(part)) for part in parts if part.get("type") in REASONING_PARTS]
+    thoughts = [thought for thought in others if isinstance(thought, str)]
     form = _chosen(forms, aspect, "parts")
     if form == "parts" or len(texts) + len(thoughts) < len(parts):
         return {"content": parts}

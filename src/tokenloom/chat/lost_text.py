@@ -109,7 +109,7 @@ def _strings(holder: Any, key: Any) -> Iterator[tuple[Any, Any]]:
 def _content_texts(index: int, message: dict[str, Any], thoughts: list[Any]) -> Iterator[_Text]:
     """Parts that hold reasoning go to `thoughts` instead."""
     content = message.get("content")
-    places = [(message, "content")] if content is not None else list[tuple[Any, Any]]()
+    places: list[tuple[Any, Any]] = [] if content is None else [(message, "content")]
     if is_parts(content):
         places = []
         for at, part in enumerate(content):

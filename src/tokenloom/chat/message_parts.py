@@ -29,7 +29,8 @@ def function_of(entry: Any) -> dict[str, Any]:
     """The dict with the name, in a tool's schema or a call that may be wrapped as `{"function": ...}`."""
     if not isinstance(entry, dict):
         return {}
-    return function if isinstance(function := entry.get("function"), dict) else entry
+    inner = entry.get("function")
+    return inner if isinstance(inner, dict) else entry
 
 
 def parsed_object(text: str) -> dict[str, Any] | None:

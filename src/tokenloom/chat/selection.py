@@ -22,7 +22,7 @@ def select(messages: Sequence[Mapping[str, Any]], answers: Sequence[int], train_
     """`answers` are the indices of the assistant's messages."""
     if train_on not in get_args(TrainOn):
         raise ChatError(f"train_on must be 'assistant', 'last' or 'all', not {train_on!r:.40}.")
-    excluded, added = set(), set()
+    excluded, added = set[int](), set[int]()
     for index, message in enumerate(messages):
         for field in _WEIGHT_FIELDS:
             if (weight := message.get(field)) is None:

@@ -52,7 +52,13 @@ class _Opaque:
     """Python and Jinja would answer these in silence, and not as for the real value."""
 
     __str__ = __repr__ = __format__ = __iter__ = __len__ = __getitem__ = __hash__ = __getattr__ = _refuse
-    __int__ = __float__ = __index__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __int__ = __float__ = __index__ = __lt__ = __le__ = __ge__ = _refuse
+
+    def __eq__(self, other: object) -> bool:
+        raise _Depends
+
+    def __gt__(self, other: object) -> bool:
+        raise _Depends
 
     def __bool__(self) -> bool:
         return True
@@ -127,7 +133,9 @@ class _Method(_Opaque):
 
 
 class _Environment(sandbox.Sandbox):
-    concat = staticmethod(_joined)
+    @staticmethod
+    def concat(texts: Iterable[Any]) -> Any:
+        return _joined(texts)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if not isinstance(obj, Unknown):
