@@ -99,7 +99,10 @@ def test_every_known_pre_tokenizer_has_an_automaton():
 
 @pytest.mark.parametrize("order", gguf.GGUFEndian)
 def test_roles_added_tokens_and_chat_templates(order, tmp_path):
-    templates = [{"name": "default", "template": "{{ eos_token }}"}, {"name": "rag", "template": "R"}]
+    templates = [
+        {"name": "default", "template": "{{ messages[0].content + eos_token }}"},
+        {"name": "rag", "template": "R{{ messages[0].content }}"},
+    ]
     path = samples.write_gguf(
         tmp_path / "a.gguf", order, chat_template=templates, add_eos_token=True, context_length=2048
     )
@@ -108,7 +111,7 @@ def test_roles_added_tokens_and_chat_templates(order, tmp_path):
     assert tokenizer.decode([end + 1, end]) == "Kraków"
     assert (tokenizer.eos_token_id, tokenizer.bos_token_id, tokenizer.max_length) == (end, None, 2048)
     chat = [{"role": "user", "content": "a"}]
-    assert (tokenizer.render_chat(chat), tokenizer.render_chat(chat, template="rag")) == ("<|end|>", "R")
+    assert (tokenizer.render_chat(chat), tokenizer.render_chat(chat, template="rag")) == ("a<|end|>", "Ra")
 
 
 def test_the_weights_are_not_read(tmp_path):
