@@ -133,9 +133,7 @@ def _to_resize(source: Source | Tokenizer) -> Tokenizer:
     if isinstance(spec.model, models.Renumbered) or (nearest := portable.nearest(spec)) == spec:
         return tokenizer
     if differences := portable.differences(spec):
-        warn(
-            f"The new tokenizer is a tokenizer.json. Some texts get other tokens from it, as {differences[0]}."
-        )
+        warn(f"The new tokenizer is a tokenizer.json. Some texts get other tokens, as {differences[0]}.")
     return with_spec(tokenizer, nearest)
 
 
