@@ -158,6 +158,28 @@ def test_the_best_boundary_in_reach_is_taken(bert, budget, expected):
     assert bert.texts("".join(expected), budget, add_special_tokens=False) == expected
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("overlap", [0, 6])
+def test_a_heading_stays_with_the_text_under_it(pair, line_end, overlap):
+    rng = random.Random(0)
+    headings = ["# Tea\n\n", "## 1. Why? So.\n", "# Tea\n\n### Milk\n\n", "Tea\n===\n\n", "Hot tea\n---\n"]
+    bodies = ["We like tea. " * count + "\n\n" for count in (1, 3, 6, 20)] + [
+        "绿茶" * 40 + "\n\n",
+        "- a\n- b\n",
+    ]
+    text, forbidden = "", set()
+    for _ in range(40):
+        heading = rng.choice(headings).replace("\n", line_end)
+        forbidden.update(range(len(text) + 1, len(text) + len(heading) + 1))
+        text += heading + rng.choice(bodies).replace("\n", line_end)
+    for budget in (24, 31, 50, 90):
+        assert not forbidden & {chunk.end for chunk in pair.tok.chunks(text, budget, overlap=overlap)}
+
+
+def test_nothing_but_headings_is_still_cut_at_lines(gpt2):
+    assert gpt2.texts("# green tea\n" * 6, 9) == ["# green tea\n" * 2] * 3
+
+
 def test_white_space_goes_to_the_next_chunk_when_it_does_not_fit(gpt2):
     assert gpt2.texts("We like tea. They like tea.", 4) == ["We like tea.", " They like tea."]
 
@@ -194,7 +216,8 @@ def test_tokens_that_share_one_long_span():
     pieces = [("<unk>", 0.0), *((f"<0x{byte:02X}>", -1.0) for byte in range(256))]
     oracle = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, 0, True))
     measure = chunking.Measure(
-        lambda text: len(oracle.encode(text)), lambda text: oracle.encode(text).offsets
+        lambda text: len(oracle.encode(text)),
+        lambda text: list(itertools.chain(*oracle.encode(text).offsets)),
     )
     assert [chunk.text for chunk in chunking.chunks(measure, "中" * 1000, 31, 0)] == ["中" * 10] * 100
 
@@ -240,9 +263,7 @@ def characters_read(tok, cut, *arguments):
 
     measure = chunking.Measure(
         lambda text: tok.count(noted(text)),
-        lambda text: (
-            tok.encode(noted(text), add_special_tokens=False, truncation=False, padding=False).offsets
-        ),
+        lambda text: tok.encode_batch([noted(text)], add_special_tokens=False).offsets.ravel().tolist(),
     )
     cut(measure, *arguments)
     return sum(sizes)

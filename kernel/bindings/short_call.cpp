@@ -4,6 +4,7 @@
 #include <structmember.h>
 
 #include "bindings/arrays.hpp"
+#include "bindings/gil.hpp"
 #include "bindings/texts.hpp"
 #include "engine/engine.hpp"
 
@@ -29,21 +30,9 @@ struct ShortEncoder {
   // An Encoding, or None for anything unusual.
   nb::object encode(nb::handle source, bool allow_drops) {
     const auto text = text_of(source.ptr());
-    if (!text || text->length > kShortText) return nb::none();
     // A pattern that runs in Python lets another thread in here, which then finds no spare buffer.
     Buffer<uint32_t> ids = std::move(spare_ids);
-    ids.clear();
-    ids.append(before);
-    Run run(engine->stages, engine->cache.get(), *engine->simd);
-    run.ids = &ids;
-    run.split_special_tokens = split_special_tokens;
-    try {
-      engine->encode(*text, 0, text->length, Text::kThrow, run);
-    } catch (const EncodeFailure&) {
-      return nb::none();
-    }
-    if ((run.dropped && !allow_drops) || ids.size() - before.size() > most_tokens) return nb::none();
-    ids.append(after);
+    if (!text || text->length > kShortText || !run(*text, allow_drops, ids)) return nb::none();
     auto* const type = reinterpret_cast<PyTypeObject*>(encoding_type.ptr());
     nb::object encoding = checked(type->tp_new(type, no_arguments.ptr(), nullptr));
     const auto set = [&](PyObject* name, nb::handle value) {
@@ -54,6 +43,35 @@ struct ShortEncoder {
     set(names.source, source);
     spare_ids = std::move(ids);
     return encoding;
+  }
+
+  // The number of tokens, or None. It takes as much text as a thread of a batch would.
+  nb::object count(nb::handle source, bool allow_drops) {
+    const auto text = text_of(source.ptr());
+    if (!text || text->length > engine->stretch_length) return nb::none();
+    Buffer<uint32_t> ids = std::move(spare_ids);
+    const bool is_usual = [&] {
+      const GilRelease gil(text->length > kShortText);
+      return run(*text, allow_drops, ids);
+    }();
+    spare_ids = std::move(ids);
+    return is_usual ? nb::cast(spare_ids.size()) : nb::none();
+  }
+
+  bool run(const Text& text, bool allow_drops, Buffer<uint32_t>& ids) const {
+    ids.clear();
+    ids.append(before);
+    Run run(engine->stages, engine->cache.get(), *engine->simd);
+    run.ids = &ids;
+    run.split_special_tokens = split_special_tokens;
+    try {
+      engine->encode(text, 0, text.length, Text::kThrow, run);
+    } catch (const EncodeFailure&) {
+      return false;
+    }
+    if ((run.dropped && !allow_drops) || ids.size() - before.size() > most_tokens) return false;
+    ids.append(after);
+    return true;
   }
 };
 
@@ -135,7 +153,8 @@ void bind_short_call(nb::module_& module) {
   nb::class_<ShortEncoder>(module, "ShortEncoder")
       .def(nb::init<std::shared_ptr<const Engine>, std::vector<uint32_t>, std::vector<uint32_t>, bool, size_t,
                     nb::type_object, nb::object>())
-      .def("encode", &ShortEncoder::encode, nb::arg().none(), nb::arg());
+      .def("encode", &ShortEncoder::encode, nb::arg().none(), nb::arg())
+      .def("count", &ShortEncoder::count);
   module.def("with_short_call", make_method);
 }
 

@@ -253,6 +253,7 @@ class ShortEncoder:
     ) -> None: ...
     def encode(self, text: object, allow_drops: bool, /) -> Any:
         """An Encoding, or None for anything unusual."""
+    def count(self, text: object, allow_drops: bool, /) -> int | None: ...
 
 def with_short_call(encode: _Function, /) -> _Function:
     """The same method, except that the kernel answers a short text with the default options."""

@@ -3,7 +3,6 @@
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any, SupportsIndex
 
 from msgspec.structs import replace
@@ -163,7 +162,8 @@ class Tokenizer:
             >>> tokenloom.load("example").truncate("Hello world", 1)
             'Hello'
         """
-        return chunking.truncate(self._measure(add_special_tokens, split_special_tokens), text, max_tokens)
+        measure = chunking.measure_of(self._encoder, add_special_tokens, split_special_tokens)
+        return chunking.truncate(measure, text, max_tokens)
 
     def chunks(
         self,
@@ -178,7 +178,7 @@ class Tokenizer:
 
         They end at paragraphs, sentences or words where they can, and repeat up to `overlap` tokens.
         """
-        measure = self._measure(add_special_tokens, split_special_tokens)
+        measure = chunking.measure_of(self._encoder, add_special_tokens, split_special_tokens)
         return chunking.chunks(measure, text, max_tokens, overlap)
 
     def render_chat(
@@ -442,13 +442,6 @@ class Tokenizer:
         model_files = ModelFiles.from_state(state.get("model_files", {}))
         config = config_json.read_config(json_files.object_of(state["tokenizer_config.json"], "the pickle"))
         vars(self).update(vars(wrap(Core(program, config, model_files=model_files))))
-
-    def _measure(self, add_special_tokens: bool, split_special_tokens: bool | None) -> chunking.Measure:
-        whole = partial(self.encode, split_special_tokens=split_special_tokens)
-        return chunking.Measure(
-            count=lambda text: len(whole(text, add_special_tokens=add_special_tokens)),
-            offsets=lambda text: whole(text, add_special_tokens=False).offsets,
-        )
 
 
 @exported

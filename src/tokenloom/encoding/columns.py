@@ -13,12 +13,17 @@ def row_lengths(batch: Batch) -> list[int]:
 
 
 def flat_column(batch: Batch, field: str) -> memoryview:
-    """`ids`, `type_ids`, `attention_mask` or `special_tokens_mask` of all rows, end to end, as uint32."""
+    """`ids`, `type_ids`, `attention_mask` or `special_tokens_mask` of all rows, end to end, as uint32.
+
+    Or `offsets`, with a start and an end for each id.
+    """
+    if field == "offsets":
+        return batch._offsets
     return batch._ids if field == "ids" else batch._columns(field)
 
 
 def column_lists(batch: Batch, field: str) -> list[list[Any]]:
-    """A new list for each row, of `offsets` or of a field that `flat_column` has."""
+    """A new list for each row, of a field that `flat_column` has."""
     if field == "offsets":
         edges = batch._offsets
         return [
