@@ -2,10 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tokenloom.chat.chat_encoding import ChatEncoding
-from tokenloom.chunking import Chunk
-from tokenloom.decoding import DecodeStream
-from tokenloom.encoding import Batch, Encoding
 from tokenloom.errors import (
     ChatError,
     DecodeError,
@@ -16,16 +12,20 @@ from tokenloom.errors import (
     TokenloomWarning,
 )
 from tokenloom.pickling import _restore as _restore
-from tokenloom.spec.lengths import Padding, Truncation
-from tokenloom.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
+    from tokenloom.chat.chat_encoding import ChatEncoding
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
+    from tokenloom.chunking import Chunk
     from tokenloom.data.shapes import to_chat
+    from tokenloom.decoding import DecodeStream
+    from tokenloom.encoding import Batch, Encoding
     from tokenloom.inspection.picture import Picture, show
     from tokenloom.integrations import accelerate, patch_transformers, unpatch_transformers
     from tokenloom.packing import Manifest, pack, verify_pack
     from tokenloom.shards.dataset import Shards, open_shards
+    from tokenloom.spec.lengths import Padding, Truncation
+    from tokenloom.tokenizer import Tokenizer, load
     from tokenloom.training.api import Resized, extend, prune, train
 
 # The build reads the version from this line.
@@ -33,6 +33,15 @@ __version__ = "0.1.0"
 
 # Each of these is imported from its package on first use, so that `import tokenloom` stays instant.
 _LAZY = {
+    "Tokenizer": "tokenizer",
+    "load": "tokenizer",
+    "Batch": "encoding",
+    "Encoding": "encoding",
+    "Padding": "spec.lengths",
+    "Truncation": "spec.lengths",
+    "ChatEncoding": "chat.chat_encoding",
+    "Chunk": "chunking",
+    "DecodeStream": "decoding",
     "Comparison": "checking",
     "Finding": "checking",
     "Repair": "checking",
@@ -102,4 +111,11 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'tokenloom' has no attribute {name!r}")
     import importlib
 
-    return getattr(importlib.import_module(f"tokenloom.{_LAZY[name]}"), name)
+    # Threads that entered the packages below it at different places could wait for each other's modules.
+    importlib.import_module("tokenloom.tokenizer")
+    globals()[name] = getattr(importlib.import_module(f"tokenloom.{_LAZY[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -3,11 +3,11 @@
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from msgspec.structs import replace
 
-from tokenloom import _kernel, chunking
+from tokenloom import _kernel
 from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.options import EncodeOptions, RenderOptions, TrainOn
 from tokenloom.compiler import Optimizations, compile_spec
@@ -26,6 +26,9 @@ from tokenloom.formats import (
 from tokenloom.formats.loader import LoadedFiles, Source, read_files
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.pickling import check_version, exported
+
+if TYPE_CHECKING:
+    from tokenloom.chunking import Chunk
 
 _PICKLE_VERSION = 1
 
@@ -162,6 +165,8 @@ class Tokenizer:
             >>> tokenloom.load("example").truncate("Hello world", 1)
             'Hello'
         """
+        from tokenloom import chunking
+
         measure = chunking.measure_of(self._encoder, add_special_tokens, split_special_tokens)
         return chunking.truncate(measure, text, max_tokens)
 
@@ -173,11 +178,13 @@ class Tokenizer:
         overlap: int = 0,
         add_special_tokens: bool = True,
         split_special_tokens: bool | None = None,
-    ) -> list[chunking.Chunk]:
+    ) -> list["Chunk"]:
         """Slices that cover the text, of which `count` is at most `max_tokens` each.
 
         They end at paragraphs, sentences or words where they can, and repeat up to `overlap` tokens.
         """
+        from tokenloom import chunking
+
         measure = chunking.measure_of(self._encoder, add_special_tokens, split_special_tokens)
         return chunking.chunks(measure, text, max_tokens, overlap)
 

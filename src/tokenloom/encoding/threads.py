@@ -17,7 +17,7 @@ def thread_count(asked: int | None) -> int:
     if asked is None:
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return min(allowed, cpu_quota())
-    if not isinstance(asked, Integral) or asked < 1:
+    if not isinstance(asked, (int, Integral)) or asked < 1:
         raise EncodeError(f"threads must be a whole number from 1, or None for all cores, not {asked!r:.40}.")
     return min(int(asked), MAX_THREADS)
 

@@ -1,0 +1,24 @@
+"""`import tokenloom` leaves nearly everything for its first use."""
+
+import subprocess
+import sys
+
+
+def run(script):
+    return subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
+
+
+def test_importing_loads_no_engine_and_lists_every_name():
+    script = "import sys, tokenloom as t; assert set(t.__all__) <= set(dir(t)); print(*sys.modules)"
+    assert not {"msgspec", "numpy", "tokenloom._kernel", "tokenloom.tokenizer"} & set(run(script).split())
+
+
+def test_threads_can_be_the_first_users():
+    script = """
+import sys, tokenloom
+from concurrent.futures import ThreadPoolExecutor
+sys.setswitchinterval(1e-5)
+names = ["Padding", "load", "Batch", "ChatEncoding", "DecodeStream", "Chunk"]
+print(*ThreadPoolExecutor(6).map(lambda name: getattr(tokenloom, name).__name__, names))
+"""
+    assert run(script) == "Padding load Batch ChatEncoding DecodeStream Chunk\n"
