@@ -12,7 +12,7 @@ import random
 import sys
 import tempfile
 import time
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 from pathlib import Path
 
 import datasets
@@ -27,7 +27,7 @@ from tests import shared_data
 
 ROW_LENGTH = 4096
 # The characters of a question and of an answer, and the most exchanges in a chat.
-SIZES = {"short": ((40, 300), (100, 900), 1), "long": ((40, 600), (400, 2400), 4)}
+SIZES = {"long": ((40, 600), (400, 2400), 4), "short": ((40, 300), (100, 900), 1)}
 
 
 class TimedTrainer(trl.SFTTrainer):
@@ -113,16 +113,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", default="llama3", help="folders of the zoo, between commas")
     parser.add_argument("--sizes", default=",".join(SIZES))
-    parser.add_argument("--megabytes", type=float, default=10)
+    parser.add_argument("--megabytes", type=float, default=20)
     parser.add_argument("--processes", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
     datasets.disable_progress_bars()
-    rows = [
-        race(model, size, options.megabytes, options.processes)
-        for model in options.models.split(",")
-        for size in options.sizes.split(",")
-    ]
+    rows = []
+    for model, size in product(options.models.split(","), options.sizes.split(",")):
+        rows.append(race(model, size, options.megabytes, options.processes))
+        print(*rows[-1], file=sys.stderr)
     header = ["Model", "Chats", "Count", "Tokens", "Processes", "tokenloom, s", "trl, s", "Ratio"]
     print(table := tables.Table([*header, "tokenloom's rows full", "trl's rows full"], rows))
     versions = ", ".join(f"{each.__name__} {each.__version__}" for each in (trl, transformers, datasets))
