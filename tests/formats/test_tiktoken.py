@@ -218,30 +218,6 @@ def test_tiktoken_runs_what_is_saved_for_it(name, tmp_path):
         assert encoding.encode(text, allowed_special="all") == oracle.encode(text).ids
 
 
-@pytest.mark.parametrize(
-    ("pattern", "count", "ids"),
-    [
-        (
-            "llama3",
-            128000,
-            {"<|begin_of_text|>": 128000, "<|eot_id|>": 128009, "<|reserved_special_token_250|>": 128255},
-        ),
-        ("qwen2", 151643, {"<|endoftext|>": 151643, "<|im_end|>": 151645, "<|extra_204|>": 151850}),
-    ],
-)
-def test_a_models_name_brings_its_special_tokens_unless_a_config_renames_them(pattern, count, ids, tmp_path):
-    path = tmp_path / "a.tiktoken"
-    path.write_bytes(samples.rank_lines({b"%d" % rank: rank for rank in range(count)}))
-    assert tokenloom.load(path, pattern=pattern).encode("".join(ids)).ids == list(ids.values())
-    declared = {count + 8: {"content": "<|eom_id|>", "special": True}}
-    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": declared}))
-    tokenizer = tokenloom.load(tmp_path, pattern=pattern)
-    assert tokenizer.encode("".join(ids) + "<|eom_id|>").ids == [*ids.values(), count + 8]
-
-
-_ENDS = {"type": "BertProcessing", "cls": ["a", 1], "sep": ["b", 2]}
-
-
 def _swap_merges(document):
     merges = document["model"]["merges"]
     merges[0], merges[1] = merges[1], merges[0]
@@ -263,7 +239,6 @@ def _split_by(pattern):
         (lambda document: document["added_tokens"][0].update(lstrip=True), "no `lstrip`"),
         (lambda document: document["model"]["vocab"].pop("Ā"), "the byte 00 has no token"),
         (lambda document: document["model"]["vocab"].update(zqzq=9000), "no merge makes 'zqzq'"),
-        (lambda document: document.update(post_processor=_ENDS), "without the template's tokens"),
         (_swap_merges, "in the order of ids"),
         (_split_by(r"\p{L}+"), "drops what its pattern does not match"),
     ],

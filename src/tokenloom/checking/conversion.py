@@ -12,6 +12,7 @@ from tokenloom.checking.comparison import Example
 from tokenloom.checking.corpus import Corpus
 from tokenloom.checking.runner import Runner
 from tokenloom.core import Core
+from tokenloom.errors import warn
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.loader import read_files
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
@@ -36,6 +37,8 @@ def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None, allow_diff
     if (example or plan.obstacle) and not allow_differences:
         return Conversion(written=[], texts_tried=tried, obstacle=plan.obstacle, example=example)
     write_files(plan.files, plan.stale)
+    if plan.caveat:
+        warn(plan.caveat)
     return Conversion(
         written=list(map(str, plan.files)), texts_tried=tried, obstacle=plan.obstacle, example=example
     )

@@ -59,6 +59,7 @@ class SavePlan(NamedTuple):
 
     files: dict[Path, bytes]
     """The vocabulary comes last."""
+    caveat: str | None = None
     obstacle: str | None = None
     """Why the files would give other ids."""
     stale: tuple[Path, ...] = ()

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tokenloom.atomic import write_files
-from tokenloom.errors import Hint, TokenloomError
+from tokenloom.errors import Hint, TokenloomError, warn
 from tokenloom.formats import config_json, outputs, portable, registry, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
 from tokenloom.formats.folders import LocalFolder
@@ -45,7 +45,7 @@ def save(
             **model_files.for_folder(LocalFolder(path, str(path)), has_model=has_model),
             **(beside or {}),
         }
-    files, obstacle, stale = plan(spec, config, path, beside or {})
+    files, caveat, obstacle, stale = plan(spec, config, path, beside or {})
     if obstacle and not allow_differences:
         way_on = "Keep the original" if portable.differences(spec) else f"Save it as {TOKENIZER_FILE}"
         nearest = way_on + ", or pass {option} for the nearest that this format can hold."
@@ -60,6 +60,8 @@ def save(
     if own and not overwrite_source:
         raise _protected(own[0], "this tokenizer was loaded from there", "overwrite_source=True")
     write_files(files, stale)
+    if caveat:
+        warn(caveat)
 
 
 def _protected(path: Path, cause: str, option: str) -> TokenloomError:

@@ -26,17 +26,19 @@ def write_text(spec: Spec, path: Path) -> SavePlan:
     """A .tiktoken file and its companion."""
     table = _table_of(spec, path.stem)
     ranks, companion = text_file.dump(table)
-    return _plan(spec, table, {Path(f"{path}{TIKTOKEN.companion}"): companion, path: ranks})
+    return _plan(spec, table, path, {Path(f"{path}{TIKTOKEN.companion}"): companion, path: ranks})
 
 
 def write_pickle(spec: Spec, path: Path) -> SavePlan:
     """A pickled `tiktoken.Encoding`."""
     table = _table_of(spec, path.stem)
-    return _plan(spec, table, {path: pickles.dump(table)})
+    return _plan(spec, table, path, {path: pickles.dump(table)})
 
 
-def _plan(spec: Spec, table: Table, files: dict[Path, bytes]) -> SavePlan:
-    return SavePlan(files, next(_obstacles(spec, table), None))
+def _plan(spec: Spec, table: Table, path: Path, files: dict[Path, bytes]) -> SavePlan:
+    lost = _left_out(spec)
+    caveat = lost and f"{path}: tiktoken encodes the text alone, so {lost} will be up to the caller."
+    return SavePlan(files, caveat, next(_obstacles(spec, table), None))
 
 
 def _table_of(spec: Spec, name: str) -> Table:
@@ -97,8 +99,6 @@ def _obstacles(spec: Spec, table: Table) -> Iterator[str]:
                 bounds = [0, *find_all(text.encode()), len(text.encode())]
                 if bounds[::2] != bounds[1::2]:
                     yield f"tiktoken drops what its pattern does not match, as in {quoted(text)}"
-    if lost := _left_out(spec):
-        yield f"tiktoken encodes the text alone, without {lost}"
 
 
 def _in_merges(model: models.BPE, table: Table, find_all: _Finder) -> Iterator[str]:
