@@ -7,29 +7,26 @@ depends on the text.
 
 from array import array
 from functools import cache
-from typing import TYPE_CHECKING
 
 from tokenloom import _kernel
 from tokenloom.compiler import steps, tables
+from tokenloom.compiler.program import Program
 from tokenloom.compiler.unicode_cuts import HANGUL_FOLLOWERS
 from tokenloom.spec import models, pre_tokenizers
 from tokenloom.unicode import charset
 from tokenloom.unicode.tables import compositions, labels
 
-if TYPE_CHECKING:
-    from tokenloom.compiler.program import Program
-
 _DROP_WHITE_SPACE = pre_tokenizers.Bert, pre_tokenizers.Whitespace, pre_tokenizers.WhitespaceSplit
 
 
-def why_no_token_lengths(program: "Program") -> str | None:
+def why_no_token_lengths(program: Program) -> str | None:
     """None if offsets follow from them."""
     if not program.optimizations.token_lengths:
         return "it is switched off"
     return _obstacle_in_model(program) or _obstacle_in_steps(program)
 
 
-def token_lengths(program: "Program") -> _kernel.TokenLengths | None:
+def token_lengths(program: Program) -> _kernel.TokenLengths | None:
     """The kernel's table, if the proof holds. It takes a few milliseconds, so loading does not make it."""
     if why_no_token_lengths(program):
         return None
@@ -68,7 +65,7 @@ def token_lengths(program: "Program") -> _kernel.TokenLengths | None:
     )
 
 
-def _obstacle_in_model(program: "Program") -> str | None:
+def _obstacle_in_model(program: Program) -> str | None:
     if program.model.vocabulary.shares_ids:
         return "some tokens share an id"
     match program.spec.model:
@@ -81,7 +78,7 @@ def _obstacle_in_model(program: "Program") -> str | None:
             return "the model's tokens need not spell the text"
 
 
-def _obstacle_in_steps(program: "Program") -> str | None:
+def _obstacle_in_steps(program: Program) -> str | None:
     droppers, is_split, has_prefix = _droppers(program), False, False
     dropping = 0
     for step in _text_steps(program):
@@ -97,16 +94,16 @@ def _obstacle_in_steps(program: "Program") -> str | None:
                 # White space that is made after the split would stay.
                 is_proved = isinstance(step, steps.CharWise | steps.NormalForm) and not is_split
         if not is_proved:
-            return f"lengths do not show what is done to {step.description}"
+            return f"nothing is proved of the step to {step.description}"
     return None
 
 
-def _text_steps(program: "Program") -> list[steps.Step]:
+def _text_steps(program: Program) -> list[steps.Step]:
     before_model = program.steps[:-1] if program.model.reads_bytes else program.steps
     return [step for step in before_model if not isinstance(step, steps.Added)]
 
 
-def _droppers(program: "Program") -> int:
+def _droppers(program: Program) -> int:
     """How many splits drop white space and nothing else."""
     return sum(isinstance(splitter, _DROP_WHITE_SPACE) for splitter in program.spec.pre_tokenizers)
 

@@ -1,6 +1,7 @@
 """The facts about one tokenizer. The names of the fields are those of `tokenloom info --json`."""
 
 from tokenloom import _kernel
+from tokenloom.compiler.offsets import why_no_token_lengths
 from tokenloom.inspection import pipeline
 from tokenloom.inspection.scripts import count_by_script
 from tokenloom.spec import models
@@ -64,7 +65,13 @@ def overview_of(tokenizer: Tokenizer) -> Overview:
         max_word_length=model.max_input_chars_per_word if isinstance(model, models.WordPiece) else None,
         truncation=program.spec.truncation,
         padding=program.spec.padding,
-        plan=[Shortcut(name, why_not is None, why_not) for name, why_not in program.shortcuts],
+        plan=[
+            Shortcut(name, why_not is None, why_not)
+            for name, why_not in (
+                *program.shortcuts,
+                ("offsets from the lengths of tokens", why_no_token_lengths(program)),
+            )
+        ],
         simd=program.optimizations.simd or _kernel.simd_backends()[0],
     )
 
