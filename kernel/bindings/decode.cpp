@@ -1,31 +1,15 @@
-// The GIL is held throughout and no Python code runs meanwhile, which is how callers take turns at the table
-// and why a list cannot change while it is read.
+// Callers take turns at a table, and a list cannot change while it is read: their objects' locks, which are
+// the GIL where there is one, are held throughout, and no Python code runs meanwhile.
 #include "engine/decode.hpp"
 
 #include <nanobind/stl/string.h>
 
 #include <memory>
 
-#include "bindings/bindings.hpp"
+#include "bindings/decode.hpp"
 
 namespace tokenloom {
 namespace {
-
-constexpr uint64_t kNotAnId = UINT64_MAX;
-
-uint64_t id_in(PyObject* item) {
-  if (!PyLong_CheckExact(item)) [[unlikely]]
-    return kNotAnId;
-  // Reading an int of one digit in place saves a call that costs as much as decoding its token.
-  auto* const number = reinterpret_cast<PyLongObject*>(item);
-#if PY_VERSION_HEX >= 0x030C0000
-  if (PyUnstable_Long_IsCompact(number)) return PyUnstable_Long_CompactValue(number);
-#else
-  if (Py_SIZE(item) == 1) return number->ob_digit[0];
-#endif
-  int overflow = 0;
-  return PyLong_AsLongLongAndOverflow(item, &overflow);
-}
 
 template <typename Integer>
 bool decode_items(DecodeTable& table, const Py_buffer& view, bool skip_special, Buffer<char>& out) {
@@ -60,7 +44,9 @@ bool decode_array(DecodeTable& table, PyObject* ids, bool skip_special, Buffer<c
 }
 
 // None for whatever is not plainly valid. Python then converts it, or says what is wrong.
-nb::object decode(DecodeTable& table, nb::handle ids, bool skip_special) {
+nb::object decode(nb::pointer_and_handle<DecodeTable> self, nb::handle ids, bool skip_special) {
+  const nb::ft_object2_guard guard(self.h, ids);
+  DecodeTable& table = *self.p;
   Buffer<char> out;
   out.room(256);
   bool done;
@@ -71,6 +57,15 @@ nb::object decode(DecodeTable& table, nb::handle ids, bool skip_special) {
     done = decode_array(table, ids.ptr(), skip_special, out);
   }
   return done ? to_str({out.data(), out.size()}) : nb::none();
+}
+
+nb::list spell_all(DecodeTable& table) {
+  nb::list all;
+  for (uint64_t id = 0; id < table.id_bound(); ++id) {
+    const std::string_view bytes = table.spelling(id);
+    all.append(nb::bytes(bytes.data(), bytes.size()));
+  }
+  return all;
 }
 
 void make_table(DecodeTable* table, const Vocabulary& vocabulary, nb::list rules, nb::dict added,
@@ -105,7 +100,9 @@ void bind_decode(nb::module_& module) {
       .value("MAP_BYTES", SpellingRule::kMapBytes);
   nb::class_<DecodeTable>(module, "DecodeTable")
       .def("__init__", make_table, nb::keep_alive<1, 2>())
-      .def("decode", decode);
+      .def("decode", decode)
+      .def("spell_all", spell_all, nb::lock_self());
+  bind_decode_stream(module);
 }
 
 }  // namespace tokenloom

@@ -6,12 +6,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/bindings.hpp"
+#include "engine/offsets.hpp"
 #include "models/bpe.hpp"
 #include "models/scored.hpp"
 #include "stages/added_tokens.hpp"
+#include "stages/continuation.hpp"
 #include "stages/scan.hpp"
 #include "stages/sentencepiece.hpp"
-#include "engine/offsets.hpp"
 
 namespace tokenloom {
 namespace {
@@ -121,6 +122,7 @@ void bind_text_stages(nb::module_& module) {
   module.def("strip", make_strip);
   module.def("prefix", make_prefix);
   module.def("tracker", make_tracker);
+  module.def("start_apart", make_start_apart, nb::arg().none(), nb::arg().none());
   module.def("normal_form",
              [](std::shared_ptr<const CharImages> images, SharedLabels classes, nb::handle triples) {
                return make_normal_form(std::move(images), std::move(classes), words(triples));

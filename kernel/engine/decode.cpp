@@ -21,17 +21,6 @@ constexpr auto kByteOfSymbol = [] {
   return bytes;
 }();
 
-bool map_bytes(const std::string& token, std::string& mapped) {
-  mapped.clear();
-  for (size_t at = 0; at < token.size();) {
-    const utf8::Char symbol = utf8::decode(utf8::bytes(token) + at);
-    if (symbol.code >= kByteOfSymbol.size() || kByteOfSymbol[symbol.code] < 0) return false;
-    mapped.push_back(static_cast<char>(kByteOfSymbol[symbol.code]));
-    at += symbol.length;
-  }
-  return true;
-}
-
 bool replace(const std::string& token, const SpellingRule& rule, std::string& replaced) {
   size_t done = 0;
   replaced.clear();
@@ -42,15 +31,25 @@ bool replace(const std::string& token, const SpellingRule& rule, std::string& re
   return done;
 }
 
-// The byte that a token such as <0x0A> stands for, or -1.
+}  // namespace
+
+bool map_bytes(std::string_view token, std::string& mapped) {
+  mapped.clear();
+  for (size_t at = 0; at < token.size();) {
+    const utf8::Char symbol = utf8::decode(utf8::bytes(token) + at);
+    if (symbol.code >= kByteOfSymbol.size() || kByteOfSymbol[symbol.code] < 0) return false;
+    mapped.push_back(static_cast<char>(kByteOfSymbol[symbol.code]));
+    at += symbol.length;
+  }
+  return true;
+}
+
 int fallback_byte(std::string_view token) {
   if (token.size() != 6 || !token.starts_with("<0x") || token[5] != '>') return -1;
   uint8_t byte = 0;
   const char* const end = token.data() + 5;
   return std::from_chars(token.data() + 3 + (token[3] == '+'), end, byte, 16).ptr == end ? byte : -1;
 }
-
-}  // namespace
 
 DecodeTable::DecodeTable(const Vocabulary& vocabulary, std::vector<SpellingRule> rules,
                          std::unordered_map<uint32_t, AddedText> added,
@@ -63,6 +62,11 @@ DecodeTable::DecodeTable(const Vocabulary& vocabulary, std::vector<SpellingRule>
   for (const auto& entry : added_) bound_ = std::max(bound_, entry.first + uint64_t{1});
   for (const SpellingRule& rule : rules_) places_matter_ |= rule.places != kAnywhere;
   entries_ = Pages((bound_ + 1) * sizeof(Entry));
+}
+
+std::string_view DecodeTable::spelling(uint32_t id) {
+  if (!find_token(id) || !spell(kMiddle)) token_.clear();
+  return token_;
 }
 
 bool DecodeTable::append_unusual(uint64_t id, bool skip_special, Buffer<char>& out) {

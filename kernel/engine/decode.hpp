@@ -12,6 +12,11 @@
 
 namespace tokenloom {
 
+// The bytes that symbols of the byte-level alphabet stand for. False if the token has another character.
+bool map_bytes(std::string_view token, std::string& mapped);
+// The byte that a token such as <0x0A> stands for, or -1.
+int fallback_byte(std::string_view token);
+
 // A token's place in a sequence.
 enum TokenPlace : uint8_t { kMiddle = 1, kFirst = 2, kLast = 4, kOnly = 8 };
 
@@ -55,6 +60,10 @@ class DecodeTable {
     return append(id_at(begin), kFirst, out) && copy(begin + 1, end - 1, id_at, skip_special, out) &&
            append(id_at(end - 1), kLast, out);
   }
+
+  uint64_t id_bound() const { return bound_; }
+  // The bytes of a token in the middle of a sequence, until the next call.
+  std::string_view spelling(uint32_t id);
 
  private:
   // A token in the middle of a sequence. One fixed-size copy moves any that fits; the next overwrites the

@@ -37,6 +37,10 @@ struct Piece {
   Piece slice(uint32_t start, uint32_t end, Place new_place) const {
     return {text + start, end - start, new_place, origins ? origins + start : nullptr};
   }
+  // What a splitter hands on: a fresh piece, which may still be the one that starts the text.
+  Piece part(uint32_t start, uint32_t end) const {
+    return slice(start, end, !start && place == Place::kTextStart ? place : Place::kFresh);
+  }
   std::string_view view() const { return utf8::view(text, size); }
 };
 

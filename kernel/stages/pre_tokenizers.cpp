@@ -14,7 +14,7 @@ struct Split {
     uint32_t open = 0;
     bool previous = false;
     const auto close = [&](uint32_t end) {
-      if (!(drop_delimiters && previous)) step.next(piece.slice(open, end, Place::kFresh));
+      if (!(drop_delimiters && previous)) step.next(piece.part(open, end));
       open = end;
     };
     matcher->for_each_part(piece, step.run, step.scratch(), [&](uint32_t start, uint32_t, bool is_match) {
@@ -32,7 +32,7 @@ struct FixedLength {
   void apply(Piece piece, Step step) const {
     for (uint32_t start = 0, end = 0; start < piece.size; start = end) {
       for (uint64_t left = length; left && end < piece.size; --left) end += utf8::length(piece.text[end]);
-      step.next(piece.slice(start, end, Place::kFresh));
+      step.next(piece.part(start, end));
     }
   }
 };
@@ -47,13 +47,13 @@ struct ScriptSplit {
       const auto [code, length] = utf8::decode(piece.text + at);
       if (const uint8_t script = (*scripts)[code]; script && script != current) {
         // What comes before the first character with a script of its own is dropped.
-        if (current) step.next(piece.slice(open, at, Place::kFresh));
+        if (current) step.next(piece.part(open, at));
         open = at;
         current = script;
       }
       at += length;
     }
-    if (current) step.next(piece.slice(open, piece.size, Place::kFresh));
+    if (current) step.next(piece.part(open, piece.size));
   }
 };
 

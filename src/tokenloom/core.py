@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from tokenloom.compiler import Optimizations, Program, compile_spec
+from tokenloom.compiler.continuation import continued
 from tokenloom.decoding import AddedText, Decoder
+from tokenloom.decoding.healing import PrefixIndex
 from tokenloom.encoding import Encoder
 from tokenloom.errors import LoadError
 from tokenloom.formats.apply_config import apply_config
@@ -125,6 +127,38 @@ class Core:
     def id_bound(self) -> int:
         """One more than the highest id."""
         return max(self.program.model.vocabulary.id_bound, max(self.program.added.tokens, default=-1) + 1)
+
+    @lazy
+    def special_ids(self) -> frozenset[int]:
+        """The ids of the special tokens."""
+        return frozenset(map(self.program.added.ids.__getitem__, self.program.added.special))
+
+    @lazy
+    def stop_ids(self) -> tuple[int, ...]:
+        """EOS, the model's own list, and what ends a turn or a tool call in the template."""
+        from tokenloom.chat.stop_tokens import endings
+        from tokenloom.formats.model_config import stop_lists
+
+        added = self.program.added
+        # Not every token that ends a turn is flagged as special, but an added word or full stop ends none.
+        markers = [t for t in added.ids if t in added.special or (len(t) > 2 and not t[0].isalnum())]
+        of_template = endings(replace(self.config, chat_templates=self.chat.templates), markers).stop_tokens
+        of_model = next((one.ids for one in stop_lists(self.model_files.documents)), [])
+        ids = dict.fromkeys((self.roles.eos_id, *of_model, *map(added.ids.get, of_template)))
+        return tuple(id for id in ids if id is not None and self.program.token_of(id) is not None)
+
+    @lazy
+    def continuation(self) -> "Core":
+        """For a text that follows other ids. It shares the model."""
+        program, spec = self.program, continued(self.program.spec)
+        if spec.is_continuation:
+            return self.with_program(compile_spec(spec, program.optimizations, program.model))
+        return self.with_program(replace(program, spec=spec))
+
+    @lazy
+    def prefix_index(self) -> PrefixIndex:
+        """For token healing."""
+        return PrefixIndex(self.decoder.all_token_bytes, self.special_ids)
 
     @lazy
     def decoder(self) -> Decoder:

@@ -56,6 +56,7 @@ class Tokenizer:
         pair: Text | None = None,
         *,
         add_special_tokens: bool = True,
+        continuation: bool = False,
         split_special_tokens: bool | None = None,
         truncation: TruncationOption = False,
         padding: PaddingOption = False,
@@ -70,6 +71,8 @@ class Tokenizer:
             text: A str, UTF-8 bytes, or a list of words that are already split.
             pair: A second text, for a model that takes two.
             add_special_tokens: Put the template's tokens, such as `[CLS]`, around the text.
+            continuation: The text follows other ids: it gets no template tokens and no prefix space, and
+                keeps a leading space. With WordPiece or an end-of-word suffix, it starts a new word.
             split_special_tokens: Treat special tokens that the text spells as ordinary characters, also where
                 the model has a piece of that spelling. Set it for untrusted text. None follows the
                 config, where it is off unless set.
@@ -90,6 +93,8 @@ class Tokenizer:
             ['Hello', 'Ġworld']
         """
         encoder = self._encoder
+        if continuation:
+            encoder, add_special_tokens = self._core.continuation.encoder, False
         settings, short = encoder.prepare(
             pair is not None, add_special_tokens, split_special_tokens, truncation, padding
         )
@@ -107,6 +112,7 @@ class Tokenizer:
         *,
         threads: int | None = None,
         add_special_tokens: bool = True,
+        continuation: bool = False,
         split_special_tokens: bool | None = None,
         truncation: TruncationOption = False,
         padding: PaddingOption = False,
@@ -124,6 +130,8 @@ class Tokenizer:
             EncodeError: As for `encode`. Its `location.row` is the index of the text that failed.
         """
         encoder = self._encoder
+        if continuation:
+            encoder, add_special_tokens = self._core.continuation.encoder, False
         prepared = encoder.prepare(
             pairs is not None, add_special_tokens, split_special_tokens, truncation, padding
         )
@@ -268,9 +276,7 @@ class Tokenizer:
             >>> tok.decode(tok.encode("Hello world").ids)
             'Hello world'
         """
-        return self._core.decoder.decode(
-            ids, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid
-        )
+        return self._core.decoder.decode(ids, skip_special_tokens, skip_invalid)
 
     def decode_batch(
         self, rows: Iterable[Ids], *, skip_special_tokens: bool = True, skip_invalid: bool = False
@@ -281,21 +287,32 @@ class Tokenizer:
         )
 
     def decode_stream(
-        self, *, prompt: Ids = (), stop: str | Iterable[str] = (), skip_special_tokens: bool = True
+        self,
+        *,
+        prompt: Ids = (),
+        stop: str | Iterable[str] | None = (),
+        keep_stop: bool = False,
+        skip_special_tokens: bool = True,
     ) -> DecodeStream:
-        """A stream that decodes one id at a time.
+        """A stream that decodes ids as a model generates them.
 
         Args:
-            prompt: The ids that came before. Their text is not given again.
+            prompt: The ids that came before. Their text is not given again, and only the last are read.
             stop: The text ends ahead of the first of these strings.
+            keep_stop: It ends behind that string instead.
             skip_special_tokens: Leave special tokens out.
         """
-        return self._core.decoder.stream(prompt, stop, skip_special_tokens)
+        return self._core.decoder.stream(prompt, stop, skip_special_tokens, keep_stop)
 
     @property
     def vocab_size(self) -> int:
         """The number of tokens, added ones included."""
         return len(self._core.program.model.vocabulary) + self._core.program.added.new_count
+
+    @property
+    def max_token_id(self) -> int:
+        """The highest id, or -1 without any. Where ids have gaps, it is more than `vocab_size - 1`."""
+        return self._core.id_bound - 1
 
     def get_vocab(self) -> dict[str, int]:
         """A new dict with the id of each token, added ones included."""
@@ -316,6 +333,46 @@ class Tokenizer:
     def token_bytes(self, id: SupportsIndex) -> bytes:
         """What the token adds in the middle of a text, which may be part of a character."""
         return self._core.decoder.token_bytes(id)
+
+    def tokens_with_prefix(self, data: bytes | str) -> list[int]:
+        """The ids whose `token_bytes` start with `data`, in ascending order. No special token is among them.
+
+        Examples:
+            >>> tok = tokenloom.load("example")
+            >>> [tok.token_bytes(id) for id in tok.tokens_with_prefix(b" worl")]
+            [b' world']
+        """
+        return self._core.prefix_index.tokens_with_prefix(data)
+
+    def heal(self, ids: Ids) -> tuple[list[int], bytes]:
+        """Takes back the most tokens from the end that together begin a longer token, but no special one.
+
+        Returns:
+            The ids that stay, and the bytes of the others, with which the next token must start.
+
+        Examples:
+            >>> tok = tokenloom.load("example")
+            >>> ids, prefix = tok.heal(tok.encode("Hello worl").ids)
+            >>> tok.decode(ids), prefix
+            ('Hello', b' worl')
+        """
+        return self._core.prefix_index.heal(ids)
+
+    @property
+    def special_token_ids(self) -> frozenset[int]:
+        """The ids of the special tokens, which `decode` skips."""
+        return self._core.special_ids
+
+    @property
+    def stop_token_ids(self) -> tuple[int, ...]:
+        """Where generation ends: EOS, the model's own list, and what ends a turn or a tool call.
+
+        The list is that of generation_config.json, or else of config.json. The chat template shows the rest.
+
+        Raises:
+            LoadError: Those files are on the Hub, which cannot be reached.
+        """
+        return self._core.stop_ids
 
     @property
     def bos_token_id(self) -> int | None:

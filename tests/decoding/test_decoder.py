@@ -155,11 +155,11 @@ def test_long_sequences_of_long_and_special_tokens(make):
         (decoders.BPE("</w>"),),
     ],
 )
-def test_the_usual_chains_run_in_the_kernel(chain, monkeypatch):
+def test_the_usual_chains_have_a_table(chain, monkeypatch):
     tokens = ["▁a", "##b", "c</w>", "<0x41>"]
     decoder = our_decoder(chain, tokens)
-    monkeypatch.delattr(type(decoder), "_decode_in_stages")
-    assert decoder.decode([0, 1, 2, 3]) == oracle_decoder(chain, tokens).decode([0, 1, 2, 3])
+    monkeypatch.delattr(decoder, "_chains")
+    assert decoder.decode([0, 1, 2, 3] * 9) == oracle_decoder(chain, tokens).decode([0, 1, 2, 3] * 9)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
-"""Random chains of decoders on random ids: the table, the stages and the streams against the oracle."""
+"""Random chains of decoders on random ids: the table, the chain and the streams against the oracle."""
 
+import copy
 import os.path
 import random
 
 import pytest
 
-from tests.decoding.pairs import oracle_decoder, our_decoder, streamed
+from tests.decoding.pairs import BYTE_TOKENS, oracle_decoder, our_decoder, streamed
 from tokenloom.spec import decoders
 from tokenloom.spec.record import Pattern
 
@@ -115,8 +116,27 @@ def test_a_stream_goes_on_from_where_its_prompts_text_ends():
     for seed in range(600):
         rng, chain, tokens = random_case(seed)
         decoder = our_decoder(chain, tokens, ADDED, ("<s>", "|"))
-        for length in (1, 3, 5, 80):
+        for length in (1, 3, 5, 20, 80):
             prompt, ids = random_ids(rng, tokens, length), random_ids(rng, tokens, 4)
             whole = decoder.decode(prompt + ids)
             known = os.path.commonprefix([whole, decoder.decode(prompt)])  # noqa: RUF071
-            assert streamed(decoder.stream(prompt), ids) == whole[len(known) :], (seed, chain, prompt, ids)
+            stream = decoder.stream(prompt)
+            start = stream.step(ids[:2])
+            for one in (copy.copy(stream), stream):
+                assert start + streamed(one, ids[2:]) == whole[len(known) :], (seed, chain, prompt, ids)
+
+
+def test_all_token_bytes_equal_those_of_each_id():
+    for seed in range(300):
+        _, chain, tokens = random_case(seed)
+        decoder = our_decoder(chain, tokens, ADDED, ("<s>", "|"))
+        expected = list(map(decoder.token_bytes, range(len(tokens) + len(ADDED))))
+        assert decoder.all_token_bytes == expected, (seed, chain)
+
+
+def test_any_bytes_stream_as_python_decodes_them():
+    decoder, rng = our_decoder((decoders.ByteFallback(),), BYTE_TOKENS), random.Random(0)
+    edges = bytes.fromhex("41 80 8f 90 9f a0 bf c0 c2 df e0 e1 ed f0 f1 f4 f5")
+    for _ in range(5000):
+        data = bytes(rng.choices(edges, k=rng.randrange(7)))
+        assert streamed(decoder.stream(), data) == data.decode(errors="replace")

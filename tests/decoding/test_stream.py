@@ -1,4 +1,6 @@
+import copy
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -86,6 +88,9 @@ def test_the_first_stop_string_to_be_complete_ends_the_text():
         stream = decoder.stream(stop=stops)
         assert streamed(stream, ids) == (text[: cuts[0]] if cuts else text)
         assert stream.stopped == bool(cuts)
+        kept = decoder.stream(stop=stops, keep_stop=True)
+        assert streamed(kept, [ids[:2], ids[2:]]) == (text[: cuts[0]] + stream.stop_reason if cuts else text)
+        assert kept.stop_reason == stream.stop_reason
 
 
 @pytest.mark.parametrize("stop", ["", [""], [2], 2, b"x"])
@@ -102,3 +107,43 @@ def test_an_invalid_id_leaves_the_stream_usable(decoder):
     assert stream.step(0xA9) == "é"
     with pytest.raises(DecodeError, match="Id -100 at position 1 "):
         decoder.stream([TEA, -100])
+
+
+def test_a_step_takes_several_ids(decoder):
+    several = [[TEA, 0xC3], (0xA9,), [], np.array([TEA, TEA]), iter([SPACE]), np.array(TEA)]
+    assert steps(decoder.stream(), several) == ["tea", "é", "", " tea tea", " ", " tea", ""]
+
+
+@pytest.mark.parametrize("ids", [[TEA, -100], [TEA, [1]], np.zeros((2, 2), int), "tea", None, 1.5])
+def test_errors_name_no_option_that_a_stream_lacks(decoder, ids):
+    stream = decoder.stream()
+    for call in (stream.step, decoder.stream):
+        with pytest.raises(DecodeError) as raised:
+            call(ids)
+        assert "skip_invalid" not in str(raised.value)
+        assert "decode_batch" not in str(raised.value)
+    assert stream.step(TEA) == "tea"
+
+
+@pytest.mark.parametrize("copier", [copy.copy, copy.deepcopy])
+def test_a_copy_goes_on_by_itself(decoder, copier):
+    stream = decoder.stream(stop="aé")
+    assert stream.step([TEA, 0xC3]) == "te"
+    other = copier(stream)
+    assert (stream.step(0xA9), stream.stop_reason) == ("", "aé")
+    assert (other.step(0xA8), other.stop_reason) == ("aè", None)
+
+
+def test_only_the_end_of_a_long_prompt_is_read(decoder):
+    assert decoder.stream(np.broadcast_to(TEA, 10**12)).step(TEA) == " tea"
+    with pytest.raises(DecodeError, match="Id -100 at position 1000 "):
+        decoder.stream([TEA] * 1000 + [-100])
+
+
+@pytest.mark.parametrize("is_regex", [False, True])
+def test_threads_take_turns_at_a_stream(is_regex):
+    chain = decoders.Fuse(), decoders.Replace(Pattern("a+" if is_regex else "aa", is_regex), "_")
+    stream = our_decoder(chain, ["aab"]).stream()
+    with ThreadPoolExecutor(4) as pool:
+        texts = list(pool.map(lambda _: "".join(map(stream.step, [0] * 2000)), range(4)))
+    assert "".join(texts) + stream.flush() == "_b" * 8000

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokenloom import _kernel
-from tokenloom.compiler import added, bitsets, cut_rules, cuts, normalizers, pre_tokenizers, steps
+from tokenloom.compiler import (
+    added,
+    bitsets,
+    continuation,
+    cut_rules,
+    cuts,
+    normalizers,
+    pre_tokenizers,
+    steps,
+)
 from tokenloom.compiler.added import AddedVocabulary
 from tokenloom.compiler.models import CompiledModel, compile_model
 from tokenloom.compiler.optimizations import Optimizations
@@ -73,6 +82,9 @@ def compile_spec(
     _check_size(spec)
     normalizing = [step for normalizer in spec.normalizers for step in normalizers.lower(normalizer)]
     splitting = [step for splitter in spec.pre_tokenizers for step in pre_tokenizers.lower(splitter)]
+    normalizing_tokens = normalizing
+    if spec.is_continuation:
+        normalizing, splitting = continuation.lower(spec)
     # The byte map treats inserted text apart, and only origins tell it from the rest.
     tracks_all = _maps_inserted_bytes([*normalizing, *splitting])
     ends_in_bytes = bool(splitting) and isinstance(splitting[-1], steps.ByteMap)
@@ -80,7 +92,7 @@ def compile_spec(
         spec.model, ends_in_bytes and not tracks_all, optimizations, spec.is_verbatim, hidden
     )
 
-    vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing, spec.is_verbatim)
+    vocabulary = added.number(spec.added_tokens, model.vocabulary, normalizing_tokens, spec.is_verbatim)
     raw_tokens = added.searched(vocabulary, normalized=False)
     normalized_tokens = added.searched(vocabulary, normalized=True)
     raw, normalized = added.passes(raw_tokens), added.lower(normalized_tokens)
@@ -158,20 +170,20 @@ def _prove_cuts(
         of_model = cuts.of_merges(model.stage)
     late = cuts.through(last, [], of_model)
     if early := cut_rules.chosen(cuts.through(middle, last, late)):
-        return _Cutting(0, _cuts_stage(early, [*middle, *last]), None)
+        return _Cutting(0, _cuts_stage(early, [*middle, *last], spec.is_continuation), None)
     if late := cut_rules.chosen(late):
-        return _Cutting(len(middle), _cuts_stage(late, last), None)
+        return _Cutting(len(middle), _cuts_stage(late, last, spec.is_continuation), None)
     return _Cutting(0, None, "no two characters are proved to have a boundary between them in every text")
 
 
-def _cuts_stage(chosen: list[cut_rules.Rule], later: list[Step]) -> _kernel.Cuts:
+def _cuts_stage(chosen: list[cut_rules.Rule], later: list[Step], is_continuation: bool) -> _kernel.Cuts:
     rows = [
         (bitsets.to_bytes(before), bitsets.to_bytes(after), bitsets.to_bytes(then or 0), then is None)
         for before, after, then in chosen
     ]
     places_differ = cuts.treats_start_apart(later) or any(isinstance(step, steps.Tracker) for step in later)
     matches_specials = any(t.special for step in later if isinstance(step, steps.Added) for t in step.tokens)
-    return _kernel.Cuts(rows, places_differ, matches_specials)
+    return _kernel.Cuts(rows, places_differ or is_continuation, matches_specials)
 
 
 def _shortcuts(

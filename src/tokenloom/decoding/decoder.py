@@ -2,20 +2,22 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import Any, NamedTuple, SupportsIndex
 
 from tokenloom import _kernel
-from tokenloom.decoding import steps
+from tokenloom.decoding import prompts, steps
+from tokenloom.decoding.chain import calls_python, compile_chain
 from tokenloom.decoding.ids import Ids, as_sequence, checked_id, checked_ids
-from tokenloom.decoding.stages import Pipeline
-from tokenloom.decoding.stream import DecodeStream
+from tokenloom.decoding.stream import DecodeStream, checked_stops
 from tokenloom.decoding.table import plan_table
 from tokenloom.decoding.token_bytes import bytes_in_context
 from tokenloom.errors import DecodeError, Location, Mention
+from tokenloom.lazy import lazy
 from tokenloom.spec import decoders
 
-_PROMPT_WINDOW = 32
+_ABOUT_ROWS = "Use decode_batch for rows of ids."
+# Up to so many ids, a chain is quicker than a table whose text Python has to look at.
+_FEW = 8
 
 
 class AddedText(NamedTuple):
@@ -41,42 +43,49 @@ class Decoder:
         self._vocabulary = vocabulary
         self._id_bound = vocabulary.id_bound
         self._added = added
-        self._special = special
-        self._stand_ins = {
+        stand_ins = {
             token: text
             for step in chain or ()
             if isinstance(step, decoders.SentencePiece)
             for token, text in step.stand_ins.items()
             if token in special
         }
+        shown = {id: (stand_ins.get(text, text), known) for id, (text, known) in added.items()}
+        skipped = special.difference(stand_ins)
+        spelled = {id: text for text in skipped if (id := vocabulary.id_of(text)) is not None}
+        spelled |= {id: text for id, (text, _) in added.items()}
+        left_out = {id: None for id, text in spelled.items() if text in skipped}
+        self._chains = [compile_chain(self._steps, vocabulary, one) for one in (added, shown | left_out)]
+        """With special tokens, and without. So are the tables."""
+        self._calls_python = calls_python(self._steps)
+        self._memory = prompts.memory_of(self._steps)
+        self._splits_runs = any(
+            isinstance(step, decoders.ByteFallback) and not isinstance(following, decoders.Fuse)
+            for step, following in itertools.pairwise(self._steps)
+        )
         self._tables: list[_kernel.DecodeTable] = []
-        """With special tokens, and without."""
         self._on_text: list[Callable[[str], str]] = []
         self._doubts: list[Callable[[str], bool]] = []
         if _use_table and (plan := plan_table(self._steps)):
             self._tables = [_kernel.DecodeTable(vocabulary, plan.rules, dict(added), special)] * 2
             self._on_text, self._doubts = plan.on_text, plan.doubts
-            if self._stand_ins:
-                shown = {id: (self._stand_ins.get(text, text), known) for id, (text, known) in added.items()}
-                skipped = special.difference(self._stand_ins)
+            if stand_ins:
                 self._tables[True] = _kernel.DecodeTable(vocabulary, plan.rules, shown, skipped)
+        self._table_is_all = bool(self._tables) and not self._on_text and not self._doubts
 
-    def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
-        skips = bool(skip_special_tokens)
-        table = self._tables[skips] if self._tables else None
-        if type(ids) is not list:
-            ids = as_sequence(ids)
-        text = table.decode(ids, skips) if table else None
+    def decode(self, ids: Ids, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
+        skips = True if skip_special_tokens else False  # noqa: SIM210 - a call would show in short decodes
+        sequence = ids if type(ids) is list else as_sequence(ids, _ABOUT_ROWS)
+        if self._table_is_all:
+            text = self._tables[skips].decode(sequence, skips)
+        elif self._tables and len(sequence) > _FEW:
+            text = self._by_table(sequence, skips)
+        else:
+            text = self._chains[skips].decode(sequence)
         if text is None:
-            numbers = checked_ids(ids, skip_invalid=skip_invalid)
-            text = table.decode(numbers, skips) if table else None
-            if text is None:
-                return self._decode_in_stages(numbers, skips)
-        for doubt in self._doubts:
-            if doubt(text):
-                return self._decode_doubted(checked_ids(ids, skip_invalid=skip_invalid), skips)
-        for rewrite in self._on_text:
-            text = rewrite(text)
+            numbers = checked_ids(sequence, skip_invalid=bool(skip_invalid), about_rows=_ABOUT_ROWS)
+            text = self._by_table(numbers, skips) if self._tables else None
+            return self._by_chain(numbers, skips) if text is None else text
         return text
 
     def decode_batch(
@@ -85,9 +94,7 @@ class Decoder:
         texts: list[str] = []
         for row in _rows_of(rows):
             try:
-                texts.append(
-                    self.decode(row, skip_special_tokens=skip_special_tokens, skip_invalid=skip_invalid)
-                )
+                texts.append(self.decode(row, skip_special_tokens, skip_invalid))
             except DecodeError as error:
                 cause, location = (
                     Mention("", f"Row {len(texts)}", f": {error.cause}"),
@@ -97,58 +104,56 @@ class Decoder:
         return texts
 
     def stream(
-        self, prompt: Ids = (), stop: str | Iterable[str] = (), skip_special_tokens: bool = True
+        self,
+        prompt: Ids = (),
+        stop: str | Iterable[str] | None = (),
+        skip_special_tokens: bool = True,
+        keep_stop: bool = False,
     ) -> DecodeStream:
-        context = self._context(as_sequence(prompt), skip_special_tokens)
-        return DecodeStream(Pipeline(self._steps), partial(self._token, skip_special_tokens), context, stop)
+        skips, stops = bool(skip_special_tokens), checked_stops(stop)
+        context = prompts.context_of(prompt, self._memory, lambda ids, size: self._settles(ids, size, skips))
+        encoded = [string.encode(errors="surrogatepass") for string in stops]
+        state = _kernel.DecodeStream.start(self._chains[skips], context, encoded, bool(keep_stop))
+        return DecodeStream(self._chains[skips], state, stops, self._calls_python)
 
     def token_bytes(self, id: SupportsIndex) -> bytes:
         """What the token adds in the middle of a text. An id that has no token adds nothing."""
-        token = self._token(False, checked_id(id))
-        return b"" if token is None else bytes_in_context(self._steps, token[0], verbatim=token[1])
+        number = checked_id(id)
+        if added := self._added.get(number):
+            return bytes_in_context(self._steps, added.token, verbatim=not added.in_vocabulary)
+        token = self._vocabulary.token_of(number) if number < self._id_bound else None
+        return b"" if token is None else bytes_in_context(self._steps, token, verbatim=False)
 
-    def _token(self, skip_special_tokens: bool, id: int) -> tuple[str, bool] | None:
-        if added := self._added.get(id):
-            token: str | None = added.token
-        else:
-            token = self._vocabulary.token_of(id) if id < self._id_bound else None
-        if skip_special_tokens and token in self._special:
-            token = self._stand_ins.get(token)
-        if token is None:
+    @lazy
+    def all_token_bytes(self) -> list[bytes]:
+        """`token_bytes` of each id up to the highest. The list is shared, so it must not be changed."""
+        # Stripping the ends of the whole text does nothing to a token in its middle.
+        strips = sum(isinstance(step, decoders.Strip) for step in self._steps)
+        if self._tables and len(self._on_text) == strips:
+            return self._tables[False].spell_all()
+        return list(map(self.token_bytes, range(max(self._id_bound, max(self._added, default=-1) + 1))))
+
+    def _by_table(self, ids: object, skips: bool) -> str | None:
+        text = self._tables[skips].decode(ids, skips)
+        if text is None or any(doubt(text) for doubt in self._doubts):
             return None
-        return token, added is not None and not added.in_vocabulary
+        for rewrite in self._on_text:
+            text = rewrite(text)
+        return text
 
-    def _decode_doubted(self, ids: list[int], skips: bool) -> str:
-        """The usual doubt is of a space after tokens that gave nothing, and leaving those out settles it."""
-        table = self._tables[skips]
-        if steps.DropMarker(repeats=True) in self._steps:
-            start = next((at for at, id in enumerate(ids) if table.decode([id], skips) != ""), len(ids))
-            text = table.decode(ids[start:], skips)
-            if text is not None and "\ufffd" not in text and not self._on_text:
-                return text
-        return self._decode_in_stages(ids, skips)
+    def _by_chain(self, ids: list[int], skips: bool) -> str:
+        text = self._chains[skips].decode(ids)
+        assert text is not None
+        return text
 
-    def _decode_in_stages(self, ids: list[int], skip_special_tokens: bool) -> str:
-        pipeline = Pipeline(self._steps)
-        for id in ids:
-            if token := self._token(skip_special_tokens, id):
-                pipeline.push(*token)
-        return pipeline.finish()
-
-    def _context(self, prompt: Any, skip_special_tokens: bool) -> list[int]:
-        """As much of the prompt's end as can bear on the text after it."""
-        ids = checked_ids(prompt, skip_invalid=False)
-        strips = [step for step in self._steps if isinstance(step, decoders.Strip)]
-        if not self._tables or len(strips) != len(self._on_text) or any(step.stop for step in strips):
-            return ids
-        # Such steps remember only that a text has begun, the latest token and part of a character. Text from
-        # the earlier half shows the first, and more than three characters from the later half cover the rest.
-        window = ids[-2 * _PROMPT_WINDOW :]
-        halves = window[:_PROMPT_WINDOW], window[_PROMPT_WINDOW:]
-        enough = 3 + sum(step.start for step in strips)
-        if all(len(self.decode(half, skip_special_tokens=skip_special_tokens)) > enough for half in halves):
-            return window
-        return ids
+    def _settles(self, ids: list[int], size: int, skips: bool) -> bool:
+        """Whether these ids give more than so many characters, wherever in a text they stand."""
+        if not self._splits_runs:
+            return len(self._by_chain(ids, skips)) > size
+        # A run of bytes of any length is one token to the steps after it, so only other tokens count.
+        known = [id for id in ids if id < self._id_bound]
+        others = [id for id in known if not steps.fallback_byte(self._vocabulary.token_of(id) or "")]
+        return len(self._by_chain(others, skips)) > size
 
 
 def _rows_of(rows: Any) -> Iterable[Ids]:

@@ -17,17 +17,18 @@ class HasIds(Protocol):
 Ids = Iterable[SupportsIndex] | HasIds
 
 
-def as_sequence(ids: Any) -> Any:
-    """Something that can be read twice, and that the kernel reads in place if it can. Nothing is checked."""
+def as_sequence(ids: Any, about_rows: str | None = None) -> Any:
+    """Something that can be read twice, and that the kernel reads in place if it can. Nothing is checked.
+
+    `about_rows` is the hint for a caller who brings rows of ids.
+    """
     if isinstance(ids, list | tuple):
         return ids
     if hasattr(ids, "ids"):
-        return as_sequence(ids.ids)
+        return as_sequence(ids.ids, about_rows)
     if getattr(ids, "ndim", 1) != 1:
-        raise DecodeError(
-            f"ids must have one dimension, but their shape is {tuple(ids.shape)}. "
-            "Use decode_batch for rows of ids, and a list for a single id."
-        )
+        cause = f"ids must have one dimension, but their shape is {tuple(ids.shape)}."
+        raise DecodeError(cause, hint=about_rows if ids.ndim else "Use a list for a single id.")
     if isinstance(ids, memoryview) or hasattr(ids, "__array_interface__"):
         return ids
     if hasattr(ids, "tolist"):
@@ -37,19 +38,20 @@ def as_sequence(ids: Any) -> Any:
     return list(ids)
 
 
-def checked_ids(ids: Any, *, skip_invalid: bool) -> list[int]:
-    """Takes the result of `as_sequence`."""
+def checked_ids(
+    ids: Any, *, skip_invalid: bool | None = None, first_position: int = 0, about_rows: str | None = None
+) -> list[int]:
+    """Takes the result of `as_sequence`. `skip_invalid` is None for a call that has no such option."""
     values = ids.tolist() if hasattr(ids, "tolist") else ids
     try:
         numbers = list(map(operator.index, values))
     except TypeError:
-        numbers = [_integer(value, position) for position, value in enumerate(values)]
+        numbers = [_integer(value, at, about_rows) for at, value in enumerate(values, first_position)]
     valid = [number for number in numbers if 0 <= number < ID_LIMIT]
     if len(valid) < len(numbers) and not skip_invalid:
-        for position, number in enumerate(numbers):
-            checked_id(
-                number, position, hint=Hint("Pass {option} to leave such ids out.", "skip_invalid=True")
-            )
+        hint = Hint("Pass {option} to leave such ids out.", "skip_invalid=True")
+        for position, number in enumerate(numbers, first_position):
+            checked_id(number, position, hint=None if skip_invalid is None else hint)
     return valid
 
 
@@ -63,12 +65,12 @@ def checked_id(value: Any, position: int | None = None, *, hint: Hint | None = N
     return number
 
 
-def _integer(value: Any, position: int | None) -> int:
+def _integer(value: Any, position: int | None, about_rows: str | None = None) -> int:
     try:
         return operator.index(value)
     except TypeError:
         cause = f"The id{_at(position)} must be an integer, not {type(value).__name__}."
-        hint = "Use decode_batch for rows of ids." if isinstance(value, list | tuple) else None
+        hint = about_rows if isinstance(value, list | tuple) else None
         raise DecodeError(cause, code="not-an-id", hint=hint) from None
 
 

@@ -1,6 +1,6 @@
 """The file's decoders, restated as a few simple steps from a list of tokens to a list of tokens.
 
-`stages` runs the steps as a stream, `table` turns them into bytes per id, and `token_bytes` asks what they
+`chain` runs the steps as a stream, `table` turns them into bytes per id, and `token_bytes` asks what they
 do to one token.
 """
 

@@ -1,101 +1,90 @@
-"""Decoding one id at a time."""
+"""Decoding ids as a model generates them."""
 
+import threading
 from collections.abc import Callable, Iterable
-from typing import SupportsIndex
+from typing import Any, SupportsIndex, cast
 
-from tokenloom.decoding.ids import ID_LIMIT, checked_id
-from tokenloom.decoding.stages import Pipeline, unfinished_length
+from tokenloom import _kernel
+from tokenloom.decoding.ids import Ids, as_sequence, checked_ids
 from tokenloom.errors import DecodeError
 from tokenloom.pickling import exported
-
-TokenLookup = Callable[[int], tuple[str, bool] | None]
-"""An id's token and whether it is verbatim, or None if the id is left out."""
 
 
 @exported
 class DecodeStream:
     """Turns ids into text as a model generates them. Made by `Tokenizer.decode_stream`.
 
-    The results of `step` and a final `flush` join to what `decode` gives for all the ids. A stream belongs to
-    one generation: do not step it from two threads at once.
+    The results of `step` and a final `flush` join to what `decode` gives for all the ids. `copy.copy` gives a
+    stream that goes on from the same place on its own. Threads that share a stream take turns.
 
     Examples:
         >>> tok = tokenloom.load("example")
         >>> stream = tok.decode_stream(stop="rld")
-        >>> [stream.step(id) for id in tok.encode("Hello world").ids], stream.stopped
-        (['Hello', ' wo'], True)
+        >>> [stream.step(id) for id in tok.encode("Hello world").ids], stream.stop_reason
+        (['Hello', ' wo'], 'rld')
     """
 
     def __init__(
-        self, pipeline: Pipeline, lookup: TokenLookup, prompt: Iterable[int], stop: str | Iterable[str]
+        self, chain: _kernel.DecodeChain, state: _kernel.DecodeStream, stops: tuple[str, ...], locks: bool
     ) -> None:
-        self._pipeline = pipeline
-        self._lookup = lookup
-        self._stops = _checked_stops(stop)
-        self._stopped = False
-        self._position = 0
-        self._maybe_stop = ""
-        self._known = ""
-        """Text that the pipeline still holds, but that the caller has from the prompt or from a flush."""
-        for token in filter(None, map(lookup, prompt)):
-            pipeline.push(*token)
-        pipeline.take()
-        if prompt:
-            self._known = pipeline.peek()
+        self._state = cast("_kernel.DecodeStream", _Locked(state)) if locks else state
+        self._chain = chain
+        """The state points into it."""
+        self._stops = stops
 
     @property
     def stopped(self) -> bool:
         """Whether a stop string has appeared. From then on the stream gives no more text."""
-        return self._stopped
+        return self._state.stop_index() is not None
 
-    def step(self, id: SupportsIndex) -> str:
-        """The text that this id completes. It is empty while a character or a stop string is unfinished."""
-        if type(id) is not int or not 0 <= id < ID_LIMIT:
-            id = checked_id(id, self._position)
-        self._position += 1
-        token = self._lookup(id)
-        if token is None or self._stopped:
-            return ""
-        self._pipeline.push(*token)
-        text = self._pipeline.take()
-        if self._known:
-            text = self._without_known(text)
-        return self._before_stop(text) if self._stops else text
+    @property
+    def stop_reason(self) -> str | None:
+        """The stop string that ended the text, or None."""
+        index = self._state.stop_index()
+        return None if index is None else self._stops[index]
+
+    def step(self, id: SupportsIndex | Ids) -> str:
+        """The text that an id, or several, complete. Half a character or stop string is held back.
+
+        Raises:
+            DecodeError: An id is invalid. The stream then takes none of them.
+        """
+        text = None if id is None else self._state.step(id)
+        if text is None:
+            is_several = getattr(id, "ndim", isinstance(id, Iterable) or hasattr(id, "ids"))
+            ids = as_sequence(id) if is_several else [id]
+            return self.step(checked_ids(ids, first_position=self._state.position()))
+        return text
 
     def flush(self) -> str:
         """The text that was held back, as `decode` would end it: half a character becomes U+FFFD."""
-        if self._stopped:
-            return ""
-        held = self._pipeline.peek()
-        text = self._before_stop(self._without_known(held)) + self._maybe_stop
-        self._known, self._maybe_stop = held, ""
-        return text
+        return self._state.flush()
 
-    def _without_known(self, text: str) -> str:
-        # Where the two differ, later ids have changed the known text, as when they complete a character.
-        shared = 0
-        for known, new in zip(self._known, text, strict=False):
-            if known != new:
-                self._known = ""
-                return text[shared:]
-            shared += 1
-        self._known = self._known[shared:]
-        return text[shared:]
+    def __copy__(self) -> "DecodeStream":
+        return DecodeStream(self._chain, self._state.copy(), self._stops, isinstance(self._state, _Locked))
 
-    def _before_stop(self, text: str) -> str:
-        text = self._maybe_stop + text
-        # The stop string that is complete first wins, so the result does not depend on where tokens end.
-        found = [(start + len(stop), start) for stop in self._stops if (start := text.find(stop)) >= 0]
-        if found:
-            self._stopped, self._maybe_stop = True, ""
-            return text[: min(found)[1]]
-        ready = len(text) - max((unfinished_length(text, stop) for stop in self._stops), default=0)
-        self._maybe_stop = text[ready:]
-        return text[:ready]
+    def __deepcopy__(self, memo: object) -> "DecodeStream":
+        return self.__copy__()
 
 
-def _checked_stops(stop: str | Iterable[str]) -> tuple[str, ...]:
-    stops = tuple(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else (stop,)
+class _Locked:
+    """For a state that calls Python, which lets other threads run in the middle of a step."""
+
+    def __init__(self, state: _kernel.DecodeStream) -> None:
+        self._state, self._lock = state, threading.Lock()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        def call(*arguments: object) -> Any:
+            with self._lock:
+                return getattr(self._state, name)(*arguments)
+
+        return call
+
+
+def checked_stops(stop: str | Iterable[str] | None) -> tuple[str, ...]:
+    if stop is None:
+        return ()
+    stops = tuple(stop) if isinstance(stop, Iterable) and not isinstance(stop, str | bytes) else (stop,)
     for string in stops:
         if not isinstance(string, str) or not string:
             raise DecodeError(f"A stop string must be a str of at least one character, not {string!r}.")

@@ -34,7 +34,7 @@ class TablePlan(NamedTuple):
     rules: list[Rule]
     on_text: list[Callable[[str], str]]
     doubts: list[Callable[[str], bool]]
-    """Where one holds for the table's text, the stages decode it again."""
+    """Where one holds for the table's text, the chain decodes it again."""
 
 
 def plan_table(chain: Sequence[steps.Step]) -> TablePlan | None:

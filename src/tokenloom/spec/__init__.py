@@ -45,3 +45,5 @@ class Spec(Record, frozen=True):
     is_verbatim: bool = False
     """Taken from a running tokenizer, so its scores and declared ids are exactly the actual ones. Reading a
     file rounds the first loosely and ignores the second."""
+    is_continuation: bool = False
+    """Its texts follow other ids, so nothing is put before their start or stripped from it."""
