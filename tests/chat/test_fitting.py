@@ -123,15 +123,17 @@ def test_real_templates_lose_nothing_in_silence(tok):
     one = CHATS["one turn"][0]
     typed = [said(turn["role"], [{"type": "text", "value": turn["content"]}]) for turn in one]
     chats = [(typed, {}), ([said("developer", "Theirs0"), *one], {}), CHATS["arguments as text"]]
-    refused = 0
     for template in list(survey.templates().values())[::4]:
         for messages, options in chats:
             try:
                 text = tok.render_chat(messages, template=template, **SPECIAL_TOKENS, **options)
             except ChatError:
-                refused += "tools" not in options
+                if "tools" not in options:
+                    # The template needs tools or variables, or takes no system prompt in any form.
+                    with pytest.raises(ChatError):
+                        tok.render_chat(
+                            [said("system", "Theirs0"), *one], template=template, **SPECIAL_TOKENS
+                        )
                 continue
             assert all(word[0] in text for word in SPEAKER.finditer(json.dumps(messages)))
             assert '\\"city' not in text and "'value'" not in text
-    # Those that need tools or variables, or take no system prompt.
-    assert refused < 5
