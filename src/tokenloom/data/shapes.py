@@ -16,7 +16,15 @@ from tokenloom.errors import ChatError, Hint, warn
 from tokenloom.pickling import exported
 from tokenloom.wording import counted
 
-__all__ = ["ChatRow", "checked_columns", "checked_variables", "described", "read_chat", "to_chat"]
+__all__ = [
+    "CHAT_OPTIONS",
+    "ChatRow",
+    "checked_columns",
+    "checked_variables",
+    "described",
+    "read_chat",
+    "to_chat",
+]
 
 _CONTENT_COLUMNS = {*MEANINGS, "image", "images", "videos", "audios", "reasoning", "thinking"} - {"label"}
 _LABELS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
@@ -24,7 +32,7 @@ _OWN_OPTIONS = (
     *("self", "messages", "template", "split_special_tokens", "train_on", "adapt"),
     *("truncation", "padding", "strict", "replace_invalid"),
 )
-_FLAGS = ("tools", "documents", "add_generation_prompt", "continue_final_message")
+CHAT_OPTIONS = ("tools", "documents", "add_generation_prompt", "continue_final_message")
 
 
 class ChatRow(NamedTuple):
@@ -289,7 +297,9 @@ def _arguments(cells: Cells, wraps_tools: bool) -> dict[str, Any]:
     if cells.has("chat_template_kwargs"):
         value, where = cells.take("chat_template_kwargs")
         variables = decoded(value, dict, where) or {}
-        found = checked_variables({key: item for key, item in variables.items() if item is not None}, _FLAGS)
+        found = checked_variables(
+            {key: item for key, item in variables.items() if item is not None}, CHAT_OPTIONS
+        )
     if cells.has("tools"):
         wraps = wraps_tools or cells.names["tools"] == "functions"
         found["tools"] = spelling.read_tools(*cells.take("tools"), wraps)

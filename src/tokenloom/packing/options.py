@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from tokenloom import limits
-from tokenloom.data.shapes import checked_columns, checked_variables
+from tokenloom.data.shapes import CHAT_OPTIONS, checked_columns, checked_variables
 from tokenloom.errors import Hint, PackError
 from tokenloom.formats import config_json, tokenizer_json
 from tokenloom.packing import framing
@@ -23,7 +23,6 @@ from tokenloom.tokenizer import Tokenizer, core_of
 
 _SHARD_TOKENS = 100_000_000
 _TOKENS_SHOWN = 8
-_NOT_VARIABLES = ("tools", "documents", "add_generation_prompt", "continue_final_message")
 
 
 def identity(tokenizer: Tokenizer, name: str, chat: bool) -> Identity:
@@ -116,7 +115,7 @@ def resolve(
         row_length=row_length,
         chat=bool(chat),
         template=template,
-        variables=checked_variables(dict(variables or {}), _NOT_VARIABLES),
+        variables=checked_variables(dict(variables or {}), CHAT_OPTIONS),
         strict=bool(strict),
         skip_bad=bool(skip_bad),
         frame=frame,
