@@ -15,6 +15,8 @@ from tokenloom.pickling import _restore as _restore
 
 if TYPE_CHECKING:
     from tokenloom.chat.chat_encoding import ChatEncoding
+    from tokenloom.chat.replies.reply import Reply, ToolCall
+    from tokenloom.chat.replies.stream import ReplyStream
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
     from tokenloom.chunking import Chunk
     from tokenloom.data.shapes import to_chat
@@ -59,6 +61,9 @@ _LAZY = {
     "to_chat": "data.shapes",
     "diff": "checking",
     "repair": "checking",
+    "Reply": "chat.replies.reply",
+    "ReplyStream": "chat.replies.stream",
+    "ToolCall": "chat.replies.reply",
     "Resized": "training.api",
     "extend": "training.api",
     "prune": "training.api",
@@ -82,11 +87,14 @@ __all__ = [
     "Padding",
     "Picture",
     "Repair",
+    "Reply",
+    "ReplyStream",
     "Resized",
     "Shards",
     "Tokenizer",
     "TokenloomError",
     "TokenloomWarning",
+    "ToolCall",
     "Truncation",
     "accelerate",
     "check",

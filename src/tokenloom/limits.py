@@ -9,6 +9,9 @@ MAX_UNLISTED_TOKENS = 100_000
 MAX_NESTING = 64
 """Sequences inside sequences of components. tokenizers 0.23.3 stops at 63; real files have two levels."""
 
+MAX_ARGUMENT_NESTING = 128
+"""Lists and objects inside one another in a sampled tool call. A deeper call is malformed."""
+
 MAX_DOCUMENT_BYTES = 1 << 30
 """A text file that is read as one document, or one line of a corpus, after decompression."""
 

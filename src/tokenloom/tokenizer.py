@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from tokenloom import _kernel
 from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.options import EncodeOptions, RenderOptions, TrainOn
+from tokenloom.chat.replies.reply import Reply
+from tokenloom.chat.replies.stream import ReplyStream
 from tokenloom.compiler import Optimizations, compile_spec
 from tokenloom.core import Core
 from tokenloom.decoding import DecodeStream, Ids
@@ -259,6 +261,45 @@ class Tokenizer:
         options = RenderOptions(template, variables, add_generation_prompt, continue_final_message, adapt)
         how = EncodeOptions(train_on, split_special_tokens, truncation, padding, strict, replace_invalid)
         return self._core.chat.encode(messages, options, how)
+
+    def parse_reply(
+        self,
+        ids: Ids,
+        *,
+        tools: Iterable[Any] | None = None,
+        prompt: Ids | None = None,
+        template: str | None = None,
+        **variables: Any,
+    ) -> Reply:
+        """The content, reasoning and tool calls in sampled ids, in the format that the chat template writes.
+
+        Args:
+            ids: What the model sampled after the prompt, with the token that it stopped at.
+            tools: As for `encode_chat`. Their schemas give types to arguments that are written as plain text.
+            prompt: The ids before the reply, which may have opened the reasoning. By default, the template's
+                generation prompt after a user's message.
+            template: Jinja text, or the name of one of the tokenizer's templates.
+            **variables: Those that the prompt was made with, such as `enable_thinking=False`.
+
+        Raises:
+            ChatError: The format cannot be derived from the template. Nothing that a model samples raises.
+        """
+        from tokenloom.chat.replies.parser import reply_parser
+
+        return reply_parser(self._core, template, variables | {"tools": tools}).parse(ids, prompt)
+
+    def reply_stream(
+        self,
+        *,
+        tools: Iterable[Any] | None = None,
+        prompt: Ids | None = None,
+        template: str | None = None,
+        **variables: Any,
+    ) -> ReplyStream:
+        """A stream that does what `parse_reply` does, one id at a time."""
+        from tokenloom.chat.replies.parser import reply_parser
+
+        return ReplyStream(reply_parser(self._core, template, variables | {"tools": tools}), prompt)
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
         """The text of some ids. An id that has no token adds nothing.

@@ -92,7 +92,7 @@ def _written_reasoning(
 
 
 def _prompted_reasoning(probes: Probes) -> Reasoning | None:
-    """Of a template that has no field for it: a tag that a prompt leaves open, or opens and closes at once."""
+    """Of a template that has no field for it: a tag that a prompt leaves open, or closes at once."""
     marks = probes.marks
     lead = phrase_of(probes.turn({"content": CONTENT}, "user").partition(CONTENT)[0])
     for prompt in map(phrase_of, (probes.prompt(), *probes.other_prompts())):

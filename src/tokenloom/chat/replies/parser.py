@@ -112,9 +112,8 @@ class ReplyParser:
 
     def reply_of(self, reader: Reader) -> Reply:
         content, thought, fields = "".join(reader.content), "".join(reader.reasoning), {}
-        if thought and (reasoning := self._format.rules.grammar.reasoning):
-            if reasoning.field:
-                fields[reasoning.field] = thought
+        if thought and (reasoning := self._format.rules.grammar.reasoning) and reasoning.field:
+            fields[reasoning.field] = thought
         return Reply(content, thought or None, list(reader.calls), reader.finished, fields)
 
 

@@ -222,7 +222,7 @@ class Reader:
             self.is_in_reasoning &= self.finished
 
     def _write(self, stop: int) -> None:
-        """Adds the text up to there to the content or the reasoning, but holds back white space at its end."""
+        """Adds the text up to there to the content or reasoning, but holds back white space at its end."""
         text, self._at = self._text[self._at : stop], stop
         if words := text.rstrip():
             start = len(words) - len(words.lstrip())

@@ -76,7 +76,7 @@ class Cursor:
         return self.text[start : found.start()]
 
     def value(self, quote: str | None = None, depth: int = 0) -> Any:
-        """JSON. With a `quote` also Python's literals, bare keys, and strings in that quote if it is a marker."""
+        """JSON. With a `quote`, even an empty one, also strings in it, Python's literals and bare keys."""
         first = self.peek()
         if depth > MAX_ARGUMENT_NESTING:
             raise MalformedError
