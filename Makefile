@@ -6,7 +6,7 @@ QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/t
 	tests/chat/test_chats.py tests/data/test_reader.py tests/checking/test_repair.py \
 	tests/packing/test_framing.py tests/training/test_train.py tests/cli/test_commands.py
 
-.PHONY: setup lint types test quick trl docs bench classes
+.PHONY: setup lint types test quick trl docs bench classes servers
 
 # Run it again after a change under kernel/.
 setup:
@@ -44,6 +44,10 @@ classes:
 	test -d build/classes || python3 -m venv build/classes
 	build/classes/bin/pip install --quiet . "transformers==4.57.*" sentencepiece protobuf sacremoses
 	build/classes/bin/python -m tests.formats.compare_classes $(ARGS)
+
+# Compares the real vLLM and SGLang with the plug-in on and off. It needs uv, and installs 9 GB.
+servers:
+	python -m tests.servers.compare $(ARGS)
 
 bench:
 	python -m benchmarks.$(BENCH) $(ARGS)

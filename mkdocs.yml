@@ -22,6 +22,7 @@ nav:
       - guides/check.md
       - guides/show.md
       - guides/transformers.md
+      - guides/serving.md
       - guides/migrating.md
   - Reference:
       - reference/api.md

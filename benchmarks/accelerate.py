@@ -2,15 +2,17 @@
 
 import argparse
 import gc
+import multiprocessing
 import os
 import sys
 import time
+from importlib import resources
 
 import numpy as np
 import transformers
 
 import tokenloom
-from benchmarks import lap
+from benchmarks import lap, memory
 from benchmarks.tables import Table, save
 from benchmarks.workspace import Workspace, add_location_options, progress, some_of
 
@@ -27,6 +29,15 @@ def batches(size, **options):
     return run
 
 
+def decodes(size):
+    def run(tokenizer, rows):
+        return [
+            tokenizer.decode(ids[at : at + size]) for ids in rows[:100] for at in range(0, len(ids), size)
+        ]
+
+    return run
+
+
 # The shape of the texts, and what is done with them.
 CASES = {
     "Documents, 1,000 a call": ("documents", batches(1000)),
@@ -38,6 +49,8 @@ CASES = {
     "Documents in windows of 384": ("documents", batches(1000, **WINDOWS)),
     "One snippet a call": ("snippets", lambda tokenizer, texts: [tokenizer(t).data for t in texts]),
     "`batch_decode` of documents": ("ids", lambda tokenizer, rows: tokenizer.batch_decode(rows)),
+    "`decode` of one id": ("ids", decodes(1)),
+    "`decode` of five ids": ("ids", decodes(5)),
 }
 
 
@@ -57,6 +70,30 @@ def gain(original, run, inputs, clock):
     if not all(map(_equal, *results)):
         sys.exit("The accelerated tokenizer gave other results.")
     return best[0] / best[1]
+
+
+def cost_of_loading(folder, is_accelerated):
+    """CPU time and resident memory up to a first call, in a new process that has done its imports."""
+    prepare = tokenloom.accelerate if is_accelerated else lambda tokenizer: tokenizer
+
+    def load(source):
+        tokenizer = prepare(transformers.AutoTokenizer.from_pretrained(source))
+        tokenizer.decode(tokenizer.encode(lap.FIRST_TEXT))
+        return tokenizer
+
+    transformers.logging.set_verbosity_error()
+    load(resources.files("tokenloom") / "example")
+    gc.collect()
+    gc.freeze()
+    start, before = time.process_time(), memory.resident()
+    _kept = load(folder)
+    return time.process_time() - start, memory.resident() - before
+
+
+def loading_ratios(folder):
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        costs = np.array([pool.apply(cost_of_loading, (folder, side)) for side in (False, True) * ROUNDS])
+    return costs[1::2].min(axis=0) / costs[::2].min(axis=0)
 
 
 def _equal(expected, actual):
@@ -92,9 +129,15 @@ def main():
 
     rows = [[case, *(f"{value:.1f}×" for value in values)] for case, values in gains.items()]
     table = Table(["Call", *options.tokenizers], rows)
-    print(table)
+    costs = np.array([loading_ratios(workspace.tokenizer(name).parent) for name in options.tokenizers]).T
+    rows = [
+        [name, *map("{:.2f}×".format, row)] for name, row in zip(("Load time", "Memory"), costs, strict=True)
+    ]
+    loading = Table(["Cost over the original's", *options.tokenizers], rows)
+    print(table, loading, sep="\n\n")
     if options.tokenizers == TOKENIZERS:
-        save("accelerate", {"ratios": table}, f"{method}, transformers {transformers.__version__}.")
+        conditions = f"{method}, transformers {transformers.__version__}."
+        save("accelerate", {"ratios": table, "loading": loading}, conditions)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,14 @@ if TYPE_CHECKING:
     from tokenloom.decoding import DecodeStream
     from tokenloom.encoding import Batch, Encoding
     from tokenloom.inspection.picture import Picture, show
-    from tokenloom.integrations import accelerate, patch_transformers, unpatch_transformers
+    from tokenloom.integrations import (
+        accelerate,
+        patch_transformers,
+        to_llguidance,
+        to_outlines,
+        to_xgrammar,
+        unpatch_transformers,
+    )
     from tokenloom.packing import Manifest, pack, verify_pack
     from tokenloom.shards.dataset import Shards, open_shards
     from tokenloom.spec.lengths import Padding, Truncation
@@ -49,6 +56,9 @@ _LAZY = {
     "Repair": "checking",
     "accelerate": "integrations",
     "patch_transformers": "integrations",
+    "to_llguidance": "integrations",
+    "to_outlines": "integrations",
+    "to_xgrammar": "integrations",
     "unpatch_transformers": "integrations",
     "check": "checking",
     "Manifest": "packing",
@@ -108,6 +118,9 @@ __all__ = [
     "repair",
     "show",
     "to_chat",
+    "to_llguidance",
+    "to_outlines",
+    "to_xgrammar",
     "train",
     "unpatch_transformers",
     "verify_pack",

@@ -16,16 +16,32 @@ _LEFT_OUT = {"vllm": _GPU + "|torch|numba", "sglang": _GPU}
 _ADDED = {"vllm": ["triton", "fastokens"], "sglang": ["dill"]}
 
 
-def install(server, environment, uv="uv", torch="torch"):
+def build_wheel(folder, uv):
+    subprocess.run([uv, "build", "--quiet", "--wheel", "--clear", "--out-dir", folder, ROOT], check=True)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def install(requirement, environment, wheel, uv, torch):
     """`torch` is for vLLM, whose front end runs on any build of it."""
+    server = requirement.partition("==")[0]
 
     def pip(*arguments):
         subprocess.run([uv, "pip", "install", "--quiet", "--python", environment, *arguments], check=True)
 
     if not environment.exists():
         subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, environment], check=True)
-    pip("--upgrade", "--no-deps", server)
-    (package,) = distributions(name=server, path=list(map(str, environment.glob("lib/*/site-packages"))))
-    kept = [line for line in package.requires if "extra ==" not in line]
+    pip("--upgrade", "--no-deps", requirement)
+    kept = [line for line in _package(environment, server).requires if "extra ==" not in line]
     kept = [line for line in kept if not re.match(_LEFT_OUT[server], line)]
     pip(*kept, *_ADDED[server], *([torch] if server == "vllm" else []))
+    pip("--reinstall-package", "tokenloom", wheel)
+
+
+def version(environment, name):
+    return _package(environment, name).version
+
+
+def _package(environment, name):
+    (package,) = distributions(name=name, path=list(map(str, environment.glob("lib/*/site-packages"))))
+    return package

@@ -4,12 +4,10 @@ That gives nothing while the text ends in U+FFFD, and otherwise holds nothing ba
 """
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 from tokenloom.tokenizer import Tokenizer, core_of
 
 _LONGEST_CHARACTER = 4
-_known_ends: WeakKeyDictionary[Tokenizer, dict[int, bytes]] = WeakKeyDictionary()
 
 
 class ServerStream:
@@ -19,20 +17,19 @@ class ServerStream:
         self, tokenizer: Tokenizer, prompt: Sequence[int], skip_special_tokens: bool, *, joins_added: bool
     ) -> None:
         added = core_of(tokenizer).program.added
-        self._tokenizer = tokenizer
         self._stream = tokenizer.decode_stream(prompt=prompt, skip_special_tokens=skip_special_tokens)
-        self._ends = _known_ends.setdefault(tokenizer, {})
+        self._bytes = core_of(tokenizer).decoder.all_token_bytes
         self._added = added.contents
         self._skipped = added.special if skip_special_tokens else ()
         self._joins_added, self._follows_added = joins_added, False
         self._held = ""
-        self._end = b"".join(map(self._end_of, prompt[-_LONGEST_CHARACTER:]))
+        self._end = b"".join(map(self._bytes_of, prompt[-_LONGEST_CHARACTER:]))
         """The last bytes of the text."""
 
     def step(self, id: int) -> str:
         """The new text."""
         text = self._held + self._stream.step(id)
-        self._end = end = (self._end + self._end_of(id))[-_LONGEST_CHARACTER:]
+        self._end = end = (self._end + self._bytes_of(id))[-_LONGEST_CHARACTER:]
         if not end.isascii() and end.decode(errors="replace").endswith("\ufffd"):
             self._held, text = text, ""
         else:
@@ -43,9 +40,6 @@ class ServerStream:
                 return self._added[id]
         return text
 
-    def _end_of(self, id: int) -> bytes:
-        if self._added.get(id) in self._skipped:
-            return b""
-        if (end := self._ends.get(id)) is None:
-            end = self._ends[id] = self._tokenizer.token_bytes(id)[-_LONGEST_CHARACTER:]
-        return end
+    def _bytes_of(self, id: int) -> bytes:
+        is_shown = id < len(self._bytes) and self._added.get(id) not in self._skipped
+        return self._bytes[id] if is_shown else b""

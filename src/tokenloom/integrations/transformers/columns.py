@@ -29,10 +29,17 @@ def as_lists(encodings: Sequence[Encoding], key: str) -> list[list[Any]]:
     return [getattr(encoding, _FIELDS[key]).copy() for encoding in encodings]
 
 
+def of_unpadded_row(encoding: Encoding, key: str) -> list[Any]:
+    """The same for one row."""
+    return [1] * len(encoding.ids) if key == "attention_mask" else getattr(encoding, _FIELDS[key]).copy()
+
+
 def as_array(encodings: Sequence[Encoding], lengths: list[int], key: str) -> Any:
     """For rows of one length."""
     field, shape = _FIELDS[key], (len(lengths), lengths[0])
     if field == "offsets":
+        if isinstance(encodings, Batch):
+            return encodings.offsets.astype(np.int64).reshape(*shape, 2)
         edges = itertools.chain.from_iterable(itertools.chain.from_iterable(as_lists(encodings, key)))
         return np.fromiter(edges, np.int64, 2 * sum(lengths)).reshape(*shape, 2)
     if isinstance(encodings, Batch):

@@ -19,6 +19,8 @@ from tokenloom.tokenizer import Tokenizer
 
 # A class that overrides one of these may call the backend itself.
 _ENCODING_METHODS = ("__call__", "_encode_plus", "_convert_encoding")
+# What classes keep of their constructor's arguments. Nothing edits these, and they take long to copy.
+_TABLES = ("_vocab", "_vocab_scores", "_merges")
 # Releases of transformers without this option clean up after every model.
 _CLEANS_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
@@ -84,13 +86,29 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         settings = calls.Options(add_special_tokens, split, truncation, padding)
         tokenizer = sync.tokenizer(guards=self._guards)
         encodings = calls.encode_items(tokenizer, items, is_split_into_words, settings)
+        is_one_row = not is_batch and return_tensors is None and not options.get("return_overflowing_tokens")
+        if is_one_row and padding is None and not text_pair:
+            return self._row_encoding(encodings, max_length, options)
         return self._batch_encoding(encodings, is_batch, max_length, return_tensors, options)
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = False, **options: Any) -> Any:
         # transformers takes longer to find out that a list is one than we take to decode a few ids.
-        if type(token_ids) is int or (type(token_ids) is list and token_ids and type(token_ids[0]) is int):
+        if type(token_ids) is int or _is_list_of_ids(token_ids):
             return self._decode(token_ids=token_ids, skip_special_tokens=skip_special_tokens, **options)
         return super().decode(token_ids, skip_special_tokens, **options)
+
+    def batch_decode(
+        self,
+        sequences: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        options["clean_up_tokenization_spaces"] = clean_up_tokenization_spaces
+        is_plain = type(self).decode is Accelerated.decode and type(sequences) is list
+        if is_plain and sequences and all(map(_is_list_of_ids, sequences)):
+            return [self.decode(ids, skip_special_tokens, **options) for ids in sequences]
+        return super().batch_decode(sequences, skip_special_tokens, **options)
 
     def _decode(
         self,
@@ -112,7 +130,9 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
         if clean_up_tokenization_spaces and (
             getattr(self, _CLEANS_BPE, True) or type(edits.peek_model(backend)).__name__ != "BPE"
         ):
-            return self.clean_up_tokenization(text)
+            if hasattr(self, "clean_up_tokenization"):
+                return self.clean_up_tokenization(text)
+            return super()._decode(token_ids, skip_special_tokens, True)  # 5.0 has it written in place.
         return text
 
     @classmethod
@@ -129,10 +149,27 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
             kind = _WrapperClass(kind, self.__reduce__())
         return *call_to(_blank, (kind,)), self.__getstate__()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        memo.update(_tables_of(self))
+        make, arguments, state, *_ = *self.__reduce_ex__(4), None
+        copied = memo[id(self)] = make(*copy.deepcopy(arguments, memo))
+        if state is not None:
+            copied.__setstate__(copy.deepcopy(state, memo))
+        return copied
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._backend_sync()
         self._wrap_decode()
+
+    def _row_encoding(self, encodings: Sequence[Encoding], max_length: Any, options: dict[str, Any]) -> Any:
+        """A server's call, for one text without padding, in fewer steps."""
+        row = encodings[0]
+        self._eventual_warn_about_too_long_sequence(row.ids, max_length, options.get("verbose", True))
+        data = {key: columns.of_unpadded_row(row, key) for key in self._keys_to_return(options)}
+        if options.get("return_length"):
+            data["length"] = [len(row.ids)]
+        return BatchEncoding(data, EncodingAdapters(encodings), n_sequences=1)
 
     def _batch_encoding(
         self,
@@ -231,7 +268,8 @@ def accelerated_copy(original: Any) -> Any:
     copied = copy_backend(backend)
     kind = type(original)
     tokenizer: Any = object.__new__(kind) if issubclass(kind, Accelerated) else _blank(kind)
-    vars(tokenizer).update(copy.deepcopy(vars(original), {id(backend): copied, id(original): tokenizer}))
+    known = _tables_of(original) | {id(backend): copied, id(original): tokenizer}
+    vars(tokenizer).update(copy.deepcopy(vars(original), known))
     # What cannot be run is refused here, and a fork finds the engine ready.
     tokenizer._backend_sync().tokenizer()
     if "decode" in vars(backend):
@@ -247,6 +285,11 @@ def drop_guard(tokenizer: Any) -> None:
 def decoder_of(tokenizer: Any) -> Tokenizer | None:
     """What decodes for an accelerated tokenizer now, or None for any other."""
     return tokenizer._backend_sync().decoder() if isinstance(tokenizer, Accelerated) else None
+
+
+def _tables_of(tokenizer: Any) -> dict[int, Any]:
+    """As entries for the memo of a deep copy, which then shares them."""
+    return {id(table): table for name, table in vars(tokenizer).items() if name in _TABLES}
 
 
 def _blank(original_class: type | _WrapperClass) -> Any:
@@ -283,6 +326,10 @@ def _items_of(text: Any, pair: Any, is_batch: bool) -> Sequence[Any] | None:
     if not text or (pair is not None and (isinstance(pair, str) or len(pair) != len(text))):
         return None
     return text if pair is None else list(zip(text, pair, strict=True))
+
+
+def _is_list_of_ids(value: Any) -> bool:
+    return type(value) is list and len(value) > 0 and type(value[0]) is int
 
 
 def _looks_like_text(value: Any) -> bool:
