@@ -88,6 +88,7 @@ bool DecodeTable::append(uint64_t id, TokenPlace place, Buffer<char>& out) {
 }
 
 bool DecodeTable::is_left_out(uint64_t id, bool skip_special) {
+  if (id < bound_ && entry_of(id).size_or_state > 1 && entry_of(id).size_or_state <= kLong) return false;
   return id <= UINT32_MAX && (!find_token(id) || (skip_special && special_.contains(token_)));
 }
 

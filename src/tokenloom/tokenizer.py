@@ -317,7 +317,13 @@ class Tokenizer:
             >>> tok.decode(tok.encode("Hello world").ids)
             'Hello world'
         """
-        return self._core.decoder.decode(ids, skip_special_tokens, skip_invalid)
+        decoder = self._core.decoder
+        table = decoder.whole_table
+        if table is not None and type(ids) is list:
+            text = table.decode(ids, not not skip_special_tokens)  # noqa: SIM208 - quicker than a call of bool
+            if text is not None:
+                return text
+        return decoder.decode(ids, skip_special_tokens, skip_invalid)
 
     def decode_batch(
         self, rows: Iterable[Ids], *, skip_special_tokens: bool = True, skip_invalid: bool = False

@@ -71,13 +71,15 @@ class Decoder:
             self._on_text, self._doubts = plan.on_text, plan.doubts
             if stand_ins:
                 self._tables[True] = _kernel.DecodeTable(vocabulary, plan.rules, shown, skipped)
-        self._table_is_all = bool(self._tables) and not self._on_text and not self._doubts
+        is_all = self._tables and not (self._on_text or self._doubts or stand_ins)
+        self.whole_table = self._tables[0] if is_all else None
+        """A table whose text needs nothing more, for callers to whom a Python call matters."""
 
     def decode(self, ids: Ids, skip_special_tokens: bool = True, skip_invalid: bool = False) -> str:
-        skips = True if skip_special_tokens else False  # noqa: SIM210 - a call would show in short decodes
+        skips = not not skip_special_tokens  # noqa: SIM208 - quicker than a call of bool
         sequence = ids if type(ids) is list else as_sequence(ids, _ABOUT_ROWS)
-        if self._table_is_all:
-            text = self._tables[skips].decode(sequence, skips)
+        if self.whole_table is not None:
+            text = self.whole_table.decode(sequence, skips)
         elif self._tables and len(sequence) > _FEW:
             text = self._by_table(sequence, skips)
         else:
