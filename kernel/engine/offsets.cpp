@@ -63,7 +63,8 @@ class RowAligner {
 
   bool from_lengths(size_t text, std::span<const uint32_t> ids, std::span<Span> spans) {
     if (!rows_.lengths || !rows_.lengths->classify(rows_.texts[text], kinds_)) return false;
-    if (rows_.lengths->place(ids, kinds_.view(), spans.data())) return true;
+    // A row's last ids could add up by chance: a prefix among them may make up for a token that was cut off.
+    if (!rows_.layout.budget.keep_end && rows_.lengths->place(ids, kinds_.view(), spans.data())) return true;
     if (rows_.kept.empty()) return false;
     // The row may be truncated, and only all the ids of its text add up.
     encode(text, text + 1, false);

@@ -23,7 +23,7 @@ from tokenloom.tokenizer import core_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenloom.TokenloomWarning")
 
-PROVED = ["example", "gpt2", "roberta", "qwen3", "llama2", "bert-uncased", "arabic-wordlevel"]
+PROVED = ["example", "gpt-3.5", "roberta", "qwen3", "llama2", "bert-uncased", "arabic-wordlevel"]
 # Deleted, widened, composed and unknown characters, and text that spells a token of another kind.
 PARTS = [
     *"aÉß中한ﬁİ▁Ġ😀#.\n\t \xa0\x00\u200b\u0301\u0316\u1161\U0001d165",
@@ -90,6 +90,15 @@ def test_generated_pipelines_give_the_offsets_of_single_calls(draw, seed):
             continue
         encoding._flat = None  # So that it is aligned stage by stage.
         assert tok.encode_batch([text], **options).offsets.tolist() == flat([encoding]), text
+
+
+def test_a_prefix_does_not_stand_in_for_a_token_that_was_cut_off():
+    oracle = tokenizers.Tokenizer(tokenizers.models.BPE({"▁": 0, "a": 1, "▁a": 2}, [("▁", "a")]))
+    oracle.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    oracle.add_tokens([" "])
+    oracle.enable_truncation(1, direction="left")
+    batch = build(oracle.to_str()).encode_batch([" a"], truncation=None)
+    assert batch.offsets.tolist() == flat([oracle.encode(" a")])
 
 
 @pytest.mark.parametrize("texts", [[], [""], ["green tea", "", "绿茶"]])

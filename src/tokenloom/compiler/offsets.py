@@ -55,7 +55,7 @@ def token_lengths(program: Program) -> _kernel.TokenLengths | None:
         with_prefix=[step.stage for step in rewriting] if has_prefix else [],
         joining=_joining() if has_forms else tables.marked(),
         white_space=tables.marked("white_space"),
-        drops_white_space=_droppers(program) > 0,
+        drops_white_space=_drops_white_space(program),
         are_bytes=program.model.reads_bytes,
         continuation_prefix=model.continuing_subword_prefix if isinstance(model, models.WordPiece) else "",
         fallback=fallback,
@@ -79,15 +79,14 @@ def _obstacle_in_model(program: Program) -> str | None:
 
 
 def _obstacle_in_steps(program: Program) -> str | None:
-    droppers, is_split, has_prefix = _droppers(program), False, False
-    dropping = 0
+    has_gaps, is_split, has_prefix = _drops_white_space(program), False, False
     for step in _text_steps(program):
         match step:
             case steps.Split():
-                dropping += step.drops_delimiters
-                is_proved, is_split = dropping <= droppers, True
+                # Whatever else it drops makes the sum of the lengths fall short.
+                is_proved = is_split = True
             case steps.Prefix():
-                is_proved, has_prefix = not (is_split or has_prefix or droppers or step.is_empty), True
+                is_proved, has_prefix = not (is_split or has_prefix or has_gaps or step.is_empty), True
             case steps.ByteMap():
                 is_proved = False
             case _:
@@ -103,9 +102,8 @@ def _text_steps(program: Program) -> list[steps.Step]:
     return [step for step in before_model if not isinstance(step, steps.Added)]
 
 
-def _droppers(program: Program) -> int:
-    """How many splits drop white space and nothing else."""
-    return sum(isinstance(splitter, _DROP_WHITE_SPACE) for splitter in program.spec.pre_tokenizers)
+def _drops_white_space(program: Program) -> bool:
+    return any(isinstance(splitter, _DROP_WHITE_SPACE) for splitter in program.spec.pre_tokenizers)
 
 
 @cache
