@@ -71,3 +71,10 @@ def test_real_tokenizers_join_the_texts(name):
 def test_word_piece_starts_a_new_word():
     tok = tokenloom.load(shared_data.zoo("bert-uncased"))
     assert tok.encode("pot", continuation=True).tokens == ["pot"]
+
+
+def test_words_are_refused_where_each_would_lose_its_prefix(tmp_path):
+    file = {"model": {"type": "BPE", "vocab": {"▁": 0, "a": 1}, "merges": []}, **PIPELINES["always"]}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(file))
+    with pytest.raises(tokenloom.EncodeError, match="list of words"):
+        tokenloom.load(tmp_path).encode(["a", "a"], continuation=True)

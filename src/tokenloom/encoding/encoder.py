@@ -134,6 +134,8 @@ class Encoder:
 
     def run(self, settings: Settings, inputs: Inputs, strict: bool, threads: int | None) -> Batch:
         """Encodes all the texts, and reports dropped characters."""
+        if inputs.starts is not None and settings.program.spec.is_continuation:
+            raise EncodeError("continuation=True takes a text, not a list of words.", hint="Join the words.")
         frame = settings.frame if settings.is_bare and inputs.starts is None else None
         threads = thread_count(threads)
         from_end = settings.truncation is not None and settings.truncation.direction == "left"
