@@ -22,7 +22,7 @@ target_compile_options(_kernel PRIVATE -Wall -Wextra -ffp-contract=off)
 
 # Only this file may use AVX2: it is entered after the processor has been asked.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
-  set_source_files_properties(kernel/simd/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi;-mpopcnt")
+  set_source_files_properties(kernel/simd/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2;-mpopcnt")
   target_compile_definitions(_kernel PRIVATE TOKENLOOM_AVX2)
 endif()
 

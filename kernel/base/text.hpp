@@ -15,6 +15,11 @@ struct Text {
 
   // The first position from `at` on that is not inside a character.
   size_t boundary(size_t at) const;
+  // Asks for its start, which the processor would not foresee.
+  void prefetch() const {
+    for (size_t at = 0; at < std::min<size_t>(length, 1024); at += 64)
+      __builtin_prefetch(static_cast<const char*>(data) + at, 0, 2);
+  }
   // How many units were read to make this UTF-8.
   size_t units(const uint8_t* utf8, size_t size) const {
     return form == kUtf8 ? size : utf8::count(utf8, size);

@@ -121,6 +121,7 @@ class Batch {
     const Text& text = texts_[index];
     const size_t start = index == task.start.text ? task.start.at : 0;
     const size_t end = index == task.end.text ? task.end.at : text.length;
+    if (index + 1 < texts_.size()) texts_[index + 1].prefetch();
     if (start == 0) run.ids->append(options_.before);
     run.random_state = mix(options_.seed, index);
     try {

@@ -5,7 +5,7 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kBucketBytes = 2 * sizeof(CacheSlot);
+constexpr size_t kBucketBytes = CacheIndex::kBucketBytes;
 constexpr size_t kFirstBuckets = 1 << 11;
 constexpr size_t kGrowth = 4;
 constexpr size_t kTextBytesPerBucket = 160;
@@ -82,7 +82,7 @@ CacheTable::CacheTable(size_t bucket_count, size_t arena_size)
       sightings(bucket_count) {}
 
 CacheIndex CacheTable::index() const {
-  return {slots.as<CacheSlot>(), arena.as<uint32_t>(), 64 - std::countr_zero(bucket_count)};
+  return {slots.as<CacheSlot>(), arena.as<uint32_t>(), 32 - std::countr_zero(bucket_count)};
 }
 
 Cache::Cache(size_t bytes)

@@ -5,44 +5,12 @@
 // nearly every hit is one read from memory.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <memory>
 
-#include "base/hash.hpp"
+#include "base/cache_key.hpp"
 
 namespace tokenloom {
-
-// Up to 15 bytes of text, filled up with 0xFF, which is no part of UTF-8. Longer texts go by their hash and
-// size, and are compared in full. The last byte is a `kind` from 1 to 15, inverted for a short text: it keeps
-// apart the meanings that one text can have.
-struct CacheKey {
-  static constexpr uint32_t kInline = 15;
-  static constexpr uint32_t kLongest = 128;
-  uint64_t low, high;
-
-  // Reads 16 bytes. A longer text gets a key of no use.
-  static CacheKey of_short(const uint8_t* text, size_t size, uint64_t kind) {
-    using Halves = uint64_t __attribute__((vector_size(16)));
-    alignas(16) static constexpr auto kFillings = [] {
-      std::array<std::array<uint8_t, 16>, 16> fillings{};
-      for (size_t size = 0; auto& filling : fillings)
-        std::fill(filling.begin() + size++, filling.end(), 0xFF);
-      return fillings;
-    }();
-    return std::bit_cast<CacheKey>((load<Halves>(text) | load<Halves>(&kFillings[size % 16])) ^
-                                   Halves{0, kind << 56});
-  }
-  static CacheKey of_long(const uint8_t* text, size_t size, uint64_t kind) {
-    return {size <= kLongest ? hash_bytes(text, size) : 0, kind << 56 | size};
-  }
-  static CacheKey of(const uint8_t* text, size_t size, uint64_t kind) {
-    return size <= kInline ? of_short(text, size, kind) : of_long(text, size, kind);
-  }
-  // Its high bits are the well-mixed ones.
-  uint64_t hash() const { return low * 0x9E3779B97F4A7C15 + high * 0xD6E8FEB86659FD93; }
-  bool operator==(const CacheKey&) const = default;
-};
 
 // A writer claims `high`, and sets it last. So whoever finds a key's there may read the rest.
 struct alignas(32) CacheSlot {
@@ -64,16 +32,20 @@ struct alignas(32) CacheSlot {
 
 // A table's memory. A key lies in the first slot that was free, from its bucket on.
 struct CacheIndex {
-  static constexpr size_t kLongestProbe = 24;
+  static constexpr size_t kLongestProbe = 24, kBucketBytes = 2 * sizeof(CacheSlot);
 
   CacheSlot* slots;
   uint32_t* arena;
   int shift;
 
   CacheSlot* bucket_of(CacheKey key) const { return slots + 2 * (key.hash() >> shift); }
+  const CacheSlot* bucket_at(size_t byte) const {
+    return reinterpret_cast<const CacheSlot*>(reinterpret_cast<const char*>(slots) + byte);
+  }
   // Frequent keys come early, while their bucket has room. So a key's slot is most likely this one.
   static const CacheSlot& likely_slot(const CacheSlot* bucket, CacheKey key) {
-    return bucket[bucket->low.load(std::memory_order_relaxed) != key.low];
+    const bool is_first = bucket->low.load(std::memory_order_relaxed) == key.low;
+    return *(__builtin_expect_with_probability(is_first, true, 0.5) ? bucket : bucket + 1);
   }
   // Appends a slot's ids, unless it is for another text with the same key.
   bool read(const CacheSlot& slot, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
@@ -167,7 +139,7 @@ class CacheView {
   // Most long texts never come again, so one earns its place by being seen twice.
   bool is_worth_keeping(CacheKey key, uint32_t size) const {
     if (size <= kLongestKeptAtOnce) return true;
-    std::atomic<uint8_t>& seen = table_->sightings.as<std::atomic<uint8_t>>()[key.low >> index_.shift];
+    std::atomic<uint8_t>& seen = table_->sightings.as<std::atomic<uint8_t>>()[key.hash() >> index_.shift];
     const uint8_t mark = key.low, before = seen.load(std::memory_order_relaxed);
     seen.store(mark, std::memory_order_relaxed);
     return before == mark;

@@ -15,11 +15,12 @@ enum CacheKind : uint32_t {
   kWithSpans = 2,      // For pieces and their parts.
 };
 
-inline constexpr size_t kLookupBatch = 256;
+inline constexpr size_t kLookupBatch = simd::kMostKeys;
 
 // `encode(start, end)` appends to run.ids when the cache does not know the fragment.
 template <typename Encode>
-[[gnu::noinline]] void cache_lookup(Run& run, CacheKey key, const uint8_t* text, Span span, Encode& encode) {
+[[gnu::noinline]] void cache_lookup(Run& run, const CacheKey& key, const uint8_t* text, Span span,
+                                    Encode& encode) {
   const uint32_t size = span.end - span.start;
   if (!run.cache || size > CacheKey::kLongest) return encode(span.start, span.end);
   if (run.cache.find(key, text + span.start, size, *run.ids)) return;
@@ -46,21 +47,17 @@ void cache_lookup_one(Run& run, const uint8_t* text, Span span, uint32_t kind, E
 // Up to kLookupBatch fragments, from each bound to the next, with their buckets on the way from memory.
 class Lookups {
  public:
-  Lookups(const CacheIndex& index, const uint8_t* text, std::span<const uint32_t> bounds, uint32_t kind);
-  CacheKey key(size_t fragment) const { return all_[fragment].key; }
+  Lookups(const Run& run, const uint8_t* text, std::span<const uint32_t> bounds, uint32_t kind);
+  const CacheKey& key(size_t fragment) const { return keys_[fragment]; }
   // Appends the ids of the fragments that are in their own buckets. Returns the first that is not.
   size_t copy_hits(size_t from, Buffer<uint32_t>& ids) const;
 
  private:
-  struct alignas(32) Lookup {
-    CacheKey key;
-    const CacheSlot* bucket;
-  };
-
   const CacheIndex index_;
   const uint8_t* const text_;
   const std::span<const uint32_t> bounds_;
-  Lookup all_[kLookupBatch + 1];
+  alignas(64) CacheKey keys_[kLookupBatch + 8];
+  uint32_t buckets_[kLookupBatch + 8];  // In bytes from the first.
 };
 
 // Returns how many fragments it did: it stops early when the cache is replaced.
@@ -68,7 +65,7 @@ template <typename Encode>
 size_t cache_lookup_batch(Run& run, const uint8_t* text, std::span<const uint32_t> bounds, uint32_t kind,
                           Encode& encode) {
   const uint32_t generation = run.cache.generation();
-  const Lookups lookups(run.cache.index(), text, bounds, kind);
+  const Lookups lookups(run, text, bounds, kind);
   size_t done = 0;
   while (run.cache.generation() == generation &&
          (done = lookups.copy_hits(done, *run.ids)) + 1 < bounds.size()) {

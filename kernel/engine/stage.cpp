@@ -33,8 +33,8 @@ Run::~Run() {
 void Run::flush() {
   const auto words = word_queue.words();
   if (words.empty()) return;
-  for (size_t done = 0; done < words.size(); done += WordQueue::kMostWords) {
-    const auto some = words.subspan(done, std::min(words.size() - done, WordQueue::kMostWords));
+  for (size_t done = 0; done < words.size(); done += Word::kMostAtOnce) {
+    const auto some = words.subspan(done, std::min(words.size() - done, Word::kMostAtOnce));
     stages_.back()->finish(some, {*this, stages_.size() - 1});
   }
   word_queue.flush(*ids, cache, simd);

@@ -6,22 +6,16 @@
 //   flushed            464 8887 82 290 6508 13
 #pragma once
 
+#include <array>
+
 #include "base/ids.hpp"
 #include "engine/cache.hpp"
 #include "simd/backend.hpp"
 
 namespace tokenloom {
 
-// Cells of a run's ids. While it is unfinished they hold the model's input; then its ids, and kNoId.
-struct Word {
-  size_t first;
-  uint32_t size;
-};
-
 class WordQueue {
  public:
-  static constexpr size_t kMostWords = 64;  // That a model is given at a time.
-
   std::span<const Word> words() const { return words_.view(); }
   void add(Word word) {
     words_.push(word);
@@ -68,7 +62,7 @@ class WordQueue {
   uint32_t open_entries = 0;
 
  private:
-  static constexpr size_t kEnoughWords = 60, kEnoughCells = 2048;
+  static constexpr size_t kEnoughWords = Word::kMostAtOnce - 4, kEnoughCells = 3072;
 
   struct Entry {
     CacheKey key;
@@ -81,7 +75,7 @@ class WordQueue {
   };
   uint8_t& recent(CacheKey key) {
     if (recent_.empty()) recent_.fill(512, 0);
-    return recent_[key.hash() >> 55];
+    return recent_[key.hash() >> 23];
   }
 
   Buffer<Word> words_;

@@ -96,6 +96,7 @@ void Bpe::list_whole_tokens() {
   std::vector<std::string_view> tokens;
   std::vector<Word> words;
   Buffer<uint32_t> symbols;
+  Scratch scratch;
   Buffer<uint8_t> raw;
   const auto text_of = [&](std::string_view token) {
     return options_.byte_level ? bytes_of_token(token, raw) : token;
@@ -105,7 +106,7 @@ void Bpe::list_whole_tokens() {
     if (cuts_in_scan()) boundaries_->keep_together(text);
   };
   const auto merge_words = [&] {
-    merges_.merge_few(symbols.data(), words);
+    merges_.merge_few(symbols.data(), words, **simd::available(), scratch);
     for (size_t index = 0; index < words.size(); ++index) {
       const auto word = symbols.view().subspan(words[index].first, words[index].size);
       if (std::ranges::count(word, kNoId) + 1 < words[index].size) list(text_of(tokens[index]));
@@ -123,7 +124,7 @@ void Bpe::list_whole_tokens() {
     symbols.commit(whole_chars_->spell(bytes, text.size(), symbols.room(text.size() + 2)));
     words.push_back({first, static_cast<uint32_t>(symbols.size() - first)});
     tokens.push_back(token);
-    if (words.size() == WordQueue::kMostWords) merge_words();
+    if (words.size() == Word::kMostAtOnce) merge_words();
   });
   merge_words();
   whole_tokens_ = BloomFilter(2 * listed.size());
@@ -354,7 +355,8 @@ void Bpe::merge_part(const Job& job, uint32_t start, uint32_t end) const {
   } else if (!job.spans && !spells_hidden_) {
     return job.run.put_off(first);
   } else {
-    merges_.merge_few(ids.data(), {{Word{first, static_cast<uint32_t>(symbols.size())}}});
+    merges_.merge_few(ids.data(), {{Word{first, static_cast<uint32_t>(symbols.size())}}}, job.run.simd,
+                      job.scratch);
   }
   if (job.spans) {
     Span* kept = job.spans->end() - symbols.size();
@@ -367,7 +369,7 @@ void Bpe::merge_part(const Job& job, uint32_t start, uint32_t end) const {
 }
 
 void Bpe::finish(std::span<const Word> words, const Step& step) const {
-  merges_.merge_few(step.run.ids->data(), words);
+  merges_.merge_few(step.run.ids->data(), words, step.run.simd, step.scratch());
 }
 
 }  // namespace tokenloom

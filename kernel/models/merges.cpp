@@ -112,26 +112,38 @@ std::vector<Merge> read_merges(std::string_view json, const Vocabulary& vocabula
   return merges;
 }
 
-MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound)
-    : of_small_ids_(kSmallIds * kSmallIds * sizeof(Priority)), merged_(merges.size()) {
-  constexpr size_t kLookAhead = 16;
+MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) {
+  using simd::PairTable, simd::Priority;
+  using Bucket = PairTable::Bucket;
+  constexpr size_t kLookAhead = 16, kSmall = PairTable::kSmallIds;
   const int wanted_bits = std::bit_width(merges.size() * 2 / 9);
-  id_bits_ = std::max<int>({16, static_cast<int>(std::bit_width(id_bound)), (wanted_bits + 1) / 2});
-  bucket_shift_ = std::min(2 * id_bits_ - wanted_bits, 32);
-  hash_mask_ = (uint64_t{1} << 2 * id_bits_) - 1;
-  pages_ = Pages(((hash_mask_ >> bucket_shift_) + 1) * sizeof(Bucket));
+  table_.id_bits = std::max<int>({16, static_cast<int>(std::bit_width(id_bound)), (wanted_bits + 1) / 2});
+  table_.bucket_shift = std::min(2 * table_.id_bits - wanted_bits, 32);
+  table_.hash_mask = (uint64_t{1} << 2 * table_.id_bits) - 1;
+  const size_t bucket_count = (table_.hash_mask >> table_.bucket_shift) + 1;
+  pages_ = Pages(bucket_count * sizeof(Bucket) + (kSmall * kSmall + merges.size()) * sizeof(uint32_t));
+  table_.buckets = pages_.as<Bucket>();
+  table_.of_small_ids = reinterpret_cast<Priority*>(table_.buckets + bucket_count);
+  table_.merged = table_.of_small_ids + kSmall * kSmall;
+  table_.overflow = &overflow_;
+  table_.find_in_overflow = [](const void* overflow, uint64_t hash) {
+    const auto& all = *static_cast<const Overflow*>(overflow);
+    const auto entry = all.find(hash);
+    return entry == all.end() ? 0 : entry->second;
+  };
   for (uint32_t rank = 0; rank < merges.size(); ++rank) {
     const Merge& coming = merges[std::min<size_t>(rank + kLookAhead, merges.size() - 1)];
-    __builtin_prefetch(&bucket_of(hash_of(coming.left, coming.right)));
-    const uint64_t hash = hash_of(merges[rank].left, merges[rank].right);
-    const Priority priority = kFirstPriority - rank * kFew;
-    merged_[rank] = merges[rank].merged;
-    if ((merges[rank].left | merges[rank].right) < kSmallIds)
-      of_small_ids_.as<Priority>()[merges[rank].left * kSmallIds + merges[rank].right] = priority;
-    auto& [tags, priorities] = bucket_of(hash);
+    __builtin_prefetch(&table_.bucket_of(table_.hash_of(coming.left, coming.right)));
+    const auto [left, right, merged] = merges[rank];
+    const uint64_t hash = table_.hash_of(left, right);
+    const Priority priority = PairTable::kFirstPriority - rank * kFew;
+    table_.merged[rank] = merged;
+    if ((left | right) < kSmall) table_.of_small_ids[left * kSmall + right] = priority;
+    auto& [tags, priorities] = table_.bucket_of(hash);
     size_t slot = 0;
     for (const Priority other : priorities) slot += other != 0;
-    if (priority_of(hash)) slot = std::ranges::find(tags, static_cast<uint32_t>(hash)) - tags;
+    if (table_.priority_of<simd::value_of_tag>(hash))
+      slot = std::ranges::find(tags, static_cast<uint32_t>(hash)) - tags;
     if (slot == std::size(tags)) {
       priorities[hash % 8] |= Bucket::kOverflowed;
       overflow_[hash] = priority;
@@ -142,86 +154,10 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound)
   }
 }
 
-inline MergeTable::Priority MergeTable::priority_of(uint64_t hash) const {
-  const auto& [tags, priorities] = bucket_of(hash);
-  const Priority found = simd::value_of_tag(tags, priorities, hash) & ~Bucket::kOverflowed;
-  if (!(priorities[hash % 8] & Bucket::kOverflowed) || found) [[likely]]
-    return found;
-  const auto entry = overflow_.find(hash);
-  return entry == overflow_.end() ? 0 : entry->second;
-}
-
 uint64_t MergeTable::find(uint32_t left, uint32_t right) const {
-  const Priority priority = priority_of(hash_of(left, right));
-  return priority ? uint64_t{rank_at(priority)} << 32 | merged_[rank_at(priority)] : kNone;
-}
-
-// Each round makes one merge in every word that has one left. Its three loops do not branch on what they
-// read, and each asks for the memory that the next will need.
-void MergeTable::merge_few(uint32_t* ids, std::span<const Word> words) const {
-  constexpr size_t kHalf = kFew / 2;
-  struct State {
-    uint64_t alive;  // A bit for each symbol that has not been absorbed.
-    uint32_t* symbols;
-    Priority* candidates;  // For the pair that starts at each symbol. Further left is higher in a tie.
-    Priority best;
-    bool is_long;
-  };
-  struct Question {
-    uint64_t hash;
-    Priority* answer;
-  };
-  alignas(64) Priority candidates[WordQueue::kMostWords * kFew];
-  State states[WordQueue::kMostWords];
-  Question questions[WordQueue::kMostWords * kFew];
-  Question* asked = questions;
-  const Priority* const of_small_ids = of_small_ids_.as<Priority>();
-  size_t count = 0;
-  for (const auto [first, size] : words) {
-    uint32_t* const symbols = ids + first;
-    Priority* const row = candidates + count * kFew;
-    states[count++] = {UINT64_MAX >> (64 - size), symbols, row, 0, size > kHalf};
-    simd::clear_32(row);
-    if (size > kHalf) simd::clear_32(row + kHalf);
-    for (uint32_t at = 0; at + 1 < size; ++at) {
-      const uint32_t left = symbols[at], right = symbols[at + 1];
-      row[at] = of_small_ids[left % kSmallIds * kSmallIds + right % kSmallIds] | (kFew - 1 - at);
-      *asked = {hash_of(left, right), row + at};
-      asked += (left | right) >= kSmallIds;
-    }
-  }
-  for (const Question& question : std::span(questions, asked)) __builtin_prefetch(&bucket_of(question.hash));
-  while (count) {
-    for (const auto [hash, answer] : std::span(questions, asked))
-      *answer = priority_of(hash) | ~(answer - candidates) % kFew;
-    size_t going_on = 0;
-    for (State state : std::span(states, count)) {
-      state.best = simd::largest_of_32(state.candidates);
-      if (state.is_long) state.best = std::max(state.best, simd::largest_of_32(state.candidates + kHalf));
-      __builtin_prefetch(merged_.data() + (state.best >= kFew) * rank_at(state.best));
-      states[going_on] = state;
-      going_on += state.best >= kFew;
-    }
-    count = going_on;
-    asked = questions;
-    for (auto& [alive, symbols, row, best, is_long] : std::span(states, count)) {
-      const uint32_t at = ~best % kFew, absorbed = at + 1 + std::countr_zero(alive >> at >> 1);
-      const uint32_t merged = symbols[at] = merged_[rank_at(best)];
-      symbols[absorbed] = kNoId;
-      row[at] = row[absorbed] = 0;
-      alive ^= uint64_t{1} << absorbed;
-      // A neighbour that is not there stands in as the symbol itself, and its question is overwritten.
-      const uint64_t right = alive >> at >> 1, left = alive & ((uint64_t{1} << at) - 1);
-      const uint32_t next = (at + 1 + std::countr_zero(right | uint64_t{1} << 63)) % kFew;
-      const uint32_t previous = std::bit_width(left | 1) - 1;
-      *asked = {hash_of(merged, symbols[next]), row + at};
-      __builtin_prefetch(&bucket_of(asked->hash));
-      asked += right != 0;
-      *asked = {hash_of(symbols[previous], merged), row + previous};
-      __builtin_prefetch(&bucket_of(asked->hash));
-      asked += left != 0;
-    }
-  }
+  const simd::Priority priority = table_.priority_of<simd::value_of_tag>(table_.hash_of(left, right));
+  const uint32_t rank = table_.rank_at(priority);
+  return priority ? uint64_t{rank} << 32 | table_.merged[rank] : kNone;
 }
 
 void MergeTable::merge_many(std::span<uint32_t> symbols, float dropout, Run& run) const {

@@ -62,7 +62,7 @@ WholeChars::WholeChars(std::span<const Merge> merges, const MergeTable& table, c
 
 uint32_t* WholeChars::spell(const uint8_t* text, uint32_t size, uint32_t* out) const {
   // A short word of ASCII needs no loop whose end would be mispredicted. Other text has a byte 10xxxxxx.
-  if (const auto [low, high] = CacheKey::of_short(text, size, 0);
+  if (const auto [low, high] = CacheKey::of_short(text, size % 16, 0);
       size <= CacheKey::kInline && !(((low & ~(low << 1)) | (high & ~(high << 1))) & 0x8080808080808080)) {
     for (uint32_t at = 0; at < CacheKey::kInline; ++at) out[at] = byte_ids_[text[at]];
     return out + size;

@@ -51,11 +51,25 @@ struct Vector {
         .nonzero_bits();
   }
 
+  static __m256i eight_at(const uint32_t* from) { return load(reinterpret_cast<const uint8_t*>(from)).bytes; }
+  static uint32_t largest_of_8(__m256i all) {
+    __m128i found = _mm_max_epu32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1));
+    found = _mm_max_epu32(found, _mm_shuffle_epi32(found, 0b01001110));
+    return _mm_cvtsi128_si32(_mm_max_epu32(found, _mm_shuffle_epi32(found, 0b10110001)));
+  }
+  static uint32_t largest_of_32(const uint32_t* values) {
+    return largest_of_8(_mm256_max_epu32(_mm256_max_epu32(eight_at(values), eight_at(values + 8)),
+                                         _mm256_max_epu32(eight_at(values + 16), eight_at(values + 24))));
+  }
+  static uint32_t value_of_tag(const uint32_t* tags, const uint32_t* values, uint32_t tag) {
+    return largest_of_8(_mm256_cmpeq_epi32(eight_at(tags), _mm256_set1_epi32(tag)) & eight_at(values));
+  }
+
   // Of eight ids, writes those that `wanted` has a bit for and that are not kNoId. Returns their end.
   static uint32_t* keep_ids(const uint32_t* from, uint32_t wanted, uint32_t* to) {
-    const __m256i ids = load(reinterpret_cast<const uint8_t*>(from)).bytes;
+    const __m256i ids = eight_at(from);
     wanted &= ~_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(ids, _mm256_set1_epi32(kNoId))));
-    const __m256i places = load(reinterpret_cast<const uint8_t*>(kBitPlaces.of[wanted])).bytes;
+    const __m256i places = eight_at(kBitPlaces.of[wanted]);
     Vector{_mm256_permutevar8x32_epi32(ids, places)}.store(reinterpret_cast<uint8_t*>(to));
     return to + __builtin_popcount(wanted);
   }

@@ -5,7 +5,8 @@ namespace tokenloom::simd {
 const Backend* const* available() {
 #ifdef TOKENLOOM_AVX2
   static const Backend* const with_avx2[] = {&kAvx2, &kPortable, nullptr};
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi")) return with_avx2;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"))
+    return with_avx2;
 #endif
   static const Backend* const portable[] = {&kPortable, nullptr};
   return portable;

@@ -5,6 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/cache_key.hpp"
+#include "base/ids.hpp"
+#include "simd/pair_table.hpp"
+
 namespace tokenloom::simd {
 
 // Byte 0xHL is bit H % 8 of `columns[H / 8][L]`.
@@ -28,6 +32,8 @@ struct AsciiRoles {
 };
 
 inline constexpr size_t kGroup = 16;
+inline constexpr size_t kMostKeys = 256;
+inline constexpr size_t kMergeRoom = Word::kMostAtOnce * 1024;  // In bytes.
 
 // They work on up to 64 bytes at a time, so they read and write up to 63 bytes past the end.
 struct Backend {
@@ -48,6 +54,14 @@ struct Backend {
                       uint32_t* wide_starts);
   // Lists `base + i` for each byte i that has its high bit set, and returns their number.
   size_t (*list_marked)(const uint8_t* marks, size_t size, uint32_t base, uint32_t* out);
+  // For the fragments from each bound to the next. Lists those too long for a short key, and returns their
+  // number.
+  size_t (*make_keys)(const uint8_t* text, const uint32_t* bounds, size_t count, uint32_t kind,
+                      CacheKey* keys, uint32_t* long_ones);
+  // Writes `(key.hash() >> shift) * scale` for each.
+  void (*hash_keys)(const CacheKey* keys, size_t count, int shift, uint32_t scale, uint32_t* out);
+  // Merges in place, lowest rank first and then leftmost, and leaves kNoId where a symbol was absorbed.
+  void (*merge_words)(const PairTable& table, uint32_t* ids, const Word* words, size_t count, void* room);
   // Copies all ids but kNoId, and returns the end. `to` may be `from`, or before it.
   uint32_t* (*close_gaps)(const uint32_t* from, size_t count, uint32_t* to);
   // Encodes code points of `width` bytes each, and moves `out` on. It stops before a group of kGroup that is

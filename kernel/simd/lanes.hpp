@@ -38,10 +38,6 @@ inline uint64_t special_in_json(const char* text) {
   return found;
 }
 
-inline void clear_32(uint32_t* values) {
-  for (size_t at = 0; at < 32; at += 4) store(values + at, Words{});
-}
-
 // For values below 0x7F800000, which order as floats do: SSE2 has a maximum only for those. If all are below
 // 0x00800000 the result may be 0.
 inline uint32_t largest_of_32(const uint32_t* values) {

@@ -1,4 +1,5 @@
 #include "simd/algorithms.hpp"
+#include "simd/lanes.hpp"
 
 namespace tokenloom::simd {
 namespace {
@@ -30,6 +31,9 @@ struct Vector {
     }
     return found;
   }
+
+  static constexpr auto largest_of_32 = simd::largest_of_32;
+  static constexpr auto value_of_tag = simd::value_of_tag;
 
   static uint32_t* keep_ids(const uint32_t* from, uint32_t wanted, uint32_t* to) {
     for (int lane = 0; lane < 8; ++lane) to += ((*to = from[lane]) != kNoId) & wanted >> lane;

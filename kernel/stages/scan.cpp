@@ -10,8 +10,8 @@ namespace {
 constexpr uint32_t kMostClasses = 38, kMostFutures = 128, kMostStates = 64;
 constexpr int kMoveBits = 16;
 constexpr uint8_t kNoClass = 0;
-constexpr size_t kLanes = 8, kLongLane = 64, kShortLane = 16;
-constexpr size_t kStepsToAgree = 2;
+constexpr size_t kLanes = 8, kLongLane = 112, kShortLane = 16;
+constexpr size_t kStepsToAgree = 3;
 
 // Runs `state = next(state, in[i])` and writes each state, in the direction of kStep.
 //
@@ -38,16 +38,19 @@ uint32_t run_lanes(const In* in, Out* out, uint32_t first, Next next) {
   return out[(kLanes * kLength - 1) * kStep];
 }
 
-// `count` is a multiple of kLanes * kShortLane, or less than that.
-template <ptrdiff_t kStep, typename In, typename Out, typename Next>
-void run_automaton(const In* in, Out* out, size_t count, Next next) {
-  uint32_t state = 0;
-  const auto pass = [&](ptrdiff_t steps) { in += steps * kStep, out += steps * kStep, count -= steps; };
-  for (; count >= kLanes * kLongLane; pass(kLanes * kLongLane))
-    state = run_lanes<kLongLane, kStep>(in, out, state, next);
-  for (; count >= kLanes * kShortLane; pass(kLanes * kShortLane))
-    state = run_lanes<kShortLane, kStep>(in, out, state, next);
-  for (; count; pass(1)) *out = state = next(state, *in);
+// Each length of a lane has a loop of its own, in which the lanes' addresses need no registers.
+template <ptrdiff_t kStep, size_t kLength = kLongLane, typename In, typename Out, typename Next>
+void run_automaton(const In* in, Out* out, size_t count, Next next, uint32_t state = 0) {
+  if constexpr (kLength == 0) {
+    for (; count--; in += kStep, out += kStep) *out = state = next(state, *in);
+  } else {
+    for (constexpr ptrdiff_t kSteps = kLanes * kLength; count >= kSteps; count -= kSteps) {
+      state = run_lanes<kLength, kStep>(in, out, state, next);
+      in += kSteps * kStep;
+      out += kSteps * kStep;
+    }
+    if (count) run_automaton<kStep, kLength - kShortLane>(in, out, count, next, state);
+  }
 }
 
 }  // namespace

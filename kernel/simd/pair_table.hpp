@@ -1,0 +1,53 @@
+// A BPE model's merges as the vector back ends read them. models/merges.cpp fills the tables.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tokenloom::simd {
+
+// Falls as the rank rises, and leaves its low bits for a position in a word. 0 is no merge.
+using Priority = uint32_t;
+
+struct PairTable {
+  static constexpr uint32_t kLongestWord = 64;
+  static constexpr Priority kFirstPriority = 0x7F000000;
+  // Byte-level vocabularies mostly begin with their bytes, and nearly half of all pairs are two of those.
+  static constexpr uint32_t kSmallIds = 256;
+
+  // A pair's hash has as many bits as the pair, and no two pairs share one. Its high bits choose a bucket
+  // and its low 32 are the tag, so those two are the whole key.
+  struct alignas(64) Bucket {
+    // In the priority that a hash's low bits name, if the bucket had no room for that hash.
+    static constexpr Priority kOverflowed = 1;
+    uint32_t tags[8];
+    Priority priorities[8];
+  };
+
+  int id_bits, bucket_shift;
+  uint64_t hash_mask;
+  Bucket* buckets;
+  Priority* of_small_ids;  // By left * kSmallIds + right.
+  uint32_t* merged;        // By rank.
+  const void* overflow;
+  Priority (*find_in_overflow)(const void* overflow, uint64_t hash);
+
+  [[gnu::always_inline]] static uint32_t rank_at(Priority priority) {
+    return (kFirstPriority + kLongestWord - 1 - priority) / kLongestWord;
+  }
+  [[gnu::always_inline]] uint64_t hash_of(uint32_t left, uint32_t right) const {
+    return (uint64_t{left} << id_bits | right) * 0x9E3779B97F4A7C15 & hash_mask;
+  }
+  [[gnu::always_inline]] Bucket& bucket_of(uint64_t hash) const { return buckets[hash >> bucket_shift]; }
+  // `value_of_tag` gives the bits of all those of eight values whose tag is the one asked for.
+  template <auto value_of_tag>
+  [[gnu::always_inline]] Priority priority_of(uint64_t hash) const {
+    const Bucket& bucket = bucket_of(hash);
+    const Priority found = value_of_tag(bucket.tags, bucket.priorities, hash) & ~Bucket::kOverflowed;
+    if (!(bucket.priorities[hash % 8] & Bucket::kOverflowed) || found) [[likely]]
+      return found;
+    return find_in_overflow(overflow, hash);
+  }
+};
+
+}  // namespace tokenloom::simd
