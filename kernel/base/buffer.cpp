@@ -63,12 +63,6 @@ Pages& Pages::operator=(Pages&& other) noexcept {
   return *this;
 }
 
-void Pages::give_up(size_t start, size_t end) const {
-  start += -start % page_size();
-  end -= end % page_size();
-  if (start < end) madvise(as<char>() + start, end - start, MADV_DONTNEED);
-}
-
 Pages::~Pages() {
   if (mapping_) munmap(mapping_, mapped_bytes_);
 }

@@ -101,9 +101,6 @@ class Pages {
   Pages& operator=(Pages&& other) noexcept;
   ~Pages();
 
-  // Frees the whole pages between two offsets. They may read as zeros afterwards.
-  void give_up(size_t start, size_t end) const;
-
   template <typename T>
   T* as() const {
     return static_cast<T*>(aligned_);

@@ -19,7 +19,9 @@ struct CacheKey {
     using Halves = uint64_t __attribute__((vector_size(16), aligned(1), may_alias));
     alignas(32) static constexpr uint64_t kFilling[] = {0, 0, UINT64_MAX, UINT64_MAX};
     const auto* const filling = reinterpret_cast<const uint8_t*>(kFilling) + 16 - size;
-    return __builtin_bit_cast(CacheKey, (*reinterpret_cast<const Halves*>(text) | *reinterpret_cast<const Halves*>(filling)) ^ Halves{0, kind << 56});
+    return __builtin_bit_cast(
+        CacheKey, (*reinterpret_cast<const Halves*>(text) | *reinterpret_cast<const Halves*>(filling)) ^
+                      Halves{0, kind << 56});
   }
   static CacheKey of_long(const uint8_t* text, size_t size, uint64_t kind) {
     return {size <= kLongest ? hash_bytes(text, size) : 0, kind << 56 | size};

@@ -56,11 +56,19 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
     const bool has_symbol = (options_.byte_level || byte < 0x80) && symbol_ids_[byte] != kNoId;
     knows_all_ &= has_symbol || fallback_[byte] != kNoId || !occurs_in_utf8(byte);
   }
-  if (options_.cut_pieces && !merges_stand_ins(merges, *vocabulary_, fallback_, unknown_id_)) {
-    boundaries_.emplace(merges, *vocabulary_, options_.byte_level);
-    if (options_.byte_level && knows_all_) whole_chars_.emplace(merges, merges_, *vocabulary_, symbol_ids_);
+  const bool cuts = options_.cut_pieces && !merges_stand_ins(merges, *vocabulary_, fallback_, unknown_id_);
+  if (cuts && options_.byte_level && knows_all_)
+    whole_chars_.emplace(merges, merges_, *vocabulary_, symbol_ids_);
+  const auto [whole_tokens, live_merges] = try_tokens(merges);
+  if (live_merges.size() < merges.size()) merges_ = MergeTable(live_merges, vocabulary_->id_bound());
+  if (cuts) boundaries_.emplace(live_merges, *vocabulary_, options_.byte_level);
+  whole_tokens_ = BloomFilter(4 * whole_tokens.size());
+  Buffer<uint8_t> raw;
+  for (const std::string_view token : whole_tokens) {
+    const std::string_view text = options_.byte_level ? bytes_of_token(token, raw) : token;
+    whole_tokens_.add(quick_hash(utf8::bytes(text), text.size()));
+    if (cuts_in_scan()) boundaries_->keep_together(text);
   }
-  if (options_.ignore_merges) list_whole_tokens();
   for (const Merge merge : merges) is_merged_[merge.merged] = true;
   spells_hidden_ =
       std::ranges::any_of(hidden_, [&](uint32_t id) { return vocabulary_->has(id) && may_spell(id); });
@@ -89,46 +97,48 @@ void Bpe::list_hidden_merges(std::span<const Merge> merges) {
   while (std::erase_if(pending, resolve)) continue;
 }
 
-// A token that its own bytes merge into needs no look-up, and nearly all are such. That leaves a filter small
-// enough to stay near the processor.
-void Bpe::list_whole_tokens() {
-  std::vector<uint64_t> listed;
-  std::vector<std::string_view> tokens;
+// With `ignore_merges`, each token's text is merged once. One that comes out as itself needs no look-up, and
+// nearly all do. Wherever a token is made, the merges inside it go as they do here, so of the merges that
+// give it only the last one made here can ever be made. Files made from ranks list over twice as many.
+Bpe::Tried Bpe::try_tokens(std::span<const Merge> merges) const {
+  if (!options_.ignore_merges) return {{}, {merges.begin(), merges.end()}};
+  constexpr uint32_t kAnyRank = UINT32_MAX, kNoRank = kAnyRank - 1;
+  Tried tried;
+  std::vector<uint32_t> live_rank(vocabulary_->id_bound(), kAnyRank), ids;
   std::vector<Word> words;
   Buffer<uint32_t> symbols;
   Scratch scratch;
-  Buffer<uint8_t> raw;
-  const auto text_of = [&](std::string_view token) {
-    return options_.byte_level ? bytes_of_token(token, raw) : token;
-  };
-  const auto list = [&](std::string_view text) {
-    listed.push_back(quick_hash(utf8::bytes(text), text.size()));
-    if (cuts_in_scan()) boundaries_->keep_together(text);
-  };
   const auto merge_words = [&] {
-    merges_.merge_few(symbols.data(), words, **simd::available(), scratch);
+    uint32_t last_ranks[Word::kMostAtOnce];
+    merges_.merge_few(symbols.data(), words, **simd::available(), scratch, last_ranks);
     for (size_t index = 0; index < words.size(); ++index) {
-      const auto word = symbols.view().subspan(words[index].first, words[index].size);
-      if (std::ranges::count(word, kNoId) + 1 < words[index].size) list(text_of(tokens[index]));
+      const bool is_made = symbols[words[index].first] == ids[index];
+      live_rank[ids[index]] = is_made ? last_ranks[index] : kNoRank;
+      if (!is_made) tried.whole_tokens.push_back(vocabulary_->token(ids[index]));
     }
-    tokens.clear();
+    ids.clear();
     words.clear();
     symbols.clear();
   };
-  vocabulary_->for_each([&](std::string_view token, uint32_t) {
-    const std::string_view text = text_of(token);
+  vocabulary_->for_each([&](std::string_view token, uint32_t id) {
+    const std::string_view text = options_.byte_level ? bytes_of_token(token, scratch.bytes) : token;
     const uint8_t* const bytes = utf8::bytes(text);
     if (text.empty() || utf8::first_invalid(bytes, text.size()) < text.size()) return;
-    if (!whole_chars_ || text.size() > MergeTable::kFew) return list(text);
-    const size_t first = symbols.size();
-    symbols.commit(whole_chars_->spell(bytes, text.size(), symbols.room(text.size() + 2)));
-    words.push_back({first, static_cast<uint32_t>(symbols.size() - first)});
-    tokens.push_back(token);
+    if (!whole_chars_ || text.size() > MergeTable::kFew) return tried.whole_tokens.push_back(token);
+    uint32_t* const first = symbols.room(text.size());
+    const uint32_t size = whole_chars_->spell(bytes, text.size(), first) - first;
+    if (size == 1) return;
+    words.push_back({symbols.size(), size});
+    symbols.commit(first + size);
+    ids.push_back(id);
     if (words.size() == Word::kMostAtOnce) merge_words();
   });
   merge_words();
-  whole_tokens_ = BloomFilter(2 * listed.size());
-  for (const uint64_t hash : listed) whole_tokens_.add(hash);
+  for (uint32_t rank = 0; const Merge merge : merges) {
+    if (const uint32_t live = live_rank[merge.merged]; live == rank++ || live == kAnyRank)
+      tried.live_merges.push_back(merge);
+  }
+  return tried;
 }
 
 uint32_t Bpe::char_id(const uint8_t* at) const {

@@ -35,11 +35,16 @@ class Bpe final : public Model {
   bool may_spell(uint32_t id) const;
 
  private:
+  struct Tried {
+    std::vector<std::string_view> whole_tokens;  // Those that merging may not make.
+    std::vector<Merge> live_merges;
+  };
+
   void encode(const Job& job) const override;
   void mark_cuts(Piece text, uint8_t* marks, std::span<const uint32_t> wide_starts) const override;
   void encode_fragment(const Job& job, bool is_whole_piece) const override;
   void finish(std::span<const Word> words, const Step& step) const override;
-  void list_whole_tokens();
+  Tried try_tokens(std::span<const Merge> merges) const;
   bool emit_whole(const Job& job) const;
   bool cuts_in_scan() const { return boundaries_ && knows_all_ && (whole_chars_ || !options_.ignore_merges); }
   uint32_t whole_token(const Job& job) const;

@@ -125,12 +125,7 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) {
   table_.buckets = pages_.as<Bucket>();
   table_.of_small_ids = reinterpret_cast<Priority*>(table_.buckets + bucket_count);
   table_.merged = table_.of_small_ids + kSmall * kSmall;
-  table_.overflow = &overflow_;
-  table_.find_in_overflow = [](const void* overflow, uint64_t hash) {
-    const auto& all = *static_cast<const Overflow*>(overflow);
-    const auto entry = all.find(hash);
-    return entry == all.end() ? 0 : entry->second;
-  };
+  std::vector<PairTable::Overflowed> left_over;
   for (uint32_t rank = 0; rank < merges.size(); ++rank) {
     const Merge& coming = merges[std::min<size_t>(rank + kLookAhead, merges.size() - 1)];
     __builtin_prefetch(&table_.bucket_of(table_.hash_of(coming.left, coming.right)));
@@ -142,16 +137,20 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) {
     auto& [tags, priorities] = table_.bucket_of(hash);
     size_t slot = 0;
     for (const Priority other : priorities) slot += other != 0;
-    if (table_.priority_of<simd::value_of_tag>(hash))
+    if (simd::value_of_tag(tags, priorities, hash))
       slot = std::ranges::find(tags, static_cast<uint32_t>(hash)) - tags;
     if (slot == std::size(tags)) {
       priorities[hash % 8] |= Bucket::kOverflowed;
-      overflow_[hash] = priority;
+      left_over.push_back({hash, priority});
     } else {
       tags[slot] = hash;
       priorities[slot] = priority | (priorities[slot] & Bucket::kOverflowed);
     }
   }
+  overflow_.resize(std::bit_ceil(2 * left_over.size() + 1));
+  table_.overflow = overflow_.data();
+  table_.overflow_mask = overflow_.size() - 1;
+  for (const auto entry : left_over) table_.overflowed(entry.hash) = entry;
 }
 
 uint64_t MergeTable::find(uint32_t left, uint32_t right) const {

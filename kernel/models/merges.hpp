@@ -1,8 +1,6 @@
 // A BPE model's merges, and the two loops that apply them.
 #pragma once
 
-#include <unordered_map>
-
 #include "base/vocabulary.hpp"
 #include "engine/stage.hpp"
 
@@ -30,18 +28,17 @@ class MergeTable {
 
   // Both merge in place, lowest rank first and then leftmost, and leave kNoId where a symbol was absorbed.
   static constexpr size_t kFew = simd::PairTable::kLongestWord;
-  void merge_few(uint32_t* ids, std::span<const Word> words, const simd::Backend& simd,
-                 Scratch& scratch) const {
-    simd.merge_words(table_, ids, words.data(), words.size(),
+  // `last_ranks` gets the rank of the last merge in each word that has one.
+  void merge_few(uint32_t* ids, std::span<const Word> words, const simd::Backend& simd, Scratch& scratch,
+                 uint32_t* last_ranks = nullptr) const {
+    simd.merge_words(table_, ids, words.data(), words.size(), last_ranks,
                      scratch.longs.reset(simd::kMergeRoom / sizeof(uint64_t)));
   }
   void merge_many(std::span<uint32_t> symbols, float dropout, Run& run) const;
 
  private:
-  using Overflow = std::unordered_map<uint64_t, simd::Priority>;
-
   Pages pages_;
-  Overflow overflow_;
+  std::vector<simd::PairTable::Overflowed> overflow_;
   simd::PairTable table_;
 };
 

@@ -61,7 +61,8 @@ struct Backend {
   // Writes `(key.hash() >> shift) * scale` for each.
   void (*hash_keys)(const CacheKey* keys, size_t count, int shift, uint32_t scale, uint32_t* out);
   // Merges in place, lowest rank first and then leftmost, and leaves kNoId where a symbol was absorbed.
-  void (*merge_words)(const PairTable& table, uint32_t* ids, const Word* words, size_t count, void* room);
+  void (*merge_words)(const PairTable& table, uint32_t* ids, const Word* words, size_t count,
+                      uint32_t* last_ranks, void* room);
   // Copies all ids but kNoId, and returns the end. `to` may be `from`, or before it.
   uint32_t* (*close_gaps)(const uint32_t* from, size_t count, uint32_t* to);
   // Encodes code points of `width` bytes each, and moves `out` on. It stops before a group of kGroup that is

@@ -11,9 +11,11 @@ namespace tokenloom::simd {
 template <typename Vector>
 class WordMerger {
  public:
-  static void merge(const PairTable& table, uint32_t* ids, const Word* words, size_t count, void* room) {
+  static void merge(const PairTable& table, uint32_t* ids, const Word* words, size_t count,
+                    uint32_t* last_ranks, void* room) {
     static_assert(sizeof(WordMerger) + alignof(WordMerger) <= kMergeRoom);
-    WordMerger& merger = *reinterpret_cast<WordMerger*>(static_cast<char*>(room) + -reinterpret_cast<uintptr_t>(room) % alignof(WordMerger));
+    WordMerger& merger = *reinterpret_cast<WordMerger*>(
+        static_cast<char*>(room) + -reinterpret_cast<uintptr_t>(room) % alignof(WordMerger));
     merger.table_ = table;
     merger.count_ = 0;
     merger.asked_ = merger.questions_;
@@ -21,6 +23,8 @@ class WordMerger {
     while (merger.count_) {
       merger.answer_questions();
       merger.choose_merges();
+      for (size_t index = 0; last_ranks && index < merger.count_; ++index)
+        last_ranks[merger.unfinished_[index]] = PairTable::rank_at(merger.best_[index]);
       merger.make_merges();
     }
   }
@@ -67,7 +71,8 @@ class WordMerger {
     for (uint32_t at = 0; at + 1 < size; ++at) {
       const uint32_t left = symbols[at], right = symbols[at + 1];
       const bool are_small = (left | right) < kSmall;
-      candidates_[row + at] = table.of_small_ids[(left * kSmall + right) & -uint32_t{are_small}] | (kWidth - 1 - at);
+      candidates_[row + at] =
+          table.of_small_ids[(left * kSmall + right) & -uint32_t{are_small}] | (kWidth - 1 - at);
       *asked = table.hash_of(left, right) << kPlaceBits | (row + at);
       asked += !are_small;
     }
@@ -81,7 +86,8 @@ class WordMerger {
       __builtin_prefetch(&table.bucket_of(*question >> kPlaceBits));
     for (const uint64_t* question = questions_; question < end; ++question) {
       const uint16_t place = *question;
-      candidates_[place] = table.priority_of<Vector::value_of_tag>(*question >> kPlaceBits) | (~place & (kWidth - 1));
+      candidates_[place] =
+          table.priority_of<Vector::value_of_tag>(*question >> kPlaceBits) | (~place & (kWidth - 1));
     }
   }
 
@@ -99,7 +105,8 @@ class WordMerger {
       going_on += best >= kWidth;
     }
     count_ = going_on;
-    for (size_t index = 0; index < going_on; ++index) merged_[index] = table_.merged[PairTable::rank_at(best_[index])];
+    for (size_t index = 0; index < going_on; ++index)
+      merged_[index] = table_.merged[PairTable::rank_at(best_[index])];
   }
 
   void make_merges() {

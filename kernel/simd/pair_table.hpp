@@ -24,13 +24,18 @@ struct PairTable {
     Priority priorities[8];
   };
 
+  struct Overflowed {
+    uint64_t hash;
+    Priority priority;
+  };
+
   int id_bits, bucket_shift;
   uint64_t hash_mask;
   Bucket* buckets;
   Priority* of_small_ids;  // By left * kSmallIds + right.
   uint32_t* merged;        // By rank.
-  const void* overflow;
-  Priority (*find_in_overflow)(const void* overflow, uint64_t hash);
+  Overflowed* overflow;    // Open-addressed, and never full.
+  uint64_t overflow_mask;
 
   [[gnu::always_inline]] static uint32_t rank_at(Priority priority) {
     return (kFirstPriority + kLongestWord - 1 - priority) / kLongestWord;
@@ -39,6 +44,12 @@ struct PairTable {
     return (uint64_t{left} << id_bits | right) * 0x9E3779B97F4A7C15 & hash_mask;
   }
   [[gnu::always_inline]] Bucket& bucket_of(uint64_t hash) const { return buckets[hash >> bucket_shift]; }
+  [[gnu::always_inline]] Overflowed& overflowed(uint64_t hash) const {
+    for (uint64_t at = hash * 0xD6E8FEB86659FD93 >> 32;; ++at) {
+      if (Overflowed& entry = overflow[at & overflow_mask]; entry.hash == hash || !entry.priority)
+        return entry;
+    }
+  }
   // `value_of_tag` gives the bits of all those of eight values whose tag is the one asked for.
   template <auto value_of_tag>
   [[gnu::always_inline]] Priority priority_of(uint64_t hash) const {
@@ -46,7 +57,7 @@ struct PairTable {
     const Priority found = value_of_tag(bucket.tags, bucket.priorities, hash) & ~Bucket::kOverflowed;
     if (!(bucket.priorities[hash % 8] & Bucket::kOverflowed) || found) [[likely]]
       return found;
-    return find_in_overflow(overflow, hash);
+    return overflowed(hash).priority;
   }
 };
 
