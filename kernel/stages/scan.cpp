@@ -10,7 +10,7 @@ namespace {
 constexpr uint32_t kMostClasses = 38, kMostFutures = 128, kMostStates = 64;
 constexpr int kMoveBits = 16;
 constexpr uint8_t kNoClass = 0;
-constexpr size_t kLanes = 8, kLongLane = 112, kShortLane = 16;
+constexpr size_t kLanes = 8, kLongLane = 112, kShortLane = 16, kTinyLane = 6;
 constexpr size_t kStepsToAgree = 3;
 
 // Runs `state = next(state, in[i])` and writes each state, in the direction of kStep.
@@ -49,7 +49,10 @@ void run_automaton(const In* in, Out* out, size_t count, Next next, uint32_t sta
       in += kSteps * kStep;
       out += kSteps * kStep;
     }
-    if (count) run_automaton<kStep, kLength - kShortLane>(in, out, count, next, state);
+    constexpr size_t kShorter = kLength > kShortLane  ? kLength - kShortLane
+                                : kLength > kTinyLane ? kTinyLane
+                                                      : 0;
+    if (count) run_automaton<kStep, kShorter>(in, out, count, next, state);
   }
 }
 
@@ -139,7 +142,12 @@ void Scan::apply(Piece piece, Step step) const {
   Scratch& scratch = step.scratch();
   constexpr size_t kChunk = kLanes * kShortLane;
   size_t count = piece.size / 2 + 1;
-  if (count > kChunk / 2) count += -count % kChunk;
+  // Padding the text to whole lanes costs less than single steps do.
+  constexpr size_t kTinyChunk = kLanes * kTinyLane;
+  if (count > 2 * kTinyChunk)
+    count += -count % kChunk;
+  else if (count > kTinyChunk / 3)
+    count = count > kTinyChunk ? 2 * kTinyChunk : kTinyChunk;
   uint16_t* const pairs = scratch.shorts.reset(count + kChunk);
   auto* const marks = reinterpret_cast<uint8_t*>(pairs);
   uint32_t* const wide = scratch.words.reset(piece.size / 2 + 1);

@@ -34,8 +34,10 @@ def draw_scan_case(seed):
         return "".join(runs)
 
     texts = [text(rng.randint(1, 5)) for _ in range(200)] + [text(3000), text(60, 40), text(30, 1200)]
-    ascii_text = "".join(rng.choices("aA' \n1.", k=1300))
-    texts += [ascii_text[: edge + step] for edge in (64, 128, 256, 1024, 1280) for step in range(-3, 3)]
+    ascii_text = "".join(rng.choices("aA' \n1.", k=1800))
+    texts += [
+        ascii_text[: edge + step] for edge in (32, 64, 96, 192, 256, 1024, 1792) for step in range(-3, 3)
+    ]
     document = write.document(
         model,
         normalizer=[part("NFC")] if flip(rng, 0.3) else None,
