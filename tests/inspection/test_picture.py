@@ -130,7 +130,7 @@ def test_a_chat_has_its_mask():
 
 
 def test_a_chat_without_a_mask_is_still_shown():
-    shown = panel("example", [{"role": "bot", "content": "Hi"}])
+    shown = panel("example", [{"role": "narrator", "content": "Hi"}])
     assert shown.cells
     assert "mask cannot be worked out" in shown.notes[0]
 
