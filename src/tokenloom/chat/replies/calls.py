@@ -19,11 +19,12 @@ from tokenloom.chat.replies.marked_text import (
     Phrase,
     any_of,
     has_marker,
+    is_marker,
     source_of,
 )
 from tokenloom.chat.replies.values import Cursor, MalformedError, typed, types_of, whole_value
 
-_NAME = r"[\w.\-/]{1,256}"
+_NAME = r"(?:[\w.\-/]|:(?!\d)){1,256}"
 _WORDS = {NAME: re.compile(_NAME), ID: re.compile(r"[\w.:\-]+"), INDEX: re.compile(r"\d+")}
 _KEY = rf"""[^\s<>="'(){{}},:{MARKS}]{{1,256}}"""
 _BARE_KEY = re.compile(rf"{_KEY}(?: {_KEY}){{0,8}}")
@@ -60,6 +61,8 @@ class CallReader:
 
     def _header(self) -> None:
         cursor, format = self._cursor, self._format
+        if cursor.peek() not in "<[" and not is_marker(cursor.peek()) and not self._is_at(format.opener[:2]):
+            raise MalformedError
         window = cursor.text[cursor.at : cursor.at + _LONGEST_HEADER]
         header, end, _ = window.partition(format.header_end)
         if name := re.search(f"{source_of(format.opener)}({_NAME})", header):

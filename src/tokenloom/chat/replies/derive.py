@@ -6,15 +6,18 @@ from tokenloom.chat.replies.grammar import Grammar, Padding, Reasoning
 from tokenloom.chat.replies.marked_text import (
     Phrase,
     after_units,
+    any_of,
     common_start,
+    has_marker,
     is_marker,
     phrase_of,
     without_end,
     without_start,
 )
 from tokenloom.chat.replies.probes import CONTENT, KEYS, THOUGHT, WORD, Message, Probes, calls
+from tokenloom.chat.replies.reply import AS_PART
 
-_FIELDS = ("reasoning_content", "reasoning")
+_FIELDS = ("reasoning_content", "reasoning", AS_PART)
 _OPENING_TAG = re.compile(r"<(\w[\w:]*)>")
 
 
@@ -30,6 +33,8 @@ def derive_text(probes: Probes, eos: tuple[Phrase, ...]) -> Grammar | None:
     elif reasoning := _prompted_reasoning(probes):
         header = header[: header.index(reasoning.opener[0])] if reasoning.opener[0] in header else header
     opener = without_start(lead[len(header) :], reasoning[:2] if reasoning else ())
+    if reasoning:
+        reasoning = reasoning._replace(is_always_closed=bool(any_of(reasoning.closer).search(before)))
     filler = without_end(onward, opener)
     closer, ends = _endings(probes, phrase_of(after))
     if closer and closer == header[:1] and not filler:
@@ -69,7 +74,12 @@ def _with_reasoning(probes: Probes) -> Message:
     """The fields of a message whose reasoning the template writes. Some write it only before a call."""
     others = ({"content": CONTENT}, {"content": ""} | calls({KEYS[0]: WORD}))
     messages = ({field: THOUGHT} | other for other in others for field in _FIELDS)
-    return next((fields for fields in messages if THOUGHT in probes.turn(fields)), {})
+    for fields in messages:
+        # A template that knows no parts may print them as data, or as if they were content.
+        before, found, after = probes.turn(fields).partition(THOUGHT)
+        if found and (AS_PART not in fields or (has_marker(phrase_of(after)[:1]) and "{" not in before)):
+            return fields
+    return {}
 
 
 def _written_reasoning(
@@ -101,8 +111,22 @@ def _prompted_reasoning(probes: Probes) -> Reasoning | None:
                 closing = f"</{tag[1]}>"
                 closer, rest = (marks.mark(closing),), prompt[at + 1 :]
                 if rest == closer or (not rest and prompt[at] not in lead):
-                    return Reasoning((prompt[at],), closer, (Padding(trims=True),) * 2, closing, "")
+                    padding = Padding(trims=True)
+                    inline = _inline_opener(probes, tag[0], closing)
+                    return Reasoning((prompt[at],), closer, (padding, padding), closing, "", inline)
     return None
+
+
+def _inline_opener(probes: Probes, opener: str, closer: str) -> str | None:
+    before, found, _ = probes.turn({"content": THOUGHT + closer + CONTENT}).partition(THOUGHT)
+    if not found:
+        return None
+    _, is_open, space = probes.marks.spell(probes.prompt()).rpartition(opener)
+    return (
+        ""
+        if opener in probes.marks.spell(before)
+        else opener + (space if is_open and space.isspace() else "")
+    )
 
 
 def _endings(probes: Probes, last: Phrase) -> tuple[Phrase, tuple[Phrase, ...]]:

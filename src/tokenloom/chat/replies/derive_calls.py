@@ -26,6 +26,7 @@ from tokenloom.chat.replies.marked_text import (
 )
 from tokenloom.chat.replies.probes import CONTENT, IDS, KEYS, NAMES, NUMBER, WORD, Message, Probes, calls
 
+_STARTS = ("start", "after reasoning")
 _TWO_STRINGS = dict.fromkeys(KEYS, WORD)
 _SLOT_OF = dict.fromkeys(NAMES, NAME) | dict.fromkeys(IDS, ID) | dict.fromkeys(KEYS, KEY)
 _SLOT_OF |= {WORD: VALUE, str(NUMBER): VALUE}
@@ -78,9 +79,12 @@ def with_calls(grammar: Grammar, probes: Probes) -> Grammar:
         at = before.index(CONTENT)
         opens_content = without_start(before[:at], grammar.reasoning[:2] if grammar.reasoning else ())
         gap = without_start(before[at + 1 :], known)
+        padding = {"before calls": padding_of(probes, one, CONTENT, 1)}
+        if len(space := padding_of(probes, one, CONTENT, 0).space) > len(grammar.padding["start"].space):
+            padding |= {side: grammar.padding[side]._replace(longer=space) for side in _STARTS}
         grammar = grammar._replace(
             content_openers=(*grammar.content_openers, without_start(opens_content, known)),
-            padding=grammar.padding | {"before calls": padding_of(probes, one, CONTENT, 1)},
+            padding=grammar.padding | padding,
         )
         format = format._replace(after_content=gap if gap == before[at + 1 :] else format.after_content)
     return grammar._replace(calls=format)

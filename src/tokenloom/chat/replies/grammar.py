@@ -11,10 +11,13 @@ class Padding(NamedTuple):
     space: str = ""
     trims: bool = False
     """Whether the template drops the text's own line breaks there."""
+    longer: str = ""
+    """What it writes instead in a turn with calls, if that is more."""
 
     def off_start(self, space: str) -> str:
         """What belongs to the text, of the white space that was sampled before it."""
-        space = "" if self.space.startswith(space) else space.removeprefix(self.space)
+        own = self.longer if self.longer and space.startswith(self.longer) else self.space
+        space = "" if own.startswith(space) else space.removeprefix(own)
         return space.lstrip("\n") if self.trims else space
 
     def off_end(self, space: str) -> str:
@@ -71,6 +74,10 @@ class Reasoning(NamedTuple):
     """All that the template writes between reasoning and content."""
     field: str
     """Where the template reads it in a message. Empty if it has no field for it."""
+    inline_opener: str | None = None
+    """What goes before it in the content of a message, if the template has no field but keeps it there."""
+    is_always_closed: bool = False
+    """Whether the template writes the closer even in an answer that has no reasoning."""
 
 
 class Grammar(NamedTuple):

@@ -1,6 +1,7 @@
 """Makes the parser of a template: derives its grammar, checks that on probes, and keeps it."""
 
 import codecs
+import contextlib
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
@@ -9,17 +10,19 @@ from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.message_parts import function_of
 from tokenloom.chat.renderer import ChatRenderer
 from tokenloom.chat.replies import probes as words
+from tokenloom.chat.replies.delimiters import delimiters_of
 from tokenloom.chat.replies.derive import derive_text
 from tokenloom.chat.replies.derive_calls import UnknownFormatError, with_calls
 from tokenloom.chat.replies.grammar import Grammar
 from tokenloom.chat.replies.marked_text import Marks, after_units, any_of, common_start, phrase_of
 from tokenloom.chat.replies.probes import CONTENT, KEYS, THOUGHT, Message, Probes, calls
-from tokenloom.chat.replies.reader import Reader, Rules, delimiters_of
+from tokenloom.chat.replies.reader import Reader, Rules
 from tokenloom.chat.replies.reply import Reply
 from tokenloom.compiler import Program
 from tokenloom.decoding import Decoder, Ids
 from tokenloom.decoding.ids import as_sequence, checked_ids
-from tokenloom.errors import ChatError
+from tokenloom.errors import ChatError, LoadError
+from tokenloom.formats.model_files import ModelFiles
 from tokenloom.spec.config import Config
 
 _MOST_KEPT = 64
@@ -37,6 +40,7 @@ class TokenizerParts(Protocol):
 
     program: Program
     config: Config
+    model_files: ModelFiles
 
     @property
     def chat(self) -> ChatRenderer: ...
@@ -80,8 +84,6 @@ class _Format(NamedTuple):
     rules: Rules
     pieces: _Pieces
     prompt: str
-    inline_opener: str | None
-    """What goes before reasoning in a message's content, if the template has no field for it and keeps it."""
 
 
 class ReplyParser:
@@ -101,20 +103,14 @@ class ReplyParser:
         reader.feed(detokenizer.text_of(numbers, is_final=True), is_final=True)
         reasoning = self._format.rules.grammar.reasoning
         is_cut = reader.is_in_reasoning and not reader.finished
-        return self.reply_of(reader), reasoning.closing_text if reasoning and is_cut else ""
+        return reader.reply(), reasoning.closing_text if reasoning and is_cut else ""
 
     def begin(self, prompt: Ids | None) -> tuple[Reader, Detokenizer]:
-        rules, pieces, text, _ = self._format
+        rules, pieces, text = self._format
         if prompt is not None:
             last = checked_ids(as_sequence(prompt)[-_PROMPT_IDS:], skip_invalid=False)
             text = Detokenizer(pieces).text_of(last, is_final=True)
-        return Reader(rules, self._schemas, text), Detokenizer(pieces)
-
-    def reply_of(self, reader: Reader) -> Reply:
-        content, thought, fields = "".join(reader.content), "".join(reader.reasoning), {}
-        if thought and (reasoning := self._format.rules.grammar.reasoning) and reasoning.field:
-            fields[reasoning.field] = thought
-        return Reply(content, thought or None, list(reader.calls), reader.finished, fields)
+        return Reader(rules, self._schemas, text, is_assumed=prompt is None), Detokenizer(pieces)
 
 
 _formats: "weakref.WeakKeyDictionary[ChatRenderer, dict[tuple[str, str], _Format]]"
@@ -143,14 +139,18 @@ def reply_parser(core: TokenizerParts, template: str | None, variables: Mapping[
 
 def _derive(core: TokenizerParts, template: str, settings: Mapping[str, Any]) -> _Format:
     added = core.program.added
-    eos = (core.config.special_tokens | dict(settings)).get("eos_token")
+    stops = _stop_tokens(core, settings)
     # A template may put a token together from parts, so its own text does not show all that it writes.
     plain = Probes(core.chat, template, settings, Marks(()))
-    written = "".join([template, str(eos), *_sample_texts(plain)])
-    marks = Marks(token for token in added.ids if token in written and _is_markup(token, added.special))
+    written = "".join([template, *stops, *_sample_texts(plain)])
+    marks = Marks(
+        token
+        for token in added.ids
+        if (token in written or token.replace("/", "", 1) in written) and _is_markup(token, added.special)
+    )
     probes = Probes(core.chat, template, settings, marks)
     try:
-        grammar = derive_text(probes, ((marks.of_token[eos],),) if eos in marks.of_token else ())
+        grammar = derive_text(probes, tuple(phrase_of(marks.mark(stop)) for stop in stops))
         if grammar is None:
             raise probes.refusal or UnknownFormatError("it does not write an answer")
         rules = _checked(grammar, probes)
@@ -166,7 +166,22 @@ def _derive(core: TokenizerParts, template: str, settings: Mapping[str, Any]) ->
             hint="Give another template, or no tools." if settings["tools"] else "Give another template.",
         ) from None
     ids = {added.ids[token]: mark for token, mark in marks.of_token.items()}
-    return _Format(rules, _Pieces(ids, core.decoder.token_bytes), probes.prompt(), None)
+    return _Format(rules, _Pieces(ids, core.decoder.token_bytes), probes.prompt())
+
+
+def _stop_tokens(core: TokenizerParts, settings: Mapping[str, Any]) -> list[str]:
+    """What ends a reply whatever the template writes: EOS, the model's stop ids, and a batch's padding."""
+    named = {**core.config.special_tokens, **settings}
+    tokens = [named.get("eos_token"), named.get("pad_token")]
+    with contextlib.suppress(LoadError):
+        ids = core.model_files.documents.get("generation_config.json", {}).get("eos_token_id")
+        added = core.program.added.contents
+        tokens += [added.get(id) for id in (ids if isinstance(ids, list) else [ids]) if isinstance(id, int)]
+    return [
+        token
+        for token in tokens
+        if isinstance(token, str) and token.strip() and token in core.program.added.ids
+    ]
 
 
 def _is_markup(token: str, special: frozenset[str]) -> bool:
@@ -180,6 +195,7 @@ def _sample_texts(probes: Probes) -> Iterator[str]:
     yield probes.prompt()
     yield probes.turn({"content": CONTENT} | thought)
     yield probes.turn({"content": CONTENT}, "user")
+    yield from probes.other_prompts()
     yield probes.turn(calls(_AWKWARD) | thought, "tool")
 
 
@@ -200,7 +216,7 @@ def _checked(grammar: Grammar, probes: Probes) -> Rules:
             opener, is_closed = any_of(reasoning.opener), any_of(reasoning.closer).search(text)
             if not is_closed:
                 text = opener.sub("", text)
-            elif not opener.search(text):
+            elif THOUGHT in text and not opener.search(text):
                 prompt = " ".join(reasoning.opener)
         reader = Reader(rules, dict.fromkeys(words.NAMES, words.PARAMETERS), prompt)
         reader.feed(text, is_final=True)

@@ -6,8 +6,10 @@ from typing import Any
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.options import RenderOptions
 from tokenloom.chat.renderer import ChatRenderer
-from tokenloom.chat.replies.marked_text import Marks, after_units
+from tokenloom.chat.replies.marked_text import Marks, after_units, has_marker, phrase_of
+from tokenloom.chat.replies.reply import AS_PART, with_reasoning
 from tokenloom.errors import ChatError
+from tokenloom.lazy import lazy
 
 Message = dict[str, Any]
 
@@ -53,17 +55,24 @@ class Probes:
 
     def turn(self, fields: Message, next_role: str = "") -> str:
         """The assistant's turn. With a role, it goes on up to the text of such a message."""
-        messages = [{"role": "assistant", "content": ""} | fields]
+        message = {"role": "assistant", "content": ""} | fields
+        if AS_PART in message:
+            message = with_reasoning(message, AS_PART, message.pop(AS_PART))
+        messages = [message]
         if next_role:
             result = {"name": NAMES[0], "tool_call_id": IDS[0]} if next_role == "tool" else {}
             messages.append({"role": next_role, "content": NEXT} | result)
         text = self._render(messages, False, {"tools": _TOOLS} if "tool_calls" in fields else {})
         if next_role:
             return text.partition(NEXT)[0] if NEXT in text else ""
-        # Some templates end in a prompt, asked or not. Its start may be what closes any turn.
-        if text and (unasked := self._render([], False, {})) == self.prompt():
-            return text.removesuffix(after_units(unasked, 1) if unasked.strip() else "")
-        return text
+        return text.removesuffix(self._ending)
+
+    @lazy
+    def _ending(self) -> str:
+        """What some templates write after any chat, such as a prompt that nobody has asked for."""
+        text = self._render([], False, {})
+        rest = after_units(text, 1) if has_marker(phrase_of(text)[:1]) else ""
+        return rest if rest.strip() else ""
 
     def _render(self, messages: list[Message], has_prompt: bool, variables: Mapping[str, Any]) -> str:
         tools = _TOOLS if self._variables["tools"] else None

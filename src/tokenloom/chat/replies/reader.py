@@ -5,19 +5,17 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tokenloom.chat.replies.calls import CallReader
+from tokenloom.chat.replies.delimiters import Action, Delimiters
 from tokenloom.chat.replies.grammar import CallFormat, Grammar, Padding
 from tokenloom.chat.replies.marked_text import (
     MARKS,
     OBJECT,
     Marks,
-    Phrase,
     any_of,
     has_marker,
-    is_marker,
-    phrase_of,
-    start_of_any,
+    source_of,
 )
-from tokenloom.chat.replies.reply import ToolCall
+from tokenloom.chat.replies.reply import Reply, ToolCall
 from tokenloom.chat.replies.values import Cursor, MalformedError, UnfinishedError
 
 _SPACE = re.compile(r"\s*")
@@ -25,64 +23,6 @@ _MARK = re.compile(f"[{MARKS}]")
 # A call is read again when more text has come, and so is the text after one that has failed. Each of the two
 # may cost so many times the reply's length, which keeps time linear.
 _RETRIES, _FREE_CHARS = 8, 4096
-
-Action = Literal["end", "skip", "reasoning", "content", "close", "call", "next call"]
-
-
-class Delimiters(NamedTuple):
-    """What the reader looks for in one state."""
-
-    actions: dict[Phrase, Action]
-    whole: re.Pattern[str]
-    partial: re.Pattern[str]
-
-    @classmethod
-    def of(cls, *groups: tuple[Action, tuple[Phrase, ...]]) -> "Delimiters":
-        """A phrase that is in several groups has the action of the last."""
-        actions = {phrase: action for action, phrases in groups for phrase in phrases if phrase}
-        return cls(actions, any_of(*actions), start_of_any(*actions))
-
-    def action_of(self, text: str) -> Action:
-        return next(action for phrase, action in self.actions.items() if any_of(phrase).fullmatch(text))
-
-
-def delimiters_of(grammar: Grammar) -> dict[str, Delimiters]:
-    """By state. A reply is `between` its parts at first, and `after call` is between them too."""
-    reasoning, calls = grammar.reasoning, grammar.calls
-    opener, closer = ((reasoning.opener,), (reasoning.closer,)) if reasoning else ((), ())
-    first, later, list_closer, in_content = [tuple[Phrase, ...]()] * 4
-    if calls and not calls.header_end:
-        first = (_trigger(calls, calls.list_opener + calls.opener),)
-        later = (_trigger(calls, calls.opener), _trigger(calls, calls.separator + calls.opener))
-        list_closer = (calls.list_closer,)
-        if calls.after_content is not None:
-            in_content = (_trigger(calls, calls.after_content, is_in_text=True),)
-    ends: tuple[Action, tuple[Phrase, ...]] = ("end", grammar.ends)
-    between: list[tuple[Action, tuple[Phrase, ...]]] = [
-        ("skip", grammar.fillers + grammar.content_closers),
-        ("close", closer),
-        ("content", grammar.content_openers),
-        ("reasoning", opener),
-        ("call", first + in_content),
-        ends,
-    ]
-    return {
-        "between": Delimiters.of(*between),
-        "after call": Delimiters.of(*between, ("next call", later), ("close", list_closer)),
-        "content": Delimiters.of(("close", grammar.content_closers), ("call", in_content), ends),
-        "reasoning": Delimiters.of(ends, ("close", closer)),
-        # The template's own form of a reply without reasoning may lack the closer.
-        "opened": Delimiters.of(("reasoning", opener), ("call", tuple(filter(has_marker, first)))),
-    }
-
-
-def _trigger(format: CallFormat, opener: Phrase, *, is_in_text: bool = False) -> Phrase:
-    """As much of a call's start as shows that one is meant."""
-    if opener and is_marker(opener[0]):
-        return opener[:1]
-    if format.body[0] != OBJECT or has_marker(opener) or not format.envelope:
-        return opener
-    return (*opener, "{", *(phrase_of(f'"{format.envelope.name}"') if is_in_text else ()))
 
 
 class Rules(NamedTuple):
@@ -96,8 +36,10 @@ class Rules(NamedTuple):
 class Reader:
     """Collects the content, the reasoning and the calls of one reply."""
 
-    def __init__(self, rules: Rules, schemas: Mapping[str, Any], prompt: str) -> None:
-        """`schemas` has the parameters of each tool, and `prompt` is the end of the text before the reply."""
+    def __init__(
+        self, rules: Rules, schemas: Mapping[str, Any], prompt: str, *, is_assumed: bool = False
+    ) -> None:
+        """`schemas` has each tool's parameters. `prompt` ends the text before the reply, or is assumed to."""
         self._grammar, self._marks, self._delimiters = rules
         self._schemas = schemas
         self.content: list[str] = []
@@ -107,6 +49,7 @@ class Reader:
         self.is_in_reasoning = False
         self._state = "between"
         self._text, self._at = "", 0
+        self._all: list[str] = []
         self._pieces: list[str] = []
         """Text that has come, and is not in `_text` yet."""
         self._space: list[str] = []
@@ -116,10 +59,17 @@ class Reader:
         self._is_final = self._is_next_call = False
         self._length = self._retried = self._rewound = self._consumed = 0
         self._follow(prompt)
+        reasoning = self._grammar.reasoning
+        is_open = is_assumed and reasoning and self.is_in_reasoning and not reasoning.is_always_closed
+        self._undecided = "" if is_open else None
+        """The text to search on, while it is unknown whether the reply began in reasoning."""
 
     def feed(self, text: str, *, is_final: bool = False) -> None:
         self._pieces.append(text)
+        self._all.append(text)
         self._length += len(text)
+        if self._undecided is not None and not self._decide(self._undecided + text, is_final):
+            return
         if self._state == "call" and not is_final:
             # Half of the allowance is kept for pieces that may close the call.
             allowance = _RETRIES * self._length + _FREE_CHARS
@@ -141,21 +91,50 @@ class Reader:
         if is_final:
             self._end_text(Padding())
 
+    def reply(self) -> Reply:
+        """Of the text so far."""
+        format, thought, inline = self._grammar.reasoning, "".join(self.reasoning), ""
+        if thought and format and format.inline_opener is not None:
+            text = "".join(self._all)
+            closer = re.search(rf"{source_of(format.closer)}\n*", text)
+            inline = self._marks.spell(text[: closer.end()]) if closer else thought
+            if not any_of(format.opener).match(text.lstrip()):
+                inline = format.inline_opener + inline
+        place = format.field if format else ""
+        return Reply("".join(self.content), thought or None, list(self.calls), self.finished, place, inline)
+
     def _follow(self, prompt: str) -> None:
         """Takes up the state in which the prompt leaves the reply."""
         grammar = self._grammar
-        own = any_of(grammar.header[-2:]).split(prompt)[-1] if grammar.header else prompt
+        *earlier, own = any_of(grammar.header[-2:]).split(prompt) if grammar.header else [prompt]
         if reasoning := grammar.reasoning:
             *closed, rest = any_of(reasoning.closer).split(own)
             *opened, rest = any_of(reasoning.opener).split(rest)
-            if opened and (grammar.header or not rest.strip()):
+            if opened and (earlier or not rest.strip()):
                 self._act("reasoning")
                 self._state = "reasoning" if rest.strip() else "opened"
             elif closed:
                 self._padding = grammar.padding["after reasoning"]
         if self._padding:
             written = prompt[len(prompt.rstrip()) :]
-            self._padding = self._padding._replace(space=self._padding.space[len(written) :])
+            space, trims, longer = self._padding
+            self._padding = Padding(space.removeprefix(written), trims, longer.removeprefix(written))
+
+    def _decide(self, text: str, is_final: bool) -> bool:
+        """Some templates open reasoning in the prompt, but write answers without it. The ids tell which."""
+        delimiters = self._delimiters["undecided"]
+        found, stop = delimiters.search(text, 0, is_final)
+        if not found and not is_final:
+            self._undecided = text[stop:]
+            return False
+        self._undecided = None
+        if found and delimiters.action_of(found[0]) != "close":
+            self._state, self._padding, self.is_in_reasoning = (
+                "between",
+                self._grammar.padding["start"],
+                False,
+            )
+        return True
 
     def _between(self) -> bool:
         text, delimiters = self._text, self._delimiters[self._state]
@@ -183,13 +162,8 @@ class Reader:
         return bool(format.header_end or is_after_mark or (not opener and format.body[0] != OBJECT))
 
     def _in_text(self) -> bool:
-        text, delimiters = self._text, self._delimiters[self._state]
-        found = delimiters.whole.search(text, self._at)
-        partial = None if self._is_final else delimiters.partial.search(text, self._at)
-        if partial and (not found or partial.start() <= found.start()):
-            stop, found = partial.start(), None
-        else:
-            stop = found.start() if found else len(text)
+        delimiters = self._delimiters[self._state]
+        found, stop = delimiters.search(self._text, self._at, self._is_final)
         self._write(stop)
         if not found:
             return False
@@ -281,10 +255,11 @@ class Reader:
     ) -> bool:
         """A call that cannot be read reaches to its closer, to the next call or to the end of the turn."""
         grammar = self._grammar
-        if call.header is not None and not call.name and set(phrase_of(call.header)) <= set(format.body):
-            # A header that addresses nobody is that of a remark to the user.
+        if call.header is not None and not any_of(format.opener[:2]).search(call.header):
+            # A header that addresses nobody is that of text.
+            is_thought = grammar.reasoning and any_of(grammar.reasoning.opener[:-1]).search(call.header)
             self._at = failed_at
-            self._act("content")
+            self._act("reasoning" if is_thought else "content")
             return True
         if not self._is_final:
             return False

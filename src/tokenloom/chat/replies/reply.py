@@ -6,7 +6,18 @@ from typing import Any, Literal
 
 from tokenloom.pickling import check_version, exported
 
+AS_PART = "thinking part"
+"""In the place of a field's name, for a template that reads reasoning as a part of the content."""
+
 _VERSION = 1
+
+
+def with_reasoning(message: dict[str, Any], place: str, text: str) -> dict[str, Any]:
+    """`place` is a field, or `AS_PART`."""
+    if place != AS_PART:
+        return message | {place: text}
+    answer = [{"type": "text", "text": message["content"]}] if message["content"] else []
+    return message | {"content": [{"type": "thinking", "thinking": text}, *answer]}
 
 
 class _Versioned:
@@ -55,16 +66,17 @@ class Reply(_Versioned):
     """In their order, those with an error included."""
     finished: bool
     """Whether the ids end with what ends a turn. If not, the reply was cut off."""
-    _text_fields: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
-    """Fields of the message, for a template that reads reasoning elsewhere than in `reasoning_content`."""
+    _reasoning_place: str = field(default="", repr=False, compare=False)
+    _inline_reasoning: str = field(default="", repr=False, compare=False)
+    """With its markers, for a template that writes reasoning only as the start of the content."""
 
     def to_message(self) -> dict[str, Any]:
         """The assistant's message, in transformers' shape. A call with an error is text in its content."""
-        message: dict[str, Any] = {"role": "assistant", "content": self.content}
+        unread = "".join(call.raw for call in self.tool_calls if call.error)
+        message = {"role": "assistant", "content": self._inline_reasoning + self.content + unread}
         if self.reasoning is not None:
-            message["reasoning_content"] = self.reasoning
-        message |= self._text_fields
-        message["content"] += "".join(call.raw for call in self.tool_calls if call.error)
+            for place in ("reasoning_content", self._reasoning_place or "reasoning_content"):
+                message = with_reasoning(message, place, self.reasoning)
         calls = [
             ({"id": call.id} if call.id else {})
             | {

@@ -29,7 +29,6 @@ class ReplyStream:
     """
 
     def __init__(self, parser: "ReplyParser", prompt: Ids | None) -> None:
-        self._parser = parser
         self._reader, self._detokenizer = parser.begin(prompt)
         self._sent = 0, 0, 0
         self._position = 0
@@ -38,7 +37,7 @@ class ReplyStream:
     @property
     def reply(self) -> Reply:
         """What the deltas so far add up to."""
-        return self._parser.reply_of(self._reader)
+        return self._reader.reply()
 
     def step(self, id: SupportsIndex) -> dict[str, Any]:
         """What this id adds. It is empty while a character, a marker or a call is unfinished."""
