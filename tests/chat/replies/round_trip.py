@@ -147,6 +147,6 @@ def _is_right(tok, message, reply, ids):
     back = reply.to_message()
     for one, original in zip(back.get("tool_calls", ()), message.get("tool_calls", ()), strict=True):
         one["id"] = original["id"]
-    # Some templates write nothing after a single call.
-    is_open = bool(reply.tool_calls) and text.endswith(reply.tool_calls[-1].raw)
+    # Some templates write no end after a call.
+    is_open = bool(reply.tool_calls) and "<" not in text.rpartition(reply.tool_calls[-1].raw)[2]
     return (is_same or is_moved) and (reply.finished or is_open) and sampled(tok, back) == ids
