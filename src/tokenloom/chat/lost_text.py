@@ -61,7 +61,7 @@ def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Lo
         for number, call in enumerate(calls_of(message)):
             # JSON text that a template takes for an object is written one character at a time.
             of_call = "\0".join(written.get((index, number), ()))
-            if _has_garbled_arguments(call, of_call):
+            if _has_garbled_arguments(call, of_call, rendering.text):
                 return Losses(_error(chat, index, number, "garbles"), [])
             doubtful += (_Text(index, number, *place) for place in _unwritten_in_call(call, of_call))
         if thoughts:
@@ -139,15 +139,17 @@ def _is_printed_as_data(content: Any, written: str) -> bool:
     if not is_parts(content) or not content:
         return False
     is_text = all(isinstance(part, dict) and part.get("type") == "text" for part in content)
-    return repr(content) in written or (is_text and _to_json(content) in written)
+    printed = (content, *(part for part in content if isinstance(part, dict)))
+    return any(repr(data) in written for data in printed) or (is_text and _to_json(content) in written)
 
 
-def _has_garbled_arguments(call: Any, written: str) -> bool:
-    """JSON text that was encoded once more, or an object in Python's notation."""
+def _has_garbled_arguments(call: Any, written: str, text: str) -> bool:
+    """JSON text that was encoded or put in braces once more, or an object in Python's notation."""
     arguments = function_of(call).get("arguments")
     if isinstance(arguments, str):
         is_quoted = _to_json(arguments) in written or json.dumps(arguments) in written
-        return is_quoted and parsed_object(arguments) is not None
+        is_braced = f"{{{arguments}}}" in text
+        return (is_quoted or is_braced) and parsed_object(arguments) is not None
     return isinstance(arguments, dict) and bool(arguments) and repr(arguments) in written
 
 

@@ -137,7 +137,8 @@ def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> li
             end -= len(markers.header.prompt) * (runs[0].turn is None)
         if turn not in begun:
             begun.add(turn)
-            start = _after_header(chat, markers, text, _TurnRuns(turn, runs), body[0].start if body else end)
+            body_start = body[0].start if body else end
+            start = _after_header(chat, markers, text, _TurnRuns(turn, runs), body_start, spans)
         end = _closed(text, max(start, body[-1].end if body else start), end, markers)
         if following is not None:
             end = _with_stop(chat, rendering, markers, end, following, has_prompt)
@@ -166,7 +167,14 @@ def _is_body(run: Run, roles: Sequence[str]) -> bool:
     )
 
 
-def _after_header(chat: TemplateInput, markers: TurnMarkers, text: str, group: _TurnRuns, body: int) -> int:
+def _after_header(
+    chat: TemplateInput,
+    markers: TurnMarkers,
+    text: str,
+    group: _TurnRuns,
+    body: int,
+    earlier: list[MessageSpan],
+) -> int:
     turn, runs = group
     start = runs[0].start
     before = chat.roles[turn - 1] if turn else ""
@@ -176,6 +184,9 @@ def _after_header(chat: TemplateInput, markers: TurnMarkers, text: str, group: _
     lead = text[start:body]
     length = next(filter(None, (_header_length(lead, header) for header in headers)), 0)
     core = markers.header.core
+    if lead.startswith(core):
+        # The prompt after a tool's result may break off in the header, for instructions of its own.
+        length = max(length, shared_length(lead, core))
     for run in runs:
         if run.source == (turn, "name", "") and run.end <= body and length < len(core):
             # The speaker's name has taken the place of a part of the header, or was put into it.
@@ -189,6 +200,10 @@ def _after_header(chat: TemplateInput, markers: TurnMarkers, text: str, group: _
     # A turn that goes on from the assistant's last or from a tool's result may do without a header.
     needs_header = before == "user" or (before not in ASSISTANT_ROLES | TOOL_ROLES and lead.strip())
     if needs_header and core.strip() and not lead[:length].strip():
+        # Some templates give only the chat's first call a header. What a call had after it is no header.
+        of_calls = (span for span in earlier if chat.messages[span.message].get("tool_calls"))
+        if MARKER.search(lead) and any(lead.strip() in text[span.start : span.end] for span in of_calls):
+            return start
         raise _Ambiguous(f"messages[{turn}] does not start with the header {core!r:.80}")
     if lead[:length].endswith("\n"):
         # Line breaks in a row are one token, which a model that was given the first cannot write.
