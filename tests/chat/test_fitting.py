@@ -13,6 +13,7 @@ from tokenloom import ChatError
 ASK = said("user", "Tea?")
 PARTS = [{"type": "text", "text": "Te"}, {"type": "text", "text": "a?"}]
 CALLS = "{% for c in m.tool_calls or [] %}{{ CALL }}{% endfor %}"
+ARGUMENTS = CALLS.replace("CALL", "c.function.arguments | tojson")
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,24 @@ def calls(expression):
         (calls("c.function.arguments | tojson"), calling('{"cups": 2}'), '{"cups": 2}'),
         (calls("c.function.arguments"), calling({"leaf": "é"}), '{"leaf": "é"}'),
         (calls("c.function.arguments"), calling('{"cups":2}'), '{"cups":2}'),
+        (
+            calls("'{' ~ (A if A is string else A.items() | first | join(':')) ~ '}'").replace(
+                "A", "c.function.arguments"
+            ),
+            calling('{"cups": 2}'),
+            "{cups:2}",
+        ),
+        (
+            "{% for p in ([m.content] if m.content is string else m.content) %}[{{ p }}]{% endfor %}",
+            said("user", PARTS),
+            "[Tea?]",
+        ),
+        (
+            "{{ '[' + m.content + ']' if m.content is not none }}" + ARGUMENTS,
+            calling({"leaf": "x"}),
+            '{"leaf": "x"}',
+        ),
+        ("{{ m.content | tojson }}" + ARGUMENTS, calling({"leaf": "x"}), '""{"leaf": "x"}'),
         (calls("c.name ~ c.arguments | tojson"), calling({"cups": 2}), 'brew{"cups": 2}'),
         (calls("c.id[:9] ~ c.function.arguments | tojson"), calling({}), "call00001{}"),
         (

@@ -212,3 +212,22 @@ def test_white_space_around_a_header_may_differ_from_the_prompts(tok, turn, prom
     assert marked(tok.encode_chat(CHAT[:2], template=template, turn=turn, prompt=prompt)).endswith(
         "⟦b.<end>⟧"
     )
+
+
+CALL = said("assistant", "", tool_calls=[{"type": "function", "function": {"name": "f", "arguments": {}}}])
+
+
+def test_a_prompt_that_breaks_off_after_a_result_leaves_the_header_out(tok):
+    turn = "<end>{{ m.role }}:{{ m.content }}{{ m.tool_calls[0].function.name if m.tool_calls }}<think>"
+    prompt = "<end>{{ 'system:Go on.<think><end>' if messages[-1].role == 'tool' }}assistant:"
+    template = "{% for m in messages %}" + turn + "{% endfor %}" + PROMPT.replace("<assistant>", prompt)
+    encoding = tok.encode_chat([CHAT[0], CALL, said("tool", "r"), CHAT[1]], template=template)
+    assert marked(encoding).endswith("<end>assistant:⟦b.<think>⟧")
+
+
+def test_a_later_call_may_lack_the_header(tok):
+    header = "{{ '<' + m.role + '>' if not (m.tool_calls and loop.index > 2) }}"
+    body = "{{ '<think>' + m.tool_calls[0].function.name if m.tool_calls else m.content }}<end>"
+    template = "{% for m in messages %}" + header + body + "{% endfor %}" + PROMPT
+    encoding = tok.encode_chat([CHAT[0], CALL, CHAT[2], CALL], template=template)
+    assert marked(encoding) == "<user>a?<end><assistant>⟦<think>f<end>⟧<user>c?<end>⟦<think>f<end>⟧"

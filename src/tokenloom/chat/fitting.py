@@ -139,11 +139,15 @@ def _worth_trying(chat: TemplateInput, aspect: str) -> list[str]:
 
 
 def _score(probe: TemplateInput, budget: Budget) -> int:
-    """0 if a message is lost, 1 if only the tools are, and 2 if nothing is."""
+    """0 if a message is lost or a null printed, 1 if only the tools are, and 2 if nothing is."""
     try:
         rendering = probe.render(False, None, budget)
     except ChatError as error:
         if error.code == STOPPED:
             raise
+        return 0
+    nulls = [turn for turn, message in enumerate(probe.messages) if message.get("content", "") is None]
+    of_nulls = "".join(rendering.text[run.start : run.end] for run in rendering.runs if run.turn in nulls)
+    if "None" in of_nulls or "null" in of_nulls:
         return 0
     return 0 if losses_of(probe, rendering, False).error else 1 + writes_tools(probe, rendering)

@@ -59,7 +59,8 @@ def message_in(forms: Forms, original: Mapping[str, Any]) -> dict[str, Any]:
         form = _chosen(forms, "no content", present) if calls else "empty"
         if form == "absent":
             return {key: value for key, value in message.items() if key != "content"}
-        if form == "null":
+        # A null was taken out on the way here, so it is the nearest to what the caller gave.
+        if form == "null" or (calls and present == "absent" and "null" in forms.get("no content", ())):
             return message | {"content": None}
         message["content"] = ""
     return message | _content_in(forms, f"{role or 'user'} content", message["content"])
