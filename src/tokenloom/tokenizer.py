@@ -525,6 +525,7 @@ class Tokenizer:
             overwrite=overwrite,
             overwrite_source=overwrite_source,
             allow_differences=allow_differences,
+            origin=core.folder,
         )
 
     def __repr__(self) -> str:

@@ -173,3 +173,29 @@ def test_a_real_folder(name, text, ids):
 def test_a_real_folder_decodes_its_ids(name):
     tokenizer = tokenloom.load(shared_data.real_input("folders", name))
     assert tokenizer.decode(tokenizer.encode("hot tea").ids) == "hot tea"
+
+
+@pytest.mark.parametrize("name", ["Marian", "M2M100", "Albert", "Camembert", "Phobert"])
+def test_what_tokenizer_json_cannot_hold_is_saved_with_its_class(name, tmp_path):
+    source, target = folder_of(name, tmp_path / "source"), tmp_path / "saved"
+    edited = tokenloom.load(source).with_tokens(["zzq"]).with_config(model_max_length=77)
+    for _ in range(2):
+        edited.save(target)
+    for file in CLASSES[name].files.split():
+        assert (target / file).read_bytes() == (source / file).read_bytes()
+    saved = tokenloom.load(target)
+    assert core_of(saved).config.max_length == 77
+    for text in (*class_folders.TEXTS, "a zzq b"):
+        assert saved.encode(text).ids == edited.encode(text).ids
+    (target / CLASSES[name].files.split()[0]).write_bytes(b"another model's")
+    with pytest.raises(tokenloom.TokenloomError, match="would contradict"):
+        edited.save(target)
+
+
+def test_a_folder_saved_with_its_class_keeps_its_settings_and_refuses_other_edits(tmp_path):
+    tokenizer = tokenloom.load(folder_of("M2M100", tmp_path / "source"))
+    tokenizer.save(tmp_path / "saved")
+    french = tokenloom.load(tmp_path / "saved").with_config(src_lang="fr")
+    assert french.encode("a").tokens[0] == "__fr__"
+    with pytest.raises(tokenloom.TokenloomError, match="ids would change"):
+        tokenizer.with_config(add_eos_token=False).save(tmp_path / "other")

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from tokenloom.compiler import added, compile_spec
 from tokenloom.core import Core
 from tokenloom.errors import TokenloomError
+from tokenloom.formats import portable
+from tokenloom.formats.hf_classes import class_of
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
@@ -25,6 +27,9 @@ def with_tokens(core: Core, contents: Iterable[str], *, special: bool) -> Core:
                 "vocabulary's ids have gaps. In tokenizer.json, fill the gaps of `model.vocab`, or give "
                 "the token a free id there."
             )
+    if class_of(core.config) and portable.differences(program.spec):
+        # Such a class is written in Python, and looks for its added tokens before it normalizes.
+        tokens = tuple(t if t.content in program.added.ids else replace(t, normalized=False) for t in tokens)
     if tokens == program.spec.added_tokens:
         return core
     spec = replace(program.spec, added_tokens=tokens)

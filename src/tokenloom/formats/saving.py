@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from tokenloom.atomic import write_files
 from tokenloom.errors import Hint, TokenloomError, warn
-from tokenloom.formats import config_json, outputs, portable, registry, tokenizer_json
+from tokenloom.formats import class_folder, config_json, outputs, portable, registry, tokenizer_json
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
-from tokenloom.formats.folders import LocalFolder
+from tokenloom.formats.folders import Folder, LocalFolder
 from tokenloom.formats.hf_classes import GENERIC_CLASS
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.formats.model_files import ModelFiles
@@ -33,10 +33,11 @@ def save(
     overwrite_source: bool = False,
     allow_differences: bool = False,
     beside: Mapping[str, bytes] | None = None,
+    origin: Folder | None = None,
 ) -> None:
     """The Spec's added tokens declare their real ids. `sources` are the real paths that it was read from.
 
-    `beside` has more files for a folder, by name.
+    `beside` has more files for a folder, by name. `origin` is the folder that the tokenizer came from.
     """
     path = outputs.path_of(output)
     if model_files is not None and not outputs.is_one_file(path):
@@ -45,7 +46,8 @@ def save(
             **model_files.for_folder(LocalFolder(path, str(path)), has_model=has_model),
             **(beside or {}),
         }
-    files, caveat, obstacle, stale = plan(spec, config, path, beside or {})
+    of_class = None if allow_differences else _plan_of_class(spec, config, path, beside or {}, origin)
+    files, caveat, obstacle, stale = of_class or plan(spec, config, path, beside or {})
     if obstacle and not allow_differences:
         way_on = "Keep the original" if portable.differences(spec) else f"Save it as {TOKENIZER_FILE}"
         nearest = way_on + ", or pass {option} for the nearest that this format can hold."
@@ -55,13 +57,36 @@ def save(
         )
     outputs.check_regular((*files, *stale))
     own = [file for file in (*reversed(files), *stale) if os.path.realpath(file) in sources]
-    if not overwrite and (loss := _loss(spec, path, stale, is_own=bool(own))):
+    # Without a tokenizer.json, only its vocabulary shows that a folder is that of an earlier run.
+    is_same = of_class and _has_bytes(*next(reversed(files.items())))
+    replaced = [file for file in files if of_class and file.name not in (beside or {}) and file.exists()]
+    if not overwrite and (loss := _loss(spec, path, (*stale, *replaced), is_own=bool(own or is_same))):
         raise _protected(path, loss, "overwrite=True")
     if own and not overwrite_source:
         raise _protected(own[0], "this tokenizer was loaded from there", "overwrite_source=True")
     write_files(files, stale)
     if caveat:
         warn(caveat)
+
+
+def _has_bytes(file: Path, data: bytes) -> bool:
+    return file.is_file() and file.read_bytes() == data
+
+
+def _plan_of_class(
+    spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes], origin: Folder | None
+) -> SavePlan | None:
+    """The class's own vocabulary files with a new config, where those are exact and tokenizer.json is not."""
+    if origin is None or outputs.is_one_file(path) or not portable.differences(spec):
+        return None
+    if not (vocabulary := class_folder.vocabulary_files(origin, config)):
+        return None
+    saved = replace(config, added_tokens=spec.added_tokens)
+    named = _config_files(saved, apart="chat_template" not in config.raw) | vocabulary
+    if not class_folder.gives(named, spec):
+        return None
+    files = {path / name: data for name, data in {**beside, **named}.items()}
+    return SavePlan(files, stale=tuple(file for file in outputs.tokenizer_files(path) if file not in files))
 
 
 def _protected(path: Path, cause: str, option: str) -> TokenloomError:

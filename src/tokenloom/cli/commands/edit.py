@@ -94,6 +94,7 @@ def run(
         overwrite=True,
         allow_differences=allow_differences,
         beside=beside,
+        origin=before.folder,
     )
     added = {t: id for t, id in after.program.added.ids.items() if before.program.token_of(id) is None}
     rows = model_files.embedding_rows(documents)
