@@ -1,7 +1,9 @@
 """`accelerate` of a `tiktoken.Encoding` and of a `tokenizers.Tokenizer`, against the originals."""
 
 import copy
+import gc
 import pickle
+import weakref
 
 import pytest
 import tiktoken
@@ -93,3 +95,9 @@ def test_a_backend_acts_the_same_and_follows_edits(duplicate):
     assert results(accelerated) == results(original)
     stream = tokenizers.decoders.DecodeStream()
     assert "".join(stream.step(accelerated, id) or "" for id in original.encode("Hello").ids[-1:]) == "Hello"
+
+
+def test_a_backend_that_is_dropped_is_freed():
+    dropped = weakref.ref(vars(tokenloom.accelerate(loading.oracle("example")))["_tokenloom"])
+    gc.collect()
+    assert dropped() is None

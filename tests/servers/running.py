@@ -43,6 +43,7 @@ _CONFIGS = {
         "activation_function": "gelu",
     },
 }
+_TEMPLATE = "{% for m in messages %}[{{ m.role }}] {{ m.content }}{{ eos_token }}{% endfor %}"
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -65,6 +66,8 @@ def variables(**switches):
 
 def make_model(server, tokenizer_folder, folder):
     shutil.copytree(tokenizer_folder, folder)
+    if not any("chat_template" in f"{path.name} {path.read_text()}" for path in folder.iterdir()):
+        (folder / "chat_template.jinja").write_text(_TEMPLATE)
     file = json.loads((folder / "tokenizer.json").read_bytes())
     size = max([len(file["model"]["vocab"]), *(token["id"] + 1 for token in file["added_tokens"])])
     (folder / "config.json").write_text(json.dumps(_CONFIGS[server] | {"vocab_size": size}))
@@ -85,7 +88,7 @@ class Server:
                 env=variables(**switches),
                 stdout=file,
                 stderr=file,
-                start_new_session=True,
+                process_group=0,
             )
 
     def __enter__(self):

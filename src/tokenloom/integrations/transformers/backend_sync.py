@@ -47,8 +47,8 @@ class BackendSync:
     def __init__(self, backend: Backend) -> None:
         edits.install_hooks()
         self.backend = backend
-        self._compiled: dict[Fingerprint, _Compiled] = vars(backend).pop(_INHERITED, {})
-        self._latest: tuple[object, Any] = None, None
+        self._compiled: dict[Fingerprint, _Compiled] = backend.__dict__.pop(_INHERITED, {})
+        self._latest: tuple[object, _Compiled | None] = None, None
         """The latest edit in the process, and what was current after it."""
         self._owners: set[int] = set()
         self._hooks: dict[str, Any] = {}
@@ -75,6 +75,10 @@ class BackendSync:
             self._owners.add(id(owner))
             weakref.finalize(owner, self._release, id(owner))
 
+    def stay(self) -> None:
+        """Makes the backend itself an owner."""
+        self._owners.add(id(self.backend))
+
     def tokenizer(self, *, guards: bool = True) -> Tokenizer:
         """For the pipeline as it is now, with no truncation or padding of its own.
 
@@ -92,11 +96,10 @@ class BackendSync:
         copied = edits.copy_of(self.backend)
         with suppress(LoadError):  # What cannot be run can still be copied.
             fingerprint, handles = fingerprint_of(copied)
-            vars(copied)[_INHERITED] = {fingerprint: self._current()._replace(handles=handles)}
+            copied.__dict__[_INHERITED] = {fingerprint: self._current()._replace(handles=handles)}
         return copied
 
     def _current(self) -> _Compiled:
-        compiled: _Compiled | None
         seen, compiled = self._latest
         if seen is (edit := edits.latest) and compiled:
             return compiled

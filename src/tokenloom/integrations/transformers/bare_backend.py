@@ -14,8 +14,8 @@ def accelerated_backend(original: Backend) -> Backend:
     backend = copy_backend(original)
     sync = sync_of(backend)
     sync.tokenizer()  # What cannot be run is refused here.
-    sync.add_owner(sync)  # No transformers tokenizer that is built around it may take the methods away.
-    vars(backend).update(
+    sync.stay()  # No transformers tokenizer that is built around it may take the methods away.
+    backend.__dict__.update(
         encode=partial(calls.backend_encode, sync),
         encode_batch=partial(calls.backend_encode_batch, sync),
         encode_batch_fast=partial(calls.backend_encode_batch, sync),

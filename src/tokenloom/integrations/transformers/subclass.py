@@ -151,10 +151,10 @@ class Accelerated(TokenizersBackend):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         memo.update(_tables_of(self))
-        make, arguments, state, *_ = *self.__reduce_ex__(4), None
+        make, arguments, *rest = self.__reduce_ex__(4)
         copied = memo[id(self)] = make(*copy.deepcopy(arguments, memo))
-        if state is not None:
-            copied.__setstate__(copy.deepcopy(state, memo))
+        if rest and rest[0] is not None:
+            copied.__setstate__(copy.deepcopy(rest[0], memo))
         return copied
 
     def __setstate__(self, state: dict[str, Any]) -> None:
