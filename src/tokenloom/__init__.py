@@ -15,6 +15,7 @@ from tokenloom.pickling import _restore as _restore
 
 if TYPE_CHECKING:
     from tokenloom.chat.chat_encoding import ChatEncoding
+    from tokenloom.chat.conversation import Conversation
     from tokenloom.chat.replies.reply import Reply, ToolCall
     from tokenloom.chat.replies.stream import ReplyStream
     from tokenloom.checking import Comparison, Finding, Repair, check, diff, repair
@@ -49,6 +50,7 @@ _LAZY = {
     "Padding": "spec.lengths",
     "Truncation": "spec.lengths",
     "ChatEncoding": "chat.chat_encoding",
+    "Conversation": "chat.conversation",
     "Chunk": "chunking",
     "DecodeStream": "decoding",
     "Comparison": "checking",
@@ -86,6 +88,7 @@ __all__ = [
     "ChatError",
     "Chunk",
     "Comparison",
+    "Conversation",
     "DecodeError",
     "DecodeStream",
     "EncodeError",

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.chat.chat_encoding import ChatEncoding
+from tokenloom.chat.conversation import Conversation, start_conversation
 from tokenloom.chat.options import EncodeOptions, RenderOptions, TrainOn
 from tokenloom.chat.replies.reply import Reply
 from tokenloom.chat.replies.stream import ReplyStream
@@ -261,6 +262,23 @@ class Tokenizer:
         options = RenderOptions(template, variables, add_generation_prompt, continue_final_message, adapt)
         how = EncodeOptions(train_on, split_special_tokens, truncation, padding, strict, replace_invalid)
         return self._core.chat.encode(messages, options, how)
+
+    def conversation(
+        self,
+        messages: Iterable[Any],
+        *,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Mapping[str, Any]] | None = None,
+        template: str | None = None,
+        **variables: Any,
+    ) -> Conversation:
+        """Begins a chat whose ids only grow, ready for a reply. The arguments are those of `render_chat`.
+
+        Raises:
+            ChatError: The template refuses the messages, or the format of its replies cannot be derived.
+        """
+        variables |= {"tools": tools, "documents": documents}
+        return start_conversation(self, self._core, messages, template, variables)
 
     def parse_reply(
         self,

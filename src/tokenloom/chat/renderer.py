@@ -52,6 +52,8 @@ class ChatRenderer:
         self._escapes: dict[str, escaping.Escapes] = {}
         self._plans = Plans()
         self._encoders: dict[frozenset[str], Encoder] = {}
+        self.turn_writers: dict[tuple[str, str], Any] = {}
+        """What conversations share, by template and variables."""
         self.templates = config.chat_templates or builtin_templates.default_templates(
             program.added.ids.keys()
         )
@@ -63,7 +65,7 @@ class ChatRenderer:
     def write(self, messages: Iterable[Any], options: RenderOptions) -> TracedLayout:
         """The text with the origin of each character."""
         template, variables, has_prompt, continued, adapts = options
-        template = self._choose(template, variables["tools"] is not None)
+        template = self.choose(template, variables["tools"] is not None)
         sandbox.compiled(template)
         for name in variables:
             _check_variable(name, template)
@@ -89,19 +91,18 @@ class ChatRenderer:
         """The ids of `render`'s text."""
         shape = None if options.continued else shape_of(messages, options.variables)
         key = options.template, options.has_prompt, options.adapts, how.train_on, how.escapes
-        plan = shape and self._plans.get(key, shape, lambda sample: self._job(sample, options, how))
-        return (shape and plan and plan.encode(shape.texts, how)) or self._job(messages, options, how).run(
-            how
-        )
+        plan = shape and self._plans.get(key, shape, lambda sample: self.job(sample, options, how))
+        return (shape and plan and plan.encode(shape.texts, how)) or self.job(messages, options, how).run(how)
 
-    def _job(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> Job:
+    def job(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> Job:
+        """The chat, rendered and ready to be encoded."""
         layout = self.write(messages, options)
         chat = layout.chat
         answers = [turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES]
         selection = select(chat.messages, answers, how.train_on)
         encoder, markup, plain = self._encoder, frozenset[str](), array("I")
         if how.escapes:
-            encoder, markup = self._escaping_encoder(chat.template)
+            encoder, markup = self.escaping_encoder(chat.template)
             plain = escaping.plain_spans(chat, layout.text, layout.rendering.runs, markup)
         cuts = _part_boundaries(layout) if builtin_templates.encodes_parts_apart(chat.template) else []
         return Job(layout, selection, encoder, plain, markup, cuts)
@@ -109,9 +110,9 @@ class ChatRenderer:
     def check_template(self, template: str | None, has_tools: bool) -> None:
         """Raises for what would be wrong with any chat. One that has tools may get another template."""
         if template is not None or "tool_use" not in self.templates:
-            sandbox.compiled(self._choose(template, has_tools))
+            sandbox.compiled(self.choose(template, has_tools))
 
-    def _escaping_encoder(self, template: str) -> tuple[Encoder, frozenset[str]]:
+    def escaping_encoder(self, template: str) -> tuple[Encoder, frozenset[str]]:
         """With the markup tokens, which it takes to be special."""
         if (escapes := self._escapes.get(template)) is None:
             if len(self._escapes) >= _MOST_TEMPLATES:
@@ -124,7 +125,8 @@ class ChatRenderer:
             encoder = self._encoders[tokens] = self._encoder.with_program(program)
         return encoder, escapes.markup
 
-    def _choose(self, template: str | None, has_tools: bool) -> str:
+    def choose(self, template: str | None, has_tools: bool) -> str:
+        """The text of the template that is given, named or the default."""
         names = ", ".join(map(repr, self.templates))
         if template is None:
             template = "tool_use" if has_tools and "tool_use" in self.templates else "default"

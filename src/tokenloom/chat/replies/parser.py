@@ -127,7 +127,7 @@ def reply_parser(core: TokenizerParts, template: str | None, variables: Mapping[
     listed = TemplateInput("", [{"role": "user"}], {"tools": tools}, traced=False).settings["tools"]
     functions = list(map(function_of, listed or ()))
     schemas = {str(function.get("name")): function.get("parameters") for function in functions}
-    template = core.chat._choose(template, tools is not None)
+    template = core.chat.choose(template, tools is not None)
     settings = {**variables, "tools": bool(functions), "documents": None}
     kept, key = _formats.setdefault(core.chat, {}), (template, repr(sorted(settings.items())))
     if (format := kept.get(key)) is None:
