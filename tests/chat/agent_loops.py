@@ -42,13 +42,14 @@ class Outcome:
     faults: list = field(default_factory=list)
 
 
-def _following(message, turn):
+def following(message, turn, planted=PLANTED):
+    """The results of its calls, or a question."""
     results = [
-        said("tool", f"{turn}{at} degrees {PLANTED}", name="weather")
+        said("tool", f"{turn}{at} degrees{planted}", name="weather")
         | ({"tool_call_id": call["id"]} if "id" in call else {})
         for at, call in enumerate(message.get("tool_calls", ()))
     ]
-    return results or [said("user", f"Question {turn} {PLANTED}?")]
+    return results or [said("user", f"Question {turn}{planted}?")]
 
 
 def _as_sampled(tok, chat, message, new, options):
@@ -81,11 +82,11 @@ def play(tok, template, script, tools):
         return Outcome(refusal=error.code or "template")
     for turn, message in enumerate(script):
         try:
-            sampled = _as_sampled(tok, chat, message, _following(message, turn), options)
+            sampled = _as_sampled(tok, chat, message, following(message, turn), options)
             before, mask = chat.ids, chat.assistant_mask
             cut = chat.fork()
             parsed = chat.add_reply(sampled).to_message()
-            new = _following(parsed, turn)
+            new = following(parsed, turn)
             whole = tok.encode_chat([*chat.messages, *new], add_generation_prompt=True, **options)
         except tokenloom.ChatError as error:
             outcome.refusal = error.code or "template"
