@@ -17,6 +17,7 @@ nav:
       - guides/chunks.md
       - guides/pack.md
       - guides/finetuning.md
+      - guides/agents.md
       - guides/training.md
       - guides/editing.md
       - guides/check.md

@@ -31,7 +31,6 @@ RESULT_CHARS = 400
 FAMILIES = {
     "qwen3": ("trl-qwen3", "qwen3"),
     "llama-3": ("trl-llama3_2", "llama3"),
-    "gpt-oss": ("trl-gptoss", "gpt-oss"),
     "qwen3.5": ("trl-qwen3_5_think", "qwen3"),
     "qwen3.6": ("trl-qwen3_6", "qwen3"),
     "qwen3.8": ("trl-qwen3_8", "qwen3"),
