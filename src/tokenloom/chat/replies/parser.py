@@ -22,6 +22,7 @@ from tokenloom.compiler import Program
 from tokenloom.decoding import Decoder, Ids
 from tokenloom.decoding.ids import as_sequence, checked_ids
 from tokenloom.errors import ChatError, LoadError
+from tokenloom.formats.model_config import stop_lists
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.spec.config import Config
 
@@ -174,9 +175,8 @@ def _stop_tokens(core: TokenizerParts, settings: Mapping[str, Any]) -> list[str]
     named = {**core.config.special_tokens, **settings}
     tokens = [named.get("eos_token"), named.get("pad_token")]
     with contextlib.suppress(LoadError):
-        ids = core.model_files.documents.get("generation_config.json", {}).get("eos_token_id")
-        added = core.program.added.contents
-        tokens += [added.get(id) for id in (ids if isinstance(ids, list) else [ids]) if isinstance(id, int)]
+        for listed in stop_lists(core.model_files.documents):
+            tokens += map(core.program.added.contents.get, listed.ids)
     return [
         token
         for token in tokens

@@ -1,6 +1,7 @@
 """Reads the values of arguments: JSON, Python's literals, or text that a tool's schema gives a type."""
 
 import json
+import math
 import re
 import sys
 from collections.abc import Callable, Mapping
@@ -17,7 +18,7 @@ _IN_QUOTES = {quote: re.compile(rf"[^{quote}\\]*(?:\\.[^{quote}\\]*)*", re.DOTAL
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
 _ESCAPED = dict(zip("abfnrtv\\'\"\n", [*"\a\b\f\n\r\t\v\\'\"", ""], strict=True))
 _JSON_WORDS = {"true": True, "false": False, "null": None}
-_WORDS = _JSON_WORDS | {"True": True, "False": False, "None": None, "none": None}
+_WORDS = _JSON_WORDS | {"True": True, "False": False, "None": None}
 _TYPES: dict[type, set[str]] = {
     bool: {"boolean"},
     int: {"integer", "number"},
@@ -76,7 +77,7 @@ class Cursor:
         return self.text[start : found.start()]
 
     def value(self, quote: str | None = None, depth: int = 0) -> Any:
-        """JSON. With a `quote`, even an empty one, also strings in it, Python's literals and bare keys."""
+        """JSON. With a `quote`, even an empty one, also Python's literals. With any other also bare keys."""
         first = self.peek()
         if depth > MAX_ARGUMENT_NESTING:
             raise MalformedError
@@ -91,7 +92,9 @@ class Cursor:
             return words[word]
         try:
             if number := _NUMBER.fullmatch(word):
-                return float(word) if any(number.groups()) else int(word)
+                value = float(word) if any(number.groups()) else int(word)
+                if abs(value) != math.inf:
+                    return value
         except ValueError:  # Python refuses to read very long integers.
             pass
         raise MalformedError
@@ -122,7 +125,7 @@ class Cursor:
         return dict(zip(keys, items, strict=True)) if is_object else items
 
     def _key(self, quote: str | None, depth: int) -> str:
-        if quote is not None and self.peek() not in "\"'" + quote[:1]:
+        if quote and self.peek() not in "\"'" + quote[0]:
             return self.word(_BARE_KEY).rstrip()
         if not isinstance(key := self.value(quote, depth), str):
             raise MalformedError
