@@ -13,6 +13,7 @@ nav:
       - guides/encoding.md
       - guides/decoding.md
       - guides/chat.md
+      - guides/replies.md
       - guides/datasets.md
       - guides/chunks.md
       - guides/pack.md
