@@ -156,3 +156,11 @@ def test_real_templates_lose_nothing_in_silence(tok):
                 continue
             assert all(word[0] in text for word in SPEAKER.finditer(json.dumps(messages)))
             assert '\\"city' not in text and "'value'" not in text
+
+
+@pytest.mark.parametrize("field", ["refusal", "function_calls"])
+def test_an_answer_in_a_field_that_is_not_read_is_an_error(tok, field):
+    chat = [said("assistant", None, **{field: "No."})]
+    assert tok.render_chat(chat, template=each("{{ m." + field + " }}")) == "No."
+    with pytest.raises(ChatError, match=rf"does not read the '{field}' of messages\[0\]"):
+        tok.render_chat(chat, template=each("[{{ m.content }}]"))

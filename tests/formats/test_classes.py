@@ -199,3 +199,13 @@ def test_a_folder_saved_with_its_class_keeps_its_settings_and_refuses_other_edit
     assert french.encode("a").tokens[0] == "__fr__"
     with pytest.raises(tokenloom.TokenloomError, match="ids would change"):
         tokenizer.with_config(add_eos_token=False).save(tmp_path / "other")
+
+
+@shared_data.needs_shared
+def test_camembert_as_transformers_saves_it_with_eos_for_padding(tmp_path):
+    source = shared_data.real_input("folders", "camembert")
+    declared = json.loads((source / CONFIG).read_bytes())["added_tokens_decoder"]
+    declared["1"] = declared["6"]
+    folder = with_settings(source, tmp_path / "a", pad_token="</s>", added_tokens_decoder=declared)
+    with pytest.warns(tokenloom.TokenloomWarning, match="is 6, not 1"):
+        assert tokenloom.load(folder).encode("a</s>").ids == [5, 33, 6, 6]

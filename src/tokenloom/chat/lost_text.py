@@ -19,6 +19,8 @@ from tokenloom.errors import ChatError
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 _OTHER_TEMPLATE = "use a template that writes it"
+# Where some formats keep what was said, called or returned. Most templates know none of them.
+_RARE_FIELDS = ("refusal", "function_calls", "tool_responses")
 
 
 class Losses(NamedTuple):
@@ -48,6 +50,11 @@ def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Lo
     doubtful: list[_Text] = []
     reasoning = []
     for index, message in enumerate(chat.messages):
+        for field in _RARE_FIELDS:
+            if message.get(field) and not (chat.names(field) or f".{field}" in chat.template):
+                cause = f"The chat template does not read the {field!r} of messages[{index}]."
+                way = f"Move it to 'content', 'tool_calls' or a tool's message, or {_OTHER_TEMPLATE}."
+                return Losses(ChatError(cause, code="lost-message", hint=way), [])
         content, own = message.get("content"), "".join(written.get((index, "content"), ()))
         thoughts = [message["reasoning_content"]] if "reasoning_content" in message else []
         if content != own:

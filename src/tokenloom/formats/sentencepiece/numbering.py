@@ -36,6 +36,9 @@ def vocabulary_of(
     declared = {token.id: token.content for token in config.added_tokens}
     # A role that went to another token leaves the old one in its place.
     first = [text if declared.get(id, text) in first else declared[id] for id, text in enumerate(first)]
+    # A token that has two roles is declared twice, and keeps the later id.
+    last = {text: id for id, text in sorted(declared.items()) if id >= len(first) or first[id] == text}
+    first = [_unused(id) if last.get(text, id) > id else text for id, text in enumerate(first)]
     if listed is None:
         # A piece that the class has numbered otherwise still takes up its place.
         rest = (piece.text for piece in model.pieces[shape.replaced :])
