@@ -8,7 +8,8 @@ namespace tokenloom {
 
 // Guards the little state that calls share. A fork waits for it, so a child never finds it locked.
 std::mutex& fork_safe_mutex();
-// The same for state that is split into shards. Some shards share a mutex, so hold one at a time.
+// The same for state that is split into shards. Some shards share a mutex, so hold one at a time,
+// and take the mutex above before it, never after.
 std::mutex& fork_safe_mutex(size_t shard);
 
 // Thread-local storage is allocated at its first use, and the process aborts if that fails. This uses that of

@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.hpp"
+#include "bindings/kept.hpp"
 #include "engine/offsets.hpp"
 
 namespace tokenloom {
@@ -28,18 +29,16 @@ PyObject* new_pair(Span span) {
 // Making a tuple costs more than finding its token, and all texts have much the same ones near their starts.
 PyObject* shared_pair(Span span) {
   constexpr uint32_t kStarts = 1 << 13, kLengths = 16;
-  // Guarded by the interpreter's lock, and kept for the life of the process: under 10 MB.
-  static PyObject** const kept = static_cast<PyObject**>(std::calloc(kStarts * kLengths, sizeof(PyObject*)));
+  static Kept kept[kStarts * kLengths];  // With its tuples, about 10 MB.
   const uint32_t length = span.end - span.start;
-  if (span.start >= kStarts || length >= kLengths || !kept) return new_pair(span);
-  PyObject*& pair = kept[span.start * kLengths + length];
-  if (!pair) pair = new_pair(span);
-  return Py_NewRef(pair);
+  if (span.start >= kStarts || length >= kLengths) return new_pair(span);
+  return kept[span.start * kLengths + length].new_reference([span] { return new_pair(span); });
 }
 
-// Each 700 new tuples would start a collection, which has nothing to find.
+// In Python 3.11 each 700 new tuples would start a collection, which has nothing to find. Later ones collect
+// only between bytecodes, and without a GIL the switch would be flipped under other threads.
 struct CollectorPause {
-  const bool was_enabled = PyGC_Disable();
+  const bool was_enabled = PY_VERSION_HEX < 0x030C0000 && PyGC_Disable();
   ~CollectorPause() {
     if (was_enabled) PyGC_Enable();
   }

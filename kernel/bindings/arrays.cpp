@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "bindings/kept.hpp"
+
 namespace tokenloom {
 namespace {
 
 constexpr uint32_t kMostKeptInts = 1 << 20;
-// Guarded by the interpreter's lock, and kept for the life of the process.
-PyObject* kept_ints[kMostKeptInts];
+Kept kept_ints[kMostKeptInts];
 
 struct Memory {
   Buffer<uint32_t> words;
@@ -52,9 +53,8 @@ nb::object to_memoryview(Buffer<int64_t> items) {
 }
 
 PyObject* new_int(uint32_t value) {
-  if (value >= kMostKeptInts) return checked(PyLong_FromUnsignedLong(value)).release().ptr();
-  if (!kept_ints[value]) kept_ints[value] = checked(PyLong_FromUnsignedLong(value)).release().ptr();
-  return Py_NewRef(kept_ints[value]);
+  const auto make = [value] { return checked(PyLong_FromUnsignedLong(value)).release().ptr(); };
+  return value < kMostKeptInts ? kept_ints[value].new_reference(make) : make();
 }
 
 nb::object to_list(std::span<const uint32_t> ids) {
@@ -63,7 +63,7 @@ nb::object to_list(std::span<const uint32_t> ids) {
   nb::object list = checked(PyList_New(ids.size()));
   for (size_t done = 0; done < ids.size();) {
     const auto some = ids.subspan(done, std::min(kAtOnce, ids.size() - done));
-    for (const uint32_t id : some) __builtin_prefetch(kept_ints[id % kMostKeptInts]);
+    for (const uint32_t id : some) kept_ints[id % kMostKeptInts].prefetch();
     for (const uint32_t id : some) PyList_SET_ITEM(list.ptr(), done++, new_int(id));
   }
   return list;

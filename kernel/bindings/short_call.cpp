@@ -5,6 +5,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
+#include "bindings/kept.hpp"
 #include "bindings/texts.hpp"
 #include "engine/engine.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 struct {
   PyObject *ids, *settings, *source, *usual, *add_special_tokens;
 } names;
+nb::handle encoder_type;
 
 // A call with all its options resolved beforehand.
 struct ShortEncoder {
@@ -24,7 +26,11 @@ struct ShortEncoder {
   size_t most_tokens;
   nb::type_object encoding_type;
   nb::object settings;
+#ifdef Py_GIL_DISABLED
+  static inline thread_local Buffer<uint32_t> spare_ids;
+#else
   Buffer<uint32_t> spare_ids = {};
+#endif
   nb::tuple no_arguments = {};
 
   // An Encoding, or None for anything unusual.
@@ -90,8 +96,13 @@ nb::object try_short(PyObject* const* arguments, size_t count, PyObject* keyword
     return nb::none();
   const nb::object usual = checked(PyObject_GetAttr(arguments[0], names.usual));
   if (!PyList_CheckExact(usual.ptr()) || PyList_GET_SIZE(usual.ptr()) != 2) return nb::none();
-  const nb::object encoder = nb::borrow(PyList_GET_ITEM(usual.ptr(), keywords && arguments[2] == Py_False));
-  static const nb::handle encoder_type = nb::type<ShortEncoder>();
+  const bool is_bare = keywords && arguments[2] == Py_False;
+#ifdef Py_GIL_DISABLED
+  // Another thread may be replacing it.
+  const nb::object encoder = checked(PyList_GetItemRef(usual.ptr(), is_bare));
+#else
+  const nb::object encoder = nb::borrow(PyList_GET_ITEM(usual.ptr(), is_bare));
+#endif
   if (!encoder.type().is(encoder_type)) return nb::none();
   return nb::inst_ptr<ShortEncoder>(encoder)->encode(arguments[1], false);
 }
@@ -137,6 +148,7 @@ nb::object make_method(nb::object function) {
                              slots};
   const nb::object type = checked(PyType_FromSpec(&spec));
   nb::object method = checked(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));
+  immortal(method.ptr());
   reinterpret_cast<Method*>(method.ptr())->vectorcall = call;
   reinterpret_cast<Method*>(method.ptr())->function = function.inc_ref().ptr();
   return nb::module_::import_("functools").attr("update_wrapper")(method, function);
@@ -155,6 +167,7 @@ void bind_short_call(nb::module_& module) {
                     nb::type_object, nb::object>())
       .def("encode", &ShortEncoder::encode, nb::arg().none(), nb::arg())
       .def("count", &ShortEncoder::count);
+  encoder_type = nb::type<ShortEncoder>();
   module.def("with_short_call", make_method);
 }
 

@@ -91,8 +91,21 @@ Cache::Cache(size_t bytes)
       latest_(table_.get()) {}
 
 std::shared_ptr<CacheTable> Cache::current() {
-  const std::lock_guard lock(fork_safe_mutex());
-  return table_;
+  static std::atomic<size_t> threads = 0;
+  static thread_local size_t thread_number = 0;
+  if (!thread_number) thread_number = ++threads;
+  const size_t shard = thread_number % handles_.size();
+  if (const std::lock_guard lock(fork_safe_mutex(shard)); handles_[shard]) return handles_[shard];
+
+  struct alignas(64) Owner {
+    std::shared_ptr<CacheTable> table;
+  };
+  const std::lock_guard lock(fork_safe_mutex()), shard_lock(fork_safe_mutex(shard));
+  try {
+    return handles_[shard] = {std::make_shared<Owner>(Owner{table_}), table_.get()};
+  } catch (const std::bad_alloc&) {
+    return table_;
+  }
 }
 
 void Cache::expect(size_t text_bytes) {
@@ -121,6 +134,10 @@ void Cache::replace(CacheTable& old, size_t wanted_buckets) {
     if (!can_spare(0)) throw std::bad_alloc();
     if (!starts_over) copy_entries(old, *table);
     table_ = std::move(table);
+    for (size_t shard = 0; shard < handles_.size(); ++shard) {
+      const std::lock_guard shard_lock(fork_safe_mutex(shard));
+      handles_[shard].reset();
+    }
     latest_.store(table_.get(), std::memory_order_relaxed);
   } catch (const std::bad_alloc&) {
     old.texts_to_skip = kTextsBetweenTries;

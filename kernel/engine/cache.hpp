@@ -110,6 +110,9 @@ class Cache {
   size_t most_buckets_;
   std::shared_ptr<CacheTable> table_;
   std::atomic<const CacheTable*> latest_;
+  // Pointers to `table_`, each with a reference count and a mutex of its own: threads that make short calls
+  // would spend their time fighting over one.
+  std::array<std::shared_ptr<CacheTable>, 32> handles_;
 };
 
 // One thread's access to a cache for the length of a call.
