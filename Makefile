@@ -5,8 +5,10 @@ QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/t
 	tests/decoding/test_stream.py tests/differential/test_examples.py tests/formats/test_saving.py \
 	tests/chat/test_chats.py tests/data/test_reader.py tests/checking/test_repair.py \
 	tests/packing/test_framing.py tests/training/test_train.py tests/cli/test_commands.py
+PORTABLE = tests/test_races.py tests/test_concurrency.py tests/test_tokenizer.py tests/encoding/test_batch.py \
+	tests/decoding/test_stream.py tests/differential/test_examples.py tests/chat/test_plans.py
 
-.PHONY: setup lint types test quick trl docs bench classes servers
+.PHONY: setup lint types test quick matrix trl docs bench classes servers
 
 # Run it again after a change under kernel/.
 setup:
@@ -28,6 +30,10 @@ test:
 # A sample of each feature. The shared data is hidden, since real tokenizers take most of the time.
 quick:
 	TOKENLOOM_SHARED=/nonexistent pytest -q -x $(QUICK) $(ARGS)
+
+# Each Python, with GCC or with Clang and libc++. CELLS="3.12-clang 3.13-gcc" chooses others.
+matrix:
+	TOKENLOOM_SHARED=/nonexistent tools/matrix.sh -q $(or $(ARGS),$(PORTABLE))
 
 # Trains a tiny model on what `pack --chat` writes. It installs torch, so it has an environment of its own.
 TRL_VENV ?= build/trl

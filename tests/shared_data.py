@@ -5,17 +5,21 @@ They are in the folder that TOKENLOOM_SHARED names, by default ../shared beside 
 
 import functools
 import hashlib
-import io
 import itertools
 import json
 import os
 import shutil
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
 import pytest
-import zstandard
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 SHARED = Path(os.environ.get("TOKENLOOM_SHARED") or Path(__file__).resolve().parents[2] / "shared").resolve()
 CORPORA = ("english", "code", "cjk", "multilingual")
@@ -37,7 +41,7 @@ def _unpacked(name="zoo"):
     target = Path(tempfile.gettempdir()) / f"tokenloom-{name}-{digest}"
     if not target.is_dir():
         staging = Path(tempfile.mkdtemp(prefix=f"tokenloom-{name}-"))
-        stream = zstandard.ZstdDecompressor(max_window_size=1 << 28).stream_reader(archive.open("rb"))
+        stream = zstd.open(archive, options={zstd.DecompressionParameter.window_log_max: 28})
         with stream, tarfile.open(fileobj=stream, mode="r|") as tar:
             tar.extractall(staging, filter="data")
         try:
@@ -88,6 +92,6 @@ def tricky_texts():
 def corpus_slice(name, count=12, step=97):
     """Every `step`th document of a corpus, `count` in all."""
     _require_shared()
-    with zstandard.open(SHARED / "corpus" / f"{name}.jsonl.zst") as stream:
-        lines = itertools.islice(io.BufferedReader(stream), 0, count * step, step)
+    with zstd.open(SHARED / "corpus" / f"{name}.jsonl.zst") as stream:
+        lines = itertools.islice(stream, 0, count * step, step)
         return [json.loads(line)["text"] for line in lines]
