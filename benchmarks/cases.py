@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from benchmarks.engines import ORACLE, OURS, PEERS
+from benchmarks.engines import FILE_READERS, ORACLE, OURS, PEERS
 
 _CONTRACTIONS = r"'(?i:[sdmt]|ll|ve|re)"
 _POSSESSIVE_TAIL = r" ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
@@ -72,16 +72,21 @@ _TWO_CORES = [Case("llama3", cores=2), Case("gemma3", cores=2)]
 
 # fmt: off
 ROWS = (
-    Row("latin", "Byte-level BPE, WordPiece", "MB/s",
-        _against(PEERS, "gpt2 llama3 bert-uncased", "english code")),
-    Row("scripts", "Other scripts", "MB/s",
-        _against(PEERS, "llama3 qwen3 bert-multilingual", "cjk multilingual")),
+    Row("latin", "Byte-level BPE", "MB/s",
+        _against(PEERS, "gpt2 llama3 qwen3 gpt-oss", "english code")),
+    Row("scripts", "BPE on other scripts", "MB/s",
+        _against(PEERS, "llama3 qwen3 mistral", "cjk multilingual")),
     Row("sentencepiece", "SentencePiece-style BPE", "MB/s",
-        _against(PEERS, "mistral gemma3", "english cjk")),
+        _against(PEERS, "mistral gemma3") + _against(PEERS, "gemma3", "cjk")),
+    Row("wordpiece", "WordPiece", "MB/s",
+        _against(PEERS, "bert-uncased", "english code")
+        + _against(PEERS, "bert-multilingual", "cjk multilingual")),
     Row("unigram", "Unigram", "MB/s",
         _against(PEERS, "t5 xlm-roberta", "english multilingual")),
     Row("two-cores", "Two cores", "MB/s",
         _against(PEERS, "llama3 gemma3", cores=2)),
+    Row("distinct", "1 GB that never repeats, two cores", "MB/s",
+        _against(PEERS, "llama3 qwen3", "distinct", megabytes=1000, cores=2)),
     Row("warm", "Warm cache, new text", "MB/s",
         _against(PEERS, "gpt2 llama3", shape="second half")),
     Row("call", "One call on 80 characters, to a list", "µs",
@@ -91,7 +96,7 @@ ROWS = (
     Row("decode-arrays", "Decode numpy arrays", "MB/s",
         _against(PEERS, "llama3 gemma3", task="decode_arrays", megabytes=10)),
     Row("load", "Load, to the first ids", "ms",
-        _against(PEERS, _THREE, task="load", megabytes=0.3)),
+        _against(FILE_READERS, _THREE, task="load", megabytes=0.3)),
     Row("offsets", "Ids with offsets, as lists", "MB/s",
         _against([ORACLE], "llama3 bert-uncased", task="offsets", megabytes=4)),
     Row("reference", "Against the reference", "MB/s",

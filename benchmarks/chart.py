@@ -5,7 +5,7 @@ from html import escape
 from benchmarks.report import amount, label
 from benchmarks.tables import figure
 
-_ROWS = ("latin", "scripts", "sentencepiece", "unigram")
+_ROWS = ("latin", "scripts", "sentencepiece", "wordpiece", "unigram")
 _WIDTH, _LEFT, _RIGHT, _TOP, _PITCH, _BAR = 820, 210, 160, 60, 30, 11
 _OUR_COLOUR, _PEER_COLOUR = "#1f6feb", "#9aa4af"
 

@@ -6,6 +6,7 @@ nothing to the engine's call; `rows` makes a batch comparable afterwards. Ids ar
 
 import importlib
 import itertools
+import json
 import os
 from pathlib import Path
 
@@ -174,6 +175,81 @@ class Tokie(Tokenloom):
         return self.tokenizer.decode_batch(rows)
 
 
+class Quicktok:
+    """It reads no tokenizer.json, but brings these vocabularies along."""
+
+    module, requirement = "quicktok", "quicktok-v1==0.4.0"
+    encodings = (("llama3", "llama3"), ("qwen3", "qwen3"), ("gpt-oss", "o200k_harmony"))
+    loader, batch_call = "get_encoding", "encode_batch"
+
+    def __init__(self, library, path):
+        if not (name := dict(self.encodings).get(Path(path).parent.name)):
+            raise ValueError("it does not bring this vocabulary along")
+        self.tokenizer = getattr(library, self.loader)(name)
+        self.threads = len(os.sched_getaffinity(0))
+
+    def batch(self, texts):
+        return getattr(self.tokenizer, self.batch_call)(texts, threads=self.threads, with_special=True)
+
+    def rows(self, result):
+        return _cut(*result)
+
+    def one(self, text):
+        return self.tokenizer.encode_with_special(text)
+
+    def decode(self, rows):
+        return self.tokenizer.decode_batch(rows)
+
+
+class Toktok(Quicktok):
+    """Its public calls only count, so the class behind them is called."""
+
+    module, requirement = "toktok", "toktok-rs==0.3.0"
+    encodings = (("gpt-oss", "o200k_harmony"),)
+    loader, batch_call = "_encoding", "encode_batch_to_numpy"
+
+
+class Tiktoken:
+    """It gets the ranks and the pattern of a byte-level file."""
+
+    module, requirement = "tiktoken", "tiktoken==0.14.0"
+
+    def __init__(self, library, path):
+        from tiktoken_ext.openai_public import r50k_pat_str
+
+        document = json.loads(Path(path).read_bytes())
+        splitter = document["pre_tokenizer"] or {}
+        first, *_, last = splitter.get("pretokenizers", [splitter, splitter])
+        if last.get("type") != "ByteLevel":
+            raise ValueError("it is not a byte-level BPE")
+        printable = [byte for byte in range(256) if chr(byte).isprintable() and byte != 32]
+        byte_of = {256 + at: byte for at, byte in enumerate(sorted(set(range(256)) - set(printable)))}
+        added = {token["content"]: token["id"] for token in document["added_tokens"]}
+        vocabulary = document["model"]["vocab"].items()
+        self.tokenizer = library.Encoding(
+            "file",
+            pat_str=first["pattern"]["Regex"] if "pattern" in first else r50k_pat_str,
+            mergeable_ranks={
+                t.translate(byte_of).encode("latin-1"): id for t, id in vocabulary if t not in added
+            },
+            special_tokens=added,
+        )
+
+    def batch(self, texts):
+        if _several_cores():
+            return self.tokenizer.encode_batch(texts, num_threads=2, allowed_special="all")
+        return [self.tokenizer.encode_to_numpy(text, allowed_special="all") for text in texts]
+
+    def rows(self, result):
+        return result
+
+    def one(self, text):
+        return self.tokenizer.encode_ordinary(text)
+
+    def decode(self, rows):
+        return list(map(self.tokenizer.decode, rows))
+
+
 # The usual winners come first, since the best time so far sets the time limit of the others.
 ADAPTERS = {
     OURS: Tokenloom,
@@ -184,9 +260,13 @@ ADAPTERS = {
     "tokenizers-1.0.0": Tokenizers1,
     "snaptokens": Snaptokens,
     "tokie": Tokie,
+    "quicktok": Quicktok,
+    "toktok": Toktok,
+    "tiktoken": Tiktoken,
     ORACLE: Oracle,
 }
 PEERS = tuple(name for name in ADAPTERS if name != OURS)
+FILE_READERS = tuple(name for name in PEERS if not issubclass(ADAPTERS[name], Quicktok | Tiktoken))
 
 
 def import_library(engine):

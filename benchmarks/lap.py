@@ -61,7 +61,8 @@ def batch(job):
     engine = ready(job)
     if job.warm_up:
         timed(job, engine.batch, read(job.warm_up), patience=WARM_UP_PATIENCE)
-    seconds, result = timed(job, engine.batch, read(job.texts))
+    texts = read(job.texts)
+    seconds, result = timed(job, engine.batch, [texts[index] for index in job.only] if job.only else texts)
     return seconds, engine.rows(result)
 
 

@@ -1,27 +1,30 @@
-"""Runs the contenders of one comparison in turn, lap after lap, and checks each lap against the oracle."""
+"""One comparison: a heat picks the fastest peers, which then take turns with tokenloom, lap after lap."""
 
 import json
 import os
 import statistics
+import time
 from dataclasses import dataclass, field, replace
 
-from benchmarks.cases import Case, Comparison, Contender
+from benchmarks.cases import Comparison, Contender
 from benchmarks.engines import ADAPTERS, ORACLE, OURS
 from benchmarks.workspace import Texts, fingerprint, progress
 
 STOP_FACTOR = 2.0
-"""A peer is stopped once it has taken this many times as long as the best peer so far."""
-KEEP_FACTOR = 1.4
-"""A peer runs further laps if its first was within this factor of the best peer's."""
-SECONDS_PER_PEER = 8
-"""A peer runs no further lap of a comparison once its laps add up to this."""
+"""In the heat, a peer is stopped once it has taken this many times as long as the best so far."""
+KEEP_FACTOR = 1.3
+"""The second peer of the heat runs the laps too if it was within this factor of the first."""
+HEAT_MEGABYTES = 50
+SAMPLE_MEGABYTES = 1
+"""The oracle is too slow for whole corpora. It judges so much of a batch, and where engines disagree."""
+MOST_DISPUTES = 20
 LONGEST_LAP = 120
-SAMPLE_MEGABYTES = 1.0
 
 # The task that gives the oracle's answer, where it is not the task itself.
 _ANSWERED_BY = dict.fromkeys(("load", "load_memory", "batch_memory", "batch_allowance"), "batch") | {
     "decode_arrays": "decode_lists"
 }
+_NOT_TIMED = ("load_memory", "batch_memory")
 
 
 @dataclass
@@ -42,102 +45,118 @@ class Outcome:
 @dataclass
 class Result:
     comparison: Comparison
-    ours: Outcome | None
+    ours: Outcome
     rivals: list[Outcome]
+    """Those that ran the laps."""
+    heat: list[Outcome]
 
     @property
     def best_rival(self):
-        return min(
-            (rival for rival in self.rivals if not rival.failure), key=lambda r: r.median, default=None
-        )
+        right = [rival for rival in self.rivals if not rival.failure and not self.ours.failure]
+        return min(right, key=lambda rival: statistics.median(self._paired(rival)), default=None)
 
     @property
     def ratios(self):
-        """The best rival's cost over ours: of the medians, the least and the most. None without both."""
-        ours, best = self.ours, self.best_rival
-        if not ours or ours.failure or not best:
-            return None
-        return best.median / ours.median, min(best.costs) / max(ours.costs), max(best.costs) / min(ours.costs)
+        """The best rival's cost over ours in the same lap: the median, the least and the most."""
+        ratios = self.best_rival and self._paired(self.best_rival)
+        return ratios and (statistics.median(ratios), min(ratios), max(ratios))
 
-
-def _fault(answer, expected):
-    if "refusal" in answer:
-        return "refused: " + " ".join(answer["refusal"].split())
-    if answer["checksums"] == expected:
-        return ""
-    right = sum(a == b for a, b in zip(answer["checksums"], expected, strict=False))
-    return f"wrong on {len(expected) - right:,} of {len(expected):,} texts"
+    def _paired(self, rival):
+        return [theirs / ours for theirs, ours in zip(rival.costs, self.ours.costs, strict=True)]
 
 
 class Race:
-    def __init__(self, workspace, engines, laps, megabytes):
-        self.workspace, self.engines, self.laps, self.megabytes = workspace, engines, laps, megabytes
+    def __init__(self, workspace, options):
+        self.workspace, self.options = workspace, options
+        self.our_answers = {}
 
-    def run(self, comparison, resume):
-        """A comparison is kept whole, so both sides of a ratio always come from one run."""
-        entered = [c for c in (comparison.ours, *comparison.rivals) if c.engine in self.engines]
-        outcomes = [Outcome(contender, self._texts(contender.case)) for contender in entered]
-        ours = outcomes[0] if OURS in self.engines else None
-        result = Result(comparison, ours, [outcome for outcome in outcomes if outcome is not ours])
-        record = self.workspace.path_of("laps", (entered, self.laps, self.megabytes))
-        if resume and record.exists():
+    def run(self, comparison):
+        """Laps are kept or run together, so both sides of a ratio always come from one run."""
+        options = self.options
+        rivals, heat = [rival for rival in comparison.rivals if rival.engine in (OURS, *options.engines)], []
+        if len(rivals) > 1:
+            entered = [replace(rival, case=_heat_case(rival.case)) for rival in rivals]
+            heat = self._kept("heat", entered, not options.new_heats, self._run_heat)
+            times = {each.contender.name: each.median for each in heat if not each.failure}
+            rivals = sorted((rival for rival in rivals if rival.name in times), key=lambda r: times[r.name])
+            rivals = [rival for rival in rivals[:2] if times[rival.name] <= KEEP_FACTOR * min(times.values())]
+        kind = f"laps-{options.laps}-{options.seconds:g}"
+        ours, *others = self._kept(kind, [comparison.ours, *rivals], options.resume, self._run_laps)
+        return Result(comparison, ours, others, heat)
+
+    def _kept(self, kind, contenders, may_be_old, run):
+        outcomes = [Outcome(contender, self._texts(contender.case)) for contender in contenders]
+        pins = [getattr(ADAPTERS[contender.engine], "requirement", None) for contender in contenders]
+        record = self.workspace.path_of(kind, (contenders, pins, self.options.megabytes))
+        if may_be_old and record.exists():
             for outcome, kept in zip(outcomes, json.loads(record.read_bytes()), strict=True):
                 outcome.costs, outcome.failure, outcome.time_limit = kept
-            return result
-        for lap in range(self.laps):
-            for outcome in outcomes:
-                if not outcome.failure and (lap == 0 or self._worth_another_lap(outcome, result)):
-                    self._run_lap(outcome, self._time_limit(outcome, result))
-        record.write_text(json.dumps([(each.costs, each.failure, each.time_limit) for each in outcomes]))
-        return result
+        else:
+            run(outcomes)
+            record.write_text(json.dumps([(each.costs, each.failure, each.time_limit) for each in outcomes]))
+        return outcomes
 
-    def _worth_another_lap(self, outcome, result):
-        if outcome.contender.case.task in ("load_memory", "batch_memory", "batch_allowance"):
-            return False
-        if outcome.contender.engine == OURS:
-            return True
-        close = min(outcome.costs) <= KEEP_FACTOR * result.best_rival.median
-        return close and sum(outcome.costs) < SECONDS_PER_PEER
+    def _run_heat(self, outcomes):
+        # Not timed: the peers' ids are held against these.
+        first = outcomes[0]
+        self._run_lap(Outcome(replace(first.contender, engine=OURS), first.texts), LONGEST_LAP)
+        for outcome in outcomes:
+            times = [each.median for each in outcomes if each.costs]
+            self._run_lap(outcome, min(LONGEST_LAP, STOP_FACTOR * min(times, default=LONGEST_LAP)))
 
-    def _time_limit(self, outcome, result):
-        timed = [rival.median for rival in result.rivals if rival.costs and not rival.failure]
-        if outcome.contender.engine == OURS or outcome.costs or not timed:
-            return LONGEST_LAP
-        return min(STOP_FACTOR * min(timed), LONGEST_LAP)
+    def _run_laps(self, outcomes):
+        spent = 0
+        for lap in range(1 if outcomes[0].contender.case.task in _NOT_TIMED else self.options.laps):
+            if spent > self.options.seconds * (3 if lap < 3 else 1):
+                break
+            spent += sum(self._run_lap(outcome, LONGEST_LAP) for outcome in outcomes if not outcome.failure)
 
     def _run_lap(self, outcome, time_limit):
+        """Returns how long its process took."""
         engine, case = outcome.contender.engine, outcome.contender.case
-        expected = self._expected(case)
-        answer = self._spawn(engine, case, time_limit, self._inputs(case))
+        inputs, start = self._inputs(case), time.monotonic()
+        answer = self._spawn(engine, case, time_limit, inputs)
+        seconds = time.monotonic() - start
         if "stopped" in answer:
-            outcome.failure = self._fault_on_sample(engine, case) or "stopped"
-            outcome.time_limit = time_limit
-        elif fault := _fault(answer, expected):
+            outcome.failure, outcome.time_limit = "stopped", time_limit
+        elif "refusal" in answer:
+            outcome.failure = "refused: " + " ".join(answer["refusal"].split())
+        elif fault := self._fault(engine, case, answer["checksums"]):
             outcome.failure = fault
         else:
             outcome.costs.append(answer["cost"])
+        return seconds
 
-    def _fault_on_sample(self, engine, case):
-        """A peer too slow to finish may also be wrong. Its version is pinned, so the verdict is kept."""
-        if engine in (OURS, ORACLE) or case.task != "batch":
-            return ""
-        sample = Case(case.tokenizer, case.corpus, megabytes=SAMPLE_MEGABYTES)
-        inputs = self._inputs(sample)
-
-        def judge(path):
-            answer = self._spawn(engine, sample, LONGEST_LAP, inputs)
-            path.write_text("" if "stopped" in answer else _fault(answer, self._expected(sample)))
-
-        key = (ADAPTERS[engine].requirement, fingerprint(inputs["tokenizer"]), inputs["texts"].parent.name)
-        return self.workspace.cached("verdict", key, judge).read_text()
+    def _fault(self, engine, case, found):
+        if case.task != "batch":
+            expected = self._expected(case, None)
+            wrong = sum(a != b for a, b in zip(found, expected, strict=False)) + abs(
+                len(found) - len(expected)
+            )
+            return f"wrong on {wrong:,} of {len(expected):,} texts" if wrong else ""
+        texts = self._texts(case)
+        if len(found) != texts.count:
+            return f"wrong on the number of texts, {len(found):,}"
+        ours = (
+            self.our_answers.setdefault(case, found) if engine == OURS else self.our_answers.get(case, found)
+        )
+        disputed = [index for index in range(texts.count) if found[index] != ours[index]]
+        sample = list(range(0, texts.count, 1 + int(texts.size / SAMPLE_MEGABYTES / 1e6)))
+        for asked in filter(None, (disputed[:MOST_DISPUTES], sample)):
+            expected = self._expected(case, asked)
+            if [found[index] for index in asked] != expected:
+                return f"wrong on {len(disputed) or 'some'} of {texts.count:,} texts"
+            if [ours[index] for index in asked] != expected:
+                raise SystemExit(f"tokenloom was wrong on {case}.")
+        return ""
 
     def _texts(self, case):
-        sizes = [float(size) for size in (case.megabytes, self.megabytes) if size]
+        sizes = [float(size) for size in (case.megabytes, self.options.megabytes) if size]
         return self.workspace.texts(case.corpus, case.shape, min(sizes, default=None))
 
     def _inputs(self, case):
         tokenizer = self.workspace.tokenizer(case.tokenizer)
-        inputs = {"tokenizer": tokenizer, "texts": self._texts(case).path, "warm_up": None}
+        inputs = {"tokenizer": tokenizer, "texts": self._texts(case).path, "warm_up": None, "only": None}
         if case.shape == "second half":
             inputs["warm_up"] = self._texts(replace(case, shape="first half")).path
         if case.task.startswith("decode"):
@@ -148,10 +167,10 @@ class Race:
             )
         return inputs
 
-    def _expected(self, case):
+    def _expected(self, case, only):
         case = replace(case, task=_ANSWERED_BY.get(case.task, case.task))
-        inputs = self._inputs(case) | {"warm_up": None}
-        key = (fingerprint(inputs["tokenizer"]), inputs["texts"].parent.name, case.task)
+        inputs = self._inputs(case) | {"warm_up": None, "only": only}
+        key = (fingerprint(inputs["tokenizer"]), inputs["texts"].parent.name, case.task, only)
         path = self.workspace.cached(
             "answer", key, lambda path: path.write_text(json.dumps(self._ask_oracle(case, inputs)))
         )
@@ -168,3 +187,7 @@ class Race:
         return self.workspace.run_lap(
             "lap", engine, case.cores, task=case.task, time_limit=time_limit, **inputs
         )
+
+
+def _heat_case(case):
+    return replace(case, megabytes=case.megabytes and min(case.megabytes, HEAT_MEGABYTES))

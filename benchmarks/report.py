@@ -48,19 +48,20 @@ def _summary_line(row, result):
         f"{_cell(best, row.unit)} {best.contender.name}" if best else "none",
         f"{ratios[0]:.2f}" if ratios else "",
         f"{ratios[1]:.2f} to {ratios[2]:.2f}" if ratios else "",
+        str(len(result.ours.costs)),
     ]
 
 
 def summary(results):
-    header = ["Row", "Case", "Unit", "tokenloom", "Best rival", "Ratio", "Spread"]
+    header = ["Row", "Case", "Unit", "tokenloom", "Best rival", "Ratio", "Range", "Laps"]
     return Table(header, [_summary_line(row, result) for row, result in results])
 
 
 def every_peer(results):
-    names = [name for name in PEERS if any(r.contender.name == name for _, x in results for r in x.rivals)]
+    names = [name for name in PEERS if any(r.contender.name == name for _, x in results for r in x.heat)]
     lines = []
     for row, result in results:
-        by_name = {rival.contender.name: rival for rival in result.rivals}
+        by_name = {rival.contender.name: rival for rival in result.heat}
         if len(by_name) > 1:
             lines.append(
                 [row.key, label(result), row.unit, *(_cell(by_name.get(n), row.unit) for n in names)]
@@ -71,7 +72,7 @@ def every_peer(results):
 def failures(results):
     cases = collections.defaultdict(dict)
     for row, result in results:
-        for outcome in filter(None, (result.ours, *result.rivals)):
+        for outcome in (result.ours, *result.rivals, *result.heat):
             if outcome.failure.startswith("wrong"):
                 cases[outcome.contender.name, "wrong"][
                     f"{label(result)} ({row.key}): {outcome.failure[9:]}"
@@ -83,12 +84,14 @@ def failures(results):
     return Table(["Peer", "Failure", "Cases"], lines)
 
 
-def conditions(laps):
+def conditions(options):
     versions = ", ".join(ADAPTERS[name].requirement.replace("==", " ") for name in PEERS)
     return (
         f"Peers: {versions}.\n"
-        f"Laps: {laps}. After the first, only peers within {race.KEEP_FACTOR:g} times the best go on, "
-        f"and none for more than {race.SECONDS_PER_PEER} s in all.\n"
-        f"A peer with < or > was stopped at {race.STOP_FACTOR:g} times the best before it. "
-        f"In batches, its ids were then checked on {race.SAMPLE_MEGABYTES:g} MB."
+        f"peers.csv is one heat, on at most {race.HEAT_MEGABYTES} MB. A peer with < or > was stopped at "
+        f"{race.STOP_FACTOR:g} times the best before it, and its ids were not checked.\n"
+        f"The best peer, and the second if within {race.KEEP_FACTOR:g} times, took turns with tokenloom for "
+        f"{options.laps} laps, or fewer where those took over {options.seconds:g} s.\n"
+        f"A batch's ids are held against tokenloom's in full. The oracle judges {race.SAMPLE_MEGABYTES} MB "
+        "of it, and texts on which they differ."
     )

@@ -6,12 +6,13 @@ import time
 
 from benchmarks import chart, report
 from benchmarks.cases import ROWS
-from benchmarks.engines import ADAPTERS
+from benchmarks.engines import PEERS
 from benchmarks.race import Race
 from benchmarks.tables import save
 from benchmarks.workspace import ROOT, Workspace, add_location_options, progress, some_of
 
-LAPS = 3
+LAPS = 7
+SECONDS = 10
 
 
 def _parse_options():
@@ -21,10 +22,18 @@ def _parse_options():
         parser.add_argument("--rows", **some_of([row.key for row in ROWS])),
         parser.add_argument("--tokenizers", **some_of(sorted({case.tokenizer for case in cases}))),
         parser.add_argument("--corpora", **some_of(sorted({case.corpus for case in cases}))),
-        parser.add_argument("--engines", **some_of(ADAPTERS)),
-        parser.add_argument("--laps", type=int, default=LAPS),
+        parser.add_argument("--engines", **some_of(PEERS)),
         parser.add_argument("--megabytes", type=float, help="use no more than this of each corpus"),
     ]
+    parser.add_argument("--laps", type=int, default=LAPS)
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=SECONDS,
+        help="start no fourth or later lap of a comparison after this time, and none after three times it",
+    )
+    parser.add_argument("--minutes", type=float, help="stop after this time, to go on with --resume")
+    parser.add_argument("--new-heats", action="store_true", help="do not take the heats from the cache")
     parser.add_argument("--resume", action="store_true", help="take finished comparisons from the cache")
     add_location_options(parser)
     options = parser.parse_args()
@@ -36,14 +45,16 @@ def _parse_options():
 
 def main():
     options = _parse_options()
-    race = Race(Workspace(options), options.engines, options.laps, options.megabytes)
+    race = Race(Workspace(options), options)
     results, first_start = [], time.monotonic()
     for row in ROWS:
         for comparison in row.comparisons if row.key in options.rows else ():
             case = comparison.ours.case
             if case.tokenizer in options.tokenizers and case.corpus in options.corpora:
                 start = time.monotonic()
-                results.append((row, result := race.run(comparison, options.resume)))
+                if options.minutes and start - first_start > 60 * options.minutes:
+                    sys.exit(f"Stopped after {len(results)} comparisons. Go on with --resume.")
+                results.append((row, result := race.run(comparison)))
                 ratio = f"{result.ratios[0]:.2f}×" if result.ratios else "no ratio"
                 progress(f"{row.key}: {report.label(result)}: {ratio} ({time.monotonic() - start:.0f} s)")
     tables = {
@@ -54,9 +65,9 @@ def main():
     print(*tables.values(), sep="\n\n")
     progress(f"{(time.monotonic() - first_start) / 60:.1f} minutes")
     if options.full:
-        save("speed", tables, report.conditions(options.laps))
+        save("speed", tables, report.conditions(options))
         (ROOT / "docs/images/performance.svg").write_text(chart.draw(results), encoding="utf-8")
-    if any(result.ours and result.ours.failure for _, result in results):
+    if any(result.ours.failure for _, result in results):
         sys.exit("tokenloom was wrong, refused or ran out of time.")
 
 

@@ -20,6 +20,8 @@ from benchmarks.cases import PATTERNS
 from benchmarks.engines import ADAPTERS, OURS
 
 ROOT = Path(__file__).resolve().parents[1]
+DISTINCT = "distinct"
+"""The corpus that is made from Debian's packages, in which no text comes twice."""
 SNIPPET_CHARS = 80
 SNIPPETS = 50_000
 
@@ -134,17 +136,25 @@ class Workspace:
 
     def texts(self, corpus, shape, megabytes):
         source = self.corpus / f"{corpus}.jsonl.zst"
-        if not source.exists():
+        if corpus != DISTINCT and not source.exists():
             sys.exit(f"{source} does not exist. Say where the corpora are with --corpus.")
 
+        def read_lines():
+            if corpus != DISTINCT:
+                return zstandard.open(source, "rt", encoding="utf-8")
+            from benchmarks import pack_inputs
+
+            files = pack_inputs.distinct(self, megabytes * 1e6 / pack_inputs.TIMES["large"])
+            return (line for parts in files for part in parts for line in part)
+
         def prepare(folder):
-            with zstandard.open(source, "rt", encoding="utf-8") as lines:
-                texts = _reshape([json.loads(line)["text"] for line in lines], shape, megabytes)
+            texts = _reshape([json.loads(line)["text"] for line in read_lines()], shape, megabytes)
             folder.mkdir()
             (folder / "texts").write_bytes(marshal.dumps(texts))
             (folder / "sizes").write_text(json.dumps([len(texts), _size(texts)]))
 
-        folder = self.cached("texts", (fingerprint(source), shape, megabytes, sys.version), prepare)
+        origin = corpus if corpus == DISTINCT else fingerprint(source)
+        folder = self.cached("texts", (origin, shape, megabytes, sys.version), prepare)
         return Texts(folder / "texts", *json.loads((folder / "sizes").read_text()))
 
     def _zoo_folder(self):
