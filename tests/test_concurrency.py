@@ -82,7 +82,7 @@ def test_threads_share_a_tokenizer_while_its_cache_grows_and_starts_over(name, c
 
 @pytest.mark.parametrize(("cache_bytes", "words"), [(1 << 16, 60_000), (10 << 20, 700_000)])
 def test_a_full_cache_makes_room_while_threads_read_it(cache_bytes, words):
-    """The smaller one goes through all its windows, and the larger one's index is freed as it is copied."""
+    """The smaller one starts over many times, and the larger one is copied at each size first."""
     tok, chance = (
         wrap(
             Core.from_spec(

@@ -115,12 +115,16 @@ void Cache::expect(size_t text_bytes) {
   if (wanted > table->bucket_count) replace(*table, wanted);
 }
 
-// The smallest table that has so many buckets, of those that grow into the largest.
+// The smallest table that has so many buckets. Small ones grow fourfold and the last two twofold, since fresh
+// memory is dear. Only the largest has the largest arena, so that it fits the limit beside the one before.
 std::shared_ptr<CacheTable> Cache::empty(size_t wanted_buckets) const {
   size_t count = most_buckets_;
+  for (const size_t smaller : {most_buckets_ / 2, most_buckets_ / 4})
+    count = smaller >= wanted_buckets ? smaller : count;
   while (count / kGrowth >= wanted_buckets) count /= kGrowth;
-  const size_t arena_bytes = std::min(count * kBucketBytes, most_buckets_ * kBucketBytes / 2);
-  return std::make_shared<CacheTable>(count, (arena_bytes - 2 * count) / sizeof(uint32_t));
+  const size_t arena_buckets = count == most_buckets_ ? count / 2 : std::min(count, most_buckets_ / 4);
+  // A sixteenth is left for the sightings.
+  return std::make_shared<CacheTable>(count, arena_buckets * (kBucketBytes * 15 / 16) / sizeof(uint32_t));
 }
 
 // After the largest table the cache starts over: frequent texts are soon back, and it follows a change of
@@ -128,7 +132,7 @@ std::shared_ptr<CacheTable> Cache::empty(size_t wanted_buckets) const {
 void Cache::replace(CacheTable& old, size_t wanted_buckets) {
   const std::lock_guard lock(fork_safe_mutex());
   if (table_.get() != &old) return;
-  const bool starts_over = wanted_buckets > most_buckets_;
+  const bool starts_over = old.bucket_count == most_buckets_;
   try {
     auto table = empty(starts_over ? most_buckets_ / kGrowth : wanted_buckets);
     if (!can_spare(0)) throw std::bad_alloc();
@@ -160,7 +164,8 @@ void CacheView::follow() {
 }
 
 void CacheView::move_on() {
-  cache_->replace(*table_, table_->bucket_count * kGrowth);
+  const bool needs_arena = table_->used_arena.load(std::memory_order_relaxed) > table_->arena_size;
+  cache_->replace(*table_, table_->bucket_count * (needs_arena ? kGrowth : 2));
   follow();
 }
 

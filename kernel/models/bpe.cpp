@@ -59,7 +59,8 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
   const bool cuts = options_.cut_pieces && !merges_stand_ins(merges, *vocabulary_, fallback_, unknown_id_);
   if (cuts && options_.byte_level && knows_all_)
     whole_chars_.emplace(merges, merges_, *vocabulary_, symbol_ids_);
-  const auto [whole_tokens, live_merges] = try_tokens(merges);
+  const auto [whole_tokens, tried_merges] = options_.ignore_merges ? try_tokens(merges) : Tried{};
+  const std::span<const Merge> live_merges = options_.ignore_merges ? tried_merges : merges;
   if (live_merges.size() < merges.size()) merges_ = MergeTable(live_merges, vocabulary_->id_bound());
   if (cuts) boundaries_.emplace(live_merges, *vocabulary_, options_.byte_level);
   whole_tokens_ = BloomFilter(4 * whole_tokens.size());
@@ -101,7 +102,6 @@ void Bpe::list_hidden_merges(std::span<const Merge> merges) {
 // nearly all do. Wherever a token is made, the merges inside it go as they do here, so of the merges that
 // give it only the last one made here can ever be made. Files made from ranks list over twice as many.
 Bpe::Tried Bpe::try_tokens(std::span<const Merge> merges) const {
-  if (!options_.ignore_merges) return {{}, {merges.begin(), merges.end()}};
   constexpr uint32_t kAnyRank = UINT32_MAX, kNoRank = kAnyRank - 1;
   Tried tried;
   std::vector<uint32_t> live_rank(vocabulary_->id_bound(), kAnyRank), ids;
@@ -134,6 +134,7 @@ Bpe::Tried Bpe::try_tokens(std::span<const Merge> merges) const {
     if (words.size() == Word::kMostAtOnce) merge_words();
   });
   merge_words();
+  tried.live_merges.reserve(merges.size());
   for (uint32_t rank = 0; const Merge merge : merges) {
     if (const uint32_t live = live_rank[merge.merged]; live == rank++ || live == kAnyRank)
       tried.live_merges.push_back(merge);
@@ -218,13 +219,17 @@ uint32_t Bpe::whole_token(const Job& job) const {
 
 size_t Bpe::list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t* out, size_t most) const {
   size_t count = 0, next = at;
-  for (MergeBoundaries::Char left(text + at - utf8::decode_before(text + at).length);
-       next < size && count < most;) {
-    const MergeBoundaries::Char right(text + next);
+  while (next < size && count < most) {
     out[count] = next;
+    if (next >= 3 && knows_all_ && MergeBoundaries::are_wide(text + next)) {
+      count += !boundaries_->may_join_wide(text + next);
+      next += 3;
+      continue;
+    }
+    const MergeBoundaries::Char left(text + next - utf8::decode_before(text + next).length),
+        right(text + next);
     count += can_cut(text + next, left, right);
     next += right.length;
-    left = right;
   }
   at = next;
   return count;

@@ -69,13 +69,8 @@ void MergeBoundaries::keep_together(std::string_view text) {
 
 void MergeBoundaries::mark_cuts(const uint8_t* text, std::span<const uint32_t> wide_starts,
                                 uint8_t* __restrict marks, uint8_t mark) const {
-  const uint16_t* const partial_shapes = partial_shapes_.data();
   for (const uint32_t at : wide_starts) {
-    if (at < 3) continue;
-    const uint64_t both = load<uint64_t>(text + at - 3) & 0xFFFFFFFFFFFF;
-    if ((both & 0xF00000F0) != 0xE00000E0) continue;
-    const bool joins = pairs_.may_hold(hash_of(both)) | (partial_shapes[uint16_t(both >> 16)] != 0);
-    marks[at] |= mark * !joins;
+    if (at >= 3 && are_wide(text + at)) marks[at] |= mark * !may_join_wide(text + at);
   }
 }
 

@@ -31,6 +31,13 @@ class MergeBoundaries {
     return found;
   }
 
+  // The same for two characters of three bytes, with more false alarms but no branch.
+  static bool are_wide(const uint8_t* at) { return (load<uint32_t>(at - 3) & 0xF00000F0) == 0xE00000E0; }
+  bool may_join_wide(const uint8_t* at) const {
+    const uint64_t both = load<uint64_t>(at - 3) & 0xFFFFFFFFFFFF;
+    return pairs_.may_hold(hash_of(both)) | (partial_shapes_[load<uint16_t>(at - 1)] != 0);
+  }
+
   // Adds `mark` at the cuts between two characters of three bytes.
   void mark_cuts(const uint8_t* text, std::span<const uint32_t> wide_starts, uint8_t* marks,
                  uint8_t mark) const;

@@ -44,7 +44,7 @@ MAX_PADDING = 1 << 24
 """The length that a row may be padded to."""
 
 CACHE_BYTES = 128 << 20
-"""What one tokenizer's cache may grow to. It starts empty, and a full one forgets some or all."""
+"""What one tokenizer's cache may grow to. It starts empty, and a full one starts over."""
 
 PACK_CACHE_BYTES = 40 << 20
 """The same for `pack`. A few hundred MB fill it, so a trial run shows the memory that any corpus needs."""
