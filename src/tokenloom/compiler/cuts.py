@@ -16,6 +16,9 @@ from tokenloom.patterns import Matcher, safe_cuts
 # Asking the merges costs a pass over the plane for each character, so only these are asked about.
 _WORD_BREAKS = " ▁\n,."
 _MOST_RULES_KEPT = 64
+# Merges that join more characters than alphabets have join all the common Han ones. Cuts beside the rare
+# ones then only make more distinct fragments.
+_MOST_JOINED_CHARS = 1024
 
 _Sides = frozenset[tuple[bool, bool]]
 
@@ -25,6 +28,8 @@ def of_merges(bpe: _kernel.Bpe | _kernel.ScoredBpe) -> list[Rule]:
     if isinstance(bpe, _kernel.ScoredBpe):
         return rules
     never_left, never_right = map(bitsets.from_bytes, bpe.unjoined_chars())
+    if (bitsets.BASIC & ~never_right).bit_count() > _MOST_JOINED_CHARS:
+        return rules
     return [*rules, Rule(never_left, bitsets.BASIC), Rule(bitsets.BASIC, never_right)]
 
 
