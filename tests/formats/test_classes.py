@@ -202,10 +202,11 @@ def test_a_folder_saved_with_its_class_keeps_its_settings_and_refuses_other_edit
 
 
 @shared_data.needs_shared
-def test_camembert_as_transformers_saves_it_with_eos_for_padding(tmp_path):
+@pytest.mark.parametrize("at_one", ["1", "6"])
+def test_camembert_with_eos_for_padding(at_one, tmp_path):
+    """The ids are transformers 4.57's. It declares EOS twice when it saves such a folder."""
     source = shared_data.real_input("folders", "camembert")
     declared = json.loads((source / CONFIG).read_bytes())["added_tokens_decoder"]
-    declared["1"] = declared["6"]
+    declared["1"] = declared[at_one]
     folder = with_settings(source, tmp_path / "a", pad_token="</s>", added_tokens_decoder=declared)
-    with pytest.warns(tokenloom.TokenloomWarning, match="is 6, not 1"):
-        assert tokenloom.load(folder).encode("a</s>").ids == [5, 33, 6, 6]
+    assert tokenloom.load(folder).encode("a</s><pad>").ids == [5, 33, 6, 2840, 10425, 1423, 6]

@@ -49,6 +49,8 @@ def save(
     of_class = None if allow_differences else _plan_of_class(spec, config, path, beside or {}, origin)
     files, caveat, obstacle, stale = of_class or plan(spec, config, path, beside or {})
     if obstacle and not allow_differences:
+        if origin and not outputs.is_one_file(path) and class_folder.vocabulary_files(origin, config):
+            obstacle += ", and the files of its class cannot hold this edit"
         way_on = "Keep the original" if portable.differences(spec) else f"Save it as {TOKENIZER_FILE}"
         nearest = way_on + ", or pass {option} for the nearest that this format can hold."
         hint = Hint(nearest, "allow_differences=True", f"{way_on}.")

@@ -61,6 +61,8 @@ class SentencePiece(Record, frozen=True):
     """How many of the file's first pieces give way to them."""
     appended: tuple[str, ...] = ()
     """Tokens after the file's own."""
+    forces_first: bool = False
+    """The lowest ids go to `first`, whatever the config declares for them."""
     cleans: Literal["albert", "gpt-sw3", "siglip"] | None = None
     """Whose preparation of the text it has."""
     is_legacy: bool = True

@@ -292,7 +292,7 @@ _ROWS = (
         _PLAIN,
         "Pegasus",
         roles=_EOS_ONLY | _roles(mask="<mask_2>"),
-        model=SentencePiece(("pad", "eos"), 2),
+        model=SentencePiece(("pad", "eos"), 2, forces_first=True),
         post_processor=_EOS_AFTER_BOTH,
         settings={"offset": 103},
     ),
@@ -378,7 +378,9 @@ _ROWS = (
     _like(
         _XLM_R,
         "Camembert",
-        model=SentencePiece(("<s>NOTUSED", "pad", "</s>NOTUSED", "unk", "<unk>NOTUSED"), 1),
+        model=SentencePiece(
+            ("<s>NOTUSED", "pad", "</s>NOTUSED", "unk", "<unk>NOTUSED"), 1, forces_first=True
+        ),
         extra_tokens=("<s>NOTUSED", "</s>NOTUSED", "<unk>NOTUSED"),
     ),
     _like(

@@ -35,6 +35,9 @@ def build(model: Model, roles: dict[str, str], request: ReadRequest) -> ReadResu
     assert isinstance(cls.model, shapes.SentencePiece)
     shape, settings, listed = cls.model, settings_of(cls, config), second_file(request, cls)
     vocab, cls = numbering.vocabulary_of(model, listed, cls, config)
+    if shape.forces_first:
+        kept = (t for t in config.added_tokens if t.id >= len(vocab) or vocab.get(t.content) == t.id)
+        config = replace(config, added_tokens=tuple(kept))
     is_legacy = settings.get("legacy", shape.is_legacy)
     model = replace(model, unknown_text=None)
     spec = numbering.spec_with_ids(model, vocab, cls, config)

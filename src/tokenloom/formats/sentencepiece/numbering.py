@@ -34,6 +34,7 @@ def vocabulary_of(
         appended += map(cls.post_processor.spelling.format, codes.split())
         extra = () if listed else tuple(appended)
     declared = {token.id: token.content for token in config.added_tokens}
+    declared |= enumerate(first if shape.forces_first else ())
     # A role that went to another token leaves the old one in its place.
     first = [text if declared.get(id, text) in first else declared[id] for id, text in enumerate(first)]
     # A token that has two roles is declared twice, and keeps the later id.
