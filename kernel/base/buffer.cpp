@@ -2,26 +2,13 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include <cstdio>
 #include <cstdlib>
 #include <new>
 
+#include "base/platform.hpp"
+
 namespace tokenloom {
-namespace {
-
-uintptr_t page_size() { return sysconf(_SC_PAGESIZE); }
-
-// One fault per 2 MB instead of per 4 kB, and far fewer misses in the address cache. It is only advice.
-void prefer_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  const uintptr_t lead = reinterpret_cast<uintptr_t>(block) % page_size();
-  madvise(static_cast<char*>(block) - lead, bytes + lead, MADV_HUGEPAGE);
-#endif
-}
-
-}  // namespace
 
 void* reallocate(void* block, size_t bytes) {
   void* moved = std::realloc(block, bytes);
@@ -37,13 +24,9 @@ bool can_spare(size_t bytes) {
   getrlimit(RLIMIT_AS, &all);
   getrlimit(RLIMIT_DATA, &data);
   if (all.rlim_cur == RLIM_INFINITY && data.rlim_cur == RLIM_INFINITY) return true;
-  size_t all_pages = 0, data_pages = 0;
-  if (std::FILE* const file = std::fopen("/proc/self/statm", "re")) {
-    [[maybe_unused]] const int found = std::fscanf(file, "%zu %*s %*s %*s %*s %zu", &all_pages, &data_pages);
-    std::fclose(file);
-  }
-  const auto fits = [&](size_t pages, rlim_t cap) { return pages * page_size() + bytes <= cap - cap / 8; };
-  return fits(all_pages, all.rlim_cur) && fits(data_pages, data.rlim_cur);
+  const MemoryInUse used = memory_in_use();
+  const auto fits = [&](size_t taken, rlim_t cap) { return taken + bytes <= cap - cap / 8; };
+  return fits(used.all, all.rlim_cur) && fits(used.data, data.rlim_cur);
 }
 
 Pages::Pages(size_t bytes, size_t small_start) {

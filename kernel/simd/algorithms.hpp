@@ -14,6 +14,21 @@ struct Utf8Group {
   uint16_t extra[kGroup];  // 0x80 if there is a second byte, plus 0x8000 if there is a third.
 };
 
+// For four characters of four bytes each, by their `extra` bits: the shuffle that keeps the bytes in use.
+struct Squeezes {
+  alignas(16) uint8_t kept[256][16] = {};
+
+  constexpr Squeezes() {
+    for (int extra = 0; extra < 256; ++extra) {
+      for (int byte = 0, size = 0; byte < 16; ++byte) {
+        if (byte % 4 == 0 || (byte % 4 < 3 && extra >> (byte / 4 * 2 + byte % 4 - 1) & 1))
+          kept[extra][size++] = byte;
+      }
+    }
+  }
+};
+inline constexpr Squeezes kSqueezes;
+
 // For each byte, the places of its bits.
 //   0b00100101  ->  0 2 5, then zeros
 struct BitPlaces {

@@ -7,21 +7,6 @@
 namespace tokenloom::simd {
 namespace {
 
-// For four characters of four bytes each, by their `extra` bits: the shuffle that keeps the bytes in use.
-struct Squeezes {
-  alignas(16) uint8_t kept[256][16] = {};
-
-  constexpr Squeezes() {
-    for (int extra = 0; extra < 256; ++extra) {
-      for (int byte = 0, size = 0; byte < 16; ++byte) {
-        if (byte % 4 == 0 || (byte % 4 < 3 && extra >> (byte / 4 * 2 + byte % 4 - 1) & 1))
-          kept[extra][size++] = byte;
-      }
-    }
-  }
-};
-constexpr Squeezes kSqueezes;
-
 struct Vector {
   static constexpr size_t kWidth = 32;
   __m256i bytes;

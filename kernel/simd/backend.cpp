@@ -8,8 +8,12 @@ const Backend* const* available() {
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"))
     return with_avx2;
 #endif
-  static const Backend* const portable[] = {&kPortable, nullptr};
-  return portable;
+#ifdef __aarch64__
+  static const Backend* const everywhere[] = {&kNeon, &kPortable, nullptr};
+#else
+  static const Backend* const everywhere[] = {&kPortable, nullptr};
+#endif
+  return everywhere;
 }
 
 }  // namespace tokenloom::simd

@@ -72,6 +72,7 @@ struct Backend {
 
 extern const Backend kPortable;
 extern const Backend kAvx2;
+extern const Backend kNeon;
 
 // Those that this processor runs, best first, up to a null pointer.
 const Backend* const* available();

@@ -3,6 +3,8 @@
 
 #ifdef __SSE2__
 #include <emmintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "base/buffer.hpp"
@@ -30,6 +32,9 @@ inline uint64_t special_in_json(const char* text) {
     const auto is_special = (bytes == '"') | (bytes == '\\') | (bytes < ' ');
 #ifdef __SSE2__
     found |= uint64_t(_mm_movemask_epi8(reinterpret_cast<__m128i>(is_special))) << at;
+#elif defined(__aarch64__)
+    const uint8x16_t bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201)) & uint8x16_t(is_special);
+    found |= uint64_t(vaddv_u8(vget_low_u8(bits)) | vaddv_u8(vget_high_u8(bits)) << 8) << at;
 #else
     for (size_t lane = 0; lane < sizeof(Bytes); ++lane)
       found |= uint64_t{is_special[lane] != 0} << (at + lane);
