@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from tokenloom import system
 from tokenloom.errors import Location, TokenloomError
 
 
@@ -59,7 +60,7 @@ def _write_through(path: Path, data: bytes) -> None:
     with path.open("xb") as file:
         file.write(data)
         file.flush()
-        os.fsync(file.fileno())
+        system.sync(file.fileno())
 
 
 def _attempt(*steps: Callable[[], object]) -> None:

@@ -9,15 +9,15 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 
 CHILD = """
-import json, os, resource, sys
+import json, resource, sys
 import tokenloom
-from tokenloom import limits
+from tokenloom import limits, system
 
 tok = tokenloom.load("example")
 chat = [{"role": "user", "content": "tea"}]
 tok.encode_chat(chat)
-used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
-resource.setrlimit(resource.RLIMIT_AS, (used + (500 << 20),) * 2)
+if used := system.memory_in_use().get(resource.RLIMIT_AS):
+    resource.setrlimit(resource.RLIMIT_AS, (used + (500 << 20),) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (90, 90))
 for line in sys.stdin:
     template, limits.CHAT_SECONDS = json.loads(line)

@@ -124,13 +124,21 @@ def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"tokenloom {tokenloom.__version__}")
+        from tokenloom import _kernel
+
+        print(f"tokenloom {tokenloom.__version__} ({_kernel.simd_backends()[0]})")
         raise typer.Exit
 
 
 def _top_level(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool,
+        typer.Option(
+            "--version",
+            callback=_print_version,
+            is_eager=True,
+            help="Print the version and the vector back end.",
+        ),
     ] = False,
 ) -> None:
     """Run any Hugging Face tokenizer exactly and fast."""

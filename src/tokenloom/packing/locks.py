@@ -10,12 +10,12 @@ import fcntl
 import hashlib
 import os
 import random
-import socket
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from tokenloom import system
 from tokenloom.errors import PackError
 
 LEASE_SECONDS = 120
@@ -110,14 +110,7 @@ def _has_ended(lease: Path) -> bool:
 
 
 def _machine() -> str:
-    """The same for processes that can see each other. Containers may share a host's name and yet not."""
-    marks = [socket.gethostname()]
-    with contextlib.suppress(OSError):
-        marks += (
-            Path("/proc/sys/kernel/random/boot_id").read_text(),
-            str(Path("/proc/self/ns/pid").readlink()),
-        )
-    return hashlib.sha256(ascii(marks).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii(system.machine_marks()).encode()).hexdigest()[:16]
 
 
 @contextlib.contextmanager

@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from tokenloom import system
 from tokenloom.errors import PackError
 from tokenloom.packing.row_encoder import Encode, Encoded, RowEncoder
 from tokenloom.shards.manifest import Options
@@ -150,7 +151,7 @@ def _call(channel: socket.socket, arguments: tuple[Any, ...]) -> Encoded:
 
 
 def _send(channel: socket.socket, data: bytes) -> None:
-    channel.sendall(len(data).to_bytes(8) + data, getattr(socket, "MSG_NOSIGNAL", 0))
+    channel.sendall(len(data).to_bytes(8) + data, system.NO_SIGPIPE)
 
 
 def _receive(channel: socket.socket) -> bytearray:

@@ -5,15 +5,15 @@ import resource
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import ParamSpec, TypeVar
+
+from tokenloom import system
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 _THREAD_BYTES = 72 << 20
 """The address space of a thread's stack, and of the arena that glibc's allocator reserves for it."""
-_STATM = Path("/proc/self/statm")
 
 
 class ThreadPool(ThreadPoolExecutor):
@@ -49,9 +49,8 @@ class ThreadPool(ThreadPoolExecutor):
 
 def _can_spare(size: int) -> bool:
     """The rule of `can_spare` in kernel/base/buffer.hpp."""
-    for kind, column in (resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5):
+    for kind, used in system.memory_in_use().items():
         cap = resource.getrlimit(kind)[0]
-        pages = cap != resource.RLIM_INFINITY and _STATM.exists() and _STATM.read_bytes().split()
-        if pages and int(pages[column]) * resource.getpagesize() + size > cap - cap // 8:
+        if cap != resource.RLIM_INFINITY and used + size > cap - cap // 8:
             return False
     return True

@@ -12,6 +12,7 @@ from typing import Any
 
 import xxhash
 
+from tokenloom import system
 from tokenloom.shards.manifest import File
 
 _WRITE_BACK_BYTES = 8 << 20
@@ -42,7 +43,7 @@ class TempFile(io.RawIOBase):
 
     def finish(self) -> None:
         if self._is_synced:
-            os.fsync(self._file.fileno())
+            system.sync(self._file.fileno())
         self._file.close()
 
     def described(self, name: str) -> File:
@@ -56,12 +57,9 @@ class TempFile(io.RawIOBase):
     def _append(self, data: memoryview) -> None:
         while data:
             data = data[self._file.write(data) :]
-        is_due = self._is_synced and self._size - self._written_back >= _WRITE_BACK_BYTES
-        if is_due and hasattr(os, "posix_fadvise"):
-            # Sets the disk going without waiting for it, so that `finish` has little left to wait for. Pages
-            # that have reached it are given back, and the next write takes those instead of fresh memory.
-            start = max(self._written_back - _REVISITED_BYTES, 0)
-            os.posix_fadvise(self._file.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
+        if self._is_synced and self._size - self._written_back >= _WRITE_BACK_BYTES:
+            # Then `finish` has little left to wait for, and the next write takes the freed pages.
+            system.start_write_back(self._file.fileno(), max(self._written_back - _REVISITED_BYTES, 0))
             self._written_back = self._size
 
 
