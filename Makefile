@@ -8,7 +8,7 @@ QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/t
 PORTABLE = tests/test_races.py tests/test_concurrency.py tests/test_tokenizer.py tests/encoding/test_batch.py \
 	tests/decoding/test_stream.py tests/differential/test_examples.py tests/chat/test_plans.py
 
-.PHONY: setup lint types test quick matrix trl docs bench classes servers
+.PHONY: setup lint types test quick matrix arm packages trl docs bench classes servers
 
 # Run it again after a change under kernel/.
 setup:
@@ -54,6 +54,14 @@ classes:
 # Compares the real vLLM and SGLang with the plug-in on and off. It needs uv, and installs 9 GB.
 servers:
 	python -m tests.servers.compare $(ARGS)
+
+# The kernel's tests on emulated Arm. Emulation is slow, so they get few seeds and no shared data.
+arm:
+	TOKENLOOM_SEEDS=$${TOKENLOOM_SEEDS:-20} TOKENLOOM_SHARED=/nonexistent tools/arm.sh -m pytest -q -n auto \
+		tests/differential/test_examples.py tests/differential/test_generated.py $(ARGS)
+
+packages:
+	tools/packages.sh
 
 bench:
 	python -m benchmarks.$(BENCH) $(ARGS)

@@ -1,4 +1,4 @@
-# Builds and tests the wheels that [tool.cibuildwheel] in pyproject.toml lists. It publishes nothing.
+# Builds the sdist, and builds and tests the wheels that pyproject.toml lists. It publishes nothing.
 name: Wheels
 
 on:
@@ -23,3 +23,13 @@ jobs:
         with:
           name: wheels-${{ matrix.os }}
           path: wheelhouse/*.whl
+
+  sdist:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx run build --sdist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: sdist
+          path: dist/*.tar.gz
