@@ -16,7 +16,8 @@ struct CacheKey {
 
   // Reads 16 bytes. `size` is at most kInline.
   [[gnu::always_inline]] static CacheKey of_short(const uint8_t* text, size_t size, uint64_t kind) {
-    using Halves = uint64_t __attribute__((vector_size(16), aligned(1), may_alias));
+    // In a `using`, Clang would ignore the alignment.
+    typedef uint64_t Halves __attribute__((vector_size(16), aligned(1), may_alias));
     alignas(32) static constexpr uint64_t kFilling[] = {0, 0, UINT64_MAX, UINT64_MAX};
     const auto* const filling = reinterpret_cast<const uint8_t*>(kFilling) + 16 - size;
     return __builtin_bit_cast(

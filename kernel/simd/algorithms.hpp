@@ -57,7 +57,8 @@ struct Algorithms {
 
   // Writes eight numbers for each byte and advances by the true count, so that nothing branches on the bits.
   static uint32_t* list_bits(uint64_t bits, uint32_t base, uint32_t* out) {
-    using Eight = uint32_t __attribute__((vector_size(32), aligned(4), may_alias));
+    // In a `using`, Clang would ignore the alignment.
+    typedef uint32_t Eight __attribute__((vector_size(32), aligned(4), may_alias));
     Eight bases = Eight{} + base;
 #pragma GCC unroll 8
     for (int round = 0; round < 8; ++round, bits >>= 8, bases += 8) {
@@ -163,7 +164,7 @@ struct Algorithms {
 
   // Sums of neighbours, twice over, add up the four products of each of four keys.
   static void hash_keys(const CacheKey* keys, size_t count, int shift, uint32_t scale, uint32_t* out) {
-    using Four = uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
+    typedef uint32_t Four __attribute__((vector_size(16), aligned(4), may_alias));
     const auto products = [&](size_t at) {
       return *reinterpret_cast<const Four*>(keys + at) * *reinterpret_cast<const Four*>(CacheKey::kFactors);
     };

@@ -51,7 +51,7 @@ class WordMerger {
 
   // GCC makes a memset of this size an instruction that is slow to start.
   static void clear_32(Priority* row) {
-    using Eight = uint32_t __attribute__((vector_size(32), may_alias));
+    typedef uint32_t Eight __attribute__((vector_size(32), may_alias));
     auto* const eights = reinterpret_cast<Eight*>(row);
     eights[0] = eights[1] = eights[2] = eights[3] = Eight{};
   }
