@@ -125,7 +125,7 @@ def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> li
         _turn_runs(turn, list(runs), roles)
         for turn, runs in itertools.groupby(rendering.runs, attrgetter("turn"))
     ]
-    spans, begun = [], set()
+    spans, begun = list[MessageSpan](), set()
     for (turn, runs), following in zip(groups, [*groups[1:], None], strict=True):
         if turn is None or roles[turn] not in ASSISTANT_ROLES:
             continue
