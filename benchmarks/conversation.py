@@ -20,34 +20,35 @@ import transformers
 
 import tokenloom
 from benchmarks import tables
-from tests import shared_data
+from tests import loading, shared_data
 from tests.chat import agent_loops, survey
 from tests.chat.conversations import TOOLS, said
 
 TURNS = 200
-ROUNDS = 15
+ROUNDS = 7
 RESULT_CHARS = 400
-# Each renderer's template, and the zoo's vocabulary for it. Qwen3's stands in for one that the zoo lacks.
+# Each renderer's template, and the zoo's vocabulary for it. The example's stands in for one that it lacks.
+# gpt-oss is missing because its renderer downloads a vocabulary.
 FAMILIES = {
     "qwen3": ("trl-qwen3", "qwen3"),
     "llama-3": ("trl-llama3_2", "llama3"),
-    "qwen3.5": ("trl-qwen3_5_think", "qwen3"),
-    "qwen3.6": ("trl-qwen3_6", "qwen3"),
-    "qwen3.8": ("trl-qwen3_8", "qwen3"),
-    "qwen3-vl": ("trl-qwen3_vl", "qwen3"),
-    "glm-4.5": ("trl-glm4moe", "qwen3"),
-    "glm-5": ("trl-glm5", "qwen3"),
-    "glm-5.1": ("trl-glm5_1", "qwen3"),
-    "glm-5.3": ("trl-glm5_3", "qwen3"),
-    "gemma4": ("trl-gemma4", "qwen3"),
-    "kimi-k2": ("llamacpp-moonshotai-kimi-k2", "qwen3"),
-    "minimax-m2": ("llamacpp-minimax-m2", "qwen3"),
-    "nemotron-3": ("trl-nemotron_3_nano", "qwen3"),
-    "nemotron-3-ultra": ("trl-nemotron_3_ultra", "qwen3"),
-    "nemotron-3.5": ("trl-nemotron_3_5_lightning", "qwen3"),
+    "qwen3.5": ("trl-qwen3_5_think", None),
+    "qwen3.6": ("trl-qwen3_6", None),
+    "qwen3.8": ("trl-qwen3_8", None),
+    "qwen3-vl": ("trl-qwen3_vl", None),
+    "glm-4.5": ("trl-glm4moe", None),
+    "glm-5": ("trl-glm5", None),
+    "glm-5.1": ("trl-glm5_1", None),
+    "glm-5.3": ("trl-glm5_3", None),
+    "gemma4": ("trl-gemma4", None),
+    "kimi-k2": ("llamacpp-moonshotai-kimi-k2", None),
+    "minimax-m2": ("llamacpp-minimax-m2", None),
+    "nemotron-3": ("trl-nemotron_3_nano", None),
+    "nemotron-3-ultra": ("trl-nemotron_3_ultra", None),
+    "nemotron-3.5": ("trl-nemotron_3_5_lightning", None),
     "deepseek-v3": ("zoo-deepseek-v3", "deepseek-v3"),
 }
-TIMED = ("qwen3", "llama-3", "qwen3.5", "glm-5")
+TIMED = ("qwen3", "llama-3")
 QUESTION = [said("system", "Be brief."), said("user", "Which tea?")]
 
 
@@ -57,7 +58,8 @@ def pair_for(family):
 
     name, vocabulary = FAMILIES[family]
     config = renderers.configs.config_from_name(family).model_copy(update={"thinking_retention": "all"})
-    backend = tokenizers.Tokenizer.from_file(str(shared_data.zoo(vocabulary) / "tokenizer.json"))
+    file = shared_data.zoo(vocabulary) / "tokenizer.json" if vocabulary else loading.EXAMPLE
+    backend = tokenizers.Tokenizer.from_file(str(file))
     while True:
         theirs = transformers.PreTrainedTokenizerFast(tokenizer_object=backend)
         try:
@@ -89,11 +91,7 @@ def compare_ids():
     rows = []
     for family in FAMILIES:
         counts = Counter()
-        try:
-            tok, renderer = pair_for(family)
-        except Exception as error:
-            print(f"{family} cannot be set up: {error!r:.200}")
-            continue
+        tok, renderer = pair_for(family)
         for script, _ in (agent_loops.LOOPS[name] for name in ("reasoning", "reasoned calls")):
             for is_cut in (False, True):
                 chat = tok.conversation(QUESTION, tools=TOOLS, bos_token="")
