@@ -8,7 +8,7 @@ QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/t
 PORTABLE = tests/test_races.py tests/test_concurrency.py tests/test_tokenizer.py tests/encoding/test_batch.py \
 	tests/decoding/test_stream.py tests/differential/test_examples.py tests/chat/test_plans.py
 
-.PHONY: setup lint types test quick matrix arm packages trl docs bench classes servers
+.PHONY: setup lint types test quick matrix arm packages trl docs bench classes conversation servers
 
 # Run it again after a change under kernel/.
 setup:
@@ -62,6 +62,12 @@ arm:
 
 packages:
 	tools/packages.sh
+
+# Compares conversations with the renderers package. ARGS is times, ids or templates.
+conversation:
+	test -d build/renderers || python3 -m venv build/renderers
+	build/renderers/bin/pip install --quiet . renderers==0.1.12 httpx transformers pytest zstandard
+	build/renderers/bin/python -m benchmarks.conversation $(ARGS)
 
 bench:
 	python -m benchmarks.$(BENCH) $(ARGS)

@@ -64,14 +64,16 @@ def _as_sampled(tok, chat, message, new, options):
     return ids
 
 
-def _closed_again(tok, chat, sampled, new):
-    """The ids if the reply lacks its stop token. None if that leaves its reasoning or a call open too."""
-    reply = chat.add_reply(sampled[:-1])
+def _closes_when_cut(tok, chat, sampled, new, expected, options):
+    """Without its stop token, the reply must give the expected ids, or end as its own whole chat does."""
+    reply, length = chat.add_reply(sampled[:-1]), len(chat.ids)
     is_whole = all(not call.error for call in reply.tool_calls) and (reply.content or reply.tool_calls)
     if not is_whole or sampled[-1] not in tok.special_token_ids:
-        return None
+        return True
     chat.add_messages(new)
-    return chat.ids
+    seam = tok.decode(chat.ids[length - 1 :], skip_special_tokens=False)
+    whole = tok.render_chat(chat.messages, add_generation_prompt=True, **options)
+    return chat.ids == expected or whole.endswith(seam)
 
 
 def play(tok, template, script, tools):
@@ -108,7 +110,7 @@ def play(tok, template, script, tools):
             "end": whole.text.endswith(rest),
             "seam": whole.text.endswith(seam) or tok.id_to_token(sampled[-1]) not in whole.text,
             "cut off": not whole.text.endswith(seam)
-            or _closed_again(tok, cut, sampled, new) in (None, chat.ids),
+            or _closes_when_cut(tok, cut, sampled, new, chat.ids, options),
             "text stays text": tok.token_to_id(PLANTED) not in added,
             "rewrites": chat.rewrites_history
             != (tok.decode(chat.ids, skip_special_tokens=False) == whole.text),

@@ -41,6 +41,7 @@ NO_TOKENS = (
 _IF_USER = "{{% if m.role == 'user' %}}{}{{% endif %}}{{{{ m.content }}}}"
 KEEP_HISTORY = {
     "plain": PLAIN,
+    "json": _template("{{ m.content | tojson if m.role == 'user' else m.content }}"),
     "numbered": _template(_IF_USER.format("#{{ loop.index }} ")),
     "late threshold": _template(_IF_USER.format("{% if loop.index > 20 %}Hurry. {% endif %}")),
     "long period": _template(_IF_USER.format("{% if loop.index % 19 == 0 %}Mind. {% endif %}")),
@@ -91,7 +92,7 @@ def test_a_long_conversation_equals_the_whole_chat(name):
     chat = tok.conversation(QUESTION, template=template)
     for turn in range(14):
         chat.add_reply(ids_of(f"Answer {turn}.<|end|>"))
-        chat.add_messages([said("user", f"Why {turn} <|end|>?" + " /brief" * (turn == 4))])
+        chat.add_messages([said("user", f'Why "é{turn}"\n<|end|>?' + " /brief" * (turn == 4))])
     whole = tok.encode_chat(chat.messages, template=template, add_generation_prompt=True)
     assert (chat.ids, chat.assistant_mask) == (whole.ids, whole.assistant_mask)
     # Where a template repeats an earlier message, `encode_chat` gives the copy that message's index.

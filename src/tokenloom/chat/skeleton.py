@@ -91,11 +91,11 @@ class Skeleton:
         if self._absent and holds_any(texts, self._absent):
             return None
         values = []
-        for index, trims in self._slots:
+        for index, trims, is_json in self._slots:
             value = texts[index]
             for method, chars in trims:
                 value = getattr(value, method)(chars)
-            values.append(value)
+            values.append(json.dumps(value, ensure_ascii=False)[1:-1] if is_json else value)
         pieces = self._pieces.copy()
         pieces[1::2] = values
         return FilledLayout(self, values, "".join(pieces))

@@ -25,6 +25,8 @@ class Slot(NamedTuple):
 
     text: int
     trims: tuple[tuple[str, str | None], ...] = ()
+    is_json: bool = False
+    """Whether it is then escaped, as between the quotes of a JSON string."""
 
 
 class Outline(NamedTuple):
@@ -113,6 +115,14 @@ def _trimmed(parts: list[str | Slot], method: str, chars: str | None) -> list[st
     return [left, *rest] if left else _trimmed(rest, method, chars)
 
 
+def _as_json(text: Unknown) -> Unknown:
+    """The quotes keep later trims away from the slot."""
+    slot, *others = text.parts
+    if others or not isinstance(slot, Slot):
+        raise _Depends
+    return Unknown('"', slot._replace(is_json=True), '"')
+
+
 def _joined(values: Iterable[Any]) -> Any:
     parts: list[str | Slot] = []
     for value in values:
@@ -166,6 +176,7 @@ def _environment() -> sandbox.Sandbox:
 
     extend(environment.tests, "string,sequence,iterable", lambda text: True)
     extend(environment.filters, "string,hook text", lambda text: text)
+    extend(environment.filters, "tojson", _as_json)
     extend(environment.filters, "length,count", lambda text: _Length())
     extend(environment.filters, "trim", lambda text, chars=None: text.call("strip", chars))
     extend(environment.filters, "replace", lambda text, old, new: text.call("replace", old))

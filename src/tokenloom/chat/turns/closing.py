@@ -41,7 +41,7 @@ class Closing(NamedTuple):
         if sampled.has_stopped:
             # The closing may be ordinary text, or be followed by white space or by EOS.
             own = own.removesuffix(last_token or "")
-            if found := self._through_token(own, self.start, len(text)):
+            if found := self._through_token(own, self.start if last_token else 0, len(text)):
                 return found
             if self.start < self.end:
                 # A model may have several tokens that end a turn, of which the template writes one.
