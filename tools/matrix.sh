@@ -15,7 +15,7 @@ requirements() {
   "$1" -c '
 import pathlib, re, tomllib
 file = tomllib.loads(pathlib.Path("pyproject.toml").read_text())
-wanted = re.compile("hypothesis|pytest|tokenizers").match
+wanted = re.compile("hypothesis|protobuf|pytest|sentencepiece|tokenizers").match
 extra = filter(wanted, file["project"]["optional-dependencies"]["test"])
 print(*file["build-system"]["requires"], *file["project"]["dependencies"], *extra, sep="\n")'
 }
