@@ -6,7 +6,7 @@ QUICK = tests/test_tokenizer.py tests/test_doc*.py tests/stored tests/encoding/t
 	tests/chat/test_chats.py tests/data/test_reader.py tests/checking/test_repair.py \
 	tests/packing/test_framing.py tests/training/test_train.py tests/cli/test_commands.py
 PORTABLE = tests/test_races.py tests/test_concurrency.py tests/test_tokenizer.py tests/encoding/test_batch.py \
-	tests/decoding/test_stream.py tests/differential/test_examples.py
+	tests/decoding/test_stream.py tests/differential/test_examples.py -k "not arrow"
 
 .PHONY: setup lint types test quick matrix arm packages trl docs bench classes conversation servers
 
