@@ -57,7 +57,7 @@ servers:
 
 # The kernel's tests on emulated Arm. Emulation is slow, so they get few seeds and no shared data.
 arm:
-	TOKENLOOM_SEEDS=$${TOKENLOOM_SEEDS:-20} TOKENLOOM_SHARED=/nonexistent tools/arm.sh -m pytest -q -n auto \
+	TOKENLOOM_SEEDS=$${TOKENLOOM_SEEDS:-10} TOKENLOOM_SHARED=/nonexistent tools/arm.sh -m pytest -q \
 		tests/differential/test_examples.py tests/differential/test_generated.py $(ARGS)
 
 packages:

@@ -25,7 +25,7 @@ def main(job):
 
     def measure(core, texts):
         tok = wrap(core.fork(cache_bytes=CACHE_BYTES))
-        tok.encode_batch([lap.FIRST_TEXT], threads=1)
+        tok.encode_batch([lap.FIRST_TEXT], threads=1).ids.tobytes()  # The first use imports numpy.
         start = so_far()
         ids = tok.encode_batch(texts, threads=1).ids
         return so_far() - start, ids.tobytes()

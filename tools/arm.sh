@@ -17,10 +17,12 @@ if [ ! -x "$emulated" ]; then
   python -c '
 import pathlib, tomllib
 project = tomllib.loads(pathlib.Path("pyproject.toml").read_text())["project"]
-wanted = [name for name in project["optional-dependencies"]["test"] if name.startswith(("pytest", "protobuf", "sentencepiece", "tokenizers", "zstandard"))]
+needed = ("pytest", "protobuf", "sentencepiece", "tokenizers", "zstandard")
+wanted = [name for name in project["optional-dependencies"]["test"] if name.startswith(needed)]
 print("nanobind", *project["dependencies"], *wanted, sep="\n")' >"$root/requirements.txt"
   python -m pip install --quiet --upgrade --target "$site" --only-binary :all: --requirement "$root/requirements.txt" \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64
+  python -m compileall -qq -x site-packages "$root/lib/python$version"
   # With -0 the script is `sys.executable`, so the processes that tests start are emulated too.
   printf '#!/bin/sh\nexec qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -0 "$0" "%s" "$@"\n' \
     "$root/bin/python$version" >"$emulated"
