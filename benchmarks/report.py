@@ -85,7 +85,7 @@ def failures(results):
 
 
 def conditions(options):
-    versions = ", ".join(ADAPTERS[name].requirement.replace("==", " ") for name in PEERS)
+    versions = ", ".join(ADAPTERS[name].requirement.replace("==", " ") for name in options.engines)
     return (
         f"Peers: {versions}.\n"
         f"peers.csv is one heat, on at most {race.HEAT_MEGABYTES} MB. A peer with < or > was stopped at "

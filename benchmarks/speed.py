@@ -35,6 +35,7 @@ def _parse_options():
     parser.add_argument("--minutes", type=float, help="stop after this time, to go on with --resume")
     parser.add_argument("--new-heats", action="store_true", help="do not take the heats from the cache")
     parser.add_argument("--resume", action="store_true", help="take finished comparisons from the cache")
+    parser.add_argument("--save", action="store_true", help="write the results of a part too")
     add_location_options(parser)
     options = parser.parse_args()
     if options.laps < 1:
@@ -64,7 +65,7 @@ def main():
     }
     print(*tables.values(), sep="\n\n")
     progress(f"{(time.monotonic() - first_start) / 60:.1f} minutes")
-    if options.full:
+    if options.full or options.save:
         save("speed", tables, report.conditions(options))
         (ROOT / "docs/images/performance.svg").write_text(chart.draw(results), encoding="utf-8")
     if any(result.ours.failure for _, result in results):
