@@ -99,7 +99,7 @@ def test_the_example_is_a_chat_that_shows_it(model):
     (place / "chat_template.jinja").write_text(TEMPLATE.replace(TEXT, "{{ m.content }}"))
     finding = only(place)
     assert finding.file == str(place / "chat_template.jinja")
-    assert "[{'type'" in tokenloom.load(place).render_chat(json.loads(finding.example))
+    assert "[{'type'" in tokenloom.load(place).render_chat(json.loads(finding.example), adapt=False)
 
 
 def test_a_template_is_tried_without_a_vocabulary(folder):

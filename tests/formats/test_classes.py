@@ -75,9 +75,9 @@ def test_settings_survive_saving(name, settings, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["Marian", "Phobert", "Dia"])
-def test_saving_refuses_a_second_vocabulary(name, tmp_path):
+def test_tokenizer_json_refuses_a_second_vocabulary(name, tmp_path):
     with pytest.raises(tokenloom.TokenloomError, match=r"ids would change|cannot hold"):
-        tokenloom.load(folder_of(name, tmp_path / "a")).save(tmp_path / "b")
+        tokenloom.load(folder_of(name, tmp_path / "a")).save(tmp_path / "b.json")
 
 
 @pytest.mark.parametrize("name", ["Marian", "M2M100", "Albert", "Siglip", "Dia"])

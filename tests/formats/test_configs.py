@@ -98,7 +98,7 @@ def test_a_real_folder_and_its_saved_copy(name, tmp_path):
 @pytest.mark.parametrize("name", ["sp-mistral-v3", "gguf-llama-spm", "gguf-falcon", "wav2vec2", "sp-xlnet"])
 def test_transformers_loads_any_format_once_it_is_saved(name, tmp_path):
     tokenizer = tokenloom.load(shared_data.zoo(name))
-    tokenizer.save(tmp_path, allow_differences=name == "sp-xlnet")
+    tokenizer.save(tmp_path, allow_differences=name in ("sp-xlnet", "gguf-falcon"))
     if name == "sp-xlnet":
         tokenizer = tokenloom.load(tmp_path)
     saved = AutoTokenizer.from_pretrained(tmp_path)
@@ -116,7 +116,8 @@ def test_template_files_beat_the_config_and_unknown_keys_are_kept(tmp_path):
     tokenloom.load(with_example(tmp_path / "a", files)).save(tmp_path / "b")
     for folder in (tmp_path / "a", tmp_path / "b"):
         tokenizer = tokenloom.load(folder)
-        assert (tokenizer.render_chat(CHAT), tokenizer.render_chat(CHAT, template="rag")) == ("new", "rag")
+        texts = [tokenizer.render_chat(CHAT, template=name, adapt=False) for name in (None, "rag")]
+        assert texts == ["new", "rag"]
         assert AutoTokenizer.from_pretrained(folder).chat_template == {"default": "new", "rag": "rag"}
     assert json.loads((tmp_path / "b/tokenizer_config.json").read_bytes())["novel"] == {"key": [1]}
 

@@ -100,7 +100,7 @@ def test_declared_ids_are_kept_wherever_they_lie(kind, tmp_path):
     tokenizer = quietly(tokenloom.train, prose(), vocab_size=500, like=like, model=kind)
     oracle = agreeing_oracle(tokenizer, tmp_path / "new", ODD_TEXTS)
     assert oracle.encode("<a><b><c><d>").ids == [400, 0, 70, 400, 499]
-    assert tokenizer.render_chat([{"role": "user", "content": "tea"}]) == "<c>"
+    assert tokenizer.render_chat([{"role": "user", "content": "tea"}], adapt=False) == "<c>"
     with pytest.raises(TokenloomError, match="loaded from there"):
         tokenizer.save(tmp_path)
 

@@ -43,7 +43,7 @@ def chat_tokens(tokenizer):
     rows = []
     for messages, options in CHATS:
         try:
-            rows.append(tokenizer.encode_chat(messages, **options).tokens)
+            rows.append(tokenizer.encode_chat(messages, adapt=False, **options).tokens)
         except tokenloom.ChatError:
             rows.append(None)
     assert any(rows)
@@ -61,7 +61,7 @@ def with_templates(tokenizer, folder):
 @pytest.fixture(scope="module")
 def prompts(tmp_path_factory):
     tokenizer = with_templates(tokenloom.load("example"), tmp_path_factory.mktemp("prompts"))
-    return [tokenizer.render_chat(messages, **options) for messages, options in CHATS] * 3
+    return [tokenizer.render_chat(messages, adapt=False, **options) for messages, options in CHATS] * 3
 
 
 @pytest.mark.parametrize("model", ["bpe", "sentencepiece-bpe", "unigram", "wordpiece", "wordlevel"])

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from msgspec.structs import asdict, replace
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
@@ -100,7 +101,9 @@ def _only_in_file(context: LoadedContext) -> Iterator[Diagnostic]:
     example = next((text for text in texts if without.ids(text) != runner.ids(text)), None)
     if example is None:
         return
-    entries = {str(t.id): {name: value for name, value in asdict(t).items() if name != "id"} for t in lost}
+    entries = {
+        str(t.id): {name: value for name, value in to_builtins(t).items() if name != "id"} for t in lost
+    }
 
     def edit(working: WorkingCopy) -> None:
         table = (working.documents[CONFIG]["added_tokens_decoder"] or {}) | entries
