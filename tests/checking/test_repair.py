@@ -4,6 +4,7 @@ import pytest
 
 import tokenloom
 from tests.checking.files import TEXT, added, config, framed, healthy, load_oracle, oracle, table, without
+from tests.formats.samples import sentencepiece_model
 
 
 def _contents(place):
@@ -76,3 +77,10 @@ def test_a_tokenizer_in_memory(folder, tmp_path):
     result = tokenloom.repair(tokenloom.load(folder(healthy(decoder=None))), tmp_path / "out")
     assert [change.code for change in result.changes] == ["wrong-decoder"]
     assert load_oracle(tmp_path / "out").to_str() == oracle(healthy()).to_str()
+
+
+def test_a_file_that_tokenizer_json_cannot_hold_is_refused_with_a_way_on(tmp_path):
+    (tmp_path / "spiece.model").write_bytes(sentencepiece_model(model_type="unigram"))
+    with pytest.raises(tokenloom.TokenloomError, match="convert --allow-differences"):
+        tokenloom.repair(tmp_path / "spiece.model", tmp_path / "repaired")
+    assert not (tmp_path / "repaired").exists()

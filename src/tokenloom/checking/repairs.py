@@ -137,7 +137,14 @@ def _copy(context: Context, found: list[Diagnostic], folder: Path, *, is_paired:
         # As it is on disk, not as it was patched to be read.
         files[TOKENIZER_FILE] = File(*loaded.files[0])
     elif isinstance(context, LoadedContext):
-        context.runner.tokenizer.save(folder)
+        try:
+            context.runner.tokenizer.save(folder)
+        except TokenloomError as error:
+            if error.code != "ids-would-change":
+                raise
+            hint = "Correct its files by hand, or repair a copy made by `convert --allow-differences`."
+            cause = f"repair writes a tokenizer.json, and {error.cause}"
+            raise TokenloomError(cause, code=error.code, hint=hint).at(loaded.name) from None
         files = {name: file for name, file in files.items() if name in model_files.NAMES}
     write_files({folder / name: file.read() for name, file in files.items()})
 
