@@ -3,6 +3,7 @@
 `tokenizer.core_of` gives a Tokenizer's core, and `tokenizer.wrap` makes a Tokenizer of a core.
 """
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ from tokenloom.spec.config import Config
 
 if TYPE_CHECKING:
     from tokenloom.chat.renderer import ChatRenderer
+    from tokenloom.chat.stop_tokens import Endings
 
 
 class Core:
@@ -133,16 +135,21 @@ class Core:
         """The ids of the special tokens."""
         return frozenset(map(self.program.added.ids.__getitem__, self.program.added.special))
 
+    def turn_endings(self, tokens: Collection[str]) -> "Endings":
+        """Which of these tokens end a turn or a tool call in the chat templates, built-in ones included."""
+        from tokenloom.chat.stop_tokens import endings
+
+        return endings(replace(self.config, chat_templates=self.chat.templates), tokens)
+
     @lazy
     def stop_ids(self) -> tuple[int, ...]:
         """EOS, the model's own list, and what ends a turn or a tool call in the template."""
-        from tokenloom.chat.stop_tokens import endings
         from tokenloom.formats.model_config import stop_lists
 
         added = self.program.added
         # Not every token that ends a turn is flagged as special, but an added word or full stop ends none.
         markers = [t for t in added.ids if t in added.special or (len(t) > 2 and not t[0].isalnum())]
-        of_template = endings(replace(self.config, chat_templates=self.chat.templates), markers).stop_tokens
+        of_template = self.turn_endings(markers).stop_tokens
         of_model = next((one.ids for one in stop_lists(self.model_files.documents)), [])
         ids = dict.fromkeys((self.roles.eos_id, *of_model, *map(added.ids.get, of_template)))
         return tuple(id for id in ids if id is not None and self.program.token_of(id) is not None)

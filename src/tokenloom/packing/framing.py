@@ -3,8 +3,6 @@
 import contextlib
 import re
 
-from msgspec.structs import replace
-
 from tokenloom.core import Core
 from tokenloom.errors import Hint, PackError
 from tokenloom.formats import model_config
@@ -74,7 +72,5 @@ def end_of_text(tokenizer: Tokenizer) -> int | None:
 
 def _turn_closers(core: Core) -> set[str | None]:
     """The tokens behind a question and behind an answer."""
-    from tokenloom.chat.stop_tokens import endings
-
-    found = endings(replace(core.config, chat_templates=core.chat.templates), core.program.added.ids)
+    found = core.turn_endings(core.program.added.ids)
     return {found.question, *(found.answer.reached if found.answer else ())}
