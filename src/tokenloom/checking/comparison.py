@@ -100,7 +100,7 @@ def diff(
 def compare(first: Source | Tokenizer, second: Source | Tokenizer, texts: Corpus | None) -> Comparison:
     """What `diff` does, for texts that may also be documents of files."""
     batches = None if texts is None else corpus.batches(texts)
-    one, other = (Runner(side if isinstance(side, Tokenizer) else load(side)) for side in (first, second))
+    one, other = (Runner(load(side)) for side in (first, second))
     found = mismatches(one, other)
     found += list(_behavior(one, other, found))
     differences = [Difference(area=c.area, part=c.part, first=c.first, second=c.second) for c in found]

@@ -116,7 +116,7 @@ def _titled(tokenizers: Tokenizers) -> list[tuple[str, Tokenizer]]:
         named = [(_title_of(each), each) for each in listed]
     if not named:
         raise TokenloomError("show needs at least one tokenizer.")
-    return [(title, each if isinstance(each, Tokenizer) else load(each)) for title, each in named]
+    return [(title, load(each)) for title, each in named]
 
 
 def _title_of(source: Tokenizer | Source) -> str:

@@ -128,7 +128,7 @@ def prune(
 
 def _to_resize(source: Source | Tokenizer) -> Tokenizer:
     """The result is a tokenizer.json, so the work starts from the nearest one."""
-    tokenizer = source if isinstance(source, Tokenizer) else load(source)
+    tokenizer = load(source)
     spec = core_of(tokenizer).spec
     if isinstance(spec.model, models.Renumbered) or (nearest := portable.nearest(spec)) == spec:
         return tokenizer
