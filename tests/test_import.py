@@ -13,6 +13,17 @@ def test_importing_loads_no_engine_and_lists_every_name():
     assert not {"msgspec", "numpy", "tokenloom._kernel", "tokenloom.tokenizer"} & set(run(script).split())
 
 
+def test_a_plain_load_imports_only_what_it_runs():
+    script = "import sys, tokenloom; tokenloom.load('example').encode('Hello').ids; print(*sys.modules)"
+    ours = (
+        *("chat", "decoding", "display", "editing", "data", "atomic", "compiler.continuation"),
+        *("formats.hub", "formats.encoding_cache", "formats.portable", "formats.vocabulary"),
+        *("formats.gguf", "formats.sentencepiece", "formats.tiktoken", "formats.vocab_files"),
+    )
+    others = ("dataclasses", "huggingface_hub", "jinja2", "numpy", "regex", "rich", "socket", "tempfile")
+    assert not {*others, *(f"tokenloom.{name}" for name in ours)} & set(run(script).split())
+
+
 def test_threads_can_be_the_first_users():
     script = """
 import sys, tokenloom

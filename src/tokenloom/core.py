@@ -3,15 +3,14 @@
 `tokenizer.core_of` gives a Tokenizer's core, and `tokenizer.wrap` makes a Tokenizer of a core.
 """
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from tokenloom.compiler import Optimizations, Program, compile_spec
-from tokenloom.compiler.continuation import continued
-from tokenloom.decoding import AddedText, Decoder
-from tokenloom.decoding.healing import PrefixIndex
 from tokenloom.encoding import Encoder
 from tokenloom.errors import LoadError
 from tokenloom.formats.apply_config import apply_config
@@ -27,6 +26,8 @@ from tokenloom.spec.config import Config
 if TYPE_CHECKING:
     from tokenloom.chat.renderer import ChatRenderer
     from tokenloom.chat.stop_tokens import Endings
+    from tokenloom.decoding import Decoder
+    from tokenloom.decoding.healing import PrefixIndex
 
 
 class Core:
@@ -38,9 +39,9 @@ class Core:
         config: Config | None = None,
         source_files: frozenset[str] = frozenset(),
         folder: Folder | None = None,
+        model_files: ModelFiles | None = None,
         *,
         guards: bool = True,
-        model_files: ModelFiles | None = None,
     ) -> None:
         self.program = program
         self.config = config = config or Config()
@@ -65,13 +66,13 @@ class Core:
         folder: Folder | None = None,
         *,
         optimizations: Optimizations | None = None,
-    ) -> "Core":
+    ) -> Core:
         """Compiles the Spec, with the tokens that the config names and the Spec lacks."""
         spec, config = apply_config(spec, config or Config())
         return cls(compile_spec(spec, optimizations or Optimizations()), config, source_files, folder)
 
     @classmethod
-    def from_files(cls, files: LoadedFiles) -> "Core":
+    def from_files(cls, files: LoadedFiles) -> Core:
         """Compiles what was read. An error names the vocabulary's file."""
         if files.spec is None:
             raise missing_vocabulary(files)
@@ -82,29 +83,16 @@ class Core:
         except LoadError as error:
             raise error.at(files.origin) from None
 
-    def with_program(self, program: Program) -> "Core":
+    def with_program(self, program: Program, *, guards: bool = True) -> Core:
         """The same config and files around another pipeline."""
-        return Core(
-            program,
-            self.config,
-            self.source_files,
-            self.folder,
-            guards=self._guards,
-            model_files=self.model_files,
-        )
+        guards &= self._guards
+        return Core(program, self.config, self.source_files, self.folder, self.model_files, guards=guards)
 
-    def without_guard(self) -> "Core":
+    def without_guard(self) -> Core:
         """A copy that splits special tokens as other engines do, whose model may build them again."""
-        return Core(
-            self.program,
-            self.config,
-            self.source_files,
-            self.folder,
-            guards=False,
-            model_files=self.model_files,
-        )
+        return self.with_program(self.program, guards=False)
 
-    def fork(self, *, cache_bytes: int | None = None) -> "Core":
+    def fork(self, *, cache_bytes: int | None = None) -> Core:
         """A copy for a caller that counts dropped characters itself, so the copy never warns of them.
 
         With `cache_bytes` it has a cache of its own, of at most that size.
@@ -125,17 +113,12 @@ class Core:
         tokens = (replace(token, id=ids.get(token.content, token.id)) for token in spec.added_tokens)
         return replace(spec, added_tokens=tuple(tokens))
 
-    @property
-    def id_bound(self) -> int:
-        """One more than the highest id."""
-        return max(self.program.model.vocabulary.id_bound, max(self.program.added.tokens, default=-1) + 1)
-
     @lazy
     def special_ids(self) -> frozenset[int]:
         """The ids of the special tokens."""
         return frozenset(map(self.program.added.ids.__getitem__, self.program.added.special))
 
-    def turn_endings(self, tokens: Collection[str]) -> "Endings":
+    def turn_endings(self, tokens: Collection[str]) -> Endings:
         """Which of these tokens end a turn or a tool call in the chat templates, built-in ones included."""
         from tokenloom.chat.stop_tokens import endings
 
@@ -155,8 +138,10 @@ class Core:
         return tuple(id for id in ids if id is not None and self.program.token_of(id) is not None)
 
     @lazy
-    def continuation(self) -> "Core":
+    def continuation(self) -> Core:
         """For a text that follows other ids. It shares the model."""
+        from tokenloom.compiler.continuation import continued
+
         program, spec = self.program, continued(self.program.spec)
         if spec.is_continuation:
             return self.with_program(compile_spec(spec, program.optimizations, program.model))
@@ -165,11 +150,15 @@ class Core:
     @lazy
     def prefix_index(self) -> PrefixIndex:
         """For token healing."""
+        from tokenloom.decoding.healing import PrefixIndex
+
         return PrefixIndex(self.decoder.all_token_bytes, self.special_ids)
 
     @lazy
     def decoder(self) -> Decoder:
         """Turns ids into text."""
+        from tokenloom.decoding import AddedText, Decoder
+
         vocabulary, known = self.program.model.vocabulary, self.program.added
         texts = {
             id: AddedText(token.content, vocabulary.id_of(known.contents[id]) is not None)
@@ -178,8 +167,8 @@ class Core:
         return Decoder(self.program.spec.decoders, vocabulary, texts, known.special)
 
     @lazy
-    def chat(self) -> "ChatRenderer":
-        """Renders and encodes chats. It is imported on first use, since Jinja takes long to import."""
+    def chat(self) -> ChatRenderer:
+        """Renders and encodes chats."""
         from tokenloom.chat.renderer import ChatRenderer
 
         return ChatRenderer(self.program, self.encoder, self.config)

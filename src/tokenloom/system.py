@@ -3,20 +3,20 @@
 The other calls, such as `flock` and `mmap`, mean the same on both. kernel/base/platform.hpp has the kernel's.
 """
 
+import _socket  # `socket` takes five times as long to import.
 import errno
 import fcntl
 import math
 import os
 import re
 import resource
-import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 PORTABLE = os.environ.get("TOKENLOOM_PORTABLE") == "1"
 
-NO_SIGPIPE: int = 0 if PORTABLE else getattr(socket, "MSG_NOSIGNAL", 0)
+NO_SIGPIPE: int = 0 if PORTABLE else getattr(_socket, "MSG_NOSIGNAL", 0)
 """For `send`: an error in place of the signal, even if the program has stopped ignoring it."""
 
 
@@ -47,7 +47,7 @@ def memory_in_use() -> dict[int, int]:
 
 def machine_marks() -> list[str]:
     """The same for processes that can see each other. Containers may share a host's name and yet not."""
-    marks = [socket.gethostname()]
+    marks = [_socket.gethostname()]
     if not PORTABLE:
         with suppress(OSError):
             marks += (

@@ -1,5 +1,7 @@
 """The public object. It never changes: options belong to a call, and adding tokens makes a new one."""
 
+from __future__ import annotations
+
 import operator
 import os
 from collections.abc import Iterable, Mapping
@@ -8,14 +10,8 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 from msgspec.structs import replace
 
 from tokenloom import _kernel
-from tokenloom.chat.chat_encoding import ChatEncoding
-from tokenloom.chat.conversation import Conversation, start_conversation
-from tokenloom.chat.options import EncodeOptions, RenderOptions, TrainOn
-from tokenloom.chat.replies.reply import Reply
-from tokenloom.chat.replies.stream import ReplyStream
 from tokenloom.compiler import Optimizations, compile_spec
 from tokenloom.core import Core
-from tokenloom.decoding import DecodeStream, Ids
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
 from tokenloom.formats import (
@@ -30,8 +26,11 @@ from tokenloom.formats.loader import LoadedFiles, Source, read_files
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.pickling import check_version, exported
 
+# All that a plain `load` and `encode` do not run is imported where it is used.
 if TYPE_CHECKING:
-    from tokenloom.chunking import Chunk
+    from tokenloom import ChatEncoding, Chunk, Conversation, DecodeStream, Reply, ReplyStream
+    from tokenloom.chat.options import TrainOn
+    from tokenloom.decoding import Ids
 
 _PICKLE_VERSION = 1
 
@@ -189,7 +188,7 @@ class Tokenizer:
         overlap: int = 0,
         add_special_tokens: bool = True,
         split_special_tokens: bool | None = None,
-    ) -> list["Chunk"]:
+    ) -> list[Chunk]:
         """Slices that cover the text, of which `count` is at most `max_tokens` each.
 
         They end at paragraphs, sentences or words where they can, and repeat up to `overlap` tokens.
@@ -226,6 +225,8 @@ class Tokenizer:
         Raises:
             ChatError: There is no template, or it refuses the chat or leaves out a text or a tool call.
         """
+        from tokenloom.chat.options import RenderOptions
+
         variables |= {"tools": tools, "documents": documents}
         options = RenderOptions(template, variables, add_generation_prompt, continue_final_message, adapt)
         return self._core.chat.render(messages, options)
@@ -258,6 +259,8 @@ class Tokenizer:
             split_special_tokens: Special tokens that messages, tools or documents spell are ordinary
                 characters. Pass False only for text that you trust.
         """
+        from tokenloom.chat.options import EncodeOptions, RenderOptions
+
         variables |= {"tools": tools, "documents": documents}
         options = RenderOptions(template, variables, add_generation_prompt, continue_final_message, adapt)
         how = EncodeOptions(train_on, split_special_tokens, truncation, padding, strict, replace_invalid)
@@ -277,6 +280,8 @@ class Tokenizer:
         Raises:
             ChatError: The template refuses the messages, or the format of its replies cannot be derived.
         """
+        from tokenloom.chat.conversation import start_conversation
+
         variables |= {"tools": tools, "documents": documents}
         return start_conversation(self, self._core, messages, template, variables)
 
@@ -316,6 +321,7 @@ class Tokenizer:
     ) -> ReplyStream:
         """A stream that does what `parse_reply` does, one id at a time."""
         from tokenloom.chat.replies.parser import reply_parser
+        from tokenloom.chat.replies.stream import ReplyStream
 
         return ReplyStream(reply_parser(self._core, template, variables | {"tools": tools}), prompt)
 
@@ -377,7 +383,7 @@ class Tokenizer:
     @property
     def max_token_id(self) -> int:
         """The highest id, or -1 without any. Where ids have gaps, it is more than `vocab_size - 1`."""
-        return self._core.id_bound - 1
+        return self._core.program.id_bound - 1
 
     def get_vocab(self) -> dict[str, int]:
         """A new dict with the id of each token, added ones included."""
@@ -464,7 +470,7 @@ class Tokenizer:
         """The most tokens that the model takes, if the config says."""
         return self._core.roles.max_length
 
-    def with_tokens(self, tokens: Iterable[str], *, special: bool = False) -> "Tokenizer":
+    def with_tokens(self, tokens: Iterable[str], *, special: bool = False) -> Tokenizer:
         """A tokenizer that also finds these tokens. It shares this one's model, and no id moves.
 
         Args:
@@ -475,7 +481,7 @@ class Tokenizer:
 
         return wrap(with_tokens(self._core, tokens, special=special))
 
-    def with_config(self, **values: Any) -> "Tokenizer":
+    def with_config(self, **values: Any) -> Tokenizer:
         """A tokenizer with other values for keys of tokenizer_config.json. No id moves.
 
         The post-processor, and the model's generation_config.json on saving, follow a role to its new token.
@@ -496,7 +502,7 @@ class Tokenizer:
 
         return wrap(with_config(self._core, values))
 
-    def with_renamed_tokens(self, names: Mapping[str, str]) -> "Tokenizer":
+    def with_renamed_tokens(self, names: Mapping[str, str]) -> Tokenizer:
         """A tokenizer whose tokens have other names, in its roles and chat templates too. No id moves.
 
         Args:
@@ -531,7 +537,7 @@ class Tokenizer:
             allow_differences: Where the format cannot give the same ids, write the nearest that it can hold.
                 Otherwise that is an error.
         """
-        from tokenloom.formats import saving  # Most programs never save, and need not wait for it.
+        from tokenloom.formats import saving
 
         core = self._core
         saving.save(
@@ -550,10 +556,10 @@ class Tokenizer:
         model = type(self._core.program.spec.model).__name__
         return f"<tokenloom.Tokenizer: {model}, {self.vocab_size:,} tokens>"
 
-    def __copy__(self) -> "Tokenizer":
+    def __copy__(self) -> Tokenizer:
         return self
 
-    def __deepcopy__(self, memo: object) -> "Tokenizer":
+    def __deepcopy__(self, memo: object) -> Tokenizer:
         return self
 
     def __getstate__(self) -> dict[str, Any]:

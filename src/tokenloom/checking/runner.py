@@ -36,7 +36,7 @@ class Runner:
         self.tokenizer = wrap(self.core)
         self.program = self.core.program
         self.spec = self.program.spec
-        self.id_bound = self.core.id_bound
+        self.id_bound = self.core.program.id_bound
 
     @lazy
     def _unguarded(self) -> Tokenizer:

@@ -7,7 +7,6 @@ from tokenloom import _kernel
 from tokenloom.compiler import (
     added,
     bitsets,
-    continuation,
     cut_rules,
     cuts,
     normalizers,
@@ -52,6 +51,11 @@ class Program(Record, frozen=True):
             return model.unk_id
         return None if model.unk_token is None else self.id_of(model.unk_token)
 
+    @property
+    def id_bound(self) -> int:
+        """One more than the highest id."""
+        return max(self.model.vocabulary.id_bound, max(self.added.tokens, default=-1) + 1)
+
     def id_of(self, token: str) -> int | None:
         id = self.added.ids.get(token)
         return self.model.vocabulary.id_of(token) if id is None else id
@@ -84,6 +88,8 @@ def compile_spec(
     splitting = [step for splitter in spec.pre_tokenizers for step in pre_tokenizers.lower(splitter)]
     normalizing_tokens = normalizing
     if spec.is_continuation:
+        from tokenloom.compiler import continuation
+
         normalizing, splitting = continuation.lower(spec)
     # The byte map treats inserted text apart, and only origins tell it from the rest.
     tracks_all = _maps_inserted_bytes([*normalizing, *splitting])

@@ -14,6 +14,7 @@ from tokenloom.decoding.token_bytes import bytes_in_context
 from tokenloom.errors import DecodeError, Location, Mention
 from tokenloom.lazy import lazy
 from tokenloom.spec import decoders
+from tokenloom.unicode.byte_alphabet import fallback_byte
 
 _ABOUT_ROWS = "Use decode_batch for rows of ids."
 # Up to so many ids, a chain is quicker than a table whose text Python has to look at.
@@ -154,7 +155,7 @@ class Decoder:
             return len(self._by_chain(ids, skips)) > size
         # A run of bytes of any length is one token to the steps after it, so only other tokens count.
         known = [id for id in ids if id < self._id_bound]
-        others = [id for id in known if not steps.fallback_byte(self._vocabulary.token_of(id) or "")]
+        others = [id for id in known if not fallback_byte(self._vocabulary.token_of(id) or "")]
         return len(self._by_chain(others, skips)) > size
 
 

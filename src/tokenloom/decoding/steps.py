@@ -4,7 +4,6 @@
 do to one token.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from typing import assert_never
 
@@ -86,9 +85,6 @@ _CLEANUP = (
 )
 _REGEX_SYNTAX = frozenset("\\^$.|?*+()[]{}")
 
-# The reference reads the two characters as a number, so a plus sign may stand for the first digit.
-_BYTE_TOKEN = re.compile(r"<0x([+0-9A-Fa-f][0-9A-Fa-f])>")
-
 
 def lower(chain: tuple[decoders.Decoder, ...] | None) -> tuple[Step, ...]:
     if chain is None:
@@ -155,12 +151,6 @@ def _everywhere(old: str, new: str) -> Substitute:
 def _is_literal(pattern: Pattern) -> bool:
     # Unlike `str.replace`, an empty pattern finds nothing in an empty token.
     return bool(pattern.text) and (not pattern.is_regex or _REGEX_SYNTAX.isdisjoint(pattern.text))
-
-
-def fallback_byte(token: str) -> bytes | None:
-    """The byte that a token such as `<0x0A>` stands for."""
-    found = _BYTE_TOKEN.fullmatch(token)
-    return bytes((int(found[1], 16),)) if found else None
 
 
 def separated(token: str, glue: str | None) -> str:

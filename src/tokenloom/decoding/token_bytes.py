@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tokenloom.decoding import steps
 from tokenloom.decoding.regex_replace import RegexReplace
 from tokenloom.spec import decoders
-from tokenloom.unicode.byte_alphabet import mapped_bytes
+from tokenloom.unicode.byte_alphabet import fallback_byte, mapped_bytes
 
 
 def bytes_in_context(chain: Sequence[steps.Step], token: str, *, verbatim: bool) -> bytes:
@@ -23,7 +23,7 @@ def bytes_in_context(chain: Sequence[steps.Step], token: str, *, verbatim: bool)
                 token = steps.stripped(step, token)
             case RegexReplace() if _is_text(token):
                 token = _replace_inside(step, token) if joined else step.apply(token)
-            case decoders.ByteFallback() if not joined and (byte := steps.fallback_byte(token)):
+            case decoders.ByteFallback() if not joined and (byte := fallback_byte(token)):
                 token = byte.decode(errors="surrogateescape")
             case decoders.ByteLevel() if not verbatim and (data := mapped_bytes(token)):
                 token = data.decode(errors="surrogateescape")

@@ -17,7 +17,6 @@ from tokenloom.compiler.offsets import token_lengths
 from tokenloom.encoding import error_messages, windows
 from tokenloom.encoding.batch import Batch, Columns
 from tokenloom.encoding.encoding import Encoding, align
-from tokenloom.encoding.guard import guarded
 from tokenloom.encoding.inputs import Inputs, of_one
 from tokenloom.encoding.joined import Joined
 from tokenloom.encoding.settings import (
@@ -78,10 +77,14 @@ class Encoder:
     @lazy
     def guarded_program(self) -> Program:
         """What split text runs on."""
+        from tokenloom.encoding.guard import guarded
+
         return guarded(self._program) if self._guards else self._program
 
     def with_program(self, program: Program) -> "Encoder":
         """For chats, whose messages are split text: the program is guarded whatever the call's options."""
+        from tokenloom.encoding.guard import guarded
+
         program = self.guarded_program if program is self._program else guarded(program)
         if program is self._program:
             return self

@@ -7,9 +7,8 @@ then encoded by a variant of the model, which gives the same ids wherever the or
 from tokenloom import _kernel
 from tokenloom.compiler import steps
 from tokenloom.compiler.program import Program, compile_spec
-from tokenloom.decoding.steps import fallback_byte
 from tokenloom.spec import models
-from tokenloom.unicode.byte_alphabet import BYTE_OF_SYMBOL
+from tokenloom.unicode.byte_alphabet import BYTE_OF_SYMBOL, fallback_byte
 
 
 def guarded(program: Program) -> Program:

@@ -1,9 +1,8 @@
 """What a token holds, read back through the pipeline that spelled it. The decoder may be missing or wrong."""
 
 from tokenloom.compiler import Program, steps
-from tokenloom.decoding.steps import fallback_byte
 from tokenloom.spec import models
-from tokenloom.unicode.byte_alphabet import mapped_bytes
+from tokenloom.unicode.byte_alphabet import fallback_byte, mapped_bytes
 
 
 class Spelling:

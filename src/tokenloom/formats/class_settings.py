@@ -4,13 +4,14 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.errors import LoadError
-from tokenloom.formats import named_encodings, spec_builder, vocabulary
 from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.record import TokenizerClass
 from tokenloom.formats.hf_classes.support import check_needs, setting
 from tokenloom.formats.hf_classes.table import CLASSES, class_of
+from tokenloom.formats.wrong_file import damaged
 from tokenloom.spec import Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.config import Config
+from tokenloom.spec.record import Pattern
 
 _TEMPLATE_KEYS = {
     shapes.Language: {"src_lang", "tgt_lang", "legacy_behaviour"},
@@ -43,6 +44,8 @@ def apply_settings(spec: Spec, config: Config) -> Spec:
     keys = _TEMPLATE_KEYS.get(type(cls.post_processor))
     # The file of a translator has the language that it was last used with, which transformers never keeps.
     if keys and (isinstance(cls.post_processor, shapes.Language) or keys & config.raw.keys()):
+        from tokenloom.formats import vocabulary
+
         whole = vocabulary.completed(spec, _vocabulary(spec).to_dict(), config, cls.roles)
         spec = replace(spec, post_processors=whole.with_post_processor(cls, config).post_processors)
     return _with_decoder(spec, cls, config)
@@ -55,7 +58,7 @@ def _vocabulary(spec: Spec) -> _kernel.Vocabulary:
             spec.model.vocab
         )
     except _kernel.Malformed:
-        raise spec_builder.damaged("vocabulary", "it is no table of tokens") from None
+        raise damaged("vocabulary", "it is no table of tokens") from None
 
 
 def _with_mistral_split(spec: Spec) -> Spec:
@@ -66,6 +69,8 @@ def _with_mistral_split(spec: Spec) -> Spec:
             "its config sets `fix_mistral_regex`, but it has no split pattern to replace.",
             hint="Take the setting out.",
         )
+    from tokenloom.formats import named_encodings, spec_builder
+
     split = spec_builder.isolating(named_encodings.by_case(r"\p{N}", contractions=False))
     return replace(spec, pre_tokenizers=(split, *spec.pre_tokenizers[1:]))
 
@@ -76,8 +81,8 @@ def _with_decoder(spec: Spec, cls: TokenizerClass, config: Config) -> Spec:
     suffix = spec.model.end_of_word_suffix if isinstance(spec.model, models.BPE) else None
     is_clip = isinstance(cls.model, shapes.ByteLevelBpe) and cls.model.split == "clip"
     if is_clip and suffix and [type(step) for step in chain] == [decoders.ByteLevel]:
-        spaces = decoders.Replace(spec_builder.literal(suffix), " ")
-        return replace(spec, decoders=(*chain, spaces, vocabulary.TRIM))
+        spaces = decoders.Replace(Pattern(suffix, is_regex=False), " ")
+        return replace(spec, decoders=(*chain, spaces, decoders.TRIM))
     blank = config.special_tokens.get("pad_token")
     if cls.collapses_repeats and blank and not any(isinstance(step, decoders.CTC) for step in chain):
         return replace(spec, decoders=(decoders.CTC(blank, blank, cleanup=False), *chain))

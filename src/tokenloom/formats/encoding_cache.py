@@ -1,7 +1,9 @@
 """OpenAI's encodings by name, from the cache folder that tiktoken keeps or else by a download."""
 
 import contextlib
+import hashlib
 import os
+import tempfile
 from pathlib import Path
 
 from tokenloom.atomic import write_files
@@ -29,8 +31,6 @@ _MOST_BYTES = 1 << 24
 
 def fetch(name: str) -> File:
     """The ranks of an encoding in `PUBLISHED`. Only bytes with the right checksum are used or kept."""
-    import hashlib  # Every `load` imports this module, and few need what is slow to import.
-
     table, checksum = PUBLISHED[name]
     file_name = f"{table}.tiktoken"
     # tiktoken names a cached file after its address, and keeps none if the folder is set to nothing.
@@ -51,14 +51,11 @@ def fetch(name: str) -> File:
 
 
 def _cache_folder() -> str:
-    import tempfile
-
     default = os.environ.get("DATA_GYM_CACHE_DIR", str(Path(tempfile.gettempdir(), "data-gym-cache")))
     return os.environ.get("TIKTOKEN_CACHE_DIR", default)
 
 
 def _download(file_name: str, checksum: str, name: str) -> bytes:
-    import hashlib
     import http.client
     import urllib.request
 

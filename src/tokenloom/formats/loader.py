@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from tokenloom.errors import Hint, LoadError, TokenloomWarning
-from tokenloom.formats import class_files, config_files, config_json, detection, encoding_cache, registry
+from tokenloom.formats import class_files, config_files, config_json, detection, registry
 from tokenloom.formats.class_settings import apply_settings
 from tokenloom.formats.config_files import ConfigFile
 from tokenloom.formats.fields import reading
@@ -171,10 +171,6 @@ def locate(source: Source, revision: str | None, subfolder: Source | None = None
     place = _local(name)
     if place is None and source == _EXAMPLE:
         place = LocalFolder(Path(__file__).parents[1] / _EXAMPLE, name)
-    if place is None and isinstance(source, str) and source in encoding_cache.PUBLISHED:
-        if revision is not None or inner:
-            raise LoadError("an encoding of tiktoken has no revisions or subfolders.").at(name)
-        return encoding_cache.fetch(name)
     if place is not None:
         if revision is not None:
             raise LoadError(
@@ -182,9 +178,15 @@ def locate(source: Source, revision: str | None, subfolder: Source | None = None
             ).at(name)
         return _below(place, inner) if inner else place
     if isinstance(source, str) and _could_be_hub_name(name):
-        from tokenloom.formats.hub import HubFolder
+        from tokenloom.formats import encoding_cache
 
-        return HubFolder(name, revision, inner)
+        if name not in encoding_cache.PUBLISHED:
+            from tokenloom.formats.hub import HubFolder
+
+            return HubFolder(name, revision, inner)
+        if revision is not None or inner:
+            raise LoadError("an encoding of tiktoken has no revisions or subfolders.").at(name)
+        return encoding_cache.fetch(name)
     raise LoadError(
         "no such file or folder.",
         hint=f"Give the path of a {TOKENIZER_FILE} or of its folder, or a Hub name such as "

@@ -21,11 +21,6 @@ PYTHON_SPACE = r"\s\x{1C}-\x{1F}"
 """The inside of a character class for what Python takes for white space."""
 
 
-def damaged(kind: str, problem: str) -> LoadError:
-    """The error for a file whose structure is broken."""
-    return LoadError(f"this {kind} is damaged or cut off ({problem}).", hint="Get a fresh copy.")
-
-
 def too_many_unlisted(key: str) -> LoadError:
     return LoadError(
         f"`{key}` asks for more than the limit of {MAX_UNLISTED_TOKENS:,} tokens.", hint="Correct it."

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from tokenloom.errors import TokenloomWarning
-from tokenloom.formats import legacy, portable, wrong_file
+from tokenloom.formats import legacy, wrong_file
 from tokenloom.formats.components import (
     classes_by_type,
     read_chain,
@@ -80,6 +80,8 @@ def dump(spec: Spec, *, whole: bool = False) -> bytes:
 
     Other programs can read them unless the Spec has `portable.differences`, or is wanted `whole`.
     """
+    from tokenloom.formats import portable
+
     if not whole and not portable.differences(spec):
         spec = portable.nearest(spec)
     document = {

@@ -13,14 +13,12 @@ from tokenloom.formats.hf_classes import TokenizerClass, languages, shapes
 from tokenloom.formats.hf_classes.support import settings_of
 from tokenloom.formats.json_files import lines_of, text_of
 from tokenloom.formats.registry import ReadResult
-from tokenloom.formats.wrong_file import check_start
+from tokenloom.formats.wrong_file import check_start, damaged
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import AddedToken, Spec, decoders, post_processors
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
 
-TRIM = decoders.Strip(" ", start=1 << 16, stop=1 << 16)
-"""Takes the spaces off both ends of the joined text."""
 SPACED = decoders.WordPiece(" ", cleanup=False)
 """Puts a space between tokens, none of which starts with one."""
 
@@ -177,7 +175,7 @@ def of_fairseq(words: Iterable[str], cls: TokenizerClass, config: Config) -> dic
     vocab: dict[str, int] = {}
     for token in (*tokens_named(("bos", "pad", "eos", "unk"), cls, config), *words):
         if not token:
-            raise spec_builder.damaged("dictionary", "a line is not a token and its count")
+            raise damaged("dictionary", "a line is not a token and its count")
         vocab[token] = len(vocab)
     return vocab
 

@@ -33,6 +33,11 @@ _CONFIG_KEYS = {
 }
 
 
+def damaged(kind: str, problem: str) -> LoadError:
+    """The error for a file whose structure is broken."""
+    return LoadError(f"this {kind} is damaged or cut off ({problem}).", hint="Get a fresh copy.")
+
+
 def is_known_mistake(data: bytes) -> bool:
     """Whether `check_start` would refuse the data."""
     return any(re.match(signature, data) for signature, _, _ in _SIGNATURES)
@@ -40,6 +45,8 @@ def is_known_mistake(data: bytes) -> bool:
 
 def check_start(data: bytes) -> None:
     """Refuses what a failed download leaves in the place of a file."""
+    if data.startswith(b"{"):  # Spares a plain load the compiling of the patterns.
+        return
     for signature, cause, hint in _SIGNATURES:
         if re.match(signature, data):
             raise LoadError(cause, hint=hint)

@@ -49,7 +49,7 @@ def overview_of(tokenizer: Tokenizer) -> Overview:
     """Gathers the facts, which reads the whole vocabulary."""
     program = core_of(tokenizer).program
     model = program.spec.model
-    largest_id = max([program.model.vocabulary.id_bound - 1, *program.added.tokens])
+    largest_id = program.id_bound - 1
     return Overview(
         model=type(model).__name__,
         vocab_size=tokenizer.vocab_size,

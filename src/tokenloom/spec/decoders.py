@@ -80,3 +80,7 @@ class WordPiece(Component, frozen=True):
 Decoder = (
     BPE | ByteFallback | ByteLevel | CTC | Fuse | Metaspace | Replace | SentencePiece | Strip | WordPiece
 )
+
+
+TRIM = Strip(" ", start=1 << 16, stop=1 << 16)
+"""Takes the spaces off both ends of the joined text."""

@@ -91,7 +91,7 @@ def extend(
     The other options are those of `train`.
     """
     old = _to_resize(tokenizer)
-    size = core_of(old).id_bound
+    size = core_of(old).program.id_bound
     if (new_tokens is None) == (vocab_size is None):
         raise TokenloomError(
             f"Give either new_tokens or vocab_size. The vocabulary has {size:,} entries now."

@@ -52,7 +52,7 @@ def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Opt
             "Give it more text."
         )
 
-    first = core_of(old).id_bound
+    first = core_of(old).program.id_bound
     extended = replace(
         bpe,
         vocab=raw(vocabulary | {token: id for id, token in enumerate(new_tokens, first)}),

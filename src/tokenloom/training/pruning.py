@@ -53,7 +53,7 @@ def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, option
     pruned = renumbering.renumbered(replace(spec, model=model), lambda _, id: new_ids.get(id, id))
     return Resized(
         resized.with_spec(old, pruned),
-        [new_ids.get(id) for id in range(core_of(old).id_bound)],
+        [new_ids.get(id) for id in range(core_of(old).program.id_bound)],
         [[id] for id in old_ids],
         resized.tokens_per_byte(pieces, counts),
         resized.tokens_per_byte(pieces, resized.uses_by_id(pieces, model, options.threads)),

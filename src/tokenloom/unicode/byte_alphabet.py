@@ -1,6 +1,7 @@
-"""The printable characters that stand for bytes in a byte-level vocabulary."""
+"""How a vocabulary spells bytes: as printable characters if it is byte-level, or else as `<0x0A>`."""
 
 import codecs
+import re
 
 _SELF_SPELLED = frozenset((*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)))
 _OTHERS = [byte for byte in range(256) if byte not in _SELF_SPELLED]
@@ -8,6 +9,8 @@ _OTHERS = [byte for byte in range(256) if byte not in _SELF_SPELLED]
 SYMBOLS = "".join(chr(byte if byte in _SELF_SPELLED else 0x100 + _OTHERS.index(byte)) for byte in range(256))
 """By byte."""
 BYTE_OF_SYMBOL = {symbol: byte for byte, symbol in enumerate(SYMBOLS)}
+# The reference reads the two characters as a number, so a plus sign may stand for the first digit.
+_BYTE_TOKEN = re.compile(r"<0x([+0-9A-Fa-f][0-9A-Fa-f])>")
 
 
 def spelled(data: bytes) -> str:
@@ -21,3 +24,9 @@ def mapped_bytes(token: str) -> bytes | None:
         return bytes(map(BYTE_OF_SYMBOL.__getitem__, token))
     except KeyError:
         return None
+
+
+def fallback_byte(token: str) -> bytes | None:
+    """The byte that a token such as `<0x0A>` stands for."""
+    found = _BYTE_TOKEN.fullmatch(token)
+    return bytes((int(found[1], 16),)) if found else None

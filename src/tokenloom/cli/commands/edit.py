@@ -98,7 +98,8 @@ def run(
     )
     added = {t: id for t, id in after.program.added.ids.items() if before.program.token_of(id) is None}
     rows = model_files.embedding_rows(documents)
-    needed = after.id_bound if after.id_bound > (before.id_bound if rows is None else rows) else None
+    bound = after.program.id_bound
+    needed = bound if bound > (before.program.id_bound if rows is None else rows) else None
     found = tokenloom.check(path, ignore=ignored)
     result = _Result(added, rows, needed, findings.with_valid_names(found))
     if json:

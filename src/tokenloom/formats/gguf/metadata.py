@@ -7,7 +7,7 @@ from typing import Any
 from tokenloom.errors import LoadError
 from tokenloom.formats.fields import FieldError, Object, convert
 from tokenloom.formats.folders import File, cannot_read
-from tokenloom.formats.spec_builder import damaged
+from tokenloom.formats.wrong_file import damaged
 from tokenloom.limits import MAX_FILE_BYTES, MAX_NESTING
 
 PREFIX = "tokenizer.ggml."

@@ -13,7 +13,8 @@ from tokenloom.formats.gguf.pre_tokenizers import Splitter, in_unicode_15
 from tokenloom.formats.gguf.special_tokens import CUT_OUT
 from tokenloom.formats.sentencepiece import model as pieces
 from tokenloom.formats.sentencepiece.model import Kind, Piece
-from tokenloom.formats.spec_builder import BYTE_MAP, damaged, regex
+from tokenloom.formats.spec_builder import BYTE_MAP, regex
+from tokenloom.formats.wrong_file import damaged
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.record import MARKER
 from tokenloom.unicode.byte_alphabet import spelled

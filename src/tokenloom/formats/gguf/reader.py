@@ -14,7 +14,8 @@ from tokenloom.formats.gguf.pre_tokenizers import SPLITTERS, Splitter
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece.model import Kind, Piece
-from tokenloom.formats.spec_builder import damaged, literal
+from tokenloom.formats.spec_builder import literal
+from tokenloom.formats.wrong_file import damaged
 from tokenloom.spec import normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.post_processors import Template

@@ -13,7 +13,7 @@ from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece import numbering
 from tokenloom.formats.sentencepiece.model import ESCAPE_SPACES, MARKER, Model, spec_of
 from tokenloom.formats.spec_builder import PYTHON_SPACE, literal, regex
-from tokenloom.spec import Spec, normalizers, pre_tokenizers
+from tokenloom.spec import Spec, decoders, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.unicode import tables
 
@@ -52,7 +52,7 @@ def build(model: Model, roles: dict[str, str], request: ReadRequest) -> ReadResu
     if settings.get("split_by_punct"):
         spec = _split_by_punctuation(spec, len(cleaning), request)
     if shape.trims:
-        spec = replace(spec, decoders=(*(spec.decoders or ()), vocabulary.TRIM))
+        spec = replace(spec, decoders=(*(spec.decoders or ()), decoders.TRIM))
     # The class finds only the tokens that it names in a text, and not each of the file's control tokens.
     spec = replace(spec, added_tokens=tuple(token for token in spec.added_tokens if not token.special))
     result = vocabulary.assembled(spec, vocab, cls, config)

@@ -8,7 +8,7 @@ from tokenloom.errors import LoadError
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece.build import build
 from tokenloom.formats.sentencepiece.model import Kind, Model, Piece
-from tokenloom.formats.spec_builder import damaged
+from tokenloom.formats.wrong_file import damaged
 from tokenloom.spec import pre_tokenizers
 
 T = TypeVar("T", int, bytes)

@@ -13,8 +13,8 @@ import msgspec
 from tokenloom.errors import LoadError
 from tokenloom.formats.fields import convert, quoted
 from tokenloom.formats.registry import ReadRequest, ReadResult
-from tokenloom.formats.spec_builder import damaged
 from tokenloom.formats.tiktoken.table import Table, from_table
+from tokenloom.formats.wrong_file import damaged
 
 _ENCODING = "tiktoken.core.Encoding"
 # Protocol 2 has no instruction for bytes, and spells them as calls of these.

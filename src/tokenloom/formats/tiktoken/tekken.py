@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.registry import ReadRequest, ReadResult
-from tokenloom.formats.spec_builder import damaged
 from tokenloom.formats.tiktoken.table import Table, from_table
+from tokenloom.formats.wrong_file import damaged
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec.config import Config
 

@@ -51,7 +51,7 @@ def _pipeline(model: models.BPE, shape: shapes.ByteLevelBpe, prefix_space: bool)
             decoders=(
                 decoders.ByteLevel(),
                 decoders.Replace(spec_builder.literal(WORD_END), " "),
-                vocabulary.TRIM,
+                decoders.TRIM,
             ),
         )
     return spec
