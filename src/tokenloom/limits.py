@@ -35,7 +35,7 @@ MAX_AUTOMATON_STEPS = 2_500_000
 
 BACKTRACKING_SECONDS = 5.0
 BACKTRACKING_SECONDS_PER_BYTE = 1e-5
-"""A pattern without an automaton has the sum of these for each text."""
+"""A pattern without an automaton has the sum of these for each text, in its own thread's processor time."""
 
 MAX_COMPONENTS = 256
 """Normalizers, pre-tokenizers, post-processors and decoders together. Real files have under 30."""

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from unittest.mock import Mock
 
 import pytest
@@ -76,6 +77,18 @@ def test_endless_backtracking_is_stopped(monkeypatch):
     monkeypatch.setattr(limits, "BACKTRACKING_SECONDS", 0.05)
     with pytest.raises(EncodeError, match="backtracks too much"):
         matches(compiled(r"(a|aa)+\1(?=b)"), "a" * 200)
+
+
+def test_waiting_and_the_work_of_other_threads_do_not_count_as_backtracking():
+    import regex
+
+    def search(text, position, timeout):
+        time.sleep(0.03)
+        if timeout < 0.5:  # What `regex` does while many other threads use the processor.
+            raise TimeoutError
+        return regex.compile("a").search(text, position)
+
+    assert fallback._search(Mock(search=search), "aba", 0.05) == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(("stack_bytes", "expected"), [(1 << 20, EncodeError), (1 << 62, MemoryError)])

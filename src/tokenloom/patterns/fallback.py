@@ -56,7 +56,7 @@ def backtracking_finder(pattern: str, root: Node) -> Callable[[bytes], list[int]
         text = encoded.decode()
         seconds = limits.BACKTRACKING_SECONDS + limits.BACKTRACKING_SECONDS_PER_BYTE * len(encoded)
         try:
-            edges = _search(compiled, text, time.monotonic() + seconds)
+            edges = _search(compiled, text, seconds)
         except (TimeoutError, MemoryError) as error:
             if isinstance(error, MemoryError):
                 # A full stack gives this error too. If memory ran out, asking for as much fails again.
@@ -91,11 +91,21 @@ def _is_empty_early(node: Node) -> bool:
     return True
 
 
-def _search(compiled: Any, text: str, deadline: float) -> list[int]:
+def _search(compiled: Any, text: str, seconds: float) -> list[int]:
+    """Only this thread's processor time counts, so that a busy machine refuses no more than an idle one."""
     edges: list[int] = []
-    position = 0
+    position, patience = 0, 1.25
     while text and position <= len(text):
-        found = compiled.search(text, position, timeout=max(deadline - time.monotonic(), 0))
+        began = time.thread_time()
+        try:
+            found = compiled.search(text, position, timeout=seconds * patience)
+        except TimeoutError:
+            if time.thread_time() - began >= seconds:
+                raise
+            patience *= 4  # The clock of `regex` counts the process's other threads too.
+            continue
+        if (seconds := seconds - (time.thread_time() - began)) <= 0:
+            raise TimeoutError
         if not found:
             break
         start, end = found.span()
