@@ -21,11 +21,13 @@ constexpr size_t kStepsToAgree = 3;
 template <ptrdiff_t kLength, ptrdiff_t kStep, typename In, typename Out, typename Next>
 uint32_t run_lanes(const In* in, Out* out, uint32_t first, Next next) {
   uint32_t states[kLanes] = {first};
-  for (ptrdiff_t at = 0; at != kLength * kStep; at += kStep) {
+  for (ptrdiff_t at = 0; at != kLength * kStep; at += 2 * kStep) {
 #pragma GCC unroll 8
     for (size_t lane = 0; lane < kLanes; ++lane) {
       const ptrdiff_t place = at + lane * kLength * kStep;
-      out[place] = states[lane] = next(states[lane], in[place]);
+      const uint32_t one = next(states[lane], in[place]), two = next(one, in[place + kStep]);
+      out[place] = one;
+      out[place + kStep] = states[lane] = two;
     }
   }
   for (size_t lane = 1; lane < kLanes; ++lane) {
