@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tokenloom import _kernel, limits
-from tokenloom.data import blocks
 from tokenloom.data.compression import BUFFER_BYTES
 from tokenloom.data.streams import Input, too_long
 
@@ -36,14 +35,14 @@ def needs_flattening(head: bytes) -> bool:
     return bool(re.match(_ARRAY, head := opening(head)) or re.match(_OPEN_OBJECT, head))
 
 
-def flattened(stream: io.BufferedReader, source: Input) -> Iterator[Rows]:
-    """About a block at a time. An error that blurs where rows end is no bad row: it raises."""
+def flattened(stream: io.BufferedReader, source: Input, size: int) -> Iterator[Rows]:
+    """About `size` bytes at a time. An error that blurs where rows end is no bad row: it raises."""
     if stream.peek(3).startswith(codecs.BOM_UTF8):
         stream.read(3)
     rest, line, place = b"", 1, 0
     read = source.reader_of(stream)
     # A long row is scanned again with each read, so the reads grow with it.
-    while data := (stream.read if len(rest) > BUFFER_BYTES else read)(max(blocks.BLOCK_BYTES, len(rest))):
+    while data := (stream.read if len(rest) > BUFFER_BYTES else read)(max(size, len(rest))):
         data = rest + data
         lines, numbers, used, line_breaks, place, problem = _kernel.flatten_rows(data, place)
         yield Rows(lines, numbers, line_breaks)

@@ -25,7 +25,7 @@ def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Par
     batches = _parquet_batches if options.format == "parquet" else _arrow_batches
     with _opened(source, options) as file:
         for batch in batches(source, file, options, span.groups if span else None):
-            step = _rows_in_a_block(batch.num_rows, batch.nbytes)
+            step = _rows_in_a_block(batch.num_rows, batch.nbytes, options)
             for start in range(0, batch.num_rows, step):
                 yield functools.partial(_parse, batch.slice(start, step), options)
 
@@ -132,7 +132,7 @@ def _parquet_batches(
     columns = _wanted_columns(source, table.schema_arrow, options)
     for index in range(*groups or (footer.num_row_groups,)):
         group = footer.row_group(index)
-        rows = min(_rows_in_a_block(group.num_rows, group.total_byte_size), _MOST_ROWS)
+        rows = min(_rows_in_a_block(group.num_rows, group.total_byte_size, options), _MOST_ROWS)
         yield from table.iter_batches(rows, [index], columns, use_threads=False)
 
 
@@ -179,9 +179,9 @@ def _wanted_columns(source: Input, schema: Any, options: ReadOptions) -> list[st
     return [field]
 
 
-def _rows_in_a_block(rows: int, size: int) -> int:
+def _rows_in_a_block(rows: int, size: int, options: ReadOptions) -> int:
     """Blocks are alike, because a small remainder would cost as many steps as a whole one."""
-    return max(1, -(-rows // max(1, round(size / blocks.BLOCK_BYTES))))
+    return max(1, -(-rows // max(1, round(size / options.block_bytes))))
 
 
 def _parse(batch: Any, options: ReadOptions) -> Block:

@@ -44,6 +44,11 @@ class ReadOptions(msgspec.Struct, frozen=True):
     all_columns: bool = False
     """With `records_with`, the dict has every column of a table, and `field` need not be among them."""
 
+    @property
+    def block_bytes(self) -> int:
+        """Records take far longer than texts, and cores that share a file should finish together."""
+        return BLOCK_BYTES if self.records_with is None else BLOCK_BYTES // 4
+
 
 class Span(msgspec.Struct, frozen=True, omit_defaults=True):
     """A part of a file that can be read alone: the lines that start in a range of bytes, or some groups."""

@@ -74,7 +74,7 @@ def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Par
             if row is not None and not is_header and not _is_blank(row, len(names)):
                 rows.append((first - lines_before, row))
                 size += 100 + (sum(map(len, row)) if isinstance(row, list) else 0)
-            if row is None or size >= blocks.BLOCK_BYTES:
+            if row is None or size >= options.block_bytes:
                 yield functools.partial(blocks.block_of, rows, convert, above + table.line_num - lines_before)
                 rows, lines_before, size = [], above + table.line_num, 0
             if row is None:

@@ -5,6 +5,7 @@ import collections
 import functools
 import io
 import json
+import re
 import reprlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,6 +20,8 @@ from tokenloom.errors import Hint
 
 # ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]").search
 _ONE_ON_EACH_LINE = Hint("JSONL has one object on each line.")
 
 
@@ -26,11 +29,11 @@ def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Par
     """The lines or JSON rows of the input, or of one span of it."""
     with source.open(span) as stream:
         if options.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
-            for data in source.runs_of_lines(stream, span):
+            for data in source.runs_of_lines(stream, span, options.block_bytes):
                 yield functools.partial(_parse, data, options)
             return
         before = 0
-        for rows in arrays.flattened(stream, source):
+        for rows in arrays.flattened(stream, source, options.block_bytes):
             yield functools.partial(_parse_flattened, rows, before, options)
             before += len(rows.numbers)
 
@@ -46,7 +49,8 @@ def split(source: Input, options: ReadOptions, size: int, wanted: int) -> list[S
 def rows_before(source: Input, options: ReadOptions, span: Span) -> int:
     """Reads all earlier spans to count their lines."""
     with source.open() as stream:
-        return sum(data.count(b"\n") for data in source.runs_of_lines(stream, Span(0, span.start)))
+        runs = source.runs_of_lines(stream, Span(0, span.start), options.block_bytes)
+        return sum(data.count(b"\n") for data in runs)
 
 
 def _parse_flattened(rows: arrays.Rows, before: int, options: ReadOptions) -> Block:
@@ -67,7 +71,7 @@ def _parse(data: bytes, options: ReadOptions) -> Block:
     if options.format == "lines":
         convert = utf8
     elif options.records_with is not None:
-        convert = functools.partial(_record, field=None)
+        convert = _whole_row
     elif block := _all_at_once(data, options.field):
         return block
     else:
@@ -111,6 +115,20 @@ def _text(line: bytes, field: str) -> str:
         return _unusual_row(line, field)
     # msgspec takes the last of several fields of one name, and the kernel none.
     return text if _kernel.lift_texts(line, field.encode()) else _unusual_row(line, field)
+
+
+def _whole_row(line: bytes) -> dict[str, Any]:
+    """msgspec is several times as fast as `json`, but says nothing of a key that comes twice.
+
+    The entry that it loses then takes a colon with it, for which only an escaped one could make up.
+    """
+    try:
+        row = _decode_object(line)
+        if msgspec.json.encode(row).count(b":") == line.count(b":") and not _ESCAPED_COLON(line):
+            return row
+    except _REFUSALS:
+        pass
+    return _record(line, None)
 
 
 def _record(line: bytes, field: str | None) -> dict[str, Any]:

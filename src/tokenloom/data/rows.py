@@ -104,7 +104,7 @@ def _spans_lines(source: Input, head: bytes) -> bool:
 def _array_rows(source: Input, on_bad_row: OnBadRow) -> Iterator[Row]:
     lines_before = index = 0
     with source.open() as stream:
-        for rows in arrays.flattened(stream, source):
+        for rows in arrays.flattened(stream, source, blocks.BLOCK_BYTES):
             for number, data in zip(rows.numbers, rows.lines.split(b"\n"), strict=False):
                 line, index = lines_before + number, index + 1
                 try:

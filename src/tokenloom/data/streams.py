@@ -97,8 +97,8 @@ class Input:
         """Reads as many bytes as asked from a file, and from a pipe those that have come."""
         return stream.read if self._file and self._file.seekable() else stream.read1
 
-    def runs_of_lines(self, stream: io.BufferedReader, span: Span | None) -> Iterator[bytes]:
-        """Whole lines of what `open` gave, about a block at a time. A span takes those that start in it."""
+    def runs_of_lines(self, stream: io.BufferedReader, span: Span | None, size: int) -> Iterator[bytes]:
+        """Whole lines of what `open` gave, about `size` at a time. A span takes those that start in it."""
         left = sys.maxsize
         if span:
             stream.seek(max(span.start - 1, 0))
@@ -106,7 +106,7 @@ class Input:
                 stream.readline(span.stop - span.start + 1)
             left = span.stop - stream.tell()
         read = self.reader_of(stream)
-        while left > 0 and (data := read(min(blocks.BLOCK_BYTES, left))):
+        while left > 0 and (data := read(min(size, left))):
             if not data.endswith(b"\n"):
                 room = limits.MAX_DOCUMENT_BYTES - (len(data) - data.rfind(b"\n") - 1)
                 rest = stream.readline(max(room + 1, 0))

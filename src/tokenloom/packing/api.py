@@ -27,7 +27,7 @@ from tokenloom.shards.manifest import Manifest, Plan, TooLong, TrainOn
 from tokenloom.tokenizer import Tokenizer, load
 
 _Name = str | os.PathLike[str]
-_StartWorkers = Callable[[Job, int], contextlib.AbstractContextManager[Workers]]
+_StartWorkers = Callable[[Job, list[units.Unit]], contextlib.AbstractContextManager[Workers]]
 
 
 @exported
@@ -148,9 +148,9 @@ def pack(
         """For the plan that was adopted, which has the date of the run's start."""
         return RowEncoder(tokenizer, plan.options)
 
-    def start_workers(job: Job, unit_count: int) -> contextlib.AbstractContextManager[Workers]:
+    def start_workers(job: Job, to_do: list[units.Unit]) -> contextlib.AbstractContextManager[Workers]:
         if ray is None:
-            return workers.threads(job, tokenizer, encoder(), thread_count(threads), unit_count)
+            return workers.threads(job, encoder(), thread_count(threads), to_do)
         from tokenloom.packing import ray_workers
 
         return ray_workers.workers(job, tokenizer, ray, threads)
@@ -187,7 +187,7 @@ def _do_all(run: Run, plan: Plan, start_workers: _StartWorkers) -> Manifest:
     run.find_results()
     run.check_inputs(numbers, trusts_unstamped=False)
     try:
-        with start_workers(run.job, len(run.units) - len(run.results)) as running:
+        with start_workers(run.job, run.to_do(numbers)) as running:
             shards = run.write_all(running)
         run.check_inputs(numbers, trusts_unstamped=True)
         return summary.close(run, plan, shards)
@@ -203,7 +203,7 @@ def _do_part(run: Run, plan: Plan, start_workers: _StartWorkers, index: int, cou
         folder.check_unfinished()
         run.find_results()
         run.check_inputs(numbers, trusts_unstamped=False)
-        with start_workers(run.job, len(numbers)) as running:
+        with start_workers(run.job, run.to_do(numbers)) as running:
             for _ in run.encode(running, numbers):
                 pass
             if run.find_results():
@@ -212,7 +212,7 @@ def _do_part(run: Run, plan: Plan, start_workers: _StartWorkers, index: int, cou
         if not is_last or not run.find_results():
             return None
         folder.check_unfinished()
-        with start_workers(run.job, 0) as running:
+        with start_workers(run.job, []) as running:
             shards = run.write_all(running)
         run.check_inputs(range(len(run.units)), trusts_unstamped=True)
         return summary.close(run, plan, shards)

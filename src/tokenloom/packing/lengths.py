@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokenloom.data.blocks import BadRow, Parse
-from tokenloom.packing.chat_encoder import ChatEncoder
 from tokenloom.packing.row_encoder import RowEncoder
-from tokenloom.shards.manifest import Options
-from tokenloom.tokenizer import Tokenizer
 
 _PERCENTILES = (50, 75, 90, 95, 99)
 
@@ -25,36 +22,19 @@ class Bin(NamedTuple):
 class Lengths:
     """It keeps a count for each length, so its memory does not grow with the rows."""
 
-    def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
-        self._encoder = (ChatEncoder if options.chat else RowEncoder)(tokenizer, options)
-        self.counts, self.shapes, self.unused = Counter[int](), Counter[str](), set[str]()
-        self._longest_of_rows = Counter[int]() if options.chat else self.counts
-        self.tokens = self.trained_tokens = self.dropped_reasoning = self.dropped_characters = 0
+    def __init__(self) -> None:
+        self.counts, self.longest_of_rows = Counter[int](), Counter[int]()
+        self.totals = Counter[str]()
+        """`tokens`, `trained_tokens`, `dropped_characters` and `dropped_reasoning`."""
+        self.shapes, self.unused = Counter[str](), set[str]()
 
-    def add(self, parse: Parse) -> tuple[int, list[BadRow]]:
-        """Counts one block. Gives how many lines or rows it covers, and its bad ones."""
-        if isinstance(self._encoder, RowEncoder):
-            encoded = self._encoder.encode(parse, 0, 1, False)
-            self.counts.update(encoded.splits["train"]["lengths"].tolist())
-            self.tokens = self.trained_tokens = self.tokens + encoded.counts.tokens
-            self.dropped_characters += encoded.counts.dropped_characters
-            return encoded.length, encoded.bad
-        block = self._encoder.encode(parse())
-        for chat in block.values:
-            lengths = [example.length for example in chat.examples]
-            self.counts.update(lengths)
-            self._longest_of_rows[max(lengths)] += 1
-            self.tokens += sum(len(example.ids) for example in chat.examples)
-            self.trained_tokens += sum(example.trained for example in chat.examples)
-            self.dropped_reasoning += chat.dropped_reasoning
-            self.dropped_characters += chat.dropped_characters
-            self.shapes[chat.shape] += 1
-            self.unused.update(chat.unused)
-        return block.length, list(block.bad)
+    def add(self, other: "Lengths") -> None:
+        for name, values in vars(other).items():
+            getattr(self, name).update(values)
 
     def rows(self, above: int = -1) -> int:
         """How many rows of the input have an example that is longer than this."""
-        return sum(count for length, count in self._longest_of_rows.items() if length > above)
+        return sum(count for length, count in self.longest_of_rows.items() if length > above)
 
     def summary(self) -> dict[str, Any]:
         """A percentile is the least length that holds that share of the examples."""
@@ -77,3 +57,26 @@ class Lengths:
             Bin((1 << power - 1) + 1 if power else 0, 1 << power, powers[power])
             for power in range(min(powers), max(powers) + 1)
         ]
+
+
+def measure(encoder: RowEncoder, parse: Parse) -> tuple[Lengths, int, list[BadRow]]:
+    """The lengths in one block, how many lines or rows it covers, and its bad ones."""
+    found = Lengths()
+    if not encoder.options.chat:
+        encoded = encoder.encode(parse, 0, 1, False)
+        found.counts = found.longest_of_rows = Counter(encoded.splits["train"]["lengths"].tolist())
+        tokens, dropped = encoded.counts.tokens, encoded.counts.dropped_characters
+        found.totals.update(tokens=tokens, trained_tokens=tokens, dropped_characters=dropped)
+        return found, encoded.length, encoded.bad
+    block = encoder.chat_encoder.encode(parse())
+    for chat in block.values:
+        for example in chat.examples:
+            found.counts[example.length] += 1
+            found.totals["tokens"] += len(example.ids)
+            found.totals["trained_tokens"] += example.trained
+        found.longest_of_rows[max(example.length for example in chat.examples)] += 1
+        found.totals["dropped_reasoning"] += chat.dropped_reasoning
+        found.totals["dropped_characters"] += chat.dropped_characters
+        found.shapes[chat.shape] += 1
+        found.unused.update(chat.unused)
+    return found, block.length, list(block.bad)

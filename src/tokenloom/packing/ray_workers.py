@@ -12,9 +12,9 @@ from unittest import mock
 
 from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import PackError, TokenloomError
+from tokenloom.packing.encoder_pool import EncoderPool
 from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.packing.spill import Job, WorkerContext
-from tokenloom.packing.thread_pool import ThreadPool
 from tokenloom.packing.workers import Task, Workers
 from tokenloom.tokenizer import Tokenizer
 
@@ -129,5 +129,5 @@ def _run(task: Task, job: Job, stored: list[Any], *own: Any) -> Any:
     if _last_encoder is None or _last_encoder[0] != stored[0].binary():
         tokenizer = pickle.loads(_import_ray().get(stored[0]))  # What `workers` stored, not a user's file.
         _last_encoder = stored[0].binary(), RowEncoder(tokenizer, job.options)
-    with ThreadPool(1) as pool:
-        return task(job, WorkerContext(_last_encoder[1].encode, pool, 1, lambda _: None), *own)
+    with contextlib.closing(EncoderPool(_last_encoder[1], 1)) as pool:
+        return task(job, WorkerContext(pool, 1, lambda _: None), *own)

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -41,20 +41,17 @@ class Encoded(NamedTuple):
     unused_columns: set[str]
 
 
-Encode = Callable[[Parse, int, int, bool], Encoded]
-"""`RowEncoder.encode`, wherever it runs."""
-
-
 class RowEncoder:
     """Serves any number of threads."""
 
     def __init__(self, tokenizer: Tokenizer, options: Options) -> None:
+        self.tokenizer, self.options = tokenizer, options
         # A run that records no frame has packed split text without the guard, and goes on as it began.
         is_guarded = options.frame is not None and not options.allow_special_tokens
         program = core_of(tokenizer).encoder.guarded_program if is_guarded else core_of(tokenizer).program
         core = core_of(tokenizer).with_program(program).fork(cache_bytes=limits.PACK_CACHE_BYTES)
-        self._tokenizer, self._encoder, self._options = wrap(core), core.encoder, options
-        self._chat_encoder = ChatEncoder(self._tokenizer, options)
+        self._encoder, self._unknown_id = core.encoder, program.unknown_id
+        self.chat_encoder = ChatEncoder(wrap(core), options)
         frame = options.frame or old_runs.frame(tokenizer, options)
         self._frame = frame.before, frame.after
         prepared = self._encoder.prepare(False, False, not options.allow_special_tokens, False, False)
@@ -62,9 +59,9 @@ class RowEncoder:
 
     def encode(self, parse: Parse, seed: int, threads: int, explains_drop: bool) -> Encoded:
         """`threads` serve a block that is one long text. `seed` is for BPE dropout."""
-        options = self._options
+        options = self.options
         if options.chat:
-            return self._chats(self._chat_encoder.encode(parse()).mapped(self._of_one_kind))
+            return self._chats(self.chat_encoder.encode(parse()).mapped(self._of_one_kind))
         block = parse()
         block, batch = self._texts(block, seed, threads if len(block.values) == 1 else 1)
         dtype = id_type(options)
@@ -77,8 +74,7 @@ class RowEncoder:
         return Encoded(splits, counts, block.length, [*block.bad], first_drop, collections.Counter(), set())
 
     def _unknown(self, columns: Columns) -> int | None:
-        id = core_of(self._tokenizer).program.unknown_id
-        return self._in_text(id, columns) if self._options.frame else None
+        return self._in_text(self._unknown_id, columns) if self.options.frame else None
 
     def _in_text(self, id: int | None, columns: Columns) -> int:
         """How often the id occurs, other than in the frames."""
@@ -98,11 +94,11 @@ class RowEncoder:
         def encode(texts: Any) -> Batch:
             is_held = isinstance(texts, _kernel.Texts)
             texts_in = inputs.Inputs(texts, is_batch=True) if is_held else inputs.of_many(texts, None, False)
-            return self._encoder.run(settings, texts_in, self._options.strict, threads)
+            return self._encoder.run(settings, texts_in, self.options.strict, threads)
 
         with contextlib.suppress(EncodeError):
             return block, encode(block.values)
-        block = block.as_objects().mapped(functools.partial(self._checked, strict=self._options.strict))
+        block = block.as_objects().mapped(functools.partial(self._checked, strict=self.options.strict))
         return block, encode(block.values)
 
     def _checked(self, text: str, strict: bool) -> str:
@@ -122,14 +118,14 @@ class RowEncoder:
         return None
 
     def _of_one_kind(self, chat: EncodedChat) -> EncodedChat:
-        kind = self._options.kind or "chat"
+        kind = self.options.kind or "chat"
         if chat.kind != kind:
             problem = f"this is {_KINDS[chat.kind]}, and the first row {_KINDS[kind]}."
             raise Unreadable(problem, hint="They need other columns, so pack them apart.")
         return chat
 
     def _chats(self, block: Block) -> Encoded:
-        options = self._options
+        options = self.options
         chats: Sequence[EncodedChat] = block.values
         examples = [example for chat in chats for example in chat.examples]
         ids = np.concatenate([np.empty(0, np.uint32), *(example.ids for example in examples)])

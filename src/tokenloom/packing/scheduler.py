@@ -44,6 +44,9 @@ class Run:
                 self.results[number] = result
         return len(self.results) == len(self.units)
 
+    def to_do(self, numbers: Sequence[int]) -> list[Unit]:
+        return [self.units[number] for number in numbers if number not in self.results]
+
     def check_inputs(self, numbers: Sequence[int], *, trusts_unstamped: bool) -> None:
         """What was read is read again only if its file's stamp has changed, so a touch costs time at most."""
         stamps: dict[Source, tuple[int, str | None]] = {}
@@ -62,7 +65,7 @@ class Run:
         """Gives the units in order as they are done. So the error that is raised is the corpus's first."""
         to_do = collections.deque(number for number in numbers if number not in self.results)
         total = sum(units.size_of(self.units[number]) for number in numbers)
-        before = total - sum(units.size_of(self.units[number]) for number in to_do)
+        before = total - sum(map(units.size_of, self.to_do(numbers)))
         running: dict[futures.Future[Any], int] = {}
         errors: dict[int, BaseException] = {}
         finished = 0

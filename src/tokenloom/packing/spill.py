@@ -2,8 +2,8 @@
 
 import collections
 import contextlib
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Executor, Future
+import itertools
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,14 @@ import msgspec
 import xxhash
 
 from tokenloom.data import DocumentError, Input, row_word, spans
-from tokenloom.data.blocks import BadRow, Parse, Span
+from tokenloom.data.blocks import BadRow, Span
 from tokenloom.data.reader import read_blocks
 from tokenloom.data.streams import Watch
 from tokenloom.errors import Hint, Location, PackError
 from tokenloom.packing import units
+from tokenloom.packing.encoder_pool import EncoderPool
 from tokenloom.packing.output_dir import OutputDir
-from tokenloom.packing.row_encoder import Encode, Encoded
+from tokenloom.packing.row_encoder import Encoded, RowEncoder
 from tokenloom.packing.units import InputRange, Unit
 from tokenloom.pickling import stored
 from tokenloom.shards import manifest
@@ -43,11 +44,10 @@ class Job(Record, frozen=True):
 class WorkerContext(Record, frozen=True):
     """What a task finds in the process that runs it."""
 
-    encode: Encode
-    pool: Executor
+    pool: EncoderPool
     """Parses and encodes, while the task's own thread reads and writes."""
     threads: int
-    """How many of the pool's threads one task should keep busy."""
+    """How many cores one task should keep busy."""
     on_read: Callable[[int], None]
     """Hears of bytes that were read, and raises if the run has stopped."""
 
@@ -96,11 +96,6 @@ class UnitResult(Record, frozen=True, rename={"ranges": "pieces"}):
 @stored
 class BadInput(PackError):
     """Trying again will not help."""
-
-
-def threads_per_unit(threads: int, unit_count: int) -> int:
-    """With fewer units than threads, each has several to itself."""
-    return -(-threads // max(unit_count, 1))
 
 
 def unit_name(number: int) -> str:
@@ -168,7 +163,8 @@ def encode_unit(job: Job, context: WorkerContext, number: int, unit: Unit) -> Un
     unsynced = () if job.is_shared else TRANSIENT_COLUMNS
     with atomic_files(job.folder.work, job.folder.scratch, unsynced) as files:
         spill_writer = SpillWriter(job, number, unit, files)
-        with contextlib.closing(_encoded(job, context, number, unit, spill_writer.range_stats)) as results:
+        blocks = _blocks(job, context, number, unit, spill_writer.range_stats)
+        with contextlib.closing(context.pool.in_order(RowEncoder.encode, blocks, context.threads)) as results:
             for index, encoded in results:
                 spill_writer.add(index, encoded)
         return spill_writer.finish()
@@ -189,28 +185,11 @@ def _bad_row_error(input_range: InputRange, row: BadRow, options: Options) -> Ba
     return BadInput(row.problem, code="bad-row", location=location, hint=Hint(skipping, "skip_bad=True"))
 
 
-def _encoded(
-    job: Job, context: WorkerContext, number: int, unit: Unit, range_stats: list[RangeStats]
-) -> Generator[tuple[int, Encoded]]:
-    """The unit's blocks in order, each with the index of its input range. A few are under way at once."""
-    waiting = collections.deque[tuple[int, Future[Encoded]]]()
-    try:
-        for count, (index, parse) in enumerate(_blocks(job, context, unit, range_stats)):
-            seed, explains_drop = number << 32 | count, range_stats[index].first_drop is None
-            work = context.pool.submit(context.encode, parse, seed, context.threads, explains_drop)
-            waiting.append((index, work))
-            if len(waiting) > context.threads + 1:
-                yield waiting[0][0], waiting.popleft()[1].result()
-        while waiting:
-            yield waiting[0][0], waiting.popleft()[1].result()
-    finally:
-        for _, work in waiting:
-            work.cancel()
-
-
 def _blocks(
-    job: Job, context: WorkerContext, unit: Unit, range_stats: list[RangeStats]
-) -> Iterator[tuple[int, Parse]]:
+    job: Job, context: WorkerContext, number: int, unit: Unit, range_stats: list[RangeStats]
+) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """For each block, the index of its input range and the arguments of `RowEncoder.encode`."""
+    seeds = itertools.count(number << 32)
     for index, input_range in enumerate(unit):
         source, span = input_range.source, input_range.span
         size, stamp = units.stamp_of(source.path)
@@ -224,7 +203,7 @@ def _blocks(
         for parse in read_blocks(Input(source.path, watch=watch), reading, None if is_whole else span):
             context.on_read(watch.position - told)
             told = watch.position
-            yield index, parse
+            yield index, (parse, next(seeds), context.threads, range_stats[index].first_drop is None)
         context.on_read(span.stop - told)
         range_stats[index].checksum = Checksum(span.start, span.stop, digest.hexdigest())
         range_stats[index].borrowed = watch.borrowed

@@ -1,4 +1,4 @@
-"""Who runs the tasks. Here it is threads, helped by `processes` for chats; `ray_workers` has Ray."""
+"""Who runs the tasks. Here it is threads, around an EncoderPool; `ray_workers` has Ray."""
 
 import contextlib
 import threading
@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from typing import Any, NamedTuple
 
-from tokenloom.packing import processes
+from tokenloom.packing.encoder_pool import EncoderPool
 from tokenloom.packing.row_encoder import RowEncoder
-from tokenloom.packing.spill import Job, WorkerContext, encode_unit, threads_per_unit
+from tokenloom.packing.spill import Job, WorkerContext, encode_unit
 from tokenloom.packing.thread_pool import ThreadPool
-from tokenloom.tokenizer import Tokenizer
+from tokenloom.packing.units import Unit, size_of
 
 Task = Callable[..., Any]
 """Takes the job, a WorkerContext and its own arguments. Running it twice does no harm."""
@@ -28,10 +28,8 @@ class Workers(NamedTuple):
 
 
 @contextlib.contextmanager
-def threads(
-    job: Job, tokenizer: Tokenizer, encoder: RowEncoder, count: int, unit_count: int
-) -> Iterator[Workers]:
-    """Workers in this process, which share `count` threads for encoding."""
+def threads(job: Job, encoder: RowEncoder, cores: int, to_do: list[Unit]) -> Iterator[Workers]:
+    """Workers in this process, which share `cores` for encoding."""
     stopped, counting, bytes_read = threading.Event(), threading.Lock(), 0
 
     def on_read(size: int) -> None:
@@ -43,19 +41,14 @@ def threads(
 
     # Tasks mostly wait, for the disk or for the pool. Units keep to their own threads, because an allocator
     # holds on to a reader's buffers for each thread that has ever read.
-    slots = count + 1
-    encoding = (
-        processes.encoding(encoder.encode, tokenizer, job.options, count)
-        if job.options.chat and count > 1
-        else contextlib.nullcontext(encoder.encode)
-    )
+    slots = cores + 1
     with (
-        ThreadPool(count) as pool,
         ThreadPool(slots) as readers,
         ThreadPool(slots) as writers,
-        encoding as encode,
+        contextlib.closing(EncoderPool(encoder, cores, sum(map(size_of, to_do)))) as pool,
     ):
-        context = WorkerContext(encode, pool, threads_per_unit(count, unit_count), on_read)
+        # With fewer units than cores, each has several to itself.
+        context = WorkerContext(pool, -(-cores // max(len(to_do), 1)), on_read)
 
         def submit(task: Task, *own: Any) -> Future[Any]:
             return (readers if task is encode_unit else writers).submit(task, job, context, *own)

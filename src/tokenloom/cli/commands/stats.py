@@ -1,5 +1,7 @@
 """`tokenloom stats`"""
 
+import contextlib
+import itertools
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -11,12 +13,15 @@ from tokenloom.cli.inputs import BadRows, named_inputs
 from tokenloom.data.formats import corpus_format
 from tokenloom.data.reader import error_of, read_blocks
 from tokenloom.data.shapes import described
+from tokenloom.encoding.threads import thread_count
 from tokenloom.errors import TokenloomError
 from tokenloom.packing import units
-from tokenloom.packing.lengths import Lengths
+from tokenloom.packing.encoder_pool import EncoderPool
+from tokenloom.packing.lengths import Lengths, measure
 from tokenloom.packing.options import resolve
+from tokenloom.packing.row_encoder import RowEncoder
 from tokenloom.progress import ProgressBar
-from tokenloom.shards.manifest import Options, Source
+from tokenloom.shards.manifest import Source
 from tokenloom.wording import counted
 
 _BAR_WIDTH = 40
@@ -55,6 +60,7 @@ def run(
     skip_bad: Annotated[
         bool, Option("--skip-bad", "--skip-bad-rows", help="Leave out and count bad rows.")
     ] = False,
+    threads: options.Threads = None,
     json: options.Json = False,
     config: options.Config = None,
     revision: options.Revision = None,
@@ -89,24 +95,24 @@ def run(
         train_on=train_on,
         adapt=not no_adapt,
     )
-    lengths, bad_rows = Lengths(tokenizer, resolved), BadRows(skip_bad)
-    _count(sources, resolved, lengths, bad_rows)
+    bad_rows = BadRows(skip_bad)
+    lengths = _measured(sources, RowEncoder(tokenizer, resolved), thread_count(threads), bad_rows)
     if not lengths.counts:
         raise TokenloomError(f"The input holds no {'chat' if chat else 'text'}.")
-    limit = max_length or tokenizer.max_length
+    limit, totals = max_length or tokenizer.max_length, lengths.totals
     report = {
         "rows": lengths.rows(),
         "examples": lengths.counts.total(),
         "skipped_rows": bad_rows.count,
-        "tokens": lengths.tokens,
-        "trained_tokens": lengths.trained_tokens,
-        "trained_share": lengths.trained_tokens / (lengths.tokens or 1),
+        "tokens": totals["tokens"],
+        "trained_tokens": totals["trained_tokens"],
+        "trained_share": totals["trained_tokens"] / (totals["tokens"] or 1),
         **lengths.summary(),
         "histogram": [each._asdict() for each in lengths.histogram()],
         "max_length": limit,
         "over_limit": None if limit is None else lengths.rows(above=limit),
-        "dropped_characters": lengths.dropped_characters,
-        "dropped_reasoning": lengths.dropped_reasoning,
+        "dropped_characters": totals["dropped_characters"],
+        "dropped_reasoning": totals["dropped_reasoning"],
         "shapes": dict(lengths.shapes),
         "unused_columns": sorted(map(terminal.valid, lengths.unused)),
     }
@@ -116,26 +122,29 @@ def run(
         terminal.print_text(f"{_summary(report)}\n\n{_histogram(report)}")
 
 
-def _count(
-    sources: list[tuple[data.Input, Source]], resolved: Options, lengths: Lengths, bad_rows: BadRows
-) -> None:
-    done, total = 0, sum(source.size for _, source in sources)
-    advice = (
-        "If the rows are chats, add --chat. " * (not resolved.chat)
-        + "To leave out such rows, use --skip-bad."
+def _measured(
+    sources: list[tuple[data.Input, Source]], encoder: RowEncoder, cores: int, bad_rows: BadRows
+) -> Lengths:
+    starts = [0, *itertools.accumulate(source.size for _, source in sources)]
+    total = starts[-1] or None
+    advice = "If the rows are chats, add --chat. " * (not encoder.options.chat)
+    blocks = (
+        ((index, starts[index] + file.position()), (parse,))
+        for index, (file, source) in enumerate(sources)
+        for parse in read_blocks(file, units.read_options(source, encoder.options))
     )
-    with ProgressBar() as progress:
-        for file, source in sources:
-            before = 0
-            for parse in read_blocks(file, units.read_options(source, resolved)):
-                length, bad = lengths.add(parse)
-                for row in bad:
-                    error = error_of(row, before, file, source.format)
-                    bad_rows.add(error, advice)
-                before += length
-                progress.update("Measuring", done + file.position(), total or None, in_bytes=True)
-            done += source.size
+    lengths, before = Lengths(), [0] * len(sources)
+    with ProgressBar() as progress, contextlib.closing(EncoderPool(encoder, cores, total)) as pool:
+        for (index, done), (found, length, bad) in pool.in_order(measure, blocks, cores):
+            file, source = sources[index]
+            for row in bad:
+                error = error_of(row, before[index], file, source.format)
+                bad_rows.add(error, f"{advice}To leave out such rows, use --skip-bad.")
+            lengths.add(found)
+            before[index] += length
+            progress.update("Measuring", done, total, in_bytes=True)
     bad_rows.report()
+    return lengths
 
 
 def _summary(report: dict[str, Any]) -> str:

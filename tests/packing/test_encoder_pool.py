@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="fi
 SCRIPT = """
 import sys, time, tokenloom
 from tokenloom.data import blocks
-from tokenloom.packing import processes
+from tokenloom.packing import encoder_pool
 
 def encode(*arguments):
     while not calls:
@@ -36,8 +36,9 @@ def call(*arguments):
     return real(*arguments)
 
 print("started", flush=True)
-calls, own, real, blocks.BLOCK_BYTES = [], processes.RowEncoder.encode, processes._call, 2000
-processes.RowEncoder.encode, processes._call = encode, call
+calls, own, real, blocks.BLOCK_BYTES = [], encoder_pool.RowEncoder.encode, encoder_pool._call, 8000
+encode.__qualname__, encode.__module__ = own.__qualname__, own.__module__
+encoder_pool.RowEncoder.encode, encoder_pool._call, encoder_pool._BYTES_FOR_A_PROCESS = encode, call, 1
 options = {"format": "parquet", "chat": True, "row_length": 99, "threads": 3}
 tokenloom.pack("example", sys.argv[1], output=sys.argv[2], **options)
 """
