@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tokenloom.checking import edits, search
+from tokenloom.checking import edits, rebuild, search
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.rules.portability import generic_class
@@ -12,7 +12,7 @@ from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import id_list
 from tokenloom.errors import LoadError, Location
 from tokenloom.formats.config_files import CONFIG, MODEL_CONFIG
-from tokenloom.formats.hf_classes import GENERIC_CLASS, class_of, rebuild, shapes
+from tokenloom.formats.hf_classes import GENERIC_CLASS, class_of, shapes
 from tokenloom.formats.hf_classes.table import class_of_model_type
 from tokenloom.formats.loader import TOKENIZER_FILE
 from tokenloom.spec import models
