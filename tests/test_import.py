@@ -14,7 +14,13 @@ def test_importing_loads_no_engine_and_lists_every_name():
 
 
 def test_a_plain_load_imports_only_what_it_runs():
-    script = "import sys, tokenloom; tokenloom.load('example').encode('Hello').ids; print(*sys.modules)"
+    script = """
+import sys
+at_start = set(sys.modules)  # An environment's start-up hooks may import anything.
+import tokenloom
+tokenloom.load("example").encode("Hello").ids
+print(*sys.modules.keys() - at_start)
+"""
     ours = (
         *("chat", "decoding", "display", "editing", "data", "atomic", "compiler.continuation"),
         *("formats.hub", "formats.encoding_cache", "formats.portable", "formats.vocabulary"),
