@@ -14,16 +14,10 @@ from tokenloom.compiler import Optimizations, compile_spec
 from tokenloom.core import Core
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
-from tokenloom.formats import (
-    apply_config,
-    config_json,
-    json_files,
-    load_warnings,
-    tiktoken_options,
-    tokenizer_json,
-)
+from tokenloom.formats import apply_config, config_json, json_files, load_warnings, tokenizer_json
 from tokenloom.formats.loader import LoadedFiles, Source, read_files
 from tokenloom.formats.model_files import ModelFiles
+from tokenloom.formats.registry import tiktoken_options
 from tokenloom.pickling import check_version, exported
 
 # All that a plain `load` and `encode` do not run is imported where it is used.
@@ -609,7 +603,7 @@ def load(
         >>> tokenloom.load("example").count("Hello world")
         2
     """
-    options = tiktoken_options.checked(pattern, special_tokens)
+    options = tiktoken_options(pattern, special_tokens)
     if isinstance(source, str | os.PathLike):
         return _from_files(
             read_files(source, config=config, revision=revision, subfolder=subfolder, options=options)

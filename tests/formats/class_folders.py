@@ -10,7 +10,7 @@ from pathlib import Path
 import sentencepiece
 from tokenizers import pre_tokenizers
 
-from tokenloom.formats.hf_classes import CLASSES, languages, shapes
+from tokenloom.formats.hf_classes import CLASSES, LISTS, shapes
 
 LINES = (Path(__file__).parents[2] / "tools/example_text.txt").read_text(encoding="utf-8").splitlines()
 LINES += ["in 19, 29, 9, or 1,9 cups: café ñ 茶 です ` ' \" | ( ) ! ? कि"] * 30
@@ -132,7 +132,7 @@ def _contents(name, cls, special, config):
             ]
         case shapes.ByteLevelBpe(split):
             tokens, merges = _bpe(is_byte_level=True, suffix="</w>" * (split == "clip"))
-            codes = dict.fromkeys(entry.split(":")[1] for entry in languages.WHISPER.split())
+            codes = dict.fromkeys(LISTS["whisper"].values())
             prompt = ["startoftranscript", *codes, "translate", "transcribe", "notimestamps"]
             extra = [f"<|{word}|>" for word in prompt] if name == "Whisper" else []
             return [_ids([*tokens, *special, *extra]), ["#version: 0.2", *merges]]

@@ -12,7 +12,6 @@ from tests import shared_data
 from tests.formats import class_folders, compare_classes, samples
 from tokenloom.formats import portable, tokenizer_json
 from tokenloom.formats.hf_classes import CLASSES, table
-from tokenloom.formats.hf_classes.model_types import MODEL_TYPES
 from tokenloom.tokenizer import core_of
 
 RECORDED = json.loads(compare_classes.RECORD.read_bytes())
@@ -32,7 +31,7 @@ def with_settings(source, target, **settings):
 def test_the_table_names_every_class_once():
     names = [name for cls in table._ROWS for name in cls.names.split()]
     assert sorted(names) == RECORDED["classes"].split()
-    assert MODEL_TYPES.keys() <= CLASSES.keys()
+    assert table.LISTS["model_types"].keys() <= CLASSES.keys()
 
 
 def test_the_manual_has_the_table():

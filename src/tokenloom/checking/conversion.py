@@ -15,6 +15,7 @@ from tokenloom.core import Core
 from tokenloom.errors import warn
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.loader import read_files
+from tokenloom.formats.registry import SavePlan
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 
@@ -44,7 +45,7 @@ def convert(tokenizer: Tokenizer, target: Path, texts: Corpus | None, allow_diff
     )
 
 
-def _read_back(plan: saving.SavePlan, target: Path) -> Tokenizer:
+def _read_back(plan: SavePlan, target: Path) -> Tokenizer:
     with tempfile.TemporaryDirectory(prefix="tokenloom-") as name:
         trial = Path(name)
         is_file = outputs.is_one_file(target)

@@ -4,24 +4,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 from msgspec.structs import replace
 
 from tokenloom.checking.finding import WorkingCopy
 from tokenloom.checking.runner import Runner
 from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
 from tokenloom.spec import models
+from tokenloom.spec.traits import pieces_of, raw
 
 Edit = Callable[[WorkingCopy], None]
-
-
-def raw(value: object) -> Raw:
-    return Raw(msgspec.json.encode(value))
-
-
-def pieces_of(model: models.Unigram) -> list[tuple[str, Raw]]:
-    """Scores stay text, because other digits for the same number can be read as another score."""
-    return msgspec.json.decode(model.vocab, type=list[tuple[str, Raw]])
 
 
 def set_fields(**fields: Any) -> Edit:

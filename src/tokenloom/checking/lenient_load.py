@@ -21,10 +21,11 @@ from tokenloom.formats import config_json, model_files
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TOKEN_MAP
 from tokenloom.formats.fields import problem_of
 from tokenloom.formats.folders import File, Folder, LocalFolder, MemoryFile
-from tokenloom.formats.json_files import object_of
+from tokenloom.formats.json_files import object_in
 from tokenloom.formats.loader import TOKENIZER_FILE, LoadedFiles, Source, locate, name_of, read_located
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import raw
 from tokenloom.tokenizer import Tokenizer, core_of, load, wrap
 
 FIXABLE = ("malformed-file", "bad-merge")
@@ -150,7 +151,7 @@ class _LenientFolder:
         for name, file in files.items():
             try:
                 if name.endswith(".json"):
-                    documents[name] = object_of(file.read(), file.origin)
+                    documents[name] = object_in(file)
             except LoadError as error:
                 self.diagnostics.append(_of_error(error, "unreadable-file"))
         return Context(loaded, loaded.config, documents, {name: file.origin for name, file in files.items()})
@@ -218,7 +219,7 @@ def _patch(file: File, path: str) -> tuple[MemoryFile, bool] | None:
         if path == "$.model.merges":
             model = msgspec.json.decode(document["model"], type=dict[str, Raw])
             is_empty = msgspec.json.decode(model["merges"]) in ({}, None, "")
-            document["model"] = edits.raw(model | {"merges": []})
+            document["model"] = raw(model | {"merges": []})
         elif section in document:
             is_empty = False
             del document[section]

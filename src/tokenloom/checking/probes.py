@@ -2,8 +2,6 @@
 
 import string
 
-from tokenloom.unicode.byte_alphabet import BYTE_OF_SYMBOL
-
 PHRASES = (
     "a b",
     "Hello, world!",
@@ -48,8 +46,3 @@ _LEADS = [
 
 CHARACTERS = tuple(dict.fromkeys((*_COMMON, *map(chr, range(0x80)), *_CONTINUATIONS, *_LEADS)))
 """Between them they hold every byte that valid UTF-8 can."""
-
-UTF8_BYTES = tuple(byte for byte in range(0xF5) if byte not in (0xC0, 0xC1))
-
-BYTE_SYMBOLS = tuple(sorted(BYTE_OF_SYMBOL, key=BYTE_OF_SYMBOL.__getitem__))
-"""How a byte-level vocabulary spells each byte."""

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tokenloom.formats.hf_classes import TokenizerClass, class_of, shapes
-from tokenloom.formats.named_encodings import QWEN2
+from tokenloom.formats.vocab_files import byte_level_bpe
 from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Pattern, PrependScheme
@@ -39,16 +39,10 @@ def rebuilt_spec(cls: TokenizerClass, config: Config, spec: Spec) -> Spec | None
     maps = [one for one in spec.normalizers if isinstance(one, normalizers.Precompiled)]
     spec = replace(spec, normalizers=(), model=model)
     prefix_space = config.raw.get("add_prefix_space")
-    byte_level = pre_tokenizers.ByteLevel(bool(prefix_space), True)
     match cls.rebuild:
-        case "gpt2":
-            return replace(spec, pre_tokenizers=(byte_level,))
-        case "gpt_neox":
-            return replace(spec, normalizers=(normalizers.NFC(),), pre_tokenizers=(byte_level,))
-        case "qwen2":
-            split = pre_tokenizers.Split(Pattern(QWEN2, is_regex=True), "Isolated", False)
-            splitters = split, replace(byte_level, use_regex=False)
-            return replace(spec, normalizers=(normalizers.NFC(),), pre_tokenizers=splitters)
+        case "byte-level" if isinstance(model, models.BPE) and isinstance(cls.model, shapes.ByteLevelBpe):
+            own = byte_level_bpe.pipeline(model, cls.model, bool(prefix_space))
+            return replace(spec, normalizers=own.normalizers, pre_tokenizers=own.pre_tokenizers)
         case "llama":
             scheme: PrependScheme = "always" if config.raw.get("legacy") else "first"
             metaspace = pre_tokenizers.Metaspace("▁", "never" if prefix_space is False else scheme, False)

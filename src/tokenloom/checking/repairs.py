@@ -1,7 +1,6 @@
 """Writes a corrected copy of a tokenizer, one fix at a time."""
 
 import copy
-import json
 import os
 import tempfile
 from collections.abc import Iterable
@@ -20,6 +19,7 @@ from tokenloom.errors import Hint, Location, TokenloomError, warn
 from tokenloom.formats import model_files, outputs, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, PROCESSOR_TEMPLATE, TOKEN_MAP
 from tokenloom.formats.folders import File, LocalFolder
+from tokenloom.formats.json_files import json_bytes
 from tokenloom.formats.loader import TOKENIZER_FILE, Source
 from tokenloom.pickling import exported, stored
 from tokenloom.tokenizer import Tokenizer, core_of, load
@@ -197,7 +197,7 @@ def _apply(step: Step, context: Context, folder: Path) -> None:
     for _, fix in step:
         fix.edit(working)
     files = {
-        folder / name: (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+        folder / name: json_bytes(document)
         for name, document in working.documents.items()
         if document != context.documents.get(name)
     }

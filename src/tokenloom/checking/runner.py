@@ -12,7 +12,8 @@ from tokenloom.core import Core
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.lazy import lazy
-from tokenloom.spec import Spec, models, normalizers, pre_tokenizers
+from tokenloom.spec import Spec, models
+from tokenloom.spec.traits import falls_back, is_byte_level
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 from tokenloom.unicode.byte_alphabet import mapped_bytes
 
@@ -36,7 +37,8 @@ class Runner:
         self.tokenizer = wrap(self.core)
         self.program = self.core.program
         self.spec = self.program.spec
-        self.id_bound = self.core.program.id_bound
+        self.id_bound = self.program.id_bound
+        self.is_byte_level, self.falls_back_to_bytes = is_byte_level(self.spec), falls_back(self.spec.model)
 
     @lazy
     def _unguarded(self) -> Tokenizer:
@@ -130,12 +132,3 @@ class Runner:
         if isinstance(model, models.Unigram):
             return model.unk_id
         return None if model.unk_token is None else self.program.model.vocabulary.id_of(model.unk_token)
-
-    @lazy
-    def is_byte_level(self) -> bool:
-        stages = (*self.spec.normalizers, *self.spec.pre_tokenizers)
-        return any(isinstance(stage, normalizers.ByteLevel | pre_tokenizers.ByteLevel) for stage in stages)
-
-    @lazy
-    def falls_back_to_bytes(self) -> bool:
-        return isinstance(self.spec.model, models.BPE | models.Unigram) and self.spec.model.byte_fallback

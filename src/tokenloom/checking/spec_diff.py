@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
-from tokenloom.checking import edits
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.compiler import added
@@ -18,6 +17,7 @@ from tokenloom.formats.fields import quoted
 from tokenloom.formats.portable import nearest
 from tokenloom.spec import AddedToken, decoders, models, post_processors, pre_tokenizers
 from tokenloom.spec.record import Component
+from tokenloom.spec.traits import merges_of, pieces_of
 from tokenloom.wording import counted
 
 Area = Literal["pipeline", "vocabulary", "specials", "chat template"]
@@ -170,7 +170,7 @@ def _merges(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = first.spec.model, second.spec.model
     if not isinstance(one, models.BPE) or not isinstance(other, models.BPE) or one.merges == other.merges:
         return
-    own, others = _pairs(one), _pairs(other)
+    own, others = merges_of(one), merges_of(other)
     if own == others:
         return
     rank = shared_start(own, others)
@@ -190,15 +190,6 @@ def _merges(first: Runner, second: Runner) -> Iterator[Mismatch]:
     yield Mismatch("vocabulary", "merges", shown(own), shown(others), candidates=_texts(first, joined))
 
 
-def _pairs(model: models.BPE) -> list[tuple[str, str]]:
-    merges = msgspec.json.decode(model.merges, type=list[str | tuple[str, str]])
-    return [
-        merge.partition(" ")[::2] if isinstance(merge, str) else merge
-        for merge in merges
-        if not (isinstance(merge, str) and merge.startswith("#version"))
-    ]
-
-
 def _scores(first: Runner, second: Runner) -> Iterator[Mismatch]:
     one, other = first.spec.model, second.spec.model
     if (
@@ -207,7 +198,7 @@ def _scores(first: Runner, second: Runner) -> Iterator[Mismatch]:
         or one.vocab == other.vocab
     ):
         return
-    own, others = ([(t, _score(bytes(s).decode())) for t, s in edits.pieces_of(m)] for m in (one, other))
+    own, others = ([(t, _score(bytes(s).decode())) for t, s in pieces_of(m)] for m in (one, other))
     own_scores, other_scores = dict(own), dict(others)
     if changed := [token for token, score in own_scores.items() if other_scores.get(token, score) != score]:
         shown = (f"{quoted(changed[0])} has {scores[changed[0]]}" for scores in (own_scores, other_scores))

@@ -6,17 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 from msgspec.structs import replace
 
 from tokenloom.compiler.added import checked_content
 from tokenloom.core import Core
 from tokenloom.editing import post_processor, tokens
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import spec_builder
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import AddedToken, Spec, decoders, models
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import merges_of, pieces_of, raw
 
 Names = Mapping[str, str]
 
@@ -107,18 +106,15 @@ def _spec(core: Core, names: Names) -> Spec:
 
 def _model(model: models.Model, names: Names) -> models.Model:
     if isinstance(model, models.Unigram):
-        # Scores stay text, since other digits for the same number can be read as another score.
-        pieces = msgspec.json.decode(model.vocab, type=list[tuple[str, Raw]])
-        return replace(model, vocab=spec_builder.raw([(names.get(one, one), score) for one, score in pieces]))
+        return replace(model, vocab=raw([(names.get(one, one), score) for one, score in pieces_of(model)]))
     vocab = {names.get(token, token): id for token, id in msgspec.json.decode(model.vocab).items()}
     unknown = model.unk_token and names.get(model.unk_token, model.unk_token)
-    return replace(model, vocab=spec_builder.raw(vocab), unk_token=unknown)
+    return replace(model, vocab=raw(vocab), unk_token=unknown)
 
 
 def _check_merges(model: models.BPE, names: Names) -> None:
     prefix = len(model.continuing_subword_prefix or "")
-    for merge in msgspec.json.decode(model.merges):
-        left, right = merge.split(" ", 1) if isinstance(merge, str) else merge
+    for left, right in merges_of(model):
         for token in (left, right, left + right[prefix:]):
             if token in names:
                 raise _refusal(token, f"the merge of {quoted(left)} and {quoted(right)} needs it")

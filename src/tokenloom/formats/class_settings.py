@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tokenloom import _kernel
 from tokenloom.errors import LoadError
 from tokenloom.formats.hf_classes import shapes
-from tokenloom.formats.hf_classes.record import TokenizerClass
+from tokenloom.formats.hf_classes.shapes import TokenizerClass
 from tokenloom.formats.hf_classes.support import check_needs, setting
 from tokenloom.formats.hf_classes.table import CLASSES, class_of
 from tokenloom.formats.wrong_file import damaged

@@ -9,7 +9,7 @@ from tokenloom.formats import config_json
 from tokenloom.formats.fields import Object, reading
 from tokenloom.formats.folders import File, Folder
 from tokenloom.formats.hf_classes import table
-from tokenloom.formats.json_files import object_of, text_of
+from tokenloom.formats.json_files import object_in, text_of
 from tokenloom.formats.wrong_file import check_start
 from tokenloom.spec import AddedToken
 from tokenloom.spec.config import Config
@@ -31,12 +31,11 @@ class ConfigFile(NamedTuple):
 
 
 def read_paired(file: File) -> ConfigFile:
-    node = object_of(file.read(), file.origin)
+    node = object_in(file)
     if isinstance(node.get("model"), dict) or "architectures" in node:
         kind = "a model's config" if "architectures" in node else "a tokenizer.json"
-        raise LoadError(f"this is {kind}, not a {CONFIG}.", hint="Pass that file as the config.").at(
-            file.origin
-        )
+        hint = "Pass that file as the config."
+        raise LoadError(f"this is {kind}, not a {CONFIG}.", hint=hint).at(file.origin)
     return _config_file(file, node)
 
 
@@ -45,16 +44,18 @@ def read_folder(folder: Folder) -> tuple[Config, dict[str, ConfigFile]]:
     by_name: dict[str, ConfigFile] = {}
     config, has_table = Config(), False
     if file := folder.find(CONFIG):
-        node = object_of(file.read(), file.origin)
+        node = object_in(file)
         by_name[CONFIG] = _config_file(file, node)
         config, has_table = by_name[CONFIG].config, "added_tokens_decoder" in node
     if not has_table and (file := folder.find(TOKEN_MAP)):
-        by_name[TOKEN_MAP] = _config_file(file, object_of(file.read(), file.origin))
-        config = config_json.overlaid(config, config_json.without_file_settings(by_name[TOKEN_MAP].config))
+        by_name[TOKEN_MAP] = _config_file(file, object_in(file))
+        # Its keys are not settings to keep, except a role that it cancels.
+        cancelled = {key: None for key, value in by_name[TOKEN_MAP].config.raw.items() if value is None}
+        config = config_json.overlaid(config, replace(by_name[TOKEN_MAP].config, raw=cancelled))
     if not has_table and (file := folder.find(ADDED_TOKENS)):
         special = (*config.special_tokens.values(), *config.extra_special_tokens)
         with reading(file.origin):
-            tokens = config_json.read_added_tokens(object_of(file.read(), file.origin), special)
+            tokens = config_json.read_added_tokens(object_in(file), special)
         by_name[ADDED_TOKENS] = ConfigFile(file, Config(added_tokens=tokens))
         config = replace(config, added_tokens=tokens)
     if templates := _template_files(folder, has_template=bool(config.chat_templates)):
@@ -62,10 +63,11 @@ def read_folder(folder: Folder) -> tuple[Config, dict[str, ConfigFile]]:
         texts = {name: text for _, own in templates.values() for name, text in own.chat_templates.items()}
         config = replace(config, chat_templates=texts)
     if config.tokenizer_class is None and (file := folder.find(MODEL_CONFIG)):
-        by_name[MODEL_CONFIG] = ConfigFile(
-            file, Config(tokenizer_class=_class_of_model(model_settings(folder)))
-        )
-        config = replace(config, tokenizer_class=by_name[MODEL_CONFIG].config.tokenizer_class)
+        model = model_settings(folder) or {}
+        if not isinstance(named := model.get("tokenizer_class"), str):
+            named = table.class_of_model_type(str(model.get("model_type")))
+        by_name[MODEL_CONFIG] = ConfigFile(file, Config(tokenizer_class=named))
+        config = replace(config, tokenizer_class=named)
     return config, by_name
 
 
@@ -100,20 +102,15 @@ def _template_files(folder: Folder, has_template: bool) -> dict[str, ConfigFile]
                 found[file_name] = ConfigFile(file, Config(chat_templates={name: text}))
     if not found and not has_template and (file := folder.find(PROCESSOR_TEMPLATE)):
         with reading(file.origin):
-            templates = config_json.read_chat_templates(object_of(file.read(), file.origin))
+            templates = config_json.read_chat_templates(object_in(file))
         found[PROCESSOR_TEMPLATE] = ConfigFile(file, Config(chat_templates=templates))
     return found
 
 
-def model_settings(folder: Folder) -> Object:
-    """Any program may keep a config.json, so one that says nothing of use is no error."""
-    file = folder.find(MODEL_CONFIG)
+def model_settings(folder: Folder, name: str = MODEL_CONFIG) -> Object | None:
+    """Any program may keep a config.json, so one that cannot be parsed is passed over."""
+    file = folder.find(name)
     try:
-        return object_of(file.read(), file.origin) if file else {}
+        return object_in(file) if file else None
     except LoadError:
-        return {}
-
-
-def _class_of_model(node: Object) -> str | None:
-    name, model_type = node.get("tokenizer_class"), node.get("model_type")
-    return name if isinstance(name, str) else table.class_of_model_type(str(model_type))
+        return None

@@ -1,13 +1,12 @@
 """tokenizer_config.json and its older companions to a Config, and back. Nothing that they name is run."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted
+from tokenloom.formats.json_files import json_bytes
 from tokenloom.spec import AddedToken
 from tokenloom.spec.config import ROLES, Config
 from tokenloom.spec.lengths import Direction
@@ -131,7 +130,7 @@ def dump(config: Config) -> bytes:
         token.id: {name: getattr(token, name) for name in _Token.__struct_fields__}
         for token in config.added_tokens
     }
-    return (json.dumps(dict(sorted(node.items())), indent=2, ensure_ascii=False) + "\n").encode()
+    return json_bytes(dict(sorted(node.items())))
 
 
 def _is_role(key: str, value: object) -> bool:
@@ -167,8 +166,3 @@ def _max_length(node: Object) -> int | None:
     if isinstance(length, bool) or not isinstance(length, int | float):
         raise FieldError(f"$.{key}", f"expected a number, got {quoted(length)}")
     return int(length) if 1 <= length <= _NO_LIMIT else None
-
-
-def without_file_settings(config: Config) -> Config:
-    """For special_tokens_map.json, whose keys are not settings to keep, except a role that it cancels."""
-    return replace(config, raw={key: None for key, value in config.raw.items() if value is None})

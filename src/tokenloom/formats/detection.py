@@ -4,15 +4,35 @@ import re
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import wrong_file
-from tokenloom.formats.config_files import ADDED_TOKENS
+from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, MODEL_CONFIG
 from tokenloom.formats.folders import File, Folder
+from tokenloom.formats.hf_classes.support import check_needs
+from tokenloom.formats.hf_classes.table import class_of
 from tokenloom.formats.registry import FORMATS, TOKENIZER_FILE, TOKENIZER_JSON, Format
+from tokenloom.spec.config import Config
 
 USUAL_NAMES = tuple(name for format in FORMATS for name in format.file_names if name != TOKENIZER_FILE)
 _OTHER_NAMES = "(?i)[^.].*({})".format("|".join(filter(None, (format.other_names for format in FORMATS))))
 _NO_TOKENIZER = r"mmproj|-(?!00001)\d{5}-of-"
 """A GGUF file of a vision encoder, or a later part of a split model."""
 _HEAD_BYTES = 4096
+_NO_VOCABULARY = Format("no vocabulary file", (), (), "vocab_files.characters.read_without_file")
+
+
+def main_file(folder: Folder, config: Config, origin: str) -> tuple[File | None, Format | None]:
+    """The file if the class names one that is there, and the format if its content cannot tell it."""
+    cls = class_of(config)
+    if cls is None or folder.find(TOKENIZER_FILE):
+        return None, None
+    try:
+        # A class that lacks only its tokenizer.json may still have a vocabulary that is whole in itself.
+        if any(need.despite_file for need in cls.needs):
+            check_needs(cls, config, has_file=False)
+    except LoadError as error:
+        raise error.at(origin) from None
+    if cls.model is not None and not cls.files:
+        return folder.find(CONFIG) or folder.find(MODEL_CONFIG), _NO_VOCABULARY
+    return (folder.find(cls.files.split()[0]) if cls.files else None), None
 
 
 def find_vocabulary(folder: Folder, origin: str) -> File | None:

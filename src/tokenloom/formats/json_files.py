@@ -5,6 +5,7 @@ import json
 from tokenloom.errors import LoadError
 from tokenloom.formats import wrong_file
 from tokenloom.formats.fields import Object, convert, reading
+from tokenloom.formats.folders import File
 
 
 def text_of(data: bytes, origin: str) -> str:
@@ -36,3 +37,12 @@ def object_of(data: bytes, origin: str) -> Object:
                 f"the JSON is malformed or cut off ({error}).", hint="Correct it, or download it again."
             ) from None
         return convert(value, dict, "$")
+
+
+def object_in(file: File) -> Object:
+    return object_of(file.read(), file.origin)
+
+
+def json_bytes(document: object) -> bytes:
+    """As transformers writes these files."""
+    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()

@@ -88,10 +88,6 @@ def modern_model(
     return _completed("model", node, "$.model", warnings)
 
 
-def modern_truncation(node: Object) -> Object:
-    return {"direction": "Right", **node}
-
-
 def modern_added_tokens(nodes: list[Object], warnings: list[TokenloomWarning]) -> list[Object]:
     flags = set(_ADDED_TOKEN_FLAGS)
     incomplete = [index for index, node in enumerate(nodes) if not flags <= node.keys()]

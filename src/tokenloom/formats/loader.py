@@ -7,13 +7,14 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from tokenloom.errors import Hint, LoadError, TokenloomWarning
-from tokenloom.formats import class_files, config_files, config_json, detection, registry
+from tokenloom.formats import config_files, config_json, detection, registry
 from tokenloom.formats.class_settings import apply_settings
 from tokenloom.formats.config_files import ConfigFile
+from tokenloom.formats.detection import main_file
 from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File, Folder, LocalFolder
+from tokenloom.formats.registry import NO_OPTIONS, TiktokenOptions
 from tokenloom.formats.registry import TOKENIZER_FILE as TOKENIZER_FILE
-from tokenloom.formats.tiktoken_options import NO_OPTIONS, TiktokenOptions
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
@@ -88,7 +89,7 @@ def read_located(
             raise
     else:
         settings, by_name = (Config(), {}) if folder is None else config_files.read_folder(folder)
-    file, format = (place, None) if isinstance(place, File) else class_files.main_file(place, settings, name)
+    file, format = (place, None) if isinstance(place, File) else main_file(place, settings, name)
     if file is None and folder is not None:
         file = detection.find_vocabulary(folder, name)
     loaded = LoadedFiles(name, None, settings, (), by_name, folder=folder)

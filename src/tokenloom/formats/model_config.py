@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import Object
 from tokenloom.formats.model_files import NAMES
 
@@ -51,6 +52,14 @@ def positions(document: Object) -> Positions | None:
             reserved = max(0, *ids_in(node.get("pad_token_id")) or [1]) + 1
         return Positions(stated - reserved, stated, _has_table(node)) if stated > reserved else None
     return None
+
+
+def vocab_size(documents: Mapping[str, Object]) -> tuple[int | None, str]:
+    """How many ids the model has embeddings for, if config.json says, and the path there."""
+    for path, node in reversed(list(sections(documents.get(MODEL_CONFIG, {})))):
+        if type(size := node.get("vocab_size")) is int and size > 0:
+            return size, f"{path}.vocab_size"
+    return None, "$"
 
 
 def sections(document: Object) -> Iterator[tuple[str, Object]]:

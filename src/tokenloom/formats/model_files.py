@@ -1,23 +1,20 @@
 """The model's own files that name token ids. A tokenizer carries them through edits, pickles and saving."""
 
-import contextlib
 import copy
-import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from tokenloom.errors import LoadError, warn
-from tokenloom.formats.config_files import MODEL_CONFIG
+from tokenloom.formats.config_files import MODEL_CONFIG, model_settings
 from tokenloom.formats.fields import Object
 from tokenloom.formats.folders import Folder, LocalFolder
-from tokenloom.formats.json_files import object_of
+from tokenloom.formats.json_files import json_bytes
 from tokenloom.lazy import lazy
 
 GENERATION_CONFIG = "generation_config.json"
 NAMES = (GENERATION_CONFIG, MODEL_CONFIG)
 
 _OF_EVERY_MODEL = ("bos_token", "eos_token", "pad_token")
-_TEXT_MODEL = "text_config"
 
 
 class RoleChange(NamedTuple):
@@ -72,7 +69,7 @@ class ModelFiles:
     def updated(self, name: str, document: Object) -> Object:
         """A copy of any model's file of that name, with the changes made."""
         document = copy.deepcopy(document)
-        nodes = [node for node in (document, document.get(_TEXT_MODEL)) if isinstance(node, dict)]
+        nodes = [node for node in (document, document.get("text_config")) if isinstance(node, dict)]
         for change in self.changes:
             key = f"{change.role}_id"
             # A file that is silent leaves the id to its class, whose default is the old one.
@@ -101,7 +98,7 @@ class ModelFiles:
                 wanted[name] = self.updated(name, present[name] | ids)
         # A file that could not be parsed is not ours to replace.
         return {
-            name: dump(document)
+            name: json_bytes(document)
             for name, document in wanted.items()
             if (document != present[name] if name in present else not folder.find(name))
         }
@@ -117,24 +114,8 @@ class ModelFiles:
 
 
 def documents_in(folder: Folder) -> dict[str, Object]:
-    """Any program may keep a config.json, so one that cannot be parsed is passed over. `check` reports it."""
-    documents = {}
-    for name in NAMES:
-        if file := folder.find(name):
-            with contextlib.suppress(LoadError):
-                documents[name] = object_of(file.read(), file.origin)
-    return documents
-
-
-def dump(document: Object) -> bytes:
-    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
-
-
-def embedding_rows(documents: Mapping[str, Object]) -> int | None:
-    """How many ids the model has embeddings for, if config.json says."""
-    top = documents.get(MODEL_CONFIG, {})
-    sizes = (node.get("vocab_size") for node in (top.get(_TEXT_MODEL), top) if isinstance(node, dict))
-    return next((size for size in sizes if type(size) is int), None)
+    """Those of `NAMES` that the folder has. `check` reports one that cannot be parsed."""
+    return {name: found for name in NAMES if (found := model_settings(folder, name)) is not None}
 
 
 def _stop_ids(value: object, change: RoleChange) -> object:

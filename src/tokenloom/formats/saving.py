@@ -2,24 +2,29 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from tokenloom.atomic import write_files
-from tokenloom.errors import Hint, TokenloomError, warn
-from tokenloom.formats import class_folder, config_json, outputs, portable, registry, tokenizer_json
+from tokenloom.errors import Hint, LoadError, TokenloomError, warn
+from tokenloom.formats import config_json, outputs, portable, registry, tokenizer_json
+from tokenloom.formats.apply_config import apply_config
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TEMPLATE_FOLDER
 from tokenloom.formats.folders import Folder, LocalFolder
-from tokenloom.formats.hf_classes import GENERIC_CLASS
-from tokenloom.formats.loader import TOKENIZER_FILE, Source
+from tokenloom.formats.hf_classes import GENERIC_CLASS, class_of
+from tokenloom.formats.loader import TOKENIZER_FILE, Source, read_located
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.formats.outputs import ID_MAP, OTHER_VOCABULARIES
-from tokenloom.formats.registry import SavePlan as SavePlan
+from tokenloom.formats.registry import SavePlan
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
 from tokenloom.spec.pre_tokenizers import ByteLevel
+
+_ALSO_NEEDED = {"source.spm": "target.spm"}
+"""By transformers alone."""
 
 
 def save(
@@ -49,7 +54,7 @@ def save(
     of_class = None if allow_differences else _plan_of_class(spec, config, path, beside or {}, origin)
     files, caveat, obstacle, stale = of_class or plan(spec, config, path, beside or {})
     if obstacle and not allow_differences:
-        if origin and not outputs.is_one_file(path) and class_folder.vocabulary_files(origin, config):
+        if origin and not outputs.is_one_file(path) and _vocabulary_files(origin, config):
             obstacle += ", and the files of its class cannot hold this edit"
         way_on = "Keep the original" if portable.differences(spec) else f"Save it as {TOKENIZER_FILE}"
         nearest = way_on + ", or pass {option} for the nearest that this format can hold."
@@ -60,7 +65,8 @@ def save(
     outputs.check_regular((*files, *stale))
     own = [file for file in (*reversed(files), *stale) if os.path.realpath(file) in sources]
     # Without a tokenizer.json, only its vocabulary shows that a folder is that of an earlier run.
-    is_same = of_class and _has_bytes(*next(reversed(files.items())))
+    main = next(reversed(files))
+    is_same = of_class and main.is_file() and main.read_bytes() == files[main]
     replaced = [file for file in files if of_class and file.name not in (beside or {}) and file.exists()]
     if not overwrite and (loss := _loss(spec, path, (*stale, *replaced), is_own=bool(own or is_same))):
         raise _protected(path, loss, "overwrite=True")
@@ -71,21 +77,17 @@ def save(
         warn(caveat)
 
 
-def _has_bytes(file: Path, data: bytes) -> bool:
-    return file.is_file() and file.read_bytes() == data
-
-
 def _plan_of_class(
     spec: Spec, config: Config, path: Path, beside: Mapping[str, bytes], origin: Folder | None
 ) -> SavePlan | None:
     """The class's own vocabulary files with a new config, where those are exact and tokenizer.json is not."""
     if origin is None or outputs.is_one_file(path) or not portable.differences(spec):
         return None
-    if not (vocabulary := class_folder.vocabulary_files(origin, config)):
+    if not (vocabulary := _vocabulary_files(origin, config)):
         return None
     saved = replace(config, added_tokens=spec.added_tokens)
     named = _config_files(saved, apart="chat_template" not in config.raw) | vocabulary
-    if not class_folder.gives(named, spec):
+    if not _gives(named, spec):
         return None
     files = {path / name: data for name, data in {**beside, **named}.items()}
     return SavePlan(files, stale=tuple(file for file in outputs.tokenizer_files(path) if file not in files))
@@ -167,3 +169,32 @@ def _portable(config: Config) -> Config:
     """Most classes of transformers 5 put their own pipeline in the place of the file's."""
     raw = {key: value for key, value in config.raw.items() if key != "auto_map"}
     return replace(config, tokenizer_class=GENERIC_CLASS, raw=raw)
+
+
+def _vocabulary_files(source: Folder, config: Config) -> dict[str, bytes]:
+    """Those of the config's class that the source has, by name, the main one last."""
+    cls = class_of(config)
+    names = cls.files.split() if cls else []
+    names += filter(None, map(_ALSO_NEEDED.get, names.copy()))
+    try:
+        return {name: file.read() for name in reversed(names) if (file := source.find(name))}
+    except LoadError:
+        return {}
+
+
+def _gives(files: dict[str, bytes], spec: Spec) -> bool:
+    """Whether a folder of these files is read as that very Spec. The class cannot say every edit."""
+    with tempfile.TemporaryDirectory(prefix="tokenloom-") as trial:
+        for name, data in files.items():
+            Path(trial, name).parent.mkdir(exist_ok=True)
+            Path(trial, name).write_bytes(data)
+        try:
+            loaded = read_located(LocalFolder(Path(trial), trial), trial, None)
+        except LoadError:
+            return False
+    read = loaded.spec and apply_config(loaded.spec, loaded.config)[0]
+    return read is not None and _in_order(read) == _in_order(spec)
+
+
+def _in_order(spec: Spec) -> Spec:
+    return replace(spec, added_tokens=tuple(sorted(spec.added_tokens, key=lambda token: token.content)))

@@ -27,11 +27,6 @@ def too_many_unlisted(key: str) -> LoadError:
     )
 
 
-def raw(value: object) -> msgspec.Raw:
-    """A vocabulary or merges as JSON, the form in which a Spec holds them."""
-    return msgspec.Raw(msgspec.json.encode(value))
-
-
 def regex(text: str) -> Pattern:
     """In the dialect of tokenizer.json."""
     return Pattern(text, is_regex=True)
@@ -40,6 +35,11 @@ def regex(text: str) -> Pattern:
 def literal(text: str) -> Pattern:
     """A pattern that matches just this text."""
     return Pattern(text, is_regex=False)
+
+
+def escaped(chars: Iterable[str]) -> str:
+    """For a regular expression, inside brackets or out."""
+    return "".join(rf"\x{{{ord(char):X}}}" for char in chars)
 
 
 def isolating(pattern: str) -> pre_tokenizers.Split:
@@ -66,7 +66,7 @@ def merges_of_ranks(vocab: msgspec.Raw, ranks: Iterable[float]) -> list[tuple[st
 
 def about_size(spec: Spec, folder: Folder | None) -> tuple[TokenloomWarning, ...]:
     """Nothing marks the end of a list of lines, but the model's config says how long it should be."""
-    size = model_settings(folder).get("vocab_size") if folder else None
+    size = (model_settings(folder) or {}).get("vocab_size") if folder else None
     if type(size) is not int:
         return ()
     count = len(msgspec.json.decode(spec.model.vocab))

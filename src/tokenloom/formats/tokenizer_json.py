@@ -14,12 +14,15 @@ from tokenloom.formats.components import (
     classes_by_type,
     read_chain,
     read_component,
+    read_padding,
+    read_truncation,
     record_type,
     write_chain,
     write_component,
+    write_padding,
+    write_truncation,
 )
 from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted, reading
-from tokenloom.formats.lengths import read_padding, read_truncation, write_padding, write_truncation
 from tokenloom.formats.load_warnings import load_warning, warn
 from tokenloom.formats.registry import ReadRequest, ReadResult, SavePlan
 from tokenloom.spec import AddedToken, Spec, models
@@ -196,14 +199,11 @@ def _read_model(parts: dict[str, Raw], warnings: list[TokenloomWarning]) -> Mode
 def _read_inner(value: Raw | None, warnings: list[TokenloomWarning]) -> Model:
     parts = msgspec.json.decode(value or b"{}", type=dict[str, Raw])
     model = None if "inner" in parts or not parts else _read_model(parts, warnings)
+    unknown = getattr(model, "unk_id", getattr(model, "unk_token", None))
     # The kernel cannot report a dropped character from inside another model.
-    if not isinstance(model, models.BPE | models.Unigram) or not _knows_unknown(model):
+    if not isinstance(model, models.BPE | models.Unigram) or unknown is None:
         raise FieldError("$.model.inner", "expected a BPE or Unigram model with an unknown token")
     return model
-
-
-def _knows_unknown(model: models.BPE | models.Unigram) -> bool:
-    return (model.unk_id if isinstance(model, models.Unigram) else model.unk_token) is not None
 
 
 def _opening(value: Raw) -> str:

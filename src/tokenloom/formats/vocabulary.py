@@ -9,10 +9,10 @@ from tokenloom.errors import LoadError
 from tokenloom.formats import apply_config, config_json, spec_builder
 from tokenloom.formats.fields import Object, convert, quoted, reading
 from tokenloom.formats.folders import File
-from tokenloom.formats.hf_classes import TokenizerClass, languages, shapes
+from tokenloom.formats.hf_classes import LISTS, TokenizerClass, shapes
 from tokenloom.formats.hf_classes.support import settings_of
 from tokenloom.formats.json_files import lines_of, text_of
-from tokenloom.formats.registry import ReadResult
+from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.wrong_file import check_start, damaged
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import AddedToken, Spec, decoders, post_processors
@@ -79,8 +79,8 @@ class Vocabulary(Record, frozen=True):
     def _whisper_start(self, settings: dict[str, Any]) -> Iterable[str]:
         yield "<|startoftranscript|>"
         if name := settings["language"].lower():
-            codes = dict(entry.split(":") for entry in languages.WHISPER.split())
-            code = name if name in codes.values() else codes.get(name.replace(" ", "_"))
+            codes = LISTS["whisper"]
+            code = name if name in codes.values() else codes.get(name.replace("_", " "))
             yield self._chosen("language", name, f"<|{code}|>")
         if task := settings["task"]:
             yield self._chosen("task", task, f"<|{task}|>" if task in ("transcribe", "translate") else "")
@@ -208,3 +208,14 @@ def lines_in(file: File) -> list[str]:
         data = file.read()
         check_start(data)
         return lines_of(text_of(data, file.origin))
+
+
+def second_file(request: ReadRequest, cls: TokenizerClass) -> File | None:
+    """None if the class reads only one."""
+    _, _, name = cls.files.partition(" ")
+    file = request.beside.find(name) if name else None
+    if name and file is None:
+        raise LoadError(
+            f"its class also reads {name}, which is not beside it.", hint="Put both in one folder."
+        )
+    return file

@@ -1,5 +1,6 @@
 """Each stage of a pipeline as a short phrase, in the order in which they run."""
 
+from collections.abc import Sequence
 from typing import assert_never
 
 import msgspec
@@ -9,10 +10,9 @@ from tokenloom.compiler.post_processors import process
 from tokenloom.encoding.token_text import Spelling
 from tokenloom.errors import EncodeError
 from tokenloom.spec import decoders, models, post_processors
-from tokenloom.unicode.byte_alphabet import BYTE_OF_SYMBOL
+from tokenloom.spec.traits import affixes_of
+from tokenloom.unicode.byte_alphabet import BYTE_TOKENS, SYMBOLS, UTF8_BYTES
 from tokenloom.wording import counted
-
-_UTF8_BYTES = frozenset(range(0xF5)) - {0xC0, 0xC1}
 
 
 def encoding_stages(program: Program) -> list[str]:
@@ -53,13 +53,13 @@ def unknown_text_handling(program: Program) -> str:
     spelling = Spelling(program)
     # Unigram tries bytes only for text to which it has already given the unknown token.
     if spelling.falls_back and (isinstance(model, models.BPE) or unknown is not None):
-        symbols = {f"<0x{byte:02X}>": byte for byte in range(256)}
+        symbols: Sequence[str] = BYTE_TOKENS
     elif spelling.maps_bytes:
-        symbols = BYTE_OF_SYMBOL
+        symbols = SYMBOLS
     else:
         return fallback
-    missing = sum(byte in _UTF8_BYTES and vocabulary.id_of(token) is None for token, byte in symbols.items())
-    rest = f", but {missing} of UTF-8's {len(_UTF8_BYTES)} have no token, and what needs those {fallback}"
+    missing = sum(vocabulary.id_of(symbols[byte]) is None for byte in UTF8_BYTES)
+    rest = f", but {missing} of UTF-8's {len(UTF8_BYTES)} have no token, and what needs those {fallback}"
     return "is spelled in bytes" + rest * bool(missing)
 
 
@@ -74,14 +74,13 @@ def _model(program: Program) -> str:
         case models.BPE(scoring=models.Scoring()):
             return "BPE: join the neighbours whose token has the highest score, again and again"
         case models.BPE():
+            prefix, suffix = affixes_of(model)
             parts = {
                 f"BPE: apply {counted(merge_count(model) or 0, 'merge')} to each piece": True,
                 "a piece that is a token stays whole": model.ignore_merges,
                 f"each merge is skipped with probability {model.dropout}": bool(model.dropout),
-                f"{model.continuing_subword_prefix!r} continues a piece": bool(
-                    model.continuing_subword_prefix
-                ),
-                f"{model.end_of_word_suffix!r} ends a piece": bool(model.end_of_word_suffix),
+                f"{prefix!r} continues a piece": bool(prefix),
+                f"{suffix!r} ends a piece": bool(suffix),
             }
             return "; ".join(part for part, applies in parts.items() if applies)
         case models.Unigram():

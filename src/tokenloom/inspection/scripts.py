@@ -5,7 +5,7 @@ from functools import cache
 
 from tokenloom.compiler import Program
 from tokenloom.encoding.token_text import Spelling
-from tokenloom.spec import models
+from tokenloom.spec.traits import affixes_of
 from tokenloom.unicode.charset import contains
 from tokenloom.unicode.properties import onig_property
 
@@ -24,7 +24,7 @@ _property = cache(onig_property)
 def count_by_script(program: Program) -> dict[str, int]:
     """Each token counts once. The largest group comes first."""
     spelling, added = Spelling(program), program.added
-    prefix, suffix = _affixes(program.spec.model)
+    prefix, suffix = affixes_of(program.spec.model)
     counts = Counter("special" if token in added.special else "added" for token in added.ids)
     ids = program.model.vocabulary.to_dict()
     if repeats := len(program.model.vocabulary) - len(ids):
@@ -34,16 +34,6 @@ def count_by_script(program: Program) -> dict[str, int]:
             word = token.removeprefix(prefix).removesuffix(suffix) or token
             counts[_group_of(spelling.text_of(id, word).replace("▁", " "))] += 1
     return dict(counts.most_common())
-
-
-def _affixes(model: models.Model) -> tuple[str, str]:
-    match model:
-        case models.BPE():
-            return model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
-        case models.WordPiece():
-            return model.continuing_subword_prefix, ""
-        case _:
-            return "", ""
 
 
 def _group_of(text: str) -> str:

@@ -1,42 +1,15 @@
 """The symbols that pieces are spelled with before anything is merged."""
 
 from collections import Counter
-from typing import NamedTuple
 
+from tokenloom.spec.traits import Affixes
 from tokenloom.training.piece_counts import Pieces
 from tokenloom.unicode.byte_alphabet import SYMBOLS, mapped_bytes
 
 BYTE_SYMBOLS = sorted(SYMBOLS)
 """The characters that stand for bytes in a byte-level vocabulary, in GPT-2's order."""
-BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 
 _BLOCK_PIECES = 1 << 15
-
-
-class Affixes(NamedTuple):
-    prefix: str = ""
-    """Marks each symbol of a piece but the first."""
-    suffix: str = ""
-    """Marks the last."""
-
-    def forms(self, char: str) -> list[str]:
-        forms = (before + char + after for after in ("", self.suffix) for before in ("", self.prefix))
-        return list(dict.fromkeys(forms))
-
-    def bare(self, token: str) -> str:
-        token = token.removeprefix(self.prefix) or token
-        return token.removesuffix(self.suffix) or token
-
-    def spelled(self, token: str) -> list[str]:
-        """The symbols that a token is merged from."""
-        bare = self.bare(token)
-        symbols = [self.prefix + char for char in bare]
-        symbols[0] = symbols[0] if token.startswith(symbols[0]) else bare[0]
-        symbols[-1] += self.suffix if token.endswith(bare + self.suffix) else ""
-        return symbols
-
-    def joined(self, left: str, right: str) -> str:
-        return left + right[len(self.prefix) :]
 
 
 def byte_alphabet(affixes: Affixes) -> list[str]:

@@ -4,14 +4,12 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from tokenloom import _kernel
 from tokenloom.errors import TokenloomError
-from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import models
-from tokenloom.training.alphabet import Affixes
+from tokenloom.spec.traits import affixes_of, raw
 from tokenloom.training.options import Options
 from tokenloom.training.piece_counts import Pieces, encode_pieces
 
@@ -24,26 +22,6 @@ class NewEntries(NamedTuple):
     tokens: list[str]
     merges: list[tuple[str, str]]
     """One for each token."""
-
-
-def merges_of(bpe: models.BPE) -> list[tuple[str, str]]:
-    """As pairs, in whichever way the file spells them."""
-    merges = msgspec.json.decode(bpe.merges, type=list[str | tuple[str, str]])
-    return [
-        entry.partition(" ")[::2] if isinstance(entry, str) else entry
-        for entry in merges
-        if not (isinstance(entry, str) and entry.startswith("#version"))
-    ]
-
-
-def affixes_of(model: models.Model) -> Affixes:
-    match model:
-        case models.BPE():
-            return Affixes(model.continuing_subword_prefix or "", model.end_of_word_suffix or "")
-        case models.WordPiece():
-            return Affixes(model.continuing_subword_prefix)
-        case _:
-            return Affixes()
 
 
 def learn_merges(

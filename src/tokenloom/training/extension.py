@@ -10,16 +10,17 @@ from itertools import groupby, pairwise
 from msgspec.structs import replace
 
 from tokenloom.errors import TokenloomError, warn
-from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import models
+from tokenloom.spec.traits import affixes_of, merges_of, raw
 from tokenloom.tokenizer import Tokenizer, core_of
 from tokenloom.training import presets, prompt_format, resized
-from tokenloom.training.alphabet import BYTE_TOKENS, count_symbols
-from tokenloom.training.bpe import NewEntries, affixes_of, learn_merges, merges_of
+from tokenloom.training.alphabet import count_symbols
+from tokenloom.training.bpe import NewEntries, learn_merges
 from tokenloom.training.options import Options
 from tokenloom.training.piece_counter import count_pieces
 from tokenloom.training.resized import Resized
 from tokenloom.training.vocabulary import savings
+from tokenloom.unicode.byte_alphabet import BYTE_TOKENS
 
 
 def extend(old: Tokenizer, texts: Iterable[str | bytes], room: int, options: Options) -> Resized:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from tokenloom.core import Core
 from tokenloom.editing import renumbering
 from tokenloom.errors import Hint, TokenloomError, warn
-from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import models
+from tokenloom.spec.traits import falls_back, is_byte_level, raw
 from tokenloom.tokenizer import Tokenizer, wrap
 from tokenloom.training import presets, prompt_format, vocabulary
 from tokenloom.training.alphabet import reads_as_other_bytes
@@ -60,7 +60,7 @@ def _with_prompts(recipe: Recipe, texts: Iterable[str | bytes]) -> Iterator[str 
     for text in texts:
         has_text = has_text or bool(text.strip())
         yield text
-    if has_text and not presets.is_byte_level(recipe.spec) and not vocabulary.falls_back(recipe.spec.model):
+    if has_text and not is_byte_level(recipe.spec) and not falls_back(recipe.spec.model):
         yield from prompt_format.words_of(recipe.config.chat_templates, recipe.config.special_tokens)
 
 
@@ -83,11 +83,11 @@ def _check_declared_ids(recipe: Recipe, size: int, cause: str, way_on: str) -> N
 
 def _in_order(recipe: Recipe, reserved: Collection[str], ordinary: list[str]) -> list[str]:
     """A reserved token has the id that is wanted for it if that exists, and otherwise comes last."""
-    size, is_byte_level = len(reserved) + len(ordinary), presets.is_byte_level(recipe.spec)
+    size, spells_bytes = len(reserved) + len(ordinary), is_byte_level(recipe.spec)
     placed: dict[int, str] = {}
     for token, id in recipe.wanted_ids.items():
         # Only outside the model's vocabulary does such a token decode to itself.
-        is_better_last = is_byte_level and token not in recipe.fixed_tokens and reads_as_other_bytes(token)
+        is_better_last = spells_bytes and token not in recipe.fixed_tokens and reads_as_other_bytes(token)
         if id < size and not is_better_last:
             placed.setdefault(id, token)
     placed_tokens = set(placed.values())

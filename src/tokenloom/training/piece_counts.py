@@ -2,14 +2,13 @@
 
 from itertools import pairwise
 
-from msgspec.structs import replace
-
 from tokenloom import _kernel
 from tokenloom.compiler import Optimizations
 from tokenloom.compiler.models import compile_model
 from tokenloom.errors import TokenloomError
 from tokenloom.spec import models
 from tokenloom.spec.record import Record
+from tokenloom.spec.traits import without_dropout
 
 
 class Pieces(Record, frozen=True):
@@ -36,9 +35,7 @@ class Pieces(Record, frozen=True):
 
 def encode_pieces(pieces: Pieces, model: models.Model, threads: int) -> tuple[memoryview, memoryview]:
     """The ids that a model gives all pieces, and their bounds."""
-    if isinstance(model, models.BPE):
-        model = replace(model, dropout=None)
-    stage = compile_model(model, pieces.are_bytes, Optimizations(merge_cuts=False)).stage
+    stage = compile_model(without_dropout(model), pieces.are_bytes, Optimizations(merge_cuts=False)).stage
     engine = _kernel.Engine(
         [stage],
         added_tokens=None,

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from tokenloom import _kernel, compiler
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import spec_builder
-from tokenloom.formats.spec_builder import isolating
+from tokenloom.formats.spec_builder import isolating, regex
 from tokenloom.spec import Spec, decoders, models, normalizers, post_processors, pre_tokenizers
 from tokenloom.spec.post_processors import Template
+from tokenloom.spec.record import MARKER
+from tokenloom.spec.traits import affixes_of, falls_back
 from tokenloom.training.alphabet import reads_as_other_bytes
-from tokenloom.unicode.byte_alphabet import SYMBOLS
+from tokenloom.unicode.byte_alphabet import spelled
 
 Kind = Literal["bpe", "sentencepiece-bpe", "unigram", "wordpiece", "wordlevel"]
 
@@ -27,7 +29,6 @@ NANOCHAT_PATTERN = (
     r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
 )
 _WORD_PATTERN = r" ?\S+[\r\n]*|\s+(?!\S)|\s+"
-_MARKER = "▁"
 _NO_ENTRIES, _NO_ITEMS = Raw(b"{}"), Raw(b"[]")
 
 
@@ -57,9 +58,9 @@ def new(kind: Kind) -> Spec:
                 models.Unigram(_NO_ITEMS, byte_fallback=True) if kind == "unigram" else bpe,
                 # Metaspace's own prefix is left out before a space, so a text's first space would be lost.
                 normalizers=(normalizers.Prepend(" "),),
-                pre_tokenizers=(isolating(_WORD_PATTERN), pre_tokenizers.Metaspace(_MARKER, "never", False)),
+                pre_tokenizers=(isolating(_WORD_PATTERN), pre_tokenizers.Metaspace(MARKER, "never", False)),
                 decoders=(
-                    decoders.Replace(spec_builder.literal(_MARKER), " "),
+                    decoders.Replace(spec_builder.literal(MARKER), " "),
                     decoders.ByteFallback(),
                     decoders.Fuse(),
                     decoders.Strip(" ", 1, 0),
@@ -79,13 +80,12 @@ def new(kind: Kind) -> Spec:
 def with_kind(spec: Spec, kind: Kind) -> Spec:
     """As much of the pipeline as suits another kind of model."""
     fresh, model = new(kind), spec.model
-    falls_back = isinstance(model, models.BPE | models.Unigram) and model.byte_fallback
-    if type(model) is type(fresh.model) and (falls_back or kind != "sentencepiece-bpe"):
+    if type(model) is type(fresh.model) and (falls_back(model) or kind != "sentencepiece-bpe"):
         return spec
     marks_spaces = space_marker(spec) is not None
     if isinstance(model, models.BPE | models.Unigram) and marks_spaces and kind in ("bpe", "unigram"):
         assert isinstance(fresh.model, models.BPE | models.Unigram)
-        return replace(spec, model=replace(fresh.model, byte_fallback=falls_back))
+        return replace(spec, model=replace(fresh.model, byte_fallback=model.byte_fallback))
     kept = spec.post_processors and tuple(
         step for step in spec.post_processors if not isinstance(step, post_processors.ByteLevel)
     )
@@ -124,11 +124,6 @@ def template(before: str | None, after: str | None) -> tuple[Template, ...] | No
     return (spec_builder.template(single, pair, tokens),)
 
 
-def is_byte_level(spec: Spec) -> bool:
-    steps = (*spec.normalizers, *spec.pre_tokenizers)
-    return any(isinstance(step, normalizers.ByteLevel | pre_tokenizers.ByteLevel) for step in steps)
-
-
 def decoding_whole(spec: Spec, added: Iterable[str]) -> Spec:
     """For added tokens that the model's vocabulary holds only so that they have their ids.
 
@@ -138,10 +133,7 @@ def decoding_whole(spec: Spec, added: Iterable[str]) -> Spec:
     if not any(isinstance(step, decoders.ByteLevel) for step in chain):
         return spec
     steps = [
-        decoders.Replace(
-            spec_builder.regex(r"\A" + "".join(f"\\x{{{ord(char):X}}}" for char in token) + r"\z"),
-            "".join(SYMBOLS[byte] for byte in token.encode()),
-        )
+        decoders.Replace(regex(rf"\A{spec_builder.escaped(token)}\z"), spelled(token.encode()))
         for token in filter(reads_as_other_bytes, added)
     ]
     return replace(spec, decoders=(*(step for step in steps if step not in chain), *chain))
@@ -164,13 +156,11 @@ def split_at_words(spec: Spec, tokens: Iterable[str] = ()) -> Spec:
     if marker is None or len(_pieces(spec, "tea cup")) > 1:
         return spec
     # The others look up whole pieces, or spell a symbol by its place in the piece.
-    if not isinstance(model, models.BPE | models.Unigram) or (
-        isinstance(model, models.BPE) and (model.continuing_subword_prefix or model.end_of_word_suffix)
-    ):
+    if not isinstance(model, models.BPE | models.Unigram) or any(affixes_of(model)):
         return spec
     if any(marker in token.lstrip(marker) for token in tokens):
         return spec
-    char = f"\\x{{{ord(marker):X}}}"
+    char = spec_builder.escaped(marker)
     return replace(spec, pre_tokenizers=(*spec.pre_tokenizers, isolating(f"{char}*[^{char}]+")))
 
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from tokenloom.core import Core
 from tokenloom.errors import ChatError, EncodeError, TokenloomWarning
-from tokenloom.spec import models
+from tokenloom.spec.traits import without_dropout
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -37,8 +37,9 @@ def tokens_of(tokenizer: Tokenizer) -> list[list[str]]:
     if not texts:
         return []
     spec = core_of(tokenizer).spec
-    model = replace(spec.model, dropout=None) if isinstance(spec.model, models.BPE) else spec.model
-    plain = wrap(Core.from_spec(replace(spec, model=model, truncation=None, padding=None)))
+    plain = wrap(
+        Core.from_spec(replace(spec, model=without_dropout(spec.model), truncation=None, padding=None))
+    )
     rows = []
     with warnings.catch_warnings():
         # Most of these texts are guesses, so a character that the vocabulary lacks is no news.

@@ -5,16 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 
-import msgspec
 from msgspec.structs import replace
 
 from tokenloom.editing import renumbering
 from tokenloom.errors import TokenloomError
-from tokenloom.formats.spec_builder import raw
 from tokenloom.spec import Spec, models
+from tokenloom.spec.traits import affixes_of, falls_back, merges_of, pieces_of, raw
 from tokenloom.tokenizer import Tokenizer, core_of
 from tokenloom.training import presets, prompt_format, resized, vocabulary
-from tokenloom.training.bpe import affixes_of, merges_of
 from tokenloom.training.options import Options
 from tokenloom.training.piece_counter import count_pieces
 from tokenloom.training.resized import Resized
@@ -74,7 +72,7 @@ def _essential(old: Tokenizer, spec: Spec, known: dict[str, int]) -> set[str]:
         return tokens
     bare, alphabet = affixes_of(model).bare, vocabulary.fixed_alphabet(spec)
     # Some files lack the byte tokens of the ASCII characters that they have.
-    has_bytes = vocabulary.falls_back(model) and "<0x80>" in known
+    has_bytes = falls_back(model) and "<0x80>" in known
     symbols = (token for token in known if len(bare(token)) == 1 and (token.isascii() or not has_bytes))
     return {*tokens, *symbols, *(known.keys() & alphabet)}
 
@@ -135,9 +133,7 @@ def _drop_rarest(
 def _pruned_model(model: models.Model, vocabulary: dict[str, int], new_ids: dict[int, int]) -> models.Model:
     match model:
         case models.Unigram():
-            # As raw text, since a score must keep its digits.
-            entries = msgspec.json.decode(model.vocab, type=list[tuple[str, msgspec.Raw]])
-            vocab = raw([entry for id, entry in enumerate(entries) if id in new_ids])
+            vocab = raw([entry for id, entry in enumerate(pieces_of(model)) if id in new_ids])
             return replace(model, vocab=vocab, unk_id=None if model.unk_id is None else new_ids[model.unk_id])
         case models.BPE():
             joined = affixes_of(model).joined

@@ -15,6 +15,7 @@ from tokenloom.formats.loader import Source, read_files
 from tokenloom.spec import AddedToken, Spec, models, pre_tokenizers
 from tokenloom.spec.config import ROLES, Config
 from tokenloom.spec.record import Record
+from tokenloom.spec.traits import is_byte_level, without_dropout
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 from tokenloom.training import presets
 from tokenloom.training.presets import Kind
@@ -146,11 +147,7 @@ def _of_config(config: Config, kind: Kind | None) -> Recipe:
     if {token.content for token in spec.added_tokens} >= {*nanochat.SPECIAL_TOKENS}:
         spec = presets.with_pattern(spec, presets.NANOCHAT_PATTERN)
         config = replace(config, chat_templates=config.chat_templates or {"default": nanochat.TEMPLATE})
-    elif (
-        isinstance(cls.model, shapes.ByteLevelBpe)
-        and cls.model.split == "gpt2"
-        and presets.is_byte_level(spec)
-    ):
+    elif isinstance(cls.model, shapes.ByteLevelBpe) and cls.model.split == "gpt2" and is_byte_level(spec):
         splitter = pre_tokenizers.ByteLevel(bool(config.raw.get("add_prefix_space")), trim_offsets=True)
         spec = replace(spec, pre_tokenizers=(splitter,))
     elif isinstance(spec.model, models.WordPiece) and settings.get("do_lower_case"):
@@ -186,9 +183,7 @@ def _with_specials(recipe: Recipe, tokens: list[str], roles: dict[str, str]) -> 
 def _with_unknown(recipe: Recipe) -> Recipe:
     """Only BPE, and Unigram on bytes, can run without an unknown token."""
     model, roles = recipe.spec.model, recipe.config.special_tokens
-    if recipe.unknown or (
-        isinstance(model, models.BPE | models.Unigram) and presets.is_byte_level(recipe.spec)
-    ):
+    if recipe.unknown or (isinstance(model, models.BPE | models.Unigram) and is_byte_level(recipe.spec)):
         return recipe
     if isinstance(model, models.BPE):
         usual = _usual_roles(token.content for token in recipe.spec.added_tokens)
@@ -199,8 +194,7 @@ def _with_unknown(recipe: Recipe) -> Recipe:
 
 def _without_old_settings(recipe: Recipe) -> Recipe:
     """Without the settings that belong to a call, or to the old vocabulary."""
-    model = replace(recipe.spec.model, dropout=None) if isinstance(recipe.spec.model, models.BPE) else None
-    spec = replace(recipe.spec, model=model or recipe.spec.model, truncation=None, padding=None)
+    spec = replace(recipe.spec, model=without_dropout(recipe.spec.model), truncation=None, padding=None)
     return replace(recipe, spec=spec, config=without_vocabulary(recipe.config))
 
 

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from tokenloom.errors import TokenloomError
 from tokenloom.spec import Spec, models
+from tokenloom.spec.traits import affixes_of, falls_back, is_byte_level
 from tokenloom.training import presets
-from tokenloom.training.alphabet import BYTE_TOKENS, byte_alphabet, count_symbols
-from tokenloom.training.bpe import NewEntries, affixes_of, learn_merges
+from tokenloom.training.alphabet import byte_alphabet, count_symbols
+from tokenloom.training.bpe import NewEntries, learn_merges
 from tokenloom.training.options import Options
 from tokenloom.training.piece_counts import Pieces
+from tokenloom.unicode.byte_alphabet import BYTE_TOKENS
 
 
 class Learned(NamedTuple):
@@ -23,16 +25,12 @@ class Learned(NamedTuple):
     scores: dict[str, float] | None = None
 
 
-def falls_back(model: models.Model) -> bool:
-    return isinstance(model, models.BPE | models.Unigram) and model.byte_fallback
-
-
 def fixed_alphabet(spec: Spec, reserved: Collection[str] = ()) -> list[str]:
     """What the vocabulary holds whatever the corpus, so that no text is lost."""
     if isinstance(spec.model, models.WordLevel):
         return []
     affixes = affixes_of(spec.model)
-    if presets.is_byte_level(spec):
+    if is_byte_level(spec):
         return [*BYTE_TOKENS * falls_back(spec.model), *byte_alphabet(affixes)]
     # Decoders turn the marker into a space before they read bytes, so it must not fall back.
     marker = presets.space_marker(spec)

@@ -11,6 +11,8 @@ SYMBOLS = "".join(chr(byte if byte in _SELF_SPELLED else 0x100 + _OTHERS.index(b
 BYTE_OF_SYMBOL = {symbol: byte for byte, symbol in enumerate(SYMBOLS)}
 # The reference reads the two characters as a number, so a plus sign may stand for the first digit.
 _BYTE_TOKEN = re.compile(r"<0x([+0-9A-Fa-f][0-9A-Fa-f])>")
+BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
+UTF8_BYTES = tuple(byte for byte in range(0xF5) if byte not in (0xC0, 0xC1))
 
 
 def spelled(data: bytes) -> str:

@@ -7,13 +7,15 @@ from tokenloom import _kernel
 from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
-from tokenloom.checking.probes import BYTE_SYMBOLS, CHARACTERS, UTF8_BYTES
+from tokenloom.checking.probes import CHARACTERS
 from tokenloom.checking.rules import mangled_bytes
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.wording import listed
 from tokenloom.compiler import normalizers, steps
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import models, pre_tokenizers
+from tokenloom.spec.traits import affixes_of
+from tokenloom.unicode.byte_alphabet import BYTE_TOKENS, SYMBOLS, UTF8_BYTES
 from tokenloom.wording import counted
 
 CODES = (
@@ -134,7 +136,7 @@ def _lost(context: LoadedContext, lost: dict[str, str]) -> Diagnostic:
 def _setting_at_fault(runner: Runner) -> tuple[str, bool | None, str] | None:
     """A field of the model that keeps it from tokens which it has, with its right value and the reason."""
     model, vocabulary = runner.spec.model, runner.vocabulary
-    has_bytes = all(f"<0x{byte:02X}>" in vocabulary for byte in UTF8_BYTES if byte >= 0x80)
+    has_bytes = all(BYTE_TOKENS[byte] in vocabulary for byte in UTF8_BYTES if byte >= 0x80)
     if isinstance(model, models.BPE | models.Unigram) and has_bytes and not model.byte_fallback:
         return "byte_fallback", True, "The vocabulary has tokens for bytes, but `byte_fallback` is off"
     for name in ("continuing_subword_prefix", "end_of_word_suffix") if isinstance(model, models.BPE) else ():
@@ -228,22 +230,17 @@ def _byte_list(values: list[int], *, most: int = 8) -> str:
 
 
 def _has_symbol(runner: Runner, byte: int) -> bool:
-    id_of = runner.program.model.vocabulary.id_of
-    return all(id_of(token) is not None for token in _in_every_position(runner, BYTE_SYMBOLS[byte]))
-
-
-def _in_every_position(runner: Runner, symbol: str) -> list[str]:
-    model = runner.spec.model
-    prefix = getattr(model, "continuing_subword_prefix", None) or ""
-    suffix = getattr(model, "end_of_word_suffix", None) or ""
-    return list(dict.fromkeys(before + symbol + after for before in ("", prefix) for after in ("", suffix)))
+    id_of, forms = runner.program.model.vocabulary.id_of, affixes_of(runner.spec.model).forms
+    return all(id_of(token) is not None for token in forms(SYMBOLS[byte]))
 
 
 def _missing_byte_tokens(runner: Runner) -> list[str]:
     if runner.is_byte_level and not isinstance(runner.spec.model, models.WordLevel):
-        tokens = [token for byte in UTF8_BYTES for token in _in_every_position(runner, BYTE_SYMBOLS[byte])]
+        tokens = [
+            token for byte in UTF8_BYTES for token in affixes_of(runner.spec.model).forms(SYMBOLS[byte])
+        ]
     elif runner.falls_back_to_bytes:
-        tokens = [f"<0x{byte:02X}>" for byte in UTF8_BYTES]
+        tokens = [BYTE_TOKENS[byte] for byte in UTF8_BYTES]
     else:
         return []
     return [token for token in tokens if runner.program.model.vocabulary.id_of(token) is None]

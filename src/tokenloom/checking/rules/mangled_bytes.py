@@ -5,16 +5,15 @@ import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
-from tokenloom.checking import edits
-from tokenloom.checking.probes import BYTE_SYMBOLS
 from tokenloom.checking.runner import Runner
 from tokenloom.spec import models
+from tokenloom.spec.traits import merges_of, pieces_of, raw
+from tokenloom.unicode.byte_alphabet import BYTE_OF_SYMBOL, SYMBOLS
 
 # Vocabularies list the symbols by byte or, as GPT-2 and the trainers do, by code point.
-_ORDERS = (list(BYTE_SYMBOLS), sorted(BYTE_SYMBOLS))
+_ORDERS = (list(SYMBOLS), sorted(SYMBOLS))
 
 
 class MangledByte(NamedTuple):
@@ -24,13 +23,13 @@ class MangledByte(NamedTuple):
 
     @property
     def byte(self) -> int:
-        return BYTE_SYMBOLS.index(self.symbol)
+        return SYMBOLS.index(self.symbol)
 
 
 def find(runner: Runner) -> list[MangledByte]:
     """A missing symbol's normal form counts only beside one of that symbol's neighbours in the alphabet."""
     id_of = runner.program.model.vocabulary.id_of
-    missing = [symbol for symbol in BYTE_SYMBOLS if id_of(symbol) is None and len(_spellings(symbol)) > 1]
+    missing = [symbol for symbol in SYMBOLS if id_of(symbol) is None and len(_spellings(symbol)) > 1]
     if not runner.is_byte_level or not missing:
         return []
     entries = _entries(runner.spec.model)
@@ -58,7 +57,7 @@ def find(runner: Runner) -> list[MangledByte]:
         for token, id in candidates
         if token in _spellings(symbol)
         and fit(symbol, id, 1)
-        and (token not in BYTE_SYMBOLS or (counts[token] > 1 and fit(symbol, id, 4) > fit(token, id, 4)))
+        and (token not in BYTE_OF_SYMBOL or (counts[token] > 1 and fit(symbol, id, 4) > fit(token, id, 4)))
     )
 
 
@@ -66,14 +65,12 @@ def restored(model: models.Model, mangled: list[MangledByte]) -> models.Model | 
     """None if merges were damaged too, in a way that has more than one reading."""
     symbol_at = {one.id: one.symbol for one in mangled}
     if isinstance(model, models.Unigram):
-        pieces = enumerate(edits.pieces_of(model))
-        return replace(model, vocab=edits.raw([(symbol_at.get(id, t), score) for id, (t, score) in pieces]))
+        pieces = enumerate(pieces_of(model))
+        return replace(model, vocab=raw([(symbol_at.get(id, t), score) for id, (t, score) in pieces]))
     entries = [(symbol_at.get(id, token), id) for token, id in _entries(model)]
     if not isinstance(model, models.BPE):
-        return replace(model, vocab=edits.raw(dict(entries)))
-    merges = [m.split(" ") if isinstance(m, str) else m for m in msgspec.json.decode(model.merges)]
-    if not all(isinstance(merge, list) and [*map(type, merge)] == [str, str] for merge in merges):
-        return None
+        return replace(model, vocab=raw(dict(entries)))
+    merges = merges_of(model)
     parts = {part for merge in merges for part in merge}
     renamed = {one.found: one.symbol for one in mangled if one.symbol not in parts}
     if any(token in renamed and token in parts for token, _ in entries):
@@ -88,7 +85,7 @@ def restored(model: models.Model, mangled: list[MangledByte]) -> models.Model | 
     vocabulary = {renamed.get(token, token) if token in results else token: id for token, id in entries}
     if len(vocabulary) < len(entries):
         return None
-    return replace(model, vocab=edits.raw(vocabulary), merges=edits.raw(fixed))
+    return replace(model, vocab=raw(vocabulary), merges=raw(fixed))
 
 
 def _spellings(symbol: str) -> set[str]:
@@ -99,6 +96,6 @@ def _spellings(symbol: str) -> set[str]:
 def _entries(model: models.Model) -> list[tuple[str, int]]:
     """With the repeated tokens that a dict would lose."""
     if isinstance(model, models.Unigram):
-        return [(token, id) for id, (token, _) in enumerate(edits.pieces_of(model))]
+        return [(token, id) for id, (token, _) in enumerate(pieces_of(model))]
     pairs: list[tuple[str, int]] = json.loads(bytes(model.vocab), object_pairs_hook=list)
     return pairs

@@ -12,6 +12,7 @@ from tokenloom.checking.wording import and_others
 from tokenloom.errors import Location
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import models
+from tokenloom.spec.traits import raw
 from tokenloom.wording import counted
 
 Pair = tuple[str, str]
@@ -39,7 +40,7 @@ def filter_merges(model: models.BPE, file: str) -> tuple[models.BPE, Diagnostic 
             kept += readings
         else:
             is_fixed = False
-    runnable = replace(model, merges=edits.raw(kept))
+    runnable = replace(model, merges=raw(kept))
     if not bad:
         return runnable, None
     index, merge = bad[0]

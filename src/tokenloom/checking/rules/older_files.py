@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
-import msgspec
-
 from tokenloom.chat.turn_markers import MARKER
 from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
@@ -17,10 +15,11 @@ from tokenloom.errors import LoadError, Location
 from tokenloom.formats.config_files import ADDED_TOKENS
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.folders import File
-from tokenloom.formats.json_files import lines_of, object_of, text_of
+from tokenloom.formats.json_files import lines_of, object_in, text_of
 from tokenloom.formats.loader import TOKENIZER_FILE, read_located
 from tokenloom.formats.registry import FORMATS
 from tokenloom.spec import models
+from tokenloom.spec.traits import merges_of
 
 CODE = "conflicting-vocabulary"
 
@@ -81,7 +80,7 @@ def _by_id(runner: Runner, older: Mapping[str, object]) -> _Difference | None:
 
 
 def _vocab_json(runner: Runner, file: File) -> _Difference | None:
-    older = object_of(file.read(), file.origin)
+    older = object_in(file)
     # Beside a Unigram it is a table of the class's own, and nested it has a vocabulary for each language.
     if isinstance(runner.spec.model, models.Unigram) or any(isinstance(id, dict) for id in older.values()):
         return None
@@ -98,14 +97,14 @@ def _vocab_txt(runner: Runner, file: File) -> _Difference | None:
 
 def _added_tokens(runner: Runner, file: File) -> _Difference | None:
     known = runner.program.added.ids
-    older = {token: id for token, id in object_of(file.read(), file.origin).items() if token in known}
+    older = {token: id for token, id in object_in(file).items() if token in known}
     return _by_id(runner, runner.vocabulary | older)
 
 
 def _merges(runner: Runner, file: File) -> _Difference | None:
     if not isinstance(model := runner.spec.model, models.BPE):
         return None
-    own = (one if isinstance(one, str) else " ".join(one) for one in msgspec.json.decode(model.merges))
+    own = map(" ".join, merges_of(model))
     lines = (line.strip(" \t") for line in lines_of(text_of(file.read(), file.origin)))
     lists = ([one for one in merges if one and not one.startswith("#version")] for merges in (own, lines))
     for number, (ours, theirs) in enumerate(zip_longest(*lists), 1):

@@ -15,6 +15,7 @@ from tokenloom.compiler import steps
 from tokenloom.errors import EncodeError
 from tokenloom.formats.fields import quoted
 from tokenloom.spec import decoders, models, pre_tokenizers
+from tokenloom.spec.traits import affixes_of
 from tokenloom.unicode.byte_alphabet import mapped_bytes
 from tokenloom.wording import counted
 
@@ -158,9 +159,7 @@ def _has_pattern(splitter: pre_tokenizers.PreTokenizer) -> bool:
 
 def _sampled_tokens(runner: Runner) -> list[tuple[int, str]]:
     """Ordinary tokens that are whole text, evenly spread over the ids."""
-    vocabulary, model = runner.program.model.vocabulary, runner.spec.model
-    prefix = getattr(model, "continuing_subword_prefix", None) or ""
-    suffix = getattr(model, "end_of_word_suffix", None) or ""
+    vocabulary, (prefix, suffix) = runner.program.model.vocabulary, affixes_of(runner.spec.model)
     found = []
     for id in range(0, vocabulary.id_bound, vocabulary.id_bound // _TOKENS_SAMPLED + 1):
         token = vocabulary.token_of(id)

@@ -8,7 +8,7 @@ from tokenloom.checking.finding import Diagnostic, Fix
 from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import quoted
-from tokenloom.formats.model_config import ids_in, sections
+from tokenloom.formats.model_config import ids_in, sections, vocab_size
 from tokenloom.formats.model_files import GENERATION_CONFIG
 
 # Not so a mask or an image's token, which a model for another task may have shed on purpose.
@@ -109,7 +109,7 @@ def model_ids(context: LoadedContext) -> Iterator[Diagnostic]:
 
 def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
     runner = context.runner
-    size, path = _vocab_size(context)
+    size, path = vocab_size(context.documents)
     if size is None or runner.id_bound <= size:
         return
     program = runner.program
@@ -141,14 +141,6 @@ def embeddings(context: LoadedContext) -> Iterator[Diagnostic]:
     )
 
 
-def _vocab_size(context: Context) -> tuple[int | None, str]:
-    """With its path in config.json."""
-    for path, node in reversed(list(sections(context.documents.get(MODEL_CONFIG, {})))):
-        if type(size := node.get("vocab_size")) is int and size > 0:
-            return size, f"{path}.vocab_size"
-    return None, "$"
-
-
 def _unused_tokens(context: LoadedContext) -> set[str | None]:
     """The class of CTC models names a BOS and an EOS whether or not the model has them."""
     roles = context.config.special_tokens
@@ -157,7 +149,7 @@ def _unused_tokens(context: LoadedContext) -> set[str | None]:
 
 def _suits_model(context: LoadedContext, token: str) -> bool:
     """If not, the model's config is right, and it is the tokenizer's token or vocabulary that is wrong."""
-    size, runner = _vocab_size(context)[0], context.runner
+    size, runner = vocab_size(context.documents)[0], context.runner
     is_own = size is None or _LEAST_USED_SHARE * size <= runner.id_bound + _SPARE_ROWS
     is_special = token in context.declared_tokens or not runner.spell(token).strip().isalnum()
     has_row = size is None or (runner.program.id_of(token) or 0) < size

@@ -15,11 +15,11 @@ from tokenloom.cli import findings, options, terminal
 from tokenloom.core import Core
 from tokenloom.editing.config import type_of
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import model_files, outputs, saving
+from tokenloom.formats import model_config, outputs, saving
 from tokenloom.formats.config_files import MODEL_CONFIG
 from tokenloom.formats.fields import quoted
 from tokenloom.formats.folders import File, LocalFolder
-from tokenloom.formats.json_files import text_of
+from tokenloom.formats.json_files import json_bytes, text_of
 from tokenloom.tokenizer import Tokenizer, core_of
 
 
@@ -80,9 +80,7 @@ def run(
     after = core_of(new.with_config(**values))
     documents = after.model_files.documents
     # With the model's config beside it, `check` can compare the two. A model that is there keeps its own.
-    beside = {
-        name: model_files.dump(documents[name]) for name in documents if not os.path.lexists(path / name)
-    }
+    beside = {name: json_bytes(documents[name]) for name in documents if not os.path.lexists(path / name)}
     # Without weights, the files there are those of an earlier run.
     has_model = any(file.name != MODEL_CONFIG for file in outputs.model_files(path))
     beside |= after.model_files.for_folder(LocalFolder(path, output), has_model=has_model)
@@ -97,7 +95,7 @@ def run(
         origin=before.folder,
     )
     added = {t: id for t, id in after.program.added.ids.items() if before.program.token_of(id) is None}
-    rows = model_files.embedding_rows(documents)
+    rows = model_config.vocab_size(documents)[0]
     bound = after.program.id_bound
     needed = bound if bound > (before.program.id_bound if rows is None else rows) else None
     found = tokenloom.check(path, ignore=ignored)

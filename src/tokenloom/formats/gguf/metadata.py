@@ -2,6 +2,7 @@
 
 import mmap
 import struct
+from functools import partial
 from typing import Any
 
 from tokenloom.errors import LoadError
@@ -15,6 +16,7 @@ PREFIX = "tokenizer.ggml."
 _MAGIC = b"GGUF"
 _STRING, _ARRAY = 8, 9
 _NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+_damaged = partial(damaged, "GGUF file")
 
 
 def read(file: File, data: bytes) -> Object:
@@ -103,7 +105,3 @@ class _Cursor:
             raise struct.error
         if self._at + size > MAX_FILE_BYTES:
             raise LoadError(f"the GGUF metadata is above the limit of {MAX_FILE_BYTES:,} bytes.")
-
-
-def _damaged(problem: str) -> LoadError:
-    return damaged("GGUF file", problem)

@@ -17,6 +17,7 @@ from tokenloom.formats.spec_builder import BYTE_MAP, regex
 from tokenloom.formats.wrong_file import damaged
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.record import MARKER
+from tokenloom.spec.traits import raw
 from tokenloom.unicode.byte_alphabet import spelled
 
 _WORDS = r"[^\s\p{P}$+<=>^`|~]+|\S"
@@ -37,9 +38,7 @@ def merging(metadata: Object, entries: Sequence[Piece], splitter: Splitter, unkn
         while count > 256 and entries[count - 1].kind in CUT_OUT and entries[count - 1].text not in made:
             count -= 1
     vocab = {entry.text: id for id, entry in enumerate(entries[:count])}
-    model = models.BPE(
-        spec_builder.raw(vocab), spec_builder.raw(merges), ignore_merges=splitter.ignore_merges
-    )
+    model = models.BPE(raw(vocab), raw(merges), ignore_merges=splitter.ignore_merges)
     steps = tuple(
         spec_builder.isolating(in_unicode_15(one)) if isinstance(one, str) else one
         for one in splitter.patterns
@@ -83,7 +82,7 @@ def word_piece(metadata: Object, entries: Sequence[Piece], unknown: str | None) 
     spaces = normalizers.Replace(regex(r"[\x0b\x0c\x{85}]"), " ")
     dropped = normalizers.Replace(regex(in_unicode_15(r"[\p{Cf}\p{M}]" if strips else r"\p{Cf}")), "")
     return Spec(
-        models.WordPiece(spec_builder.raw(vocab), unknown or "[UNK]", max_input_chars_per_word=_ANY_LENGTH),
+        models.WordPiece(raw(vocab), unknown or "[UNK]", max_input_chars_per_word=_ANY_LENGTH),
         normalizers=(spaces, dropped, normalizer),
         pre_tokenizers=(pre_tokenizers.Split(regex(in_unicode_15(_WORDS)), "Removed", invert=True),),
         decoders=(decoders.WordPiece("##", cleanup=True),),

@@ -4,7 +4,7 @@ from typing import Any
 
 from tokenloom.errors import LoadError
 from tokenloom.formats.fields import FieldError, field, quoted
-from tokenloom.formats.hf_classes.record import TokenizerClass
+from tokenloom.formats.hf_classes.shapes import TokenizerClass
 from tokenloom.formats.hf_classes.table import class_of
 from tokenloom.spec.config import Config
 

@@ -1,25 +1,32 @@
 """Every tokenizer class of transformers 4.57. A new one is a row, or a name in the row of one like it."""
 
+from pathlib import Path
+
+import msgspec
 from msgspec.structs import replace
 
-from tokenloom.formats.hf_classes import languages, shapes
-from tokenloom.formats.hf_classes.model_types import MODEL_TYPES
-from tokenloom.formats.hf_classes.record import Need, TokenizerClass
+from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.shapes import (
     BERT_TEMPLATE,
     ByteLevelBpe,
     Bytes,
     Characters,
     Language,
+    Need,
     Roberta,
     SentencePiece,
     Template,
+    TokenizerClass,
     WordBpe,
 )
 from tokenloom.spec.config import Config
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """It runs tokenizer.json as it is, and transformers 4 and 5 both know the name."""
+LISTS: dict[str, dict[str, str]] = msgspec.json.decode(Path(__file__).with_name("lists.json").read_bytes())
+"""Written by tools/generate_class_lists.py. `languages` is by class and `language_codes` by the value of that
+setting, in the order of their ids. `whisper` has each language's code, and `model_types` those of config.json
+that imply each class."""
 
 
 def _roles(**tokens: str) -> dict[str, str]:
@@ -85,7 +92,7 @@ _GPT2 = TokenizerClass(
     _MERGES,
     settings=_ADDS | _PREFIX,
     is_byte_level=True,
-    rebuild="gpt2",
+    rebuild="byte-level",
 )
 _ROBERTA = TokenizerClass(
     "Roberta Bart LED Longformer Mvp",
@@ -95,7 +102,7 @@ _ROBERTA = TokenizerClass(
     Roberta(),
     _PREFIX | {"trim_offsets": True},
     strips="mask",
-    rebuild="gpt2",
+    rebuild="byte-level",
 )
 _LLAMA = TokenizerClass(
     "Llama",
@@ -193,7 +200,7 @@ _ROWS = (
         roles=_ENDS | _roles(pad="<|padding|>"),
         model=ByteLevelBpe(nfc=True),
         is_byte_level=False,
-        rebuild="gpt_neox",
+        rebuild="byte-level",
     ),
     _like(
         _GPT2,
@@ -201,7 +208,7 @@ _ROWS = (
         roles=_roles(eos=_END, unk=_END, pad=_END),
         model=ByteLevelBpe("qwen2", nfc=True),
         settings=_PREFIX,
-        rebuild="qwen2",
+        rebuild="byte-level",
     ),
     _like(
         _GPT2,
@@ -391,11 +398,18 @@ _ROWS = (
         post_processor=Template("sep A", "sep A sep sep B"),
         extra_tokens=_MADE_UP,
     ),
-    _translating("MBart", languages.MBART.split()[:25], Language(is_last=True), src_lang="en_XX"),
-    _translating("MBart50", languages.MBART.split(), Language(), src_lang="en_XX"),
-    _like(
-        _translating("Nllb", languages.NLLB.split(), Language(), src_lang="eng_Latn", legacy_behaviour=False),
-        "Nllb",
+    _translating(
+        "MBart", LISTS["languages"]["MBart50"].split()[:25], Language(is_last=True), src_lang="en_XX"
+    ),
+    _translating("MBart50", LISTS["languages"]["MBart50"].split(), Language(), src_lang="en_XX"),
+    replace(
+        _translating(
+            "Nllb",
+            LISTS["languages"]["Nllb"].split(),
+            Language(),
+            src_lang="eng_Latn",
+            legacy_behaviour=False,
+        ),
         model=_fairseq(),
     ),
     _like(
@@ -495,7 +509,8 @@ def class_of(config: Config) -> TokenizerClass | None:
 def class_of_model_type(model_type: str) -> str | None:
     """The name of the class that AutoTokenizer takes where no config names one."""
     return next(
-        (f"{name}Tokenizer" for name, types in MODEL_TYPES.items() if model_type in types.split()), None
+        (f"{name}Tokenizer" for name, types in LISTS["model_types"].items() if model_type in types.split()),
+        None,
     )
 
 

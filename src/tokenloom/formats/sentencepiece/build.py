@@ -6,13 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from tokenloom.formats import vocabulary
-from tokenloom.formats.class_files import second_file
 from tokenloom.formats.hf_classes import TokenizerClass, shapes
 from tokenloom.formats.hf_classes.support import class_for, settings_of, unsupported
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.sentencepiece import numbering
 from tokenloom.formats.sentencepiece.model import ESCAPE_SPACES, MARKER, Model, spec_of
 from tokenloom.formats.spec_builder import PYTHON_SPACE, literal, regex
+from tokenloom.formats.vocabulary import second_file
 from tokenloom.spec import Spec, decoders, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.unicode import tables

@@ -16,6 +16,7 @@ from tokenloom.formats.portable import ESCAPE_SPACES as ESCAPE_SPACES
 from tokenloom.spec import AddedToken, Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.record import MARKER as MARKER
 from tokenloom.spec.record import Record
+from tokenloom.spec.traits import raw
 
 _UNKNOWN_PENALTY = 10
 
@@ -136,7 +137,7 @@ def _unigram(model: Model) -> models.Unigram:
         for piece, score in zip(model.pieces, scores, strict=True)
     ]
     return models.Unigram(
-        spec_builder.raw(listed),
+        raw(listed),
         next(iter(model.of_kind(Kind.UNKNOWN).values()), None),
         byte_fallback=bool(model.of_kind(Kind.BYTE)),
         scoring=models.Scoring(
@@ -159,15 +160,15 @@ def _bpe(model: Model, vocab: dict[str, int]) -> models.BPE:
     ]
     # sentencepiece also joins characters that are no pieces, so they get ids while the merges are listed.
     lacking = {char: id for id, char in enumerate(set("".join(vocab)) - vocab.keys(), len(vocab))}
-    merges = spec_builder.merges_of_ranks(spec_builder.raw(vocab | lacking), (-score for score in scores))
+    merges = spec_builder.merges_of_ranks(raw(vocab | lacking), (-score for score in scores))
     whole, undone = (tuple(model.of_kind(kind).values()) for kind in (Kind.USER_DEFINED, Kind.UNUSED))
     difference = next(_beyond_merges(model, vocab, scores, merges), None)
     if difference:
         unfit = lacking.keys() | model.of_kind(Kind.UNUSED)
         merges = [pair for pair in merges if unfit.isdisjoint((*pair, "".join(pair)))]
     return models.BPE(
-        spec_builder.raw(vocab),
-        spec_builder.raw(merges),
+        raw(vocab),
+        raw(merges),
         unk_token=next(iter(model.of_kind(Kind.UNKNOWN)), None),
         fuse_unk=True,
         byte_fallback=bool(model.of_kind(Kind.BYTE)),

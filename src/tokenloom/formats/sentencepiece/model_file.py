@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, TypeVar
 
 from tokenloom.errors import LoadError
@@ -25,6 +26,7 @@ _RULE, _CHARSMAP, _DUMMY_PREFIX, _REMOVE_EXTRA, _ESCAPE = 1, 2, 3, 4, 5
 _ROLE_PIECES = {"bos_token": (46, b"<s>"), "eos_token": (47, b"</s>"), "pad_token": (48, b"<pad>")}
 _ALGORITHMS: dict[int, Literal["unigram", "bpe", "char"]] = {1: "unigram", 2: "bpe", 4: "char"}
 _FLOAT = struct.Struct("<f")
+_damaged = partial(damaged, "SentencePiece model")
 
 
 def read(request: ReadRequest) -> ReadResult:
@@ -133,7 +135,3 @@ def _typed(value: int | bytes, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise _damaged("a field has the wrong type")
     return value
-
-
-def _damaged(problem: str) -> LoadError:
-    return damaged("SentencePiece model", problem)

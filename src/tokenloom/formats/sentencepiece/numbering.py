@@ -4,15 +4,16 @@ import math
 
 from msgspec.structs import replace
 
-from tokenloom.formats import spec_builder, vocabulary
+from tokenloom.formats import vocabulary
 from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File
-from tokenloom.formats.hf_classes import TokenizerClass, languages, shapes
+from tokenloom.formats.hf_classes import LISTS, TokenizerClass, shapes
 from tokenloom.formats.hf_classes.support import settings_of, unsupported
-from tokenloom.formats.json_files import object_of
+from tokenloom.formats.json_files import object_in
 from tokenloom.formats.sentencepiece.model import MARKER, Kind, Model, Piece, spec_of
 from tokenloom.spec import AddedToken, Spec, models
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import raw
 
 
 def vocabulary_of(
@@ -29,7 +30,7 @@ def vocabulary_of(
         reserved = [f"<unk_{number}>" for number in range(2, vocabulary.counted(settings, "offset"))]
         first, extra = [*first, *masks, *reserved], (*masks[:1], *reserved)
     if isinstance(cls.post_processor, shapes.Language) and "language_codes" in settings:
-        if (codes := languages.BY_LANGUAGE_CODES.get(settings["language_codes"])) is None:
+        if (codes := LISTS["language_codes"].get(settings["language_codes"])) is None:
             raise unsupported(config, "a known set of `language_codes`", "Correct the config.")
         appended += map(cls.post_processor.spelling.format, codes.split())
         extra = () if listed else tuple(appended)
@@ -50,7 +51,7 @@ def vocabulary_of(
         vocab = {token: id for id, token in enumerate(tokens)}
     elif cls.files.endswith(".json"):
         with reading(listed.origin):
-            vocab = vocabulary.checked_ids(object_of(listed.read(), listed.origin))
+            vocab = vocabulary.checked_ids(object_in(listed))
     else:
         words = (line.split()[0] for line in vocabulary.lines_in(listed) if line.strip())
         vocab = vocabulary.of_fairseq(words, cls, config)
@@ -94,7 +95,7 @@ def spec_with_ids(model: Model, vocab: dict[str, int], cls: TokenizerClass, conf
     codes = (AddedToken(id, text) for text, id in vocab.items() if text[:2] + text[-2:] == ">><<")
     return replace(
         spec,
-        model=models.Renumbered(spec_builder.raw(vocab), unknown, spec.model, tuple(ids)),
+        model=models.Renumbered(raw(vocab), unknown, spec.model, tuple(ids)),
         added_tokens=(*(token for token in spec.added_tokens if token.content in vocab), *codes),
     )
 

@@ -15,9 +15,9 @@ from tokenloom.formats.tiktoken.table import Table
 from tokenloom.patterns import compile_pattern
 from tokenloom.patterns.matcher import for_kernel
 from tokenloom.spec import Spec, models, post_processors, pre_tokenizers
-from tokenloom.unicode.byte_alphabet import mapped_bytes, spelled
+from tokenloom.spec.traits import merges_of, raw
+from tokenloom.unicode.byte_alphabet import UTF8_BYTES, mapped_bytes, spelled
 
-_UTF8_BYTES = (*range(0xC0), *range(0xC2, 0xF5))
 _KINDS = string.printable + "\x00\xa0é\u0301²ǅʰя中あ€😀\u200d"
 _Finder = Callable[[bytes], list[int]]
 
@@ -47,7 +47,7 @@ def _table_of(spec: Spec, name: str) -> Table:
         raise _unfit(f"this model is {type(spec.model).__name__}")
     pattern = _pattern_of(spec)
     added = {token.content: token.id for token in spec.added_tokens if token.content}
-    merged = set(map("".join, _merges(spec.model)))
+    merged = set(map("".join, merges_of(spec.model)))
     vocab = msgspec.json.decode(spec.model.vocab, type=dict[str, int])
     ranks = {}
     for token in sorted(vocab, key=vocab.__getitem__):
@@ -87,7 +87,7 @@ def _obstacles(spec: Spec, table: Table) -> Iterator[str]:
             yield f"tiktoken has no `lstrip`, `rstrip` or `single_word`, as {quoted(token.content)} needs"
         if token.content and token.content not in table.special_tokens:
             yield f"{quoted(token.content)} is both an added token and an ordinary one"
-    for byte in _UTF8_BYTES:
+    for byte in UTF8_BYTES:
         if bytes([byte]) not in table.mergeable_ranks:
             yield f"the byte {byte:02X} has no token, and tiktoken fails on a text that has it"
     if len(set(table.mergeable_ranks.values())) < len(table.mergeable_ranks):
@@ -104,8 +104,8 @@ def _obstacles(spec: Spec, table: Table) -> Iterator[str]:
 def _in_merges(model: models.BPE, table: Table, find_all: _Finder) -> Iterator[str]:
     """A token only ever forms from the pair that its rank implies, so other merges never apply."""
     vocab = {spelled(token): rank for token, rank in table.mergeable_ranks.items()}
-    implied = spec_builder.merges_of_ranks(spec_builder.raw(vocab), range(max(vocab.values(), default=0) + 1))
-    places = {pair: place for place, pair in enumerate(_merges(model))}
+    implied = spec_builder.merges_of_ranks(raw(vocab), range(max(vocab.values(), default=0) + 1))
+    places = {pair: place for place, pair in enumerate(merges_of(model))}
     last = -1
     for pair in implied:
         if places.get(pair, -1) <= last:
@@ -120,11 +120,6 @@ def _in_merges(model: models.BPE, table: Table, find_all: _Finder) -> Iterator[s
 
 def _finder(pattern: str) -> _Finder:
     return for_kernel(compile_pattern(spec_builder.regex(dialect.to_oniguruma(pattern)))).find_all
-
-
-def _merges(model: models.BPE) -> list[tuple[str, ...]]:
-    merges = msgspec.json.decode(model.merges)
-    return [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in merges]
 
 
 def _pattern_of(spec: Spec) -> str:

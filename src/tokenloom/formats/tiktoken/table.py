@@ -10,6 +10,7 @@ from tokenloom.formats.tiktoken import dialect
 from tokenloom.spec import Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
+from tokenloom.spec.traits import raw
 from tokenloom.unicode.byte_alphabet import spelled
 
 _USUAL_ROLES = {
@@ -33,13 +34,13 @@ def from_table(table: Table) -> ReadResult:
     vocab = {spelled(token): rank for token, rank in table.mergeable_ranks.items()}
     specials = table.special_tokens
     _check(vocab, specials)
-    ordinary = spec_builder.raw(vocab)
+    ordinary = raw(vocab)
     merges = spec_builder.merges_of_ranks(ordinary, range(max(vocab.values()) + 1))
     # An added token takes the next id after the vocabulary's count, so any other must be in the vocabulary.
     follow = sorted(specials.values()) == list(range(len(vocab), len(vocab) + len(specials)))
     model = models.BPE(
-        ordinary if follow else spec_builder.raw(vocab | specials),
-        spec_builder.raw(merges),
+        ordinary if follow else raw(vocab | specials),
+        raw(merges),
         ignore_merges=True,
     )
     # tiktoken skips what its pattern does not match.

@@ -1,9 +1,10 @@
 """Mistral's tekken.json: the special tokens take the first ids, and the ranks follow."""
 
+from functools import partial
+
 import msgspec
 from msgspec.structs import replace
 
-from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.tiktoken.table import Table, from_table
@@ -19,6 +20,7 @@ _UNLISTED = (
     "[/SYSTEM_PROMPT] [TOOL_CONTENT]"
 )
 _ROLES = {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>"}
+_damaged = partial(damaged, "tekken.json")
 
 
 class _Settings(msgspec.Struct):
@@ -75,7 +77,3 @@ def _specials(document: _Document) -> dict[str, int]:
     if count < 0 or sorted(specials.values()) != list(range(count)):
         raise _damaged("the special tokens do not fill the ids that `config` reserves")
     return specials
-
-
-def _damaged(problem: str) -> LoadError:
-    return damaged("tekken.json", problem)

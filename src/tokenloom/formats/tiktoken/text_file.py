@@ -11,12 +11,11 @@ from msgspec.structs import replace
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import named_encodings
 from tokenloom.formats.fields import convert, quoted, reading
-from tokenloom.formats.json_files import object_of
+from tokenloom.formats.json_files import object_in
 from tokenloom.formats.load_warnings import guessed
-from tokenloom.formats.registry import TIKTOKEN, ReadRequest, ReadResult
+from tokenloom.formats.registry import TIKTOKEN, ReadRequest, ReadResult, TiktokenOptions
 from tokenloom.formats.spec_builder import about_size
 from tokenloom.formats.tiktoken.table import Table, from_table
-from tokenloom.formats.tiktoken_options import TiktokenOptions
 from tokenloom.spec.record import Record
 
 
@@ -40,7 +39,7 @@ def read(request: ReadRequest) -> ReadResult:
     file, options = request.file, request.options
     if companion := request.beside.find(file.path.name + TIKTOKEN.companion):
         with reading(companion.origin):
-            options = _with_companion(options, object_of(companion.read(), companion.origin))
+            options = _with_companion(options, object_in(companion))
     table = _parse(request.text, file.path.name, options)
     if options.special_tokens is None:
         # Models of one family share the ranks, and their configs rename the reserved tokens.

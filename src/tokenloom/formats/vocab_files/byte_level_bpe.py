@@ -14,6 +14,7 @@ from tokenloom.formats.spec_builder import BYTE_MAP, isolating, regex
 from tokenloom.formats.vocab_files.word_bpe import WORD_END
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import raw
 from tokenloom.unicode.byte_alphabet import spelled
 
 _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
@@ -28,12 +29,12 @@ def build(
     if not (named or is_clip):
         _check_like_gpt2(vocab)
     assert isinstance(cls.model, shapes.ByteLevelBpe)
-    model = models.BPE(spec_builder.raw(vocab), spec_builder.raw(merges))
-    spec = _pipeline(model, cls.model, settings_of(cls, config).get("add_prefix_space", False))
+    model = models.BPE(raw(vocab), raw(merges))
+    spec = pipeline(model, cls.model, settings_of(cls, config).get("add_prefix_space", False))
     return vocabulary.assembled(spec, vocab, cls, config, is_named=named is not None)
 
 
-def _pipeline(model: models.BPE, shape: shapes.ByteLevelBpe, prefix_space: bool) -> Spec:
+def pipeline(model: models.BPE, shape: shapes.ByteLevelBpe, prefix_space: bool) -> Spec:
     byte_level = pre_tokenizers.ByteLevel(prefix_space, trim_offsets=True)
     nfc = (normalizers.NFC(),) if shape.nfc else ()
     spec = Spec(model, normalizers=nfc, pre_tokenizers=(byte_level,), decoders=(decoders.ByteLevel(),))

@@ -11,6 +11,7 @@ from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.spec_builder import literal, regex
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import raw
 from tokenloom.unicode.byte_alphabet import spelled
 
 _CODE_POINTS, _SURROGATES = range(0x110000), range(0xD800, 0xE000)
@@ -25,7 +26,7 @@ def read_without_file(request: ReadRequest) -> ReadResult:
         return _bytes(cls, cls.model, config)
     vocab = {f"<U+{code:X}>" if code in _SURROGATES else chr(code): code for code in _CODE_POINTS}
     # Every character is there, so the unknown token is never needed.
-    model = models.WordLevel(spec_builder.raw(vocab), "<unk>")
+    model = models.WordLevel(raw(vocab), "<unk>")
     return vocabulary.assembled(Spec(model, pre_tokenizers=_EACH, decoders=()), vocab, cls, config)
 
 
@@ -35,10 +36,10 @@ def _bytes(cls: TokenizerClass, shape: shapes.Bytes, config: Config) -> ReadResu
     tokens = [*first, *list(alphabet.values())[len(first) if shape.overlap else 0 :]]
     extra = vocabulary.sentinels(settings_of(cls, config))
     vocab = vocabulary.with_declared({token: id for id, token in enumerate(tokens)}, config)
-    model: models.Model = models.BPE(spec_builder.raw(vocab), spec_builder.raw([]))
+    model: models.Model = models.BPE(raw(vocab), raw([]))
     if shape.overlap:
         own = {token: byte for byte, token in alphabet.items()}
-        inner = models.BPE(spec_builder.raw(own), spec_builder.raw([]), unk_token=alphabet[0])
+        inner = models.BPE(raw(own), raw([]), unk_token=alphabet[0])
         model = models.Renumbered(model.vocab, first[0], inner, tuple((byte,) for byte in alphabet))
     roles = (cls.roles | config.special_tokens).values()
     added = tuple(AddedToken(0, token) for token in first if token not in roles)
@@ -52,9 +53,7 @@ def build(vocab: dict[str, int], cls: TokenizerClass, config: Config) -> ReadRes
     settings, roles = settings_of(cls, config), cls.roles | config.special_tokens
     whole = vocabulary.with_declared(vocab, config)
     whole.setdefault(roles["unk_token"], len(whole))
-    spec = Spec(
-        models.WordLevel(spec_builder.raw(whole), roles["unk_token"]), pre_tokenizers=_EACH, decoders=()
-    )
+    spec = Spec(models.WordLevel(raw(whole), roles["unk_token"]), pre_tokenizers=_EACH, decoders=())
     result = vocabulary.assembled(spec, whole, cls, config)
     if settings.get("language") == "ron":
         result = _with_normalizers(result, normalizers.Replace(literal("ț"), "ţ"))
@@ -95,7 +94,7 @@ def _with_blanks(result: ReadResult, blank: str) -> ReadResult:
     """The blank goes on both sides of each character that is not an added token, once between two."""
     other = _none_of(token.content for token in result.spec.added_tokens if len(token.content) == 1)
     result = _with_normalizers(result, normalizers.Replace(regex(f"(?={other})|(?<={other})"), blank))
-    split = spec_builder.isolating(rf"{_escaped(blank)}|[\s\S]")
+    split = spec_builder.isolating(rf"{spec_builder.escaped(blank)}|[\s\S]")
     return replace(result, spec=replace(result.spec, pre_tokenizers=(split,)))
 
 
@@ -103,10 +102,6 @@ def _with_normalizers(result: ReadResult, step: normalizers.Normalizer) -> ReadR
     return replace(result, spec=replace(result.spec, normalizers=(*result.spec.normalizers, step)))
 
 
-def _escaped(chars: Iterable[str]) -> str:
-    return "".join(rf"\x{{{ord(char):X}}}" for char in chars)
-
-
 def _none_of(chars: Iterable[str]) -> str:
-    listed = _escaped(chars)
+    listed = spec_builder.escaped(chars)
     return f"[^{listed}]" if listed else r"[\s\S]"

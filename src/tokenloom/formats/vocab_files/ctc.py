@@ -11,6 +11,7 @@ from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.spec_builder import literal
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import raw
 
 _BRACKETED = {"unk_token": "[UNK]", "pad_token": "[PAD]"}
 
@@ -56,7 +57,7 @@ def build(vocab: dict[str, int], named: TokenizerClass | None, config: Config) -
     config = replace(config, added_tokens=tuple(stripping), token_flags={})
     vocabulary.require(vocab, roles["unk_token"])
     spec = Spec(
-        models.WordLevel(spec_builder.raw(vocab), roles["unk_token"]),
+        models.WordLevel(raw(vocab), roles["unk_token"]),
         tuple(
             AddedToken(
                 id, token, lstrip=True, rstrip=True, special=token != blank and token in roles.values()

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from tokenloom.formats import spec_builder, vocabulary
-from tokenloom.formats.class_files import second_file
 from tokenloom.formats.hf_classes import CLASSES, TokenizerClass, shapes
 from tokenloom.formats.hf_classes.support import class_for, setting, settings_of
 from tokenloom.formats.json_files import lines_of
@@ -11,8 +10,10 @@ from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.spec_builder import literal, regex
 from tokenloom.formats.vocab_files import word_bpe
+from tokenloom.formats.vocabulary import second_file
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import raw
 
 
 def read(request: ReadRequest) -> ReadResult:
@@ -60,7 +61,7 @@ def _bert(vocab: dict[str, int], unknown: str, named: TokenizerClass | None, con
 
 def word_piece(vocab: dict[str, int], unknown: str, normalizer: normalizers.Bert) -> Spec:
     return Spec(
-        models.WordPiece(spec_builder.raw(vocab), unknown),
+        models.WordPiece(raw(vocab), unknown),
         normalizers=(normalizer,),
         pre_tokenizers=(pre_tokenizers.Bert(),),
         decoders=(decoders.WordPiece("##", cleanup=True),),
@@ -77,7 +78,7 @@ def _japanese(vocab: dict[str, int], unknown: str, cls: TokenizerClass, config: 
         steps += [normalizers.Bert(True, False, False, False), unassigned, normalizers.NFC()]
         steps += [normalizers.Bert(False, False, True, False)] if lowercase else []
         splits.append(pre_tokenizers.Bert())
-    model: models.Model = models.WordLevel(spec_builder.raw(vocab), unknown)
+    model: models.Model = models.WordLevel(raw(vocab), unknown)
     if settings["do_subword_tokenize"] and settings["subword_tokenizer_type"] == "wordpiece":
         model, splits = models.WordPiece(model.vocab, unknown), splits or [pre_tokenizers.WhitespaceSplit()]
     elif settings["do_subword_tokenize"]:
@@ -98,6 +99,6 @@ def _residues(
         AddedToken(id, token, special=token in roles.values()) for token, id in vocab.items() if token
     )
     vocab = vocabulary.with_declared(vocab, config)
-    model = models.WordLevel(spec_builder.raw(vocab), roles["unk_token"])
+    model = models.WordLevel(raw(vocab), roles["unk_token"])
     spec = Spec(model, added, pre_tokenizers=(word_bpe.AT_SPACES,))
     return vocabulary.assembled(spec, vocab, cls, config)

@@ -6,6 +6,7 @@ from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.spec_builder import literal, regex
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
+from tokenloom.spec.traits import raw
 
 WORD_END, _GOES_ON = "</w>", "@@"
 _SPACE = spec_builder.PYTHON_SPACE
@@ -51,8 +52,8 @@ def build(vocab: dict[str, int], lines: list[str], cls: TokenizerClass, config: 
 
 
 def _bpe(vocab: dict[str, int], merges: list[list[str]], unknown: str) -> models.BPE:
-    table = spec_builder.raw(vocab)
-    return models.BPE(table, spec_builder.raw(merges), unk_token=unknown, end_of_word_suffix=WORD_END)
+    table = raw(vocab)
+    return models.BPE(table, raw(merges), unk_token=unknown, end_of_word_suffix=WORD_END)
 
 
 def _renumbered(vocab: dict[str, int], merges: list[list[str]], unknown: str) -> models.Renumbered:
@@ -68,4 +69,4 @@ def _renumbered(vocab: dict[str, int], merges: list[list[str]], unknown: str) ->
     tokens = (s.removesuffix(WORD_END) if s.endswith(WORD_END) else s + _GOES_ON for s in symbols)
     ids = tuple((vocab.get(token, vocab[unknown]),) for token in tokens)
     inner = _bpe({symbol: id for id, symbol in enumerate(symbols)}, merges, unknown)
-    return models.Renumbered(spec_builder.raw(vocab), unknown, inner, ids)
+    return models.Renumbered(raw(vocab), unknown, inner, ids)
