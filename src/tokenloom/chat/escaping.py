@@ -4,6 +4,7 @@ Chats are then encoded by a variant of the pipeline, which gives the same ids fo
 token.
 """
 
+import functools
 import re
 from array import array
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
-from tokenloom.chat.jinja.traced import TEMPLATE, Run
+from tokenloom.chat.jinja.traced import Run
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES
 from tokenloom.chat.turn_markers import MARKER, turn_markers_of
 from tokenloom.compiler import Program, compile_spec
@@ -42,30 +43,32 @@ def escapes_of(program: Program, config: Config, template: str) -> Escapes:
     return Escapes(frozenset(ordinary & turns), frozenset(markup))
 
 
-def plain_spans(chat: TemplateInput, text: str, runs: list[Run], markup: frozenset[str]) -> "array[int]":
+def plain_spans(chat: TemplateInput, text: str, given: list[Run], markup: frozenset[str]) -> "array[int]":
     """The starts and ends of the stretches in which special tokens are only text."""
-    plain = array("I")
-    pattern = markup and re.compile("|".join(map(re.escape, sorted(markup, key=len, reverse=True))))
-    for run in runs:
-        # Most runs are the template's, and the first test is the faster.
-        if run.source is TEMPLATE or run.is_trusted:
-            continue
-        start, end, source = run[:3]
-        if pattern and source and source.turn is not None and chat.roles[source.turn] in _WRITE_MARKUP:
+    plain: list[int] = []
+    pattern = _search_for(markup)
+    for run in given:
+        start, end, turn = run.start, run.end, run.source.turn
+        if markup and turn is not None and chat.roles[turn] in _WRITE_MARKUP:
             for token in pattern.finditer(text, start, end):
                 if start < token.start():
-                    plain.extend((start, token.start()))
+                    plain += start, token.start()
                 start = token.end()
         if start < end:
-            plain.extend((start, end))
-    return plain
+            plain += start, end
+    return array("I", plain)
+
+
+@functools.lru_cache(maxsize=64)
+def _search_for(tokens: frozenset[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))))
 
 
 def _turn_tokens(config: Config, template: str) -> set[str]:
     declared = config.raw.get("chat_control_tokens")
     found = [token for token in declared if isinstance(token, str)] if isinstance(declared, list) else []
     settings = {**config.special_tokens, "tools": None, "documents": None}
-    if markers := turn_markers_of(TemplateInput(template, [{"role": "user"}], settings, traced=False)):
+    if markers := turn_markers_of(TemplateInput(template, [{"role": "user"}], settings)):
         found += MARKER.findall(markers.after_answer)
         found += MARKER.findall(markers.before_answer)[:1] + MARKER.findall(markers.header.core)[:1]
     return set(found)

@@ -78,7 +78,7 @@ def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:
     roles = [_respelled(chat, turn) for turn in range(len(chat.messages))]
     if roles != chat.spelled_roles:
         messages = [message | {"role": role} for message, role in zip(chat.messages, roles, strict=True)]
-        chat = TemplateInput(chat.template, messages, chat.settings, traced=True)
+        chat = TemplateInput(chat.template, messages, chat.settings)
     yield chat
     allowed, last = cached(_probe_forms, chat), chat
     # A form that did for a tiny chat may fail elsewhere, like a developer's message that is not the first.
@@ -107,7 +107,7 @@ def _rewritten(
 ) -> TemplateInput:
     settings = chat.settings | ({"tools": [tool_in(forms, tool) for tool in tools]} if tools else {})
     changed = [message_in(forms, message) for message in messages]
-    return TemplateInput(chat.template, changed, settings, traced=True, keeps_null=True)
+    return TemplateInput(chat.template, changed, settings, keeps_null=True)
 
 
 def _probe_forms(chat: TemplateInput) -> Forms:

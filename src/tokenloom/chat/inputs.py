@@ -1,6 +1,7 @@
 """What the caller passed, copied into the plain data that a template may see."""
 
 import dataclasses
+import functools
 import inspect
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -9,20 +10,27 @@ from typing import Any
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget
 from tokenloom.chat.jinja.sandbox import Rendering
-from tokenloom.chat.jinja.traced import TEMPLATE, Source, Traced, origin_of, trace
+from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, Traced, origin_of, trace
 from tokenloom.chat.jinja.turn_tracker import TurnTracker
 from tokenloom.chat.schemas import schema_of
 from tokenloom.errors import ChatError
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
-_FIELDS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", *REASONING_FIELDS})
+# The fields that templates know, with the kind and the field of their `Source`.
+_FIELDS: dict[str, tuple[Any, str | int]] = {
+    "role": ("keyword", ""),
+    "content": ("text", "content"),
+    "name": ("name", ""),
+    "tool_calls": ("text", 0),
+    "function_call": ("text", 0),
+    "tool_call_id": ("text", ""),
+    **dict.fromkeys(REASONING_FIELDS, ("text", "reasoning")),
+}
 # What a tool answered, where a format keeps that inside the assistant's message.
 _RESULT_FIELD = "tool_responses"
 _RESULT_PARTS = ("tool_outputs", "tool_result", "python_output")
 _LIST_ITEMS = {"tools": "a JSON schema or a function", "documents": "a dict with a title and a text"}
-_TRACED_AS: dict[str, str | int] = {"content": "content", "function_call": 0, "tool_calls": 0}
-_TRACED_AS |= dict.fromkeys(REASONING_FIELDS, "reasoning")
 _SETTING = Source(None, "keyword")
 
 
@@ -38,7 +46,7 @@ class TemplateInput:
         messages: Iterable[Any],
         settings: Mapping[str, Any],
         *,
-        traced: bool,
+        traced: bool = True,
         keeps_null: bool = False,
     ) -> None:
         """`settings` has every other variable of the template. A message loses its null fields by default."""
@@ -50,7 +58,10 @@ class TemplateInput:
         self._turn_of: dict[int, int] = {}
         try:
             records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
-            roles = [str(self._plain(record["role"], None)) for record in records]
+            roles = [
+                role if type(role := record["role"]) is str else str(self._plain(role, UNKNOWN))
+                for record in records
+            ]
             self.roles = list(map(normalized_role, roles))
             self.spelled_roles = roles
             self.message_of = list(range(len(records)))
@@ -73,7 +84,7 @@ class TemplateInput:
             "add_generation_prompt": add_generation_prompt,
         }
         self.renderings += 1
-        tracker = TurnTracker(self._turn_of, self.roles) if self._traced else None
+        tracker = TurnTracker(self._turn_of, self.roles)
         return sandbox.render(self.template, variables, tracker, budget or self.budget())
 
     def names(self, role: str) -> bool:
@@ -103,40 +114,48 @@ class TemplateInput:
             raise ChatError(f"The last message has no text in {field!r:.40} to continue.")
         origin = origin_of(text)
         for name in names:
-            holder[name] = text + tag if origin is None else trace(text + tag, origin)
+            holder[name] = trace(text + tag, origin)
         return text
 
     def _message(self, record: Mapping[Any, Any], turn: int) -> dict[Any, Any]:
-        text = Source(turn, "text")
-        message = {}
+        message, is_usual = {}, "content" in record
         for key, value in record.items():
             if value is None and not self._keeps_null:
                 continue
-            if type(value) is not str and _is_numpy(value):
-                value = value.tolist()
-            if key == "role" and isinstance(value, str) and value.isidentifier():
-                copy = self._plain(value, Source(turn, "keyword"))
-            elif key == "name":
-                copy = self._plain(value, Source(turn, "name"))
-            elif key in (_RESULT_FIELD, "content") and isinstance(value, list | tuple):
-                copy = [self._part(part, turn, key == _RESULT_FIELD) for part in value]
-            elif key == "tool_calls" and isinstance(value, list | tuple):
-                copy = [self._plain(call, Source(turn, "text", at)) for at, call in enumerate(value)]
+            if type(key) is str and key in _FIELDS:
+                kind, field = _FIELDS[key]
             else:
-                copy = self._plain(value, Source(turn, "text", _TRACED_AS.get(key, "")))
-            message[key if type(key) is str and key in _FIELDS else self._plain(key, text)] = copy
-        for field in REASONING_FIELDS:
-            if field in message:
-                message = {"thinking": message[field], **message, "reasoning_content": message[field]}
-                break
+                kind, field = _FIELDS.get(key, ("text", ""))
+                key = self._plain(key, Source(turn, "text"))
+            if not isinstance(value, str):
+                is_usual = False
+                message[key] = self._field(key, value, Source(turn, "text" if key == "role" else kind, field))
+            elif key == "role" and not value.isidentifier():
+                message[key] = self._plain(value, Source(turn, "text"))
+            else:
+                message[key] = self._plain(value, Source(turn, kind, field))
+        if not message.keys().isdisjoint(REASONING_FIELDS):
+            thought = next(message[field] for field in REASONING_FIELDS if field in message)
+            message = {"thinking": thought, **message, "reasoning_content": thought}
         self._turn_of[id(message)] = turn
-        self._check_for_lost_text(record, message, turn)
+        if not is_usual:
+            self._check_for_lost_text(record, message, turn)
         return message
+
+    def _field(self, key: Any, value: Any, source: Source) -> Any:
+        """A value in a message that is no string."""
+        value = value.tolist() if _is_numpy(type(value)) else value
+        if isinstance(value, list | tuple) and source.turn is not None:
+            if key in (_RESULT_FIELD, "content"):
+                return [self._part(part, source.turn, key == _RESULT_FIELD) for part in value]
+            if key == "tool_calls":
+                return [self._plain(call, Source(source.turn, "text", at)) for at, call in enumerate(value)]
+        return self._plain(value, source)
 
     def _check_for_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any], turn: int) -> None:
         for field in ("content", "tool_calls", *REASONING_FIELDS):
             value = record.get(field)
-            if value is None or isinstance(value, str) or _is_numpy(value):
+            if value is None or isinstance(value, str) or _is_numpy(type(value)):
                 continue
             if isinstance(message[field], str):
                 raise ChatError(
@@ -157,7 +176,7 @@ class TemplateInput:
 
     def _part(self, part: Any, turn: int, is_result: bool) -> Any:
         source = Source(turn, "text", "content")
-        if not isinstance(part, Mapping):
+        if type(part) is not dict and not isinstance(part, Mapping):
             return self._plain(part, source)
         kind = part.get("type")
         if not is_result and kind not in _RESULT_PARTS:
@@ -172,24 +191,26 @@ class TemplateInput:
         return copy
 
     def _setting(self, name: str, value: Any) -> Any:
-        if name in _LIST_ITEMS and value is not None:
-            value = _dicts(value, name)
+        if value is None:
+            return None
         if name.endswith(("_token", "special_tokens")):
             return self._plain(value, TEMPLATE)
+        if name in _LIST_ITEMS:
+            value = _dicts(value, name)
         is_word = isinstance(value, str) and value.isidentifier()
         return self._plain(value, _SETTING if is_word else Source(None, "text", name))
 
-    def _plain(self, value: Any, source: Source | None) -> Any:
+    def _plain(self, value: Any, source: Source) -> Any:
         """Only the types of JSON, because the methods of others could do anything."""
-        self._chars += ITEM_CHARS
         if isinstance(value, str):
-            self._chars += len(value)
-            if source is None or not self._traced:
+            self._chars += ITEM_CHARS + len(value)
+            if source is UNKNOWN or not self._traced:
                 return str.__str__(value)
-            traced = Traced(str.__str__(value))
+            traced = Traced(value if type(value) is str else str.__str__(value))
             traced._origin = source
             return traced
-        if type(value) is dict or isinstance(value, Mapping):
+        self._chars += ITEM_CHARS
+        if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
             return {self._plain(key, source): self._plain(item, source) for key, item in value.items()}
         if isinstance(value, list | tuple):
             items = [self._plain(item, source) for item in value]
@@ -198,21 +219,21 @@ class TemplateInput:
             return value
         if isinstance(value, int | float):
             return int.__int__(value) if isinstance(value, int) else float.__float__(value)
-        if _is_numpy(value):
+        if _is_numpy(type(value)):
             return self._plain(value.tolist(), source)
         fields = _fields_of(value)
         return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
 
 
+@functools.lru_cache(maxsize=64)
 def normalized_role(role: str) -> str:
     """The role without regard to letter case, width, white space or a colon after it."""
     return unicodedata.normalize("NFKC", role).strip().rstrip(".:").lower()
 
 
-def _is_numpy(value: Any) -> bool:
-    return any(
-        base.__module__ == "numpy" and base.__name__ in ("generic", "ndarray") for base in type(value).__mro__
-    )
+@functools.lru_cache(maxsize=64)
+def _is_numpy(kind: type) -> bool:
+    return any(base.__module__ == "numpy" and base.__name__ in ("generic", "ndarray") for base in kind.__mro__)
 
 
 def _as_list(messages: Any) -> list[Any]:
@@ -250,12 +271,12 @@ def _dicts(items: Any, name: str) -> list[Any]:
     """The `tools` or the `documents`."""
     if not _is_list(items):
         raise ChatError(f"{name} must be a list, not {type(items).__name__}.")
-    found = [schema_of(item) if name == "tools" and inspect.isroutine(item) else item for item in items]
+    found = [schema_of(item) if name == "tools" and callable(item) and inspect.isroutine(item) else item for item in items]
     for index, item in enumerate(found):
-        if not isinstance(item, Mapping):
+        if type(item) is not dict and not isinstance(item, Mapping):
             raise ChatError(f"{name}[{index}] must be {_LIST_ITEMS[name]}, not {type(item).__name__}.")
     return found
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return type(value) is list or (isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
+from tokenloom.chat.jinja.traced import UNKNOWN
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
 from tokenloom.chat.message_parts import REASONING_PARTS, function_of, is_parts, parsed_object, text_key
 from tokenloom.chat.turn_markers import MARKER
@@ -44,9 +45,9 @@ class _Text(NamedTuple):
 def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Losses:
     """Compares a traced rendering with the chat."""
     written: dict[tuple[int, str | int], list[str]] = defaultdict(list)
-    for start, end, source, _, _ in rendering.runs:
-        if source is not None and source.turn is not None:
-            written[chat.message_of[source.turn], source.field].append(rendering.text[start:end])
+    for run in rendering.given:
+        if (turn := run.source.turn) is not None:
+            written[chat.message_of[turn], run.source.field].append(rendering.text[run.start : run.end])
     doubtful: list[_Text] = []
     reasoning = []
     for index, message in enumerate(chat.messages):
@@ -86,8 +87,8 @@ def writes_tools(chat: TemplateInput, rendering: Rendering) -> bool:
         return True
     own = "".join(
         rendering.text[run.start : run.end]
-        for run in rendering.runs
-        if run.source is None or run.source.field == "tools"
+        for run in rendering.given
+        if run.source is UNKNOWN or run.source.field == "tools"
     )
     return all(_is_in(str(function_of(tool).get("name", "")), own) for tool in tools)
 
@@ -183,12 +184,12 @@ def _first_lost(
         tagged = chat.render(has_prompt).text
     for text, value in zip(doubtful, originals, strict=True):
         text.holder[text.key] = value
-    sources = {run.source for run in rendering.runs}
-    seen = {source.turn for source in sources if source and source.kind == "text"}
+    sources = {run.source for run in rendering.given}
+    seen = {source.turn for source in sources if source.kind == "text"}
     for text, value, (first, last) in zip(doubtful, originals, tags, strict=True):
         # A template may take a whole prompt as a switch, such as `/no_think`.
         is_switch = chat.roles[text.message] not in ASSISTANT_ROLES and value.strip() in chat.template
-        is_skipped = None not in sources and text.message not in seen and not is_switch
+        is_skipped = UNKNOWN not in sources and text.message not in seen and not is_switch
         if is_skipped or first not in tagged or last not in tagged:
             return text
     return None

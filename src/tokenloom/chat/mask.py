@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
-from tokenloom.chat.jinja.traced import Run
+from tokenloom.chat.jinja.traced import TRUSTED, Run, Source
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
 from tokenloom.chat.layout import MessageSpan
 from tokenloom.chat.turn_markers import (
@@ -60,7 +60,7 @@ def _marked_spans(chat: TemplateInput, rendering: Rendering) -> list[MessageSpan
     ):
         runs = list(group)
         for run in runs:
-            if run.source and run.source.turn is not None:
+            if run.source.turn is not None:
                 speaker = run.source.turn
         if is_generation:
             message = chat.message_of[speaker if turn is None else turn]
@@ -151,7 +151,7 @@ def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _Turn
     """A template may take the last answer out of its loop, and write it afterwards."""
     if turn is None:
         last = len(roles) - 1
-        speakers = {run.source.turn for run in runs if run.source and run.source.kind == "text"}
+        speakers = {run.source.turn for run in runs if run.source.kind == "text"}
         if speakers == {last} and roles[last] in ASSISTANT_ROLES:
             return _TurnRuns(last, runs)
     return _TurnRuns(turn, runs)
@@ -160,8 +160,7 @@ def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _Turn
 def _is_body(run: Run, roles: Sequence[str]) -> bool:
     source = run.source
     return (
-        source is not None
-        and source.kind == "text"
+        source.kind == "text"
         and source.turn is not None
         and roles[source.turn] in ASSISTANT_ROLES
     )
@@ -188,7 +187,7 @@ def _after_header(
         # The prompt after a tool's result may break off in the header, for instructions of its own.
         length = max(length, shared_length(lead, core))
     for run in runs:
-        if run.source == (turn, "name", "") and run.end <= body and length < len(core):
+        if run.source == Source(turn, "name") and run.end <= body and length < len(core):
             # The speaker's name has taken the place of a part of the header, or was put into it.
             rests = (core[at:] for at in range(len(core) + 1))
             return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
@@ -244,7 +243,7 @@ def _with_stop(
 ) -> int:
     """Takes in the token that stops the model, if the template writes it only after the turn."""
     turn, text = following.turn, rendering.text
-    own = itertools.takewhile(lambda run: not run.source or run.is_trusted, following.runs)
+    own = itertools.takewhile(lambda run: run.source.kind in (*TRUSTED, "unknown"), following.runs)
     start = following.runs[0].start
     after = text[start : max((run.end for run in own), default=start)]
     start += len(after) - len(after.lstrip())
@@ -296,8 +295,9 @@ def _coverage(rendering: Rendering, spans: list[MessageSpan]) -> tuple[set[int],
     """The turns that have text in the rendering, and those that have some inside the spans."""
     ends = [span.end for span in spans]
     written, covered = set(), set()
-    for start, end, source, _, _ in rendering.runs:
-        if source is not None and source.turn is not None and source.kind == "text":
+    for run in rendering.given:
+        start, end, source = run.start, run.end, run.source
+        if source.turn is not None and source.kind == "text":
             written.add(source.turn)
             at = bisect_right(ends, start)
             if at < len(spans) and spans[at][0] < end:

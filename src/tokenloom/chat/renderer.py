@@ -69,7 +69,7 @@ class ChatRenderer:
         sandbox.compiled(template)
         for name in variables:
             _check_variable(name, template)
-        chat = TemplateInput(template, messages, {**self._config.special_tokens, **variables}, traced=True)
+        chat = TemplateInput(template, messages, {**self._config.special_tokens, **variables})
         if continued and has_prompt:
             raise ChatError(
                 "A chat cannot both continue its last message and end in a generation prompt. Ask for one."
@@ -103,7 +103,7 @@ class ChatRenderer:
         encoder, markup, plain = self._encoder, frozenset[str](), array("I")
         if how.escapes:
             encoder, markup = self.escaping_encoder(chat.template)
-            plain = escaping.plain_spans(chat, layout.text, layout.rendering.runs, markup)
+            plain = escaping.plain_spans(chat, layout.text, layout.rendering.given, markup)
         cuts = _part_boundaries(layout) if builtin_templates.encodes_parts_apart(chat.template) else []
         return Job(layout, selection, encoder, plain, markup, cuts)
 
@@ -171,6 +171,6 @@ def _part_boundaries(chat: TracedLayout) -> list[int]:
     """Where two parts of an answer meet with no token between."""
     return [
         right.start
-        for left, right in itertools.pairwise(chat.rendering.runs)
-        if not (left.is_trusted or right.is_trusted) and right.is_generation and right.start < len(chat.text)
+        for left, right in itertools.pairwise(chat.rendering.given)
+        if left.end == right.start < len(chat.text) and right.is_generation
     ]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, get_args
 from tokenloom.chat.options import TrainOn
 from tokenloom.errors import ChatError
 
+_TRAIN_ON = get_args(TrainOn)
 _WEIGHT_FIELDS = ("weight", "loss_weight", "train")
 
 
@@ -20,7 +21,7 @@ class Selection(NamedTuple):
 
 def select(messages: Sequence[Mapping[str, Any]], answers: Sequence[int], train_on: TrainOn) -> Selection:
     """`answers` are the indices of the assistant's messages."""
-    if train_on not in get_args(TrainOn):
+    if train_on not in _TRAIN_ON:
         raise ChatError(f"train_on must be 'assistant', 'last' or 'all', not {train_on!r:.40}.")
     excluded, added = set[int](), set[int]()
     for index, message in enumerate(messages):

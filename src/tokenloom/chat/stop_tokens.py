@@ -110,7 +110,7 @@ class _Probe(NamedTuple):
     def render(self, messages: list[Message]) -> str:
         settings = {**self.config.special_tokens, "tools": self.tools, "documents": None}
         with contextlib.suppress(ChatError):
-            return TemplateInput(self.template, messages, settings, traced=False).render(False).text
+            return TemplateInput(self.template, messages, settings).render(False).text
         return ""
 
     def answer(self) -> Ending | None:

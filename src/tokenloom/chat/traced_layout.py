@@ -99,4 +99,4 @@ class TracedLayout:
 
 
 def _speaker(run: Run) -> int | None:
-    return run.source.turn if run.source and run.source.kind == "text" else None
+    return run.source.turn if run.source.kind == "text" else None

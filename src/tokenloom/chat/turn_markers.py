@@ -86,7 +86,7 @@ def _probes(chat: TemplateInput, turns: list[dict[str, Any]]) -> Iterator[Templa
     for system in ([], [{"role": "system", "content": "Be brief."}]):
         for wrap in (str, lambda text: [{"type": "text", "text": text}]):
             messages = [{**turn, "content": wrap(turn["content"])} for turn in system + turns]
-            yield TemplateInput(chat.template, messages, chat.settings, traced=True)
+            yield TemplateInput(chat.template, messages, chat.settings)
 
 
 def _message(role: str, content: str) -> dict[str, Any]:
@@ -138,7 +138,7 @@ def _probe_after_tool(chat: TemplateInput) -> Header | None:
 
 
 def _is_text_of(run: Run, turn: int) -> bool:
-    return run.source is not None and run.source[:2] == (turn, "text")
+    return run.source.turn == turn and run.source.kind == "text"
 
 
 def _body(rendering: Rendering, turn: int) -> tuple[int, int] | None:

@@ -70,7 +70,9 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "spread": operations.spread,
     "step": _step,
     "subtract": operations.subtract,
+    "terms": operations.terms_of,
     "text": operations.text_of,
+    "texts": operations.texts_of,
     "timed": _timed,
 }
 HOOKS = {f"hook {name}": function for name, function in _HOOKS.items()}
@@ -104,6 +106,15 @@ def _hook(name: str, at: nodes.Node, first: nodes.Expr, *rest: nodes.Expr) -> no
 
 def _statement(name: str, at: nodes.Node, argument: nodes.Expr | None = None) -> nodes.Stmt:
     return nodes.ExprStmt(_hook(name, at, argument or nodes.Const(None)), lineno=at.lineno)
+
+
+def _written(value: nodes.Expr) -> nodes.Expr:
+    """A text, or a sequence of texts, which saves joining them and taking them apart again."""
+    match value:
+        case nodes.Filter(name="hook add" | "hook concatenate"):
+            value.name = "hook terms" if value.name == "hook add" else "hook texts"
+            return value
+    return value if _text_in(value) is not None else _hook("text", value, value)
 
 
 def _loaded(target: nodes.Node) -> nodes.Expr:
@@ -154,13 +165,11 @@ class _Rewriter(NodeTransformer):
                 return _hook("timed", node, node)
             case nodes.Test() if node.args or node.kwargs:
                 return _hook("timed", node, node)
-            case nodes.Output() if self._is_captured:
+            case nodes.Output() if self._is_captured and self._is_in_loop:
+                # Each step adds to the memory, and may be at another turn.
                 node.nodes = [_hook("concatenate", node, *node.nodes)]
             case nodes.Output():
-                node.nodes = [
-                    child if _text_in(child) is not None else _hook("text", child, child)
-                    for child in node.nodes
-                ]
+                node.nodes = list(map(_written, node.nodes))
             case nodes.Assign(target=nodes.Name(), node=nodes.Getitem() as value) if self._is_in_loop:
                 node.node = _hook("pick", node, value)
             case nodes.For():

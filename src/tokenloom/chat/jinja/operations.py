@@ -4,13 +4,13 @@ the budget."""
 import functools
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import Any
 
 from markupsafe import Markup
 
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, OverBudget
-from tokenloom.chat.jinja.traced import Source, Traced, cut, joined, origin_of, propagate, trace
+from tokenloom.chat.jinja.traced import UNKNOWN, Source, Traced, cut, joined, origin_of, propagate, trace
 from tokenloom.chat.jinja.turn_tracker import TRACKER
 from tokenloom.limits import MAX_CHAT_NUMBER_BITS
 
@@ -29,8 +29,7 @@ def text_of(value: Any) -> str:
         return value  # type: ignore[no-any-return]
     if not isinstance(value, str):
         return run_traced(str, value)  # type: ignore[no-any-return]
-    origin = origin_of(value)
-    return BUDGET.get().keep(str.__str__(value) if origin is None else trace(str.__str__(value), origin))
+    return BUDGET.get().keep(trace(str.__str__(value), origin_of(value)))
 
 
 def run_traced(operation: Callable[..., Any], *inputs: Any) -> Any:
@@ -43,14 +42,28 @@ def run_traced(operation: Callable[..., Any], *inputs: Any) -> Any:
 
 
 def concatenate(*values: Any) -> str:
-    texts = [value if type(value) in TEXT_TYPES else text_of(value) for value in values]
-    return joined(texts, TRACKER.get().turn)
+    return joined(texts_of(*values), TRACKER.get().turn)
+
+
+def texts_of(*values: Any) -> Sequence[str]:
+    for value in values:
+        if type(value) is not Traced:
+            return list(map(text_of, values))
+    return values
 
 
 def add(*values: Any) -> Any:
     if TEXT_TYPES.issuperset(map(type, values)):
         return joined(values, TRACKER.get().turn)
     return functools.reduce(_add_two, values)
+
+
+def terms_of(*values: Any) -> Sequence[str]:
+    """Texts that make up the sum, which need not be joined if it is only written."""
+    for value in values:
+        if type(value) is not Traced:
+            return [text_of(add(*values))]
+    return values
 
 
 def _add_two(left: Any, right: Any) -> Any:
@@ -67,8 +80,7 @@ def _add_two(left: Any, right: Any) -> Any:
 
 
 def as_markup(text: str) -> str:
-    origin, markup = origin_of(text), Markup(str.__str__(text))
-    return BUDGET.get().keep(markup if origin is None else trace(markup, origin))
+    return BUDGET.get().keep(trace(Markup(str.__str__(text)), origin_of(text)))
 
 
 def escape(value: Any) -> Any:
@@ -150,7 +162,7 @@ def replace(text: str, old: str, new: str, count: int = -1) -> str:
     BUDGET.get().allow(len(text) + found * (len(new) - len(old)))
     if not found:
         return text
-    if old and TEXT_TYPES.issuperset((type(text), type(new))) and (origin_of(text) or origin_of(new)):
+    if old and TEXT_TYPES.issuperset((type(text), type(new))) and Traced in (type(text), type(new)):
         return join(new, call_method(text, "split", (old, count), {}))
     result: str = run_traced(lambda whole, put: whole.replace(old, put, count), text, new)
     return result
@@ -164,8 +176,8 @@ def formatted(text: str, render: Callable[..., str], args: tuple[Any, ...], kwar
 
 def call_method(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     budget = BUDGET.get()
-    first: Any = args[0] if args else next(iter(kwargs.values()), None)
-    if name in _SEARCHES_NAIVELY and isinstance(first, str):
+    first: Any = args[0] if args else next(iter(kwargs.values())) if kwargs else None
+    if isinstance(first, str) and name in _SEARCHES_NAIVELY:
         budget.allow(len(text) * len(first) // _COMPARISONS_PER_CHAR)
     if name in ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix") and type(text) in TEXT_TYPES:
         return _trimmed(text, name, args, kwargs)
@@ -194,7 +206,7 @@ def _trimmed(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
         return text
     if isinstance(origin, Source):
         result = trace(result, origin)
-    elif origin is not None:
+    else:
         rest = text.lstrip(*args) if name == "strip" else result
         start = 0 if name in ("rstrip", "removesuffix") else len(text) - len(rest)
         result = next(cut(text, [(start, start + len(result))]))
@@ -209,7 +221,7 @@ def _split(text: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         budget.allow(ITEM_CHARS * text.count(separator) if has_separator and separator else len(text))
     pieces = getattr(text, name)(*args, **kwargs)
     budget.spend(ITEM_CHARS * len(pieces))
-    if origin_of(text) is not None:
+    if origin_of(text) is not UNKNOWN:
         gap = len(separator) if has_separator and separator and "partition" not in name else 0
         traced = cut(text, _spans_of(text, pieces, gap))
         pieces = type(pieces)(map(as_markup, traced) if isinstance(text, Markup) else traced)

@@ -20,10 +20,13 @@ ITEM_CHARS = 16
 MAX_DEPTH = 100
 """Values inside values. Python hashes a tuple and frees a generator by recursion that it does not check."""
 
-_SMALL = 1024
+SMALL = 1024
+"""The memory of smaller values is counted once, and never given back."""
+
 _MOST_CHAR_BYTES = 4
 _HOLDER_BYTES = 512
 _OBJECT_BYTES = 96
+_PART_BYTES = 64
 _RELEASE_BYTES = 8 << 20
 _COLLECTIONS = (dict, list, tuple, set, ItemsView, KeysView, ValuesView)
 
@@ -68,6 +71,13 @@ class Budget:
         if monotonic() > self._deadline:
             self.tick()
 
+    def allow_text(self, chars: int, parts: int) -> None:
+        """Comes before joining texts. A result that is not `SMALL` must then go to `keep_part`."""
+        if chars >= SMALL:
+            self.allow(chars)
+            chars = 0
+        self.spend(_MOST_CHAR_BYTES * chars + _PART_BYTES * parts)
+
     def spend_on_items(self, count: int) -> None:
         """Counts the objects that are made for the items of a collection, or copies of references to them."""
         self.spend(_OBJECT_BYTES * count)
@@ -80,7 +90,7 @@ class Budget:
         """Counts a value that was just made. `chars` and `depth` are its measure, if that is known."""
         if chars is None:
             chars, depth = self.measure(value)
-        if chars < _SMALL:
+        if chars < SMALL:
             self.spend(_MOST_CHAR_BYTES * chars)
             return value
         self.allow(chars)
@@ -98,8 +108,8 @@ class Budget:
     def keep_part(self, value: T) -> T:
         """Counts a value that cannot be too large, because it was taken out of another."""
         size = sys.getsizeof(value)
-        self.spend(size if size < _SMALL else 0)
-        if size >= _SMALL:
+        self.spend(size if size < SMALL else 0)
+        if size >= SMALL:
             self._large.append(value)
             self._large_bytes += size
             if self._large_bytes > self._next_release:
@@ -137,7 +147,7 @@ class Budget:
                 self.tick()
         if depth > MAX_DEPTH:
             raise OverBudget(f"it nests values beyond the limit of {MAX_DEPTH} levels")
-        if size >= _SMALL:
+        if size >= SMALL:
             if isinstance(value, dict | set | KeysView | ItemsView):
                 size += self._collisions(value.mapping if hasattr(value, "mapping") else value)
             self.tick()

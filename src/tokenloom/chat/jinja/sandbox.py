@@ -4,7 +4,7 @@ import contextvars
 import functools
 import re
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from types import BuiltinMethodType, CodeType
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from markupsafe import EscapeFormatter, Markup
 
 from tokenloom.chat.jinja import ast_rewrite, code_generator, filters, operations
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, Budget, OverBudget
-from tokenloom.chat.jinja.traced import TEMPLATE, Run, joined, runs_of, trace
+from tokenloom.chat.jinja.traced import TEMPLATE, TRUSTED, UNKNOWN, Run, Source, joined, runs_of, trace
 from tokenloom.chat.jinja.turn_tracker import TRACKER, TurnTracker
 from tokenloom.errors import ChatError
 from tokenloom.limits import MAX_TEMPLATE_CHARS
@@ -40,18 +40,18 @@ STOPPED = "template-limit"
 class Rendering(NamedTuple):
     text: str
     runs: list[Run]
-    """Empty unless the variables were traced."""
+    given: list[Run]
+    """Those of the runs that are not trusted: the caller's text, and any of unknown origin."""
     inline_turns: set[int]
 
 
 class Compiled(NamedTuple):
-    plain: Template
-    traced: Template
+    template: Template
     variables: frozenset[str]
     """The names that it looks up."""
     code: CodeType
     literals: dict[str, str]
-    """The globals that the code needs."""
+    """The template's own texts, which the code needs as globals."""
 
 
 class _Formatter(SandboxedFormatter):
@@ -77,8 +77,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
     code_generator_class = code_generator.BoundedGenerator
 
     @staticmethod
-    def concat(texts: Iterable[str]) -> str:
-        return joined(list(texts), None)
+    def concat(written: Iterable[str | Sequence[str]]) -> str:
+        """What a macro or a block gives."""
+        texts: list[str] = []
+        for piece in written:
+            texts += (piece,) if isinstance(piece, str) else piece
+        return texts[0] if len(texts) == 1 else joined(texts, TRACKER.get().turn)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         kind = type(obj)
@@ -98,7 +102,13 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        if type(obj) is dict and type(argument) is str and len(argument) < _SHORT_KEY and argument in obj:
+        if type(obj) is dict:
+            if type(argument) in operations.TEXT_TYPES and len(argument) < _SHORT_KEY:
+                if argument in obj:
+                    return obj[argument]
+                if argument not in _DICT_ATTRIBUTES:
+                    return self.undefined(obj=obj, name=argument)
+        elif type(obj) is list and type(argument) is int and -len(obj) <= argument < len(obj):
             return obj[argument]
         BUDGET.get().tick()
         return super().getitem(obj, argument)
@@ -124,7 +134,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(function, Macro):
             if function.catch_varargs or function.catch_kwargs:
                 budget.keep((*args, *kwargs.values()))
-            return super().call(context, function, *args, **kwargs)
+            return function(*args, **kwargs)
         if isinstance(owner, Set):
             args = tuple(operations.hashed(owner, *args)[1:])
         elif owner is dict and args:  # `fromkeys`, reached through any dict.
@@ -213,12 +223,22 @@ def compiled(source: str) -> Compiled:
         raise ChatError(f"The chat template is not valid at line {line}: {error.msg}") from None
     except ValueError as error:
         raise ChatError(f"The chat template cannot be compiled: {error.args[0]}.") from None
-    plain, traced = (Template.from_code(environment, code, environment.make_globals(None)) for _ in range(2))
-    plain.root_render_func.__globals__.update(literals)
-    traced.root_render_func.__globals__.update(
-        {name: trace(text, TEMPLATE) for name, text in literals.items()}
-    )
-    return Compiled(plain, traced, frozenset(re.findall(r"= resolve\('(\w+)'\)", python)), code, literals)
+    literals = {name: trace(text, TEMPLATE) for name, text in literals.items()}
+    variables = frozenset(re.findall(r"= resolve\('(\w+)'\)", python))
+    return Compiled(loaded(environment, code, literals), variables, code, literals)
+
+
+def loaded(environment: Sandbox, code: CodeType, literals: dict[str, str]) -> Template:
+    """A template's code, bound to an environment."""
+    template = Template.from_code(environment, code, environment.globals)
+    template.root_render_func.__globals__.update(literals)
+    return template
+
+
+def output_of(template: Template, variables: Mapping[str, Any]) -> Any:
+    """A generator of texts, and of sequences of texts."""
+    context = Context(template.environment, {**template.globals, **variables}, None, template.blocks)
+    return template.root_render_func(context)
 
 
 def _line_of(python: str, python_line: int) -> int:
@@ -227,34 +247,36 @@ def _line_of(python: str, python_line: int) -> int:
     return next((int(line) for line, start in reversed(pairs) if int(start) <= python_line), 1)
 
 
-def render(
-    source: str, variables: Mapping[str, Any], tracker: TurnTracker | None, budget: Budget
-) -> Rendering:
-    """Pass a tracker with traced variables, and none with plain ones."""
-    template = compiled(source).traced if tracker else compiled(source).plain
-    return contextvars.copy_context().run(_render, template, variables, tracker, budget)
+def render(source: str, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget) -> Rendering:
+    return contextvars.copy_context().run(_render, compiled(source).template, variables, tracker, budget)
 
 
 def _render(
-    template: Template, variables: Mapping[str, Any], traced: TurnTracker | None, budget: Budget
+    template: Template, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget
 ) -> Rendering:
-    tracker = traced or TurnTracker({}, ())
     BUDGET.set(budget)
     TRACKER.set(tracker)
-    pieces: list[tuple[str, int | None]] = []
-    room = budget.max_chars
-    stream: Any = template.root_render_func(template.new_context(dict(variables)))
+    stream, texts, end = output_of(template, variables), list[str](), 0
+    runs: list[Run] = []
     try:
-        for piece in stream:
-            room -= len(piece) + ITEM_CHARS
-            if room < 0:
+        for written in stream:
+            turn, start = tracker.turn, end
+            for text in (written,) if isinstance(written, str) else written:
+                if not text:
+                    continue
+                texts.append(text)
+                if type(origin := getattr(text, "_origin", UNKNOWN)) is Source:
+                    runs.append(Run(end, end := end + len(text), origin, turn))
+                else:
+                    runs += runs_of(text, end, turn)
+                    end += len(text)
+            if end + ITEM_CHARS * len(runs) > budget.max_chars:
                 # Thrown into the template, so that the error has its line.
                 stream.throw(OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters"))
-            pieces.append((piece, tracker.turn))
-            if tracker.inline and piece:
+            if tracker.inline and start < end:
                 tracker.wrote()
-        text = str.__str__("".join([piece for piece, _ in pieces]))
-        return Rendering(text, runs_of(pieces) if traced else [], tracker.inline)
+        given = [run for run in runs if run.source.kind not in TRUSTED]
+        return Rendering(str.__str__("".join(texts)), runs, given, tracker.inline)
     except MemoryError:
         # The budget refuses a template's large values before they are made, so this is the machine's.
         raise

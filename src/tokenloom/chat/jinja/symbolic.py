@@ -10,7 +10,6 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, NoReturn
 
-from jinja2 import Template
 from jinja2.runtime import Context
 
 from tokenloom.chat.jinja import ast_rewrite, operations, sandbox
@@ -180,9 +179,9 @@ def _environment() -> sandbox.Sandbox:
     extend(environment.filters, "length,count", lambda text: _Length())
     extend(environment.filters, "trim", lambda text, chars=None: text.call("strip", chars))
     extend(environment.filters, "replace", lambda text, old, new: text.call("replace", old))
-    environment.filters.update(
-        {"hook add": _add, "hook concatenate": lambda *values: _joined(values), "random": _refuse}
-    )
+    environment.filters.update(dict.fromkeys(("hook concatenate", "hook texts"), lambda *all: _joined(all)))
+    environment.filters.update({"hook add": _add, "random": _refuse})
+    environment.filters["hook terms"] = lambda *values: _joined([_add(*values)])
     strftime_now: Any = environment.globals["strftime_now"]
     environment.globals.update(strftime_now=date, lipsum=_refuse)
     return environment
@@ -191,15 +190,14 @@ def _environment() -> sandbox.Sandbox:
 def outline_of(source: str, variables: Mapping[str, Any], budget: Budget) -> Outline | None:
     """What the template writes for variables that hold `Unknown` texts, or None if that cannot be known."""
     compiled, environment, outline = sandbox.compiled(source), _environment(), Outline([], set(), {})
-    template = Template.from_code(environment, compiled.code, environment.make_globals(None))
-    template.root_render_func.__globals__.update(compiled.literals)
+    template = sandbox.loaded(environment, compiled.code, compiled.literals)
 
     def run() -> Outline | None:
         BUDGET.set(budget)
         TRACKER.set(TurnTracker({}, ()))
         _OUTLINE.set(outline)
         try:
-            text = _joined(template.root_render_func(template.new_context(dict(variables))))
+            text = _joined(sandbox.output_of(template, variables))
         except Exception:  # Whatever fails here is left to the ordinary rendering.
             return None
         outline.parts.extend(text.parts if isinstance(text, Unknown) else [text])

@@ -8,56 +8,59 @@ text, so an operation that loses the trace cannot make a special token.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Sequence, ValuesView
-from typing import Any, Literal, NamedTuple, SupportsIndex
+from typing import Any, Literal, SupportsIndex
 
 from jinja2 import Undefined, UndefinedError
 from jinja2.utils import Namespace
 from markupsafe import Markup
+from msgspec import Struct
 
 from tokenloom.chat.jinja.alignment import common_ends, locate
-from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS
+from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, SMALL
 
 
-class Source(NamedTuple):
+class Source(Struct, frozen=True, gc=False):
     """A part of what the caller passed, or the template."""
 
     turn: int | None
     """None for tools, documents, variables and the template."""
-    kind: Literal["text", "name", "keyword", "template"]
+    kind: Literal["text", "name", "keyword", "template", "unknown"]
     """A keyword is a single word, such as a role, from which a template may build a special token."""
     field: str | int = ""
     """`content`, `reasoning`, the index of a tool call, or the name of a variable."""
 
 
 TEMPLATE = Source(None, "template")
+UNKNOWN = Source(None, "unknown")
+TRUSTED = ("template", "keyword")
+"""The kinds of text with which a special token may be spelled."""
 
 
-class MixedOrigin(NamedTuple):
+class MixedOrigin(Struct):
     """Holds lengths and no text, so that a string which grows does not keep its earlier values alive."""
 
-    parts: list[tuple[int, "Source | MixedOrigin | None"]]
-    turn: int | None
+    parts: list[tuple[int, "Origin"]]
+    turn: int | None = None
     """The turn that the template was at when it put the parts together."""
-    is_generation: bool
+    is_generation: bool = False
 
 
-class Run(NamedTuple):
+Origin = Source | MixedOrigin
+
+
+class Run(Struct, gc=False):
+    """Characters of one source, and the turn that the template was at when it wrote them."""
+
     start: int
     end: int
-    source: Source | None
-    """None if that is not known."""
+    source: Source
     turn: int | None
-    is_generation: bool
-
-    @property
-    def is_trusted(self) -> bool:
-        """Whether a special token may be spelled with it."""
-        return self.source is not None and self.source.kind in ("template", "keyword")
+    is_generation: bool = False
 
 
 class Traced(str):
     __slots__ = ("_origin",)
-    _origin: Source | MixedOrigin
+    _origin: Origin
 
     def __str__(self) -> str:
         return self
@@ -80,7 +83,7 @@ class Traced(str):
 class TracedMarkup(Markup):
     """What `safe` and `escape` give. It stays markup, which escapes whatever is added to it."""
 
-    _origin: Source | MixedOrigin | None = None
+    _origin: Origin = UNKNOWN
 
     __iter__ = Traced.__iter__
 
@@ -89,7 +92,7 @@ class _Opaque(Exception):
     """A value may hold text that cannot be seen."""
 
 
-_Mask = Callable[[str, Source | None], str]
+_Mask = Callable[[str, Source], str]
 
 _PLAIN = str.__str__
 _FIRST_PLACEHOLDER = 0x20000
@@ -99,64 +102,58 @@ _WITHOUT_TEXT = (int, float, range, type(None), Undefined)
 _COLLECTIONS = (list, tuple, set, ItemsView, KeysView, ValuesView)
 
 
-def trace(text: str, origin: Source | MixedOrigin) -> str:
+def trace(text: str, origin: Origin) -> str:
+    if origin is UNKNOWN:
+        return Markup(_PLAIN(text)) if isinstance(text, Markup) else _PLAIN(text)
     traced = TracedMarkup(text) if isinstance(text, Markup) else Traced(text)
     traced._origin = origin
     return traced
 
 
-def origin_of(text: str) -> Source | MixedOrigin | None:
-    return None if type(text) is str else getattr(text, "_origin", None)
+def origin_of(text: str) -> Origin:
+    return getattr(text, "_origin", UNKNOWN)
 
 
 def joined(texts: Sequence[str], turn: int | None, is_generation: bool = False) -> str:
-    budget = BUDGET.get()
-    size = sum(map(len, texts))
-    budget.allow(size)
-    parts = [(len(text), getattr(text, "_origin", None)) for text in texts if text]
-    if turn is None and not is_generation and not any(origin for _, origin in parts):
-        return budget.keep("".join(texts), size)
+    budget, size, parts = BUDGET.get(), 0, []
+    for text in texts:
+        if length := len(text):
+            size += length
+            parts.append((length, getattr(text, "_origin", UNKNOWN)))
+    budget.allow_text(size, len(parts))
     traced = Traced("".join(texts))
     traced._origin = MixedOrigin(parts, turn, is_generation)
-    budget.spend(64 * len(parts))
-    return budget.keep(traced, size)
+    return traced if size < SMALL else budget.keep_part(traced)
 
 
-def runs_of(pieces: Iterable[tuple[str, int | None]]) -> list[Run]:
-    """The runs of texts laid end to end. A text's own turn, if it has one, counts for all of it."""
-    budget = BUDGET.get()
-    runs: list[Run] = []
-    at = 0
-    for text, fixed_turn in pieces:
-        origin = getattr(text, "_origin", None)
-        if type(origin) is not MixedOrigin:
-            if text:
-                runs.append(Run(at, at := at + len(text), origin, fixed_turn, False))
-            continue
-        pending: list[tuple[int, Source | MixedOrigin | None, int | None, bool]]
-        pending = [(len(text), origin, fixed_turn, False)]
-        while pending:
-            length, origin, turn, is_generation = pending.pop()
+def runs_of(text: str, start: int = 0, turn: int | None = None) -> list[Run]:
+    """The runs of a text that stands at `start`. If a `turn` is given, it counts for all of them."""
+    budget, runs = BUDGET.get(), list[Run]()
+    pending = [(iter([(len(text), origin_of(text))]), turn, False)]
+    while pending:
+        parts, own_turn, is_generation = pending[-1]
+        for length, origin in parts:
             if isinstance(origin, MixedOrigin):
                 budget.tick()
                 budget.allow(ITEM_CHARS * len(runs))
-                if fixed_turn is None and origin.turn is not None:
-                    turn = origin.turn
-                is_generation |= origin.is_generation
-                pending += [(size, inner, turn, is_generation) for size, inner in reversed(origin.parts)]
-            elif length:
-                runs.append(Run(at, at := at + length, origin, turn, is_generation))
+                inner = origin.turn if turn is None and origin.turn is not None else own_turn
+                pending.append((iter(origin.parts), inner, is_generation or origin.is_generation))
+                break
+            if length:
+                runs.append(Run(start, start := start + length, origin, own_turn, is_generation))
+        else:
+            pending.pop()
     return runs
 
 
 def cut(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
     plain, origin, budget = _PLAIN(text), origin_of(text), BUDGET.get()
-    if not isinstance(origin, MixedOrigin):
+    if isinstance(origin, Source):
         for start, end in spans:
             budget.spend(0)
-            yield plain[start:end] if origin is None else trace(plain[start:end], origin)
+            yield trace(plain[start:end], origin)
         return
-    runs = runs_of([(text, None)])
+    runs = runs_of(text)
     ends = [run.end for run in runs]
     for start, end in spans:
         inside = runs[bisect_right(ends, start) : bisect_right(ends, end - 1) + 1] if start < end else []
@@ -170,20 +167,18 @@ def propagate(result: str, operation: Callable[..., Any], *inputs: Any) -> str:
     characters, and only what stays the same is the template's. Where that shows nothing, none of it is.
     The operation must take all of its text from `inputs`.
     """
-    sources: dict[Source | None, int] = {}
+    sources: dict[Source, int] = {}
     try:
         _collect(inputs, sources, set())
     except _Opaque:
-        return _traced_to(result, None)
+        return trace(result, UNKNOWN)
+    if len(sources) <= 1:
+        return trace(result, next(iter(sources), TEMPLATE))
     external = [source for source in sources if source is not TEMPLATE]
-    if not external:
-        return trace(result, TEMPLATE)
-    known = [source for source in external if source and source.kind != "keyword"]
-    first = known[0] if known else None if None in external else external[0]
-    turns = {source.turn for source in external if source}
-    if TEMPLATE not in sources and len(turns) <= 1:
-        return _traced_to(result, first)
-
+    known = [source for source in external if source.kind in ("text", "name")]
+    first = known[0] if known else UNKNOWN if UNKNOWN in external else external[0]
+    if TEMPLATE not in sources and len({source.turn for source in external if source is not UNKNOWN}) <= 1:
+        return trace(result, first)
     return trace(result, _compare_reruns(_PLAIN(result), operation, inputs, sources, first))
 
 
@@ -191,8 +186,8 @@ def _compare_reruns(
     text: str,
     operation: Callable[..., Any],
     inputs: Any,
-    sources: dict[Source | None, int],
-    first: Source | None,
+    sources: dict[Source, int],
+    first: Source,
 ) -> MixedOrigin:
     """A character is the template's only if the operation also writes it with all other text masked."""
     placeholders = {source: chr(_FIRST_PLACEHOLDER + number) for source, number in sources.items()}
@@ -220,9 +215,9 @@ def _compare_reruns(
         # Nothing lines up between the first difference and the last.
         head, tail = map(min, common_ends(text, masked), common_ends(text, unescaped))
         sizes = [(head, TEMPLATE), (len(text) - head - tail, first), (tail, TEMPLATE)]
-        return MixedOrigin(list(sizes), None, False)
-    unknown = first if seen is masked or len(by_placeholder) == 1 else None
-    parts: list[tuple[int, Source | MixedOrigin | None]] = []
+        return MixedOrigin(list(sizes))
+    unknown = first if seen is masked or len(by_placeholder) == 1 else UNKNOWN
+    parts: list[tuple[int, Origin]] = []
     for real, char, own in zip(text, seen, expected, strict=True):
         source = by_placeholder.get(char, TEMPLATE if real == own else unknown)
         if parts and parts[-1][1] is source:
@@ -230,7 +225,7 @@ def _compare_reruns(
         else:
             BUDGET.get().spend(0)
             parts.append((1, source))
-    return MixedOrigin(parts, None, False)
+    return MixedOrigin(parts)
 
 
 def _masked_except_syntax(piece: str, placeholder: str) -> str:
@@ -240,54 +235,52 @@ def _masked_except_syntax(piece: str, placeholder: str) -> str:
 
 def _origin_of_runs(runs: list[Run], start: int, end: int) -> MixedOrigin:
     BUDGET.get().spend(256 * len(runs))
-    parts: list[tuple[int, Source | MixedOrigin | None]] = []
+    parts: list[tuple[int, Origin]] = []
     for run in runs:
         length = min(run.end, end) - max(run.start, start)
         parts.append((length, MixedOrigin([(length, run.source)], run.turn, run.is_generation)))
-    return MixedOrigin(parts, None, False)
-
-
-def _traced_to(text: str, source: Source | None) -> str:
-    if source is not None:
-        return trace(text, source)
-    return Markup(_PLAIN(text)) if isinstance(text, Markup) else _PLAIN(text)
+    return MixedOrigin(parts)
 
 
 def _is_field_name(key: object) -> bool:
     """Such keys name arguments and format fields, so they get no placeholders."""
-    return isinstance(key, str) and origin_of(key) in (None, TEMPLATE) and key.isidentifier()
+    return isinstance(key, str) and origin_of(key) in (UNKNOWN, TEMPLATE) and key.isidentifier()
 
 
 def _attributes(namespace: Namespace) -> dict[str, Any]:
     return namespace._Namespace__attrs  # type: ignore[no-any-return]
 
 
-def _collect(value: Any, sources: dict[Source | None, int], seen: set[int]) -> None:
-    """Numbers the sources in a value. `seen` has the namespaces, which may hold themselves."""
-    if isinstance(value, str):
-        origin = origin_of(value)
-        if isinstance(origin, MixedOrigin):
-            for run in runs_of([(value, None)]):
-                sources.setdefault(run.source, len(sources))
-        elif value:
-            sources.setdefault(origin, len(sources))
-    elif isinstance(value, dict):
-        BUDGET.get().tick()
-        for key, item in value.items():
-            if not _is_field_name(key):
-                _collect(key, sources, seen)
-            _collect(item, sources, seen)
-    elif isinstance(value, _WITHOUT_TEXT):
-        pass
-    elif isinstance(value, _COLLECTIONS):
-        BUDGET.get().tick()
-        for item in value:
-            _collect(item, sources, seen)
-    elif not isinstance(value, Namespace):
-        raise _Opaque
-    elif id(value) not in seen:
-        seen.add(id(value))
-        _collect(_attributes(value), sources, seen)
+def _collect(values: Iterable[Any], sources: dict[Source, int], seen: set[int]) -> None:
+    """Numbers the sources in the values. `seen` has the namespaces, which may hold themselves."""
+    last = None
+    for value in values:
+        if isinstance(value, str):
+            if (origin := getattr(value, "_origin", UNKNOWN)) is last or not value:
+                continue
+            last = origin
+            for source in [origin] if type(origin) is Source else [run.source for run in runs_of(value)]:
+                sources.setdefault(source, len(sources))
+        elif isinstance(value, dict):
+            BUDGET.get().tick()
+            _collect(_keys_and_items(value), sources, seen)
+        elif isinstance(value, _COLLECTIONS):
+            BUDGET.get().tick()
+            _collect(value, sources, seen)
+        elif isinstance(value, _WITHOUT_TEXT):
+            pass
+        elif not isinstance(value, Namespace):
+            raise _Opaque
+        elif id(value) not in seen:
+            seen.add(id(value))
+            _collect([_attributes(value)], sources, seen)
+
+
+def _keys_and_items(value: dict[Any, Any]) -> Iterator[Any]:
+    for key, item in value.items():
+        if not _is_field_name(key):
+            yield key
+        yield item
 
 
 def _with_placeholders(value: Any, mask: _Mask, copies: dict[int, Namespace]) -> Any:
@@ -309,7 +302,7 @@ def _with_placeholders(value: Any, mask: _Mask, copies: dict[int, Namespace]) ->
             _attributes(copies[id(value)]).update(changed(_attributes(value)))
         return copies[id(value)]
     plain, pieces = _PLAIN(value), []
-    for run in runs_of([(value, None)]):
+    for run in runs_of(value):
         piece = plain[run.start : run.end]
         pieces.append(piece if run.source is TEMPLATE else mask(piece, run.source))
     text = "".join(pieces)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 
-from tokenloom.chat.jinja.traced import TEMPLATE, Source, origin_of
+from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, origin_of
 
 ASSISTANT_ROLES = frozenset({"assistant", "model", "chatbot"})
 TOOL_ROLES = frozenset({"tool", "tool_results", "ipython", "function", "observation"})
@@ -32,7 +32,9 @@ class TurnTracker:
 
     def step(self, item: object) -> None:
         self.turn = self._outer[-1]
-        if type(item) is dict:
+        if self.turn is None and id(item) in self._turn_of:
+            self.turn = self._turn_of[id(item)]
+        elif type(item) is dict:
             self.pick(item)
         elif type(item) is tuple:
             for member in item[:2]:
@@ -58,12 +60,8 @@ class TurnTracker:
 def _turn_of_copy(message: dict[object, object]) -> int | None:
     """Templates that merge or tidy messages build new ones, from the caller's strings."""
     for key in ("role", "content"):
-        value = message.get(key)
-        if (
-            isinstance(value, str)
-            and isinstance(origin := origin_of(value), Source)
-            and origin is not TEMPLATE
-        ):
+        origin = origin_of(value) if isinstance(value := message.get(key), str) else None
+        if isinstance(origin, Source) and origin not in (TEMPLATE, UNKNOWN):
             return origin.turn
     return None
 

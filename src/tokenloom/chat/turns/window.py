@@ -200,7 +200,7 @@ def _agreements(chat: TemplateInput, call_counts: list[int], has_ids: bool) -> d
 
 def _after_reply(chat: TemplateInput, messages: list[Message]) -> str | None:
     try:
-        outcome = fitted(TemplateInput(chat.template, messages, chat.settings, traced=True), True)
+        outcome = fitted(TemplateInput(chat.template, messages, chat.settings), True)
     except ChatError:
         return None
     return None if outcome.losses.error else outcome.rendering.text.partition(END_OF_REPLY)[2]

@@ -187,8 +187,8 @@ class TurnWriter:
         if text.count(END_OF_REPLY) != 1:
             raise _refusal("repeats or changes the reply once these messages follow it")
         start, end, repeats_system = text.index(END_OF_REPLY) + len(END_OF_REPLY), len(text), False
-        for run in layout.rendering.runs:
-            if run.source is None or run.source.kind != "text":
+        for run in layout.rendering.given:
+            if run.source.kind != "text":
                 continue
             turn = run.source.turn
             message = -1 if turn is None else chat.message_of[turn]
