@@ -65,7 +65,11 @@ class Writer:
             function, id = self.rng.choice(tools)["function"], f"{self.name()}1"
             arguments = {name: self.text(20) for name in function["parameters"]["properties"]}
             arguments = json.dumps(arguments) if as_openai else arguments
-            call = {"id": id, "type": "function", "function": {"name": function["name"], "arguments": arguments}}
+            call = {
+                "id": id,
+                "type": "function",
+                "function": {"name": function["name"], "arguments": arguments},
+            }
             asks = {"role": "assistant", "content": None if as_openai else "", "tool_calls": [call]}
             messages += [self.said("user"), asks, self.said("tool", tool_call_id=id), self.said("assistant")]
         return messages, tools

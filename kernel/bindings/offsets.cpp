@@ -20,15 +20,40 @@ using SharedStage = std::shared_ptr<const Stage>;
 void construct(TokenLengths* self, const Vocabulary& vocabulary,
                const std::vector<std::pair<SharedStage, std::optional<SharedStage>>>& normalizers,
                Stages with_prefix, std::shared_ptr<const Labels> joining,
-               std::shared_ptr<const Labels> white_space, bool drops_white_space, bool are_bytes,
-               std::string continuation_prefix, std::vector<std::pair<uint32_t, uint8_t>> fallback,
+               std::shared_ptr<const Labels> white_space, bool drops_white_space, bool prefixes_each_segment,
+               bool are_bytes, std::string continuation_prefix,
+               std::vector<std::pair<uint32_t, uint8_t>> fallback,
                std::vector<std::pair<uint32_t, std::string>> added, std::optional<uint32_t> unknown_word,
-               std::vector<uint32_t> irregular) {
-  TokenLengths::Pipeline pipeline{{}, with_prefix, joining, white_space, drops_white_space};
+               std::vector<uint32_t> irregular, std::vector<uint32_t> separators) {
+  TokenLengths::Pipeline pipeline{{},          with_prefix,       joining,
+                                  white_space, drops_white_space, prefixes_each_segment};
   for (const auto& [stage, decomposition] : normalizers)
     pipeline.normalizers.push_back({stage, decomposition.value_or(nullptr)});
-  new (self) TokenLengths(vocabulary, std::move(pipeline),
-                          {are_bytes, continuation_prefix, fallback, added, unknown_word, irregular});
+  new (self)
+      TokenLengths(vocabulary, std::move(pipeline),
+                   {are_bytes, continuation_prefix, fallback, added, unknown_word, irregular, separators});
+}
+
+// The untrimmed offsets of one text's ids. None if they are not proved, or if a token that is marked in the
+// table overlaps one of the ascending `plain` stretches.
+nb::object offsets_of(const TokenLengths& lengths, const Texts& texts, nb::handle ids, nb::handle table,
+                      nb::handle plain) {
+  const Borrowed held_ids(ids), held_table(table), held_plain(plain);
+  const auto tokens = held_ids.items<uint32_t>();
+  const auto is_marked = held_table.items<uint8_t>();
+  const auto stretches = held_plain.items<Span>();
+  if (texts.all().size() != 1) throw nb::index_error();
+  Buffer<uint8_t> kinds;
+  Buffer<uint32_t> edges;
+  Span* const spans = reinterpret_cast<Span*>(edges.reset(2 * tokens.size()));
+  if (!lengths.classify(texts.all()[0], kinds) || !lengths.place(tokens, kinds.view(), spans))
+    return nb::none();
+  for (size_t index = 0; index < tokens.size(); ++index) {
+    if (tokens[index] >= is_marked.size() || !is_marked[tokens[index]]) continue;
+    const auto stretch = std::ranges::upper_bound(stretches, spans[index].start, {}, &Span::end);
+    if (stretch != stretches.end() && stretch->start < spans[index].end) return nb::none();
+  }
+  return to_memoryview(std::move(edges));
 }
 
 // What all calls with the same options share. Python keeps the parts alive.
@@ -77,8 +102,10 @@ struct Aligner {
 void bind_offsets(nb::module_& module) {
   nb::class_<TokenLengths>(module, "TokenLengths")
       .def("__init__", construct, "vocabulary"_a, nb::kw_only(), "normalizers"_a, "with_prefix"_a,
-           "joining"_a, "white_space"_a, "drops_white_space"_a, "are_bytes"_a, "continuation_prefix"_a,
-           "fallback"_a, "added"_a, "unknown_word"_a.none(), "irregular"_a);
+           "joining"_a, "white_space"_a, "drops_white_space"_a, "prefixes_each_segment"_a, "are_bytes"_a,
+           "continuation_prefix"_a, "fallback"_a, "added"_a, "unknown_word"_a.none(), "irregular"_a,
+           "separators"_a)
+      .def("offsets", offsets_of);
   nb::class_<Aligner>(module, "Aligner")
       .def(nb::init<const Engine&, const TokenLengths*, const Vocabulary&, const Labels&, const Layout&,
                     std::vector<Trims>, bool, bool>(),

@@ -71,6 +71,11 @@ TokenLengths::TokenLengths(const Vocabulary& vocabulary, Pipeline pipeline, cons
   for (const uint32_t id : tokens.irregular) {
     if (id < lengths_.size()) lengths_[id] = {};
   }
+  for (const uint32_t id : tokens.separators) {
+    if (id < lengths_.size() && lengths_[id].chars)
+      separator_chars_[id] = std::exchange(lengths_[id].chars, 0);
+  }
+  is_ascii_plain_ = !pipeline_.prefixes_each_segment || separator_chars_.empty();
   for (char32_t code = 0; code < 0x80; ++code) is_ascii_plain_ &= !(kind_of(code) & (kGap | kIrregular));
 }
 
@@ -147,18 +152,26 @@ bool TokenLengths::place(std::span<const uint32_t> ids, std::span<const uint8_t>
   const int64_t size = kinds.size();
   const bool has_gaps = pipeline_.drops_white_space;
   const auto is_gap = [&](int64_t at) { return at < size && kinds[at] & kGap; };
-  // The prefix stands before the text, and has the offsets of its first character.
-  int64_t at = size && kinds[0] & kPrefixed ? -1 : 0;
+  // The prefix stands before the segment, and has the offsets of its first character.
+  int64_t at = size && kinds[0] & kPrefixed ? -1 : 0, segment = 0;
   const std::span<const Length> lengths = lengths_;
   for (const uint32_t id : ids) {
     const Length length = id < lengths.size() ? lengths[id] : Length{};
-    if (!(length.chars | length.continues)) return false;
+    if (!(length.chars | length.continues)) [[unlikely]] {
+      const auto separator = separator_chars_.find(id);
+      if (separator == separator_chars_.end()) return false;
+      const int64_t start = std::max(at, segment);  // An empty segment has no prefix.
+      at = segment = start + separator->second;
+      *spans++ = {static_cast<uint32_t>(start), static_cast<uint32_t>(at)};
+      at -= pipeline_.prefixes_each_segment && at < size && kinds[at] & kPrefixed;
+      continue;
+    }
     if (has_gaps && !length.continues) {
       at += is_gap(at);  // The usual single space takes no branch.
       while (is_gap(at)) ++at;
     }
-    *spans++ = {static_cast<uint32_t>(std::max<int64_t>(at - length.continues, 0)),
-                static_cast<uint32_t>(std::max<int64_t>(at + length.chars, 1))};
+    *spans++ = {static_cast<uint32_t>(std::max<int64_t>(at - length.continues, segment)),
+                static_cast<uint32_t>(std::max<int64_t>(at + length.chars, segment + 1))};
     at += length.chars;
   }
   while (has_gaps && is_gap(at)) ++at;

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <optional>
+#include <unordered_map>
 
 #include "base/char_table.hpp"
 #include "base/text.hpp"
@@ -33,6 +34,7 @@ class TokenLengths {
     std::shared_ptr<const Labels> joining;  // What a normal form may move or compose to the left.
     std::shared_ptr<const Labels> white_space;
     bool drops_white_space;
+    bool prefixes_each_segment;
   };
   struct Tokens {
     bool are_bytes;
@@ -41,6 +43,7 @@ class TokenLengths {
     std::vector<std::pair<uint32_t, std::string>> added;
     std::optional<uint32_t> unknown_word;  // It covers at least one character.
     std::vector<uint32_t> irregular;       // Their ids say nothing of their lengths.
+    std::vector<uint32_t> separators;      // Added tokens that no prefix comes before or is part of.
   };
   TokenLengths(const Vocabulary& vocabulary, Pipeline pipeline, const Tokens& tokens);
 
@@ -73,6 +76,7 @@ class TokenLengths {
 
   Pipeline pipeline_;
   std::vector<Length> lengths_;
+  std::unordered_map<uint32_t, uint8_t> separator_chars_;  // In `lengths_` these have only their margins.
   std::array<bool, 256> lacks_byte_{};
   Pages kind_pages_{kCodePoints, kCodePoints};
   std::atomic<uint8_t>* const kinds_ = kind_pages_.as<std::atomic<uint8_t>>();

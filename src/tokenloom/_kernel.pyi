@@ -297,13 +297,17 @@ class TokenLengths:
         joining: Labels,
         white_space: Labels,
         drops_white_space: bool,
+        prefixes_each_segment: bool,
         are_bytes: bool,
         continuation_prefix: str,
         fallback: Sequence[tuple[int, int]],
         added: Sequence[tuple[int, str]],
         unknown_word: int | None,
         irregular: Sequence[int],
+        separators: Sequence[int],
     ) -> None: ...
+    def offsets(self, texts: Texts, ids: Buffer, table: Buffer, plain: Buffer, /) -> memoryview | None:
+        """Untrimmed, of one text. None if unproved, or if an id that `table` marks overlaps `plain`."""
 
 class Aligner:
     def __init__(

@@ -1,4 +1,4 @@
-"""An encoded chat. This module needs no jinja2, so that `import tokenloom` can name its class."""
+"""An encoded chat."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence, Set
@@ -39,6 +39,8 @@ class ChatEncoding(Encoding):
     """The indices of the messages whose reasoning the template has left out."""
     _layout: Layout
     _selection: Selection
+    _edges: memoryview | None = None
+    """The untrimmed offsets, if the tokens are those of the whole text and their lengths give them."""
     _is_overflow = False
     _why_no_mask: tuple[str, str | None] | None = None
 
@@ -52,7 +54,7 @@ class ChatEncoding(Encoding):
         """`assistant_mask` with one byte for each token, for `numpy.frombuffer`."""
         if self._why_no_mask:
             raise ChatError(self._why_no_mask[0], code=self._why_no_mask[1])
-        spans, mask = learned_spans(self._layout, self._selection), bytearray(self._window.length)
+        spans, mask = learned_spans(self._layout, self._selection), bytearray(len(self))
         for _, first, stop in self._tokens_of(spans):
             mask[first:stop] = b"\1" * (stop - first)
         if not self._is_overflow and 1 not in mask and spans and spans[0][0] < len(self.text):
@@ -111,17 +113,20 @@ class ChatEncoding(Encoding):
 
     def _tokens_of(self, spans: list[Span]) -> Iterator[tuple[int, int, int]]:
         """The index of each span that has tokens in this window, the first of them and the one after them."""
+        if self._edges is not None:
+            yield from _overlapping(self._edges[::2], self._edges[1::2], spans)
+            return
         before = 0
         for run in self._window.runs:
             if run.text is not None and run.length:
-                for at, first, stop in self._overlapping(run, spans):
+                for at, first, stop in self._tokens_in_run(run, spans):
                     yield at, before + first, before + stop
             before += run.length
 
-    def _overlapping(self, run: Run, spans: list[Span]) -> Iterator[tuple[int, int, int]]:
-        """A token counts if it overlaps a span. Offsets are untrimmed, or a space would overlap nothing."""
+    def _tokens_in_run(self, run: Run, spans: list[Span]) -> Iterator[tuple[int, int, int]]:
         program, aligned = self._settings.program, self._texts[0]
-        offsets = untrimmed_offsets(self, run.start, run.stop)
+        untrimmed = (), program.model.vocabulary, tables.marked("white_space")
+        offsets = aligned.offsets(run.start, run.stop, *untrimmed)
 
         def only_strips(index: int, start: int, end: int) -> bool:
             """Whether it is a neighbour's added token, which has swallowed white space of the span."""
@@ -132,27 +137,28 @@ class ChatEncoding(Encoding):
             strips = token is not None and (token.lstrip or token.rstrip)
             return strips and self.text[max(left, start) : min(right, end)].isspace()
 
-        left, right = offsets[0][0], offsets[-1][1]
-        for at in range(bisect_right(spans, left, key=_END), bisect_left(spans, right, key=_START)):
+        starts, ends = zip(*offsets, strict=True)
+        for at, first, stop in _overlapping(starts, ends, spans):
             start, end = spans[at]
-            first, stop = bisect_right(offsets, start, key=_END), bisect_left(offsets, end, key=_START)
-            if first < stop:
-                first, stop = first + only_strips(first, start, end), stop - only_strips(stop - 1, start, end)
-                yield at, first, max(first, stop)
+            first, stop = first + only_strips(first, start, end), stop - only_strips(stop - 1, start, end)
+            yield at, first, max(first, stop)
 
 
-def untrimmed_offsets(encoding: ChatEncoding, start: int, stop: int) -> list[Span]:
-    """Of these tokens of the whole text, whatever the post-processor would trim."""
-    vocabulary = encoding._settings.program.model.vocabulary
-    return encoding._texts[0].offsets(start, stop, (), vocabulary, tables.marked("white_space"))
+def _overlapping(
+    starts: Sequence[int], ends: Sequence[int], spans: list[Span]
+) -> Iterator[tuple[int, int, int]]:
+    """A token counts if it overlaps a span. Offsets are untrimmed, or a space would overlap nothing."""
+    for at in range(bisect_right(spans, starts[0], key=_END), bisect_left(spans, ends[-1], key=_START)):
+        start, end = spans[at]
+        if (first := bisect_right(ends, start)) < (stop := bisect_left(starts, end, first)):
+            yield at, first, stop
 
 
-def chat_encoding(encoding: Encoding, layout: Layout, selection: Selection) -> ChatEncoding:
-    """Adds to the encoding of a layout's text what makes it a chat's."""
+def chat_encoding(attributes: dict[str, Any], layout: Layout, selection: Selection) -> ChatEncoding:
+    """Adds to the attributes of the encoding of a layout's text what makes it a chat's."""
     chat = ChatEncoding()
-    vars(chat).update(vars(encoding))
+    vars(chat).update(attributes, _layout=layout, _selection=selection)
     chat.text, chat.dropped_reasoning = layout.text, list(layout.dropped_reasoning)
-    chat._layout, chat._selection = layout, selection
     return chat
 
 
@@ -165,7 +171,7 @@ def without(encoding: ChatEncoding, messages: Set[int]) -> ChatEncoding:
     """A copy whose mask leaves these messages out."""
     is_all, excluded, added = encoding._selection
     other = chat_encoding(
-        encoding, encoding._layout, Selection(is_all, excluded | messages, added - messages)
+        vars(encoding), encoding._layout, Selection(is_all, excluded | messages, added - messages)
     )
     for name in ("mask_bytes", "assistant_mask", "labels", "overflowing"):
         vars(other).pop(name, None)

@@ -233,7 +233,9 @@ def normalized_role(role: str) -> str:
 
 @functools.lru_cache(maxsize=64)
 def _is_numpy(kind: type) -> bool:
-    return any(base.__module__ == "numpy" and base.__name__ in ("generic", "ndarray") for base in kind.__mro__)
+    return any(
+        base.__module__ == "numpy" and base.__name__ in ("generic", "ndarray") for base in kind.__mro__
+    )
 
 
 def _as_list(messages: Any) -> list[Any]:
@@ -271,7 +273,10 @@ def _dicts(items: Any, name: str) -> list[Any]:
     """The `tools` or the `documents`."""
     if not _is_list(items):
         raise ChatError(f"{name} must be a list, not {type(items).__name__}.")
-    found = [schema_of(item) if name == "tools" and callable(item) and inspect.isroutine(item) else item for item in items]
+    found = [
+        schema_of(item) if name == "tools" and callable(item) and inspect.isroutine(item) else item
+        for item in items
+    ]
     for index, item in enumerate(found):
         if type(item) is not dict and not isinstance(item, Mapping):
             raise ChatError(f"{name}[{index}] must be {_LIST_ITEMS[name]}, not {type(item).__name__}.")
@@ -279,4 +284,6 @@ def _dicts(items: Any, name: str) -> list[Any]:
 
 
 def _is_list(value: Any) -> bool:
-    return type(value) is list or (isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping))
+    return type(value) is list or (
+        isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    )

@@ -159,11 +159,7 @@ def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _Turn
 
 def _is_body(run: Run, roles: Sequence[str]) -> bool:
     source = run.source
-    return (
-        source.kind == "text"
-        and source.turn is not None
-        and roles[source.turn] in ASSISTANT_ROLES
-    )
+    return source.kind == "text" and source.turn is not None and roles[source.turn] in ASSISTANT_ROLES
 
 
 def _after_header(

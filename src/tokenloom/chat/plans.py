@@ -3,27 +3,21 @@
 from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from tokenloom.chat.chat_encoding import ChatEncoding, chat_encoding, untrimmed_offsets
-from tokenloom.chat.layout import Layout, learned_spans
+from tokenloom.chat.chat_encoding import ChatEncoding, chat_encoding
+from tokenloom.chat.layout import Layout
 from tokenloom.chat.options import EncodeOptions
 from tokenloom.chat.selection import Selection
 from tokenloom.chat.skeleton import Shape, Skeleton, holds_any, sample_of, skeleton_of
 from tokenloom.chat.traced_layout import TracedLayout
 from tokenloom.encoding import Encoder
-from tokenloom.encoding.inputs import of_one
-from tokenloom.encoding.settings import Settings
 from tokenloom.errors import TokenloomError
-
-if TYPE_CHECKING:
-    from tokenloom.chat.anchors import Anchors
 
 # A plan costs about as much as this many chats, so a shape that is rare gets none.
 _CHATS_BEFORE_PLAN = 3
 _MOST_PLANS = 256
 _MOST_COUNTED = 4096
-_WHOLE = EncodeOptions("assistant", True, False, False, True, False)
 
 
 class Job(NamedTuple):
@@ -38,15 +32,14 @@ class Job(NamedTuple):
     """The tokens that `plain` has made room for, where an answer spells them."""
     cuts: list[int]
 
-    def settings(self, how: EncodeOptions) -> Settings:
-        prepared = self.encoder.prepare(False, False, False, how.truncation, how.padding)
-        return self.encoder.for_call(prepared.settings, how.replace_invalid, None)
-
     def run(self, how: EncodeOptions) -> ChatEncoding:
-        """Encodes the text with its offsets."""
-        text = self.layout.text
-        encoding = self.encoder.run_aligned(self.settings(how), text, self.plain, how.strict, self.cuts)
-        return chat_encoding(encoding, self.layout, self.selection)
+        """Encodes the text."""
+        layout, selection, encoder, plain, _, cuts = self
+        settings = encoder.prepare(False, False, False, how.truncation, how.padding).settings
+        settings = encoder.for_call(settings, how.replace_invalid, None)
+        return chat_encoding(
+            encoder.run_aligned(settings, layout.text, plain, how.strict, cuts), layout, selection
+        )
 
 
 class Plan(NamedTuple):
@@ -54,23 +47,13 @@ class Plan(NamedTuple):
 
     sample: Job
     skeleton: Skeleton
-    anchors: "Anchors | None"
 
-    def encode(self, texts: list[str], how: EncodeOptions) -> ChatEncoding | None:
+    def job(self, texts: list[str]) -> Job | None:
         """None if these texts need the template itself."""
-        if (layout := self.skeleton.filled(texts)) is None:
+        _, selection, encoder, plain, markup, cuts = self.sample
+        if (layout := self.skeleton.filled(texts)) is None or holds_any(texts, markup):
             return None
-        job = self.sample
-        if self.anchors and how.truncation is False and how.padding is False:
-            inputs = of_one(layout.text, None, how.replace_invalid)
-            encoding = job.encoder.run_one(job.settings(how), inputs, how.strict, 1)
-            if (mask := self.anchors.mask(encoding.__array__())) is not None:
-                chat = chat_encoding(encoding, layout, job.selection)
-                vars(chat)["mask_bytes"] = mask
-                return chat
-        if holds_any(texts, job.markup):
-            return None
-        return job._replace(layout=layout, plain=layout.moved(job.plain)).run(how)
+        return Job(layout, selection, encoder, layout.moved(plain), markup, cuts)
 
 
 class Plans:
@@ -79,7 +62,6 @@ class Plans:
     def __init__(self) -> None:
         self._plans: dict[Hashable, Plan | None] = {}
         self._counts = Counter[int]()
-        self._tables: dict[Encoder, Any] = {}
 
     def get(
         self, options: Hashable, shape: Shape, job_of: Callable[[list[dict[str, Any]]], Job]
@@ -97,8 +79,8 @@ class Plans:
             if self._counts[hash(key)] <= _CHATS_BEFORE_PLAN:
                 return None
             if len(self._plans) >= _MOST_PLANS:
-                for table in (self._plans, self._counts, self._tables):
-                    table.clear()
+                self._plans.clear()
+                self._counts.clear()
             plan = self._plans[key] = self._plan(shape, job_of)
         if plan and plan.skeleton.is_outdated():
             self._plans.pop(key, None)
@@ -107,13 +89,10 @@ class Plans:
         return plan
 
     def _plan(self, shape: Shape, job_of: Callable[[list[dict[str, Any]]], Job]) -> Plan | None:
-        from tokenloom.chat import anchors  # It needs NumPy, which a few chats are not worth.
-
         if (messages := sample_of(shape)) is None:
             return None
         try:
             job = job_of(messages)
-            encoding, spans = job.run(_WHOLE), learned_spans(job.layout, job.selection)
             job.layout.answers()
         except TokenloomError:
             return None
@@ -125,13 +104,5 @@ class Plans:
             or layout.chat.renderings > 1
         ):
             return None
-        if (skeleton := skeleton_of(messages, layout)) is None:
-            return None
-        program, offsets = job.settings(_WHOLE).program, untrimmed_offsets(encoding, 0, len(encoding))
-        if (table := self._tables.get(job.encoder)) is None:
-            table = self._tables[job.encoder] = anchors.special_table(program)
-        found = anchors.anchors_of(program, table, encoding.ids, offsets, spans, skeleton.starts)
-        is_right = found and found.mask(encoding.__array__()) == encoding.mask_bytes
-        # The ids are found without `plain`, which is right only if it made no difference to the sample.
-        bare = job._replace(plain=array("I")).run(_WHOLE)
-        return Plan(job, skeleton, found if is_right and bare.ids == encoding.ids else None)
+        skeleton = skeleton_of(messages, layout)
+        return Plan(job, skeleton) if skeleton else None

@@ -92,7 +92,7 @@ class ChatRenderer:
         shape = None if options.continued else shape_of(messages, options.variables)
         key = options.template, options.has_prompt, options.adapts, how.train_on, how.escapes
         plan = shape and self._plans.get(key, shape, lambda sample: self.job(sample, options, how))
-        return (shape and plan and plan.encode(shape.texts, how)) or self.job(messages, options, how).run(how)
+        return ((shape and plan and plan.job(shape.texts)) or self.job(messages, options, how)).run(how)
 
     def job(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> Job:
         """The chat, rendered and ready to be encoded."""

@@ -33,11 +33,10 @@ def token_lengths(program: Program) -> _kernel.TokenLengths | None:
     model, vocabulary, added = program.spec.model, program.model.vocabulary, program.added
     rewriting = [step for step in _text_steps(program) if not isinstance(step, steps.Split)]
     normalizers = [step for step in rewriting if not isinstance(step, steps.Prefix)]
-    has_prefix = len(normalizers) < len(rewriting)
+    prefix = next((step for step in rewriting if isinstance(step, steps.Prefix)), None)
     has_forms = any(isinstance(step, steps.NormalForm) for step in normalizers)
 
-    # Text after an added token may get a prefix of its own.
-    irregular = [id for id, token in added.tokens.items() if has_prefix or token.lstrip or token.rstrip]
+    irregular = [id for id in added.tokens if not _is_regular(program, id, prefix is not None)]
     unknown_word = None
     if isinstance(model, models.WordPiece | models.WordLevel):
         unknown_word = vocabulary.id_of(model.unk_token)
@@ -52,17 +51,36 @@ def token_lengths(program: Program) -> _kernel.TokenLengths | None:
     return _kernel.TokenLengths(
         vocabulary,
         normalizers=[(step.stage, getattr(step, "decomposition", None)) for step in normalizers],
-        with_prefix=[step.stage for step in rewriting] if has_prefix else [],
+        with_prefix=[step.stage for step in rewriting] if prefix else [],
         joining=_joining() if has_forms else tables.marked(),
         white_space=tables.marked("white_space"),
         drops_white_space=_drops_white_space(program),
+        prefixes_each_segment=prefix is not None and not prefix.only_at_text_start,
         are_bytes=program.model.reads_bytes,
         continuation_prefix=model.continuing_subword_prefix if isinstance(model, models.WordPiece) else "",
         fallback=fallback,
         added=[(id, t.content if t.normalized else added.contents[id]) for id, t in added.tokens.items()],
         unknown_word=unknown_word,
         irregular=irregular,
+        separators=list(added.tokens) if prefix else [],
     )
+
+
+def _is_regular(program: Program, id: int, has_prefix: bool) -> bool:
+    """Whether an added token covers its content, or else makes the sum of the lengths fall short."""
+    token, model = program.added.tokens[id], program.model
+    if (token.lstrip or token.rstrip) and (
+        has_prefix or _drops_white_space(program) or token.content != token.content.strip()
+    ):
+        return False
+    if not has_prefix:
+        return True
+    # A segment follows it, which may get a prefix. Not so if the model has spelled it inside a segment.
+    is_of_model = model.vocabulary.token_of(id) is not None and id not in model.hidden
+    match program.spec.model, model.stage:
+        case models.BPE(ignore_merges=False, byte_fallback=falls_back), _kernel.Bpe() as stage if is_of_model:
+            is_of_model = stage.may_spell(id) or (falls_back and token.content.startswith("<0x"))
+    return not (is_of_model or token.normalized or program.spec.is_continuation)
 
 
 def _obstacle_in_model(program: Program) -> str | None:

@@ -178,9 +178,11 @@ class Encoder:
 
     def run_aligned(
         self, settings: Settings, text: str, plain: "array[int]", strict: bool, cuts: Sequence[int] = ()
-    ) -> Encoding:
-        """One text with its offsets at once. `plain` has the starts and ends of stretches of characters, in
-        ascending order, in which special tokens are only text. No token spans any of `cuts`."""
+    ) -> dict[str, typing.Any]:
+        """The attributes of an Encoding of one text. `plain` has the starts and ends of stretches of
+        characters, in ascending order, in which special tokens are only text. No token spans any of `cuts`."""
+        if not cuts and (found := self._run_by_lengths(settings, text, plain)):
+            return found
         settings = replace(settings, plain=plain.tobytes())
         inputs = of_one(text, None, settings.replace_invalid)
         aligned = align(settings, inputs, 0)
@@ -193,9 +195,40 @@ class Encoder:
         except _kernel.EncodeFailure as failure:
             raise error_messages.about_lengths(failure, settings, inputs) from None
         window = windows.lay_out(settings, [len(aligned)], length, with_overflow=False)
-        encoding = Encoding()
-        vars(encoding).update(_settings=settings, _source=inputs, _texts=[aligned], _window=window)
-        return encoding
+        return {"_settings": settings, "_source": inputs, "_texts": [aligned], "_window": window}
+
+    def _run_by_lengths(
+        self, settings: Settings, text: str, plain: "array[int]"
+    ) -> dict[str, typing.Any] | None:
+        """Ids alone are many times as fast. They are right if no special token among them overlaps `plain`.
+
+        `_edges` has the untrimmed start and end of each token.
+        """
+        lengths, texts = self._token_lengths(), _kernel.Texts()
+        if (
+            lengths is None
+            or settings.padding
+            or settings.frame != ((), ())
+            or not texts.add_objects((text,))
+        ):
+            return None
+        options = False, False, settings.seed, (), (), _kernel.UNLIMITED, False, 1
+        try:
+            ids, _, dropped, _ = self._program.engine.encode(texts, *options)
+        except _kernel.EncodeFailure:
+            return None
+        if dropped or len(ids) > settings.room:
+            return None
+        edges = lengths.offsets(texts, ids, self._is_special, plain)
+        return {"_settings": settings, "_source": text, "_flat": ids, "_edges": edges} if edges else None
+
+    @lazy
+    def _is_special(self) -> bytearray:
+        """By id."""
+        added, table = self._program.added, bytearray(self._program.id_bound)
+        for id, content in added.contents.items():
+            table[id] = content in added.special
+        return table
 
     def for_call(self, settings: Settings, replace_invalid: bool, seed: int | None) -> Settings:
         """Adds the options that `prepare` does not keep."""
