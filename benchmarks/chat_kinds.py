@@ -1,4 +1,4 @@
-"""Endless chats of each kind that benchmarks/chat.py times. No text, tool or call of a made-up kind recurs."""
+"""Endless chats of each kind that benchmarks/chat.py times. No made-up text, tool or call recurs."""
 
 import itertools
 import json

@@ -34,14 +34,18 @@ void construct(TokenLengths* self, const Vocabulary& vocabulary,
                    {are_bytes, continuation_prefix, fallback, added, unknown_word, irregular, separators});
 }
 
+// `stretches` has ascending starts and ends, of which `passed` are not beyond the span's start.
+bool overlaps(std::span<const uint32_t> stretches, size_t passed, Span span) {
+  return passed % 2 || (passed < stretches.size() && stretches[passed] < span.end);
+}
+
 // The untrimmed offsets of one text's ids. None if they are not proved, or if a token that is marked in the
 // table overlaps one of the ascending `plain` stretches.
 nb::object offsets_of(const TokenLengths& lengths, const Texts& texts, nb::handle ids, nb::handle table,
-                      nb::handle plain) {
-  const Borrowed held_ids(ids), held_table(table), held_plain(plain);
+                      const std::vector<uint32_t>& plain) {
+  const Borrowed held_ids(ids), held_table(table);
   const auto tokens = held_ids.items<uint32_t>();
   const auto is_marked = held_table.items<uint8_t>();
-  const auto stretches = held_plain.items<Span>();
   if (texts.all().size() != 1) throw nb::index_error();
   Buffer<uint8_t> kinds;
   Buffer<uint32_t> edges;
@@ -50,10 +54,22 @@ nb::object offsets_of(const TokenLengths& lengths, const Texts& texts, nb::handl
     return nb::none();
   for (size_t index = 0; index < tokens.size(); ++index) {
     if (tokens[index] >= is_marked.size() || !is_marked[tokens[index]]) continue;
-    const auto stretch = std::ranges::upper_bound(stretches, spans[index].start, {}, &Span::end);
-    if (stretch != stretches.end() && stretch->start < spans[index].end) return nb::none();
+    if (overlaps(plain, std::ranges::upper_bound(plain, spans[index].start) - plain.begin(), spans[index]))
+      return nb::none();
   }
   return to_memoryview(std::move(edges));
+}
+
+// A byte for each token: whether it overlaps one of the stretches.
+nb::bytes overlap_mask(nb::handle offsets, const std::vector<uint32_t>& stretches) {
+  const Borrowed held(offsets);
+  const auto spans = held.items<Span>();
+  std::string mask(spans.size(), 0);
+  for (size_t index = 0, passed = 0; index < spans.size(); ++index) {
+    while (passed < stretches.size() && stretches[passed] <= spans[index].start) ++passed;
+    mask[index] = overlaps(stretches, passed, spans[index]);
+  }
+  return nb::bytes(mask.data(), mask.size());
 }
 
 // What all calls with the same options share. Python keeps the parts alive.
@@ -106,6 +122,7 @@ void bind_offsets(nb::module_& module) {
            "continuation_prefix"_a, "fallback"_a, "added"_a, "unknown_word"_a.none(), "irregular"_a,
            "separators"_a)
       .def("offsets", offsets_of);
+  module.def("overlap_mask", overlap_mask);
   nb::class_<Aligner>(module, "Aligner")
       .def(nb::init<const Engine&, const TokenLengths*, const Vocabulary&, const Labels&, const Layout&,
                     std::vector<Trims>, bool, bool>(),

@@ -306,7 +306,7 @@ class TokenLengths:
         irregular: Sequence[int],
         separators: Sequence[int],
     ) -> None: ...
-    def offsets(self, texts: Texts, ids: Buffer, table: Buffer, plain: Buffer, /) -> memoryview | None:
+    def offsets(self, texts: Texts, ids: Buffer, table: Buffer, plain: list[int], /) -> memoryview | None:
         """Untrimmed, of one text. None if unproved, or if an id that `table` marks overlaps `plain`."""
 
 class Aligner:
@@ -336,6 +336,9 @@ class Aligner:
         /,
     ) -> memoryview:
         """A start and an end for each id. `kernel/engine/offsets.hpp` explains the arguments."""
+
+def overlap_mask(offsets: Buffer, stretches: list[int], /) -> bytes:
+    """A byte for each token: whether it overlaps a stretch. Both have ascending starts and ends."""
 
 def to_pairs(edges: Buffer, /) -> list[tuple[int, int]]: ...
 

@@ -23,11 +23,25 @@ from tokenloom.tokenizer import core_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenloom.TokenloomWarning")
 
-PROVED = ["example", "gpt-3.5", "roberta", "qwen3", "llama2", "bert-uncased", "arabic-wordlevel"]
+PROVED = ["example", "gpt-3.5", "roberta", "qwen3", "llama2", "mistral", "bert-uncased", "arabic-wordlevel"]
 # Deleted, widened, composed and unknown characters, and text that spells a token of another kind.
 PARTS = [
     *"aÉß中한ﬁİ▁Ġ😀#.\n\t \xa0\x00\u200b\u0301\u0316\u1161\U0001d165",
-    *["  ", " tea", "##s", "<0x41>", "<0x80>", "[UNK]", "[SEP]", "<unk>", "<s>", " <mask>", "<|endoftext|>"],
+    *[
+        "  ",
+        " tea",
+        "##s",
+        "<0x41>",
+        "<0x80>",
+        "[UNK]",
+        "[SEP]",
+        "<unk>",
+        "<s>",
+        "</s>",
+        "[INST]",
+        " <mask>",
+        "<|endoftext|>",
+    ],
     *["z" * 101, " " * 300],
 ]
 

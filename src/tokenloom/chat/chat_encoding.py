@@ -6,7 +6,8 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
-from tokenloom.chat.layout import Layout, learned_spans
+from tokenloom import _kernel
+from tokenloom.chat.layout import Layout, learned_edges, paired
 from tokenloom.chat.selection import Selection
 from tokenloom.compiler import tables
 from tokenloom.compiler.post_processors import Run, Span, Window
@@ -54,7 +55,9 @@ class ChatEncoding(Encoding):
         """`assistant_mask` with one byte for each token, for `numpy.frombuffer`."""
         if self._why_no_mask:
             raise ChatError(self._why_no_mask[0], code=self._why_no_mask[1])
-        spans, mask = learned_spans(self._layout, self._selection), bytearray(len(self))
+        if self._edges is not None:
+            return _kernel.overlap_mask(self._edges, self._learned)
+        spans, mask = paired(self._learned), bytearray(len(self))
         for _, first, stop in self._tokens_of(spans):
             mask[first:stop] = b"\1" * (stop - first)
         if not self._is_overflow and 1 not in mask and spans and spans[0][0] < len(self.text):
@@ -86,6 +89,10 @@ class ChatEncoding(Encoding):
             for at, first, stop in self._tokens_of([span[:2] for span in spans]):
                 indices[first:stop] = [spans[at].message] * (stop - first)
         return indices
+
+    @lazy
+    def _learned(self) -> list[int]:
+        return learned_edges(self._layout, self._selection)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -157,7 +164,7 @@ def _overlapping(
 def chat_encoding(attributes: dict[str, Any], layout: Layout, selection: Selection) -> ChatEncoding:
     """Adds to the attributes of the encoding of a layout's text what makes it a chat's."""
     chat = ChatEncoding()
-    vars(chat).update(attributes, _layout=layout, _selection=selection)
+    chat.__dict__, chat._layout, chat._selection = attributes, layout, selection
     chat.text, chat.dropped_reasoning = layout.text, list(layout.dropped_reasoning)
     return chat
 
@@ -171,8 +178,8 @@ def without(encoding: ChatEncoding, messages: Set[int]) -> ChatEncoding:
     """A copy whose mask leaves these messages out."""
     is_all, excluded, added = encoding._selection
     other = chat_encoding(
-        vars(encoding), encoding._layout, Selection(is_all, excluded | messages, added - messages)
+        dict(vars(encoding)), encoding._layout, Selection(is_all, excluded | messages, added - messages)
     )
-    for name in ("mask_bytes", "assistant_mask", "labels", "overflowing"):
+    for name in ("_learned", "mask_bytes", "assistant_mask", "labels", "overflowing"):
         vars(other).pop(name, None)
     return other

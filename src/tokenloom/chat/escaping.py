@@ -6,7 +6,6 @@ token.
 
 import functools
 import re
-from array import array
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -43,7 +42,7 @@ def escapes_of(program: Program, config: Config, template: str) -> Escapes:
     return Escapes(frozenset(ordinary & turns), frozenset(markup))
 
 
-def plain_spans(chat: TemplateInput, text: str, given: list[Run], markup: frozenset[str]) -> "array[int]":
+def plain_spans(chat: TemplateInput, text: str, given: list[Run], markup: frozenset[str]) -> list[int]:
     """The starts and ends of the stretches in which special tokens are only text."""
     plain: list[int] = []
     pattern = _search_for(markup)
@@ -56,7 +55,7 @@ def plain_spans(chat: TemplateInput, text: str, given: list[Run], markup: frozen
                 start = token.end()
         if start < end:
             plain += start, end
-    return array("I", plain)
+    return plain
 
 
 @functools.lru_cache(maxsize=64)

@@ -25,6 +25,8 @@ def encode_examples(
     """
     messages = messages if isinstance(messages, list) else list(messages)
     whole = encode_chat(messages, **options)
+    if not whole.dropped_reasoning:
+        return Examples(_with_something_to_learn([whole]), 0)
     waiting, moved, encodings = unlearned_reasoning(whole), set[int](), []
     # A template that drops the reasoning even of the last answer, or of the last call, never writes it.
     hopeless = set[bool]()
@@ -46,12 +48,7 @@ def encode_examples(
 
 
 def _with_something_to_learn(encodings: list[ChatEncoding]) -> list[ChatEncoding]:
-    kept = []
-    reason = ChatError(
-        "The chat has nothing to learn: it has no answer, or only answers of weight 0.",
-        code=NOTHING_TO_LEARN,
-        hint="Add an answer, or leave this chat out.",
-    )
+    kept, reason = [], None
     for encoding in encodings:
         try:
             if 1 in encoding.mask_bytes:
@@ -61,5 +58,9 @@ def _with_something_to_learn(encodings: list[ChatEncoding]) -> list[ChatEncoding
                 raise
             reason = error
     if not kept:
-        raise reason
+        raise reason or ChatError(
+            "The chat has nothing to learn: it has no answer, or only answers of weight 0.",
+            code=NOTHING_TO_LEARN,
+            hint="Add an answer, or leave this chat out.",
+        )
     return kept

@@ -1,6 +1,6 @@
-"""Where things are in the text of a chat. This module needs no jinja2."""
+"""Where things are in the text of a chat."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from tokenloom.chat.selection import Selection
@@ -31,27 +31,33 @@ class Layout(Protocol):
         """The same without the headers, and without white space at the end."""
 
 
-def learned_spans(layout: Layout, selection: Selection) -> list[Span]:
-    """The characters to train on, in ascending spans."""
-    if selection.is_all and not selection.excluded:
-        return [(0, len(layout.text))]
-    if selection.is_all:
-        edges = [
-            edge for span in layout.messages() if span.message in selection.excluded for edge in span[:2]
-        ]
-        return merged(list(zip([0, *edges[1::2]], [*edges[::2], len(layout.text)], strict=True)))
-    spans = [span[:2] for span in layout.answers() if span.message not in selection.excluded]
-    if selection.added:
-        spans = sorted(spans + [span[:2] for span in layout.bodies() if span.message in selection.added])
+def learned_edges(layout: Layout, selection: Selection) -> list[int]:
+    """The ascending starts and ends of the stretches of characters to train on."""
+    is_all, excluded, added = selection
+    if is_all:
+        gaps = [span for span in layout.messages() if span.message in excluded] if excluded else []
+        return merged(
+            zip(
+                [0, *(gap.end for gap in gaps)], [*(gap.start for gap in gaps), len(layout.text)], strict=True
+            )
+        )
+    spans = [span[:2] for span in layout.answers() if span.message not in excluded]
+    if added:
+        spans = sorted(spans + [span[:2] for span in layout.bodies() if span.message in added])
     return merged(spans)
 
 
-def merged(spans: Sequence[Span]) -> list[Span]:
-    """Joins ascending spans that touch, and drops empty ones."""
-    found: list[Span] = []
+def merged(spans: Iterable[Span]) -> list[int]:
+    """The starts and ends of ascending spans, without empty ones and with those that touch joined."""
+    edges: list[int] = []
     for start, end in spans:
-        if found and start <= found[-1][1]:
-            found[-1] = found[-1][0], max(end, found[-1][1])
+        if edges and start <= edges[-1]:
+            edges[-1] = max(end, edges[-1])
         elif start < end:
-            found.append((start, end))
-    return found
+            edges += start, end
+    return edges
+
+
+def paired(edges: list[int]) -> list[Span]:
+    """Starts and ends as spans."""
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -1,4 +1,4 @@
-"""The options of `render_chat` and `encode_chat`. This module needs no jinja2."""
+"""The options of `render_chat` and `encode_chat`."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple

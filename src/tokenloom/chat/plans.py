@@ -1,16 +1,14 @@
 """Encodes a rendered chat, and keeps for each frequent shape of chat what makes the next one faster."""
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from tokenloom.chat.chat_encoding import ChatEncoding, chat_encoding
-from tokenloom.chat.layout import Layout
+from tokenloom.chat.layout import Layout, learned_edges
 from tokenloom.chat.options import EncodeOptions
 from tokenloom.chat.selection import Selection
-from tokenloom.chat.skeleton import Shape, Skeleton, holds_any, sample_of, skeleton_of
-from tokenloom.chat.traced_layout import TracedLayout
+from tokenloom.chat.skeleton import Place, Shape, Skeleton, sample_of, skeleton_of
 from tokenloom.encoding import Encoder
 from tokenloom.errors import TokenloomError
 
@@ -26,7 +24,7 @@ class Job(NamedTuple):
     layout: Layout
     selection: Selection
     encoder: Encoder
-    plain: "array[int]"
+    plain: list[int]
     """The starts and ends of the stretches in which special tokens are only text."""
     markup: frozenset[str]
     """The tokens that `plain` has made room for, where an answer spells them."""
@@ -34,12 +32,16 @@ class Job(NamedTuple):
 
     def run(self, how: EncodeOptions) -> ChatEncoding:
         """Encodes the text."""
-        layout, selection, encoder, plain, _, cuts = self
-        settings = encoder.prepare(False, False, False, how.truncation, how.padding).settings
-        settings = encoder.for_call(settings, how.replace_invalid, None)
-        return chat_encoding(
-            encoder.run_aligned(settings, layout.text, plain, how.strict, cuts), layout, selection
-        )
+        return self.run_on(self.layout, self.plain, how)
+
+    def run_on(self, layout: Layout, plain: list[int], how: EncodeOptions) -> ChatEncoding:
+        """Encodes another text of the same shape."""
+        _, _, truncation, padding, strict, replace_invalid = how
+        encoder = self.encoder
+        settings = encoder.prepare(False, False, False, truncation, padding).settings
+        settings = encoder.for_call(settings, replace_invalid, None)
+        attributes = encoder.run_aligned(settings, layout.text, plain, strict, self.cuts)
+        return chat_encoding(attributes, layout, self.selection)
 
 
 class Plan(NamedTuple):
@@ -47,13 +49,17 @@ class Plan(NamedTuple):
 
     sample: Job
     skeleton: Skeleton
+    plain: list[Place]
+    learned: list[Place]
 
-    def job(self, texts: list[str]) -> Job | None:
+    def encode(self, texts: list[str], how: EncodeOptions) -> ChatEncoding | None:
         """None if these texts need the template itself."""
-        _, selection, encoder, plain, markup, cuts = self.sample
-        if (layout := self.skeleton.filled(texts)) is None or holds_any(texts, markup):
+        sample, skeleton, plain, learned = self
+        if (layout := skeleton.filled(texts)) is None:
             return None
-        return Job(layout, selection, encoder, layout.moved(plain), markup, cuts)
+        encoding = sample.run_on(layout, layout.moved(plain), how)
+        encoding._learned = layout.moved(learned)
+        return encoding
 
 
 class Plans:
@@ -63,11 +69,8 @@ class Plans:
         self._plans: dict[Hashable, Plan | None] = {}
         self._counts = Counter[int]()
 
-    def get(
-        self, options: Hashable, shape: Shape, job_of: Callable[[list[dict[str, Any]]], Job]
-    ) -> Plan | None:
-        """The plan for a shape under some options, if it has come often enough and can have one."""
-        key = options, shape.key
+    def get(self, key: Hashable, shape: Shape, job_of: Callable[[list[dict[str, Any]]], Job]) -> Plan | None:
+        """The plan for a shape, if it has come often enough and can have one. The key has the options too."""
         try:
             plan = self._plans[key]
         except TypeError:  # A mistaken option, which the ordinary way reports.
@@ -94,15 +97,9 @@ class Plans:
         try:
             job = job_of(messages)
             job.layout.answers()
+            learned = learned_edges(job.layout, job.selection)
         except TokenloomError:
             return None
-        layout = job.layout
-        # What took a second rendering to decide may depend on the texts in ways that the skeleton misses.
-        if (
-            job.cuts
-            or not (isinstance(layout, TracedLayout) and layout.is_as_given)
-            or layout.chat.renderings > 1
-        ):
+        if job.cuts or (skeleton := skeleton_of(messages, job.layout, job.markup)) is None:
             return None
-        skeleton = skeleton_of(messages, layout)
-        return Plan(job, skeleton) if skeleton else None
+        return Plan(job, skeleton, skeleton.places(job.plain), skeleton.places(learned))

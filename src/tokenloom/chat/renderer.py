@@ -3,7 +3,6 @@
 import difflib
 import functools
 import itertools
-from array import array
 from collections.abc import Iterable
 from typing import Any
 
@@ -89,10 +88,12 @@ class ChatRenderer:
 
     def encode(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> ChatEncoding:
         """The ids of `render`'s text."""
-        shape = None if options.continued else shape_of(messages, options.variables)
-        key = options.template, options.has_prompt, options.adapts, how.train_on, how.escapes
-        plan = shape and self._plans.get(key, shape, lambda sample: self.job(sample, options, how))
-        return ((shape and plan and plan.job(shape.texts)) or self.job(messages, options, how)).run(how)
+        if not options.continued and (shape := shape_of(messages, options.variables)):
+            key = shape.key, options.template, options.has_prompt, options.adapts, how.train_on, how.escapes
+            plan = self._plans.get(key, shape, lambda sample: self.job(sample, options, how))
+            if plan and (encoding := plan.encode(shape.texts, how)) is not None:
+                return encoding
+        return self.job(messages, options, how).run(how)
 
     def job(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> Job:
         """The chat, rendered and ready to be encoded."""
@@ -100,7 +101,7 @@ class ChatRenderer:
         chat = layout.chat
         answers = [turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES]
         selection = select(chat.messages, answers, how.train_on)
-        encoder, markup, plain = self._encoder, frozenset[str](), array("I")
+        encoder, markup, plain = self._encoder, frozenset[str](), list[int]()
         if how.escapes:
             encoder, markup = self.escaping_encoder(chat.template)
             plain = escaping.plain_spans(chat, layout.text, layout.rendering.given, markup)

@@ -7,23 +7,24 @@ that other texts would only take the place of those letters, so every position i
 import itertools
 import json
 import marshal
-from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Set
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from tokenloom.chat.inputs import REASONING_FIELDS
 from tokenloom.chat.jinja.filters import NOW
 from tokenloom.chat.jinja.symbolic import Outline, Slot, Unknown, outline_of
-from tokenloom.chat.layout import MessageSpan
+from tokenloom.chat.layout import Layout, MessageSpan
 from tokenloom.chat.traced_layout import TracedLayout
-from tokenloom.lazy import lazy
 
 _LETTERS = dict(zip(("content", *REASONING_FIELDS), "xyzw", strict=True))
 _MOST_SHAPE_BYTES = 1 << 15
 # A template that repeats a text more often is left to the sandbox, which limits the size of its output.
 _MOST_COPIES = 2
+
+Place = tuple[int, int]
+"""A position, as the number of the template's characters before it, and that of the texts."""
 
 
 class Shape(NamedTuple):
@@ -77,8 +78,11 @@ class Skeleton:
                 self._pieces += (letters[part.text], "")
             else:
                 self._pieces[-1] += str.__str__(part)
-        self.starts = list(itertools.accumulate(map(len, self._pieces)))[:-1:2]
-        """Of the letters in the sample's text."""
+        self._starts = list(itertools.accumulate(map(len, self._pieces)))[:-1:2]
+
+    def places(self, positions: Iterable[int]) -> list[Place]:
+        """Of positions in the sample's text."""
+        return [(at - (texts := bisect_left(self._starts, at)), texts) for at in positions]
 
     def is_outdated(self) -> bool:
         """Whether the template would write another date by now."""
@@ -88,24 +92,29 @@ class Skeleton:
 
     def filled(self, texts: list[str]) -> "FilledLayout | None":
         """None if the template might treat one of these texts in its own way."""
-        if self._absent and holds_any(texts, self._absent):
-            return None
-        values = []
+        if self._absent:
+            joined = "\0".join(texts)
+            for needle in self._absent:
+                # The search for one character is much the faster.
+                if needle[:1] in joined and needle in joined:
+                    return None
+        pieces, lengths, at = self._pieces.copy(), [0], 1
         for index, trims, is_json in self._slots:
             value = texts[index]
             for method, chars in trims:
                 value = getattr(value, method)(chars)
-            values.append(json.dumps(value, ensure_ascii=False)[1:-1] if is_json else value)
-        pieces = self._pieces.copy()
-        pieces[1::2] = values
-        return FilledLayout(self, values, "".join(pieces))
+            pieces[at] = value = json.dumps(value, ensure_ascii=False)[1:-1] if is_json else value
+            lengths.append(lengths[-1] + len(value))
+            at += 2
+        return FilledLayout(self, lengths, "".join(pieces))
 
 
 class FilledLayout:
     """A `Layout` that is the sample's, with each position moved by the texts before it."""
 
-    def __init__(self, skeleton: Skeleton, values: list[str], text: str) -> None:
-        self._skeleton, self._values, self.text = skeleton, values, text
+    def __init__(self, skeleton: Skeleton, lengths: list[int], text: str) -> None:
+        """`lengths` has that of no text, of the first, of the first two, and so on."""
+        self._skeleton, self._lengths, self.text = skeleton, lengths, text
         self.dropped_reasoning = skeleton.sample.dropped_reasoning
 
     def answers(self) -> list[MessageSpan]:
@@ -117,28 +126,24 @@ class FilledLayout:
     def bodies(self) -> list[MessageSpan]:
         return self._spans(self._skeleton.sample.bodies())
 
-    def moved(self, positions: Sequence[int]) -> "array[int]":
-        """Where these positions of the sample are in this text."""
-        starts, growth = self._skeleton.starts, self._growth
-        return array("I", [at + growth[bisect_left(starts, at)] for at in positions])
-
-    @lazy
-    def _growth(self) -> list[int]:
-        return [0, *itertools.accumulate(len(value) - 1 for value in self._values)]
+    def moved(self, places: list[Place]) -> list[int]:
+        """Where they are in this text."""
+        lengths = self._lengths
+        return [own + lengths[texts] for own, texts in places]
 
     def _spans(self, spans: list[MessageSpan]) -> list[MessageSpan]:
-        edges = self.moved([edge for span in spans for edge in span[:2]])
+        edges = self.moved(self._skeleton.places(edge for span in spans for edge in span[:2]))
         return list(map(MessageSpan, edges[::2], edges[1::2], (span.message for span in spans)))
 
 
-def holds_any(texts: list[str], needles: Any) -> bool:
-    """Whether one of the strings is in the texts. The search for one character is much the faster."""
-    joined = "\0".join(texts)
-    return any(needle[:1] in joined and needle in joined for needle in needles)
+def skeleton_of(messages: list[dict[str, Any]], sample: Layout, absent: Set[str]) -> Skeleton | None:
+    """`sample` is the layout of a shape's sample `messages`. None if it proves nothing for other texts.
 
-
-def skeleton_of(messages: list[dict[str, Any]], sample: TracedLayout) -> Skeleton | None:
-    """`sample` is the layout of a shape's sample `messages`. None if it proves nothing for other texts."""
+    The skeleton takes no text that holds one of the `absent` strings.
+    """
+    # What took a second rendering to decide may depend on the texts in ways that the skeleton misses.
+    if not (isinstance(sample, TracedLayout) and sample.is_as_given and sample.chat.renderings == 1):
+        return None
     chat, letters, unknown = sample.chat, list[str](), []
     for given, message in zip(messages, chat.messages, strict=True):
         slots = {}
@@ -150,9 +155,9 @@ def skeleton_of(messages: list[dict[str, Any]], sample: TracedLayout) -> Skeleto
         unknown.append(message | {field: slots.get(text, text) for field, text in own.items()})
     variables = {**chat.settings, "messages": unknown, "add_generation_prompt": sample.has_prompt}
     outline = outline_of(chat.template, variables, chat.budget())
-    if outline is None:
+    if outline is None or sum(isinstance(part, Slot) for part in outline.parts) > _MOST_COPIES * len(letters):
         return None
+    outline.absent.update(absent)
     skeleton = Skeleton(sample, outline, letters)
     again = skeleton.filled(letters)
-    is_sound = again and again.text == sample.text and len(skeleton.starts) <= _MOST_COPIES * len(letters)
-    return skeleton if is_sound else None
+    return skeleton if again and again.text == sample.text else None

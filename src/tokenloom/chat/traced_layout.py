@@ -9,7 +9,7 @@ from tokenloom.chat import mask
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import Run
-from tokenloom.chat.layout import MessageSpan, merged
+from tokenloom.chat.layout import MessageSpan, merged, paired
 from tokenloom.chat.turn_markers import MARKER, turn_markers_of
 from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
@@ -71,7 +71,7 @@ class TracedLayout:
         pieces = ((start, end, self.chat.message_of[turn]) for start, end, turn in self._turns())
         spans = []
         for message, group in itertools.groupby(pieces, itemgetter(2)):
-            for start, end in merged([piece[:2] for piece in group]):
+            for start, end in paired(merged(piece[:2] for piece in group)):
                 if MARKER.fullmatch(text[end : answer_ends.get(message, 0)].strip()):
                     end = answer_ends[message]
                 if (start := max(start, first)) < (end := min(end, last)):

@@ -177,13 +177,13 @@ class Encoder:
         return self.run(settings, inputs, strict, threads)._encoding(0)
 
     def run_aligned(
-        self, settings: Settings, text: str, plain: "array[int]", strict: bool, cuts: Sequence[int] = ()
+        self, settings: Settings, text: str, plain: list[int], strict: bool, cuts: Sequence[int] = ()
     ) -> dict[str, typing.Any]:
         """The attributes of an Encoding of one text. `plain` has the starts and ends of stretches of
-        characters, in ascending order, in which special tokens are only text. No token spans any of `cuts`."""
+        characters, ascending, in which special tokens are only text. No token spans any of `cuts`."""
         if not cuts and (found := self._run_by_lengths(settings, text, plain)):
             return found
-        settings = replace(settings, plain=plain.tobytes())
+        settings = replace(settings, plain=array("I", plain).tobytes())
         inputs = of_one(text, None, settings.replace_invalid)
         aligned = align(settings, inputs, 0)
         if aligned.first_dropped is not None:
@@ -198,7 +198,7 @@ class Encoder:
         return {"_settings": settings, "_source": inputs, "_texts": [aligned], "_window": window}
 
     def _run_by_lengths(
-        self, settings: Settings, text: str, plain: "array[int]"
+        self, settings: Settings, text: str, plain: list[int]
     ) -> dict[str, typing.Any] | None:
         """Ids alone are many times as fast. They are right if no special token among them overlaps `plain`.
 

@@ -5,7 +5,6 @@ The template renders a stand-in for the reply with the new messages, and the tex
 
 import copy
 import re
-from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -15,11 +14,11 @@ from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.forms import USUAL_ROLE
 from tokenloom.chat.inputs import TemplateInput, normalized_role
 from tokenloom.chat.jinja.turn_tracker import TOOL_ROLES
-from tokenloom.chat.layout import MessageSpan
+from tokenloom.chat.layout import MessageSpan, paired
 from tokenloom.chat.options import EncodeOptions, RenderOptions
 from tokenloom.chat.plans import Job
 from tokenloom.chat.replies.parser import TokenizerParts, reply_parser
-from tokenloom.chat.skeleton import Shape, Skeleton, holds_any, sample_of, shape_of, skeleton_of
+from tokenloom.chat.skeleton import Shape, Skeleton, sample_of, shape_of, skeleton_of
 from tokenloom.chat.stop_tokens import endings, tokens_in
 from tokenloom.chat.traced_layout import TracedLayout
 from tokenloom.chat.turn_markers import MARKER
@@ -153,11 +152,11 @@ class TurnWriter:
             (job, reply, start, closing, repeats_system), skeleton = plan
             if skeleton.is_outdated():
                 self._plans.pop(shape.key, None)
-            elif (layout := skeleton.filled(shape.texts)) and not (
-                repeats_system and holds_any(shape.texts, job.markup)
-            ):
-                job = job._replace(layout=layout, plain=layout.moved(job.plain))
-                return _Rendered(job, reply, layout.moved([start])[0], closing, repeats_system)
+            elif layout := skeleton.filled(shape.texts):
+                start, *plain = layout.moved(skeleton.places([start, *job.plain]))
+                return _Rendered(
+                    job._replace(layout=layout, plain=plain), reply, start, closing, repeats_system
+                )
         return self._render(before, calls, new)
 
     def _plan(self, shape: Shape, reply: int, calls: list[Call]) -> tuple[_Rendered, Skeleton] | None:
@@ -173,10 +172,10 @@ class TurnWriter:
         plan = None
         if sample := sample_of(shape):
             rendered = self._render(sample[:reply], calls, sample[reply:])
-            layout = rendered.job.layout
-            if isinstance(layout, TracedLayout) and layout.is_as_given and layout.chat.renderings == 1:
-                skeleton = skeleton_of([*sample[:reply], stand_in(calls), *sample[reply:]], layout)
-                plan = (rendered, skeleton) if skeleton else None
+            absent = rendered.job.markup if rendered.repeats_system else frozenset()
+            messages = [*sample[:reply], stand_in(calls), *sample[reply:]]
+            if skeleton := skeleton_of(messages, rendered.job.layout, absent):
+                plan = rendered, skeleton
         return self._plans.setdefault(shape.key, plan)
 
     def _render(self, before: list[Message], calls: list[Call], new: list[Message]) -> _Rendered:
@@ -234,8 +233,8 @@ def _is_flat(message: Any) -> bool:
 def _cut(rendered: _Rendered, start: int, opening: str, reply: int) -> Job:
     """The job for the text from `start` on, after an `opening` of the reply, whose index is `reply`."""
     job, shift = rendered.job, len(opening) - start
-    plain = array("I")
-    for left, right in zip(job.plain[::2], job.plain[1::2], strict=True):
+    plain: list[int] = []
+    for left, right in paired(job.plain):
         if right > start:
             plain.extend((max(left, start) + shift, right + shift))
     spans = [MessageSpan(0, len(opening), reply)] if opening else []
