@@ -12,13 +12,12 @@ from tokenloom.checking.corpus import Corpus, Measurement, Tally
 from tokenloom.checking.probes import CHARACTERS, PHRASES
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.spec_diff import Area, Mismatch, excerpt, mismatches, shared_start
-from tokenloom.checking.wording import id_list
 from tokenloom.data import Document
 from tokenloom.errors import EncodeError
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.loader import Source
 from tokenloom.pickling import exported, stored
 from tokenloom.tokenizer import Tokenizer, load
+from tokenloom.wording import id_list, quoted
 
 _LONGEST_STORED = 1 << 16
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from tokenloom.chat.stop_tokens import tokens_in
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import key
 from tokenloom.errors import Location
 from tokenloom.formats.config_files import (
     CONFIG,
@@ -19,6 +18,7 @@ from tokenloom.formats.loader import LoadedFiles
 from tokenloom.lazy import lazy
 from tokenloom.spec import Spec, decoders
 from tokenloom.spec.config import Config
+from tokenloom.wording import key
 
 _MEMBERS = {"pre_tokenizer": "pretokenizers", "post_processor": "processors"}
 

@@ -5,17 +5,16 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from tokenloom.checking.finding import Evidence
-from tokenloom.checking.wording import id_list
 from tokenloom.compiler import compile_spec
 from tokenloom.compiler.post_processors import Run, process
 from tokenloom.core import Core
 from tokenloom.errors import EncodeError
-from tokenloom.formats.fields import quoted
 from tokenloom.lazy import lazy
 from tokenloom.spec import Spec, models
 from tokenloom.spec.traits import falls_back, is_byte_level
 from tokenloom.tokenizer import Tokenizer, core_of, wrap
 from tokenloom.unicode.byte_alphabet import mapped_bytes
+from tokenloom.wording import id_list, quoted
 
 
 class Outcome(NamedTuple):

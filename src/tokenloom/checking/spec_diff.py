@@ -10,15 +10,13 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import and_others, listed
 from tokenloom.compiler import added
 from tokenloom.formats.components import write_component
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.portable import nearest
 from tokenloom.spec import AddedToken, decoders, models, post_processors, pre_tokenizers
 from tokenloom.spec.record import Component
 from tokenloom.spec.traits import merges_of, pieces_of
-from tokenloom.wording import counted
+from tokenloom.wording import and_others, counted, listed, quoted
 
 Area = Literal["pipeline", "vocabulary", "specials", "chat template"]
 

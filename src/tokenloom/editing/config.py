@@ -13,11 +13,12 @@ from tokenloom.editing import post_processor, tokens
 from tokenloom.editing.post_processor import Side
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import class_settings, config_json
-from tokenloom.formats.fields import FieldError, Object, quoted
+from tokenloom.formats.fields import FieldError, Object
 from tokenloom.formats.model_files import RoleChange
 from tokenloom.spec import Spec, models
 from tokenloom.spec.config import ROLES, Config
 from tokenloom.spec.lengths import Direction
+from tokenloom.wording import quoted
 
 _SIDES: dict[str, Side] = {"bos_token": "start", "cls_token": "start", "eos_token": "end", "sep_token": "end"}
 _ENDS = {"add_bos_token": "bos_token", "add_eos_token": "eos_token"}

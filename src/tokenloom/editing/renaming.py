@@ -12,10 +12,10 @@ from tokenloom.compiler.added import checked_content
 from tokenloom.core import Core
 from tokenloom.editing import post_processor, tokens
 from tokenloom.errors import TokenloomError
-from tokenloom.formats.fields import quoted
 from tokenloom.spec import AddedToken, Spec, decoders, models
 from tokenloom.spec.config import Config
 from tokenloom.spec.traits import merges_of, pieces_of, raw
+from tokenloom.wording import quoted
 
 Names = Mapping[str, str]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from tokenloom.chat.options import RenderOptions
 from tokenloom.chat.renderer import ChatRenderer
 from tokenloom.errors import ChatError, TokenloomError
-from tokenloom.formats.fields import quoted
+from tokenloom.wording import quoted
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TAG = rf"""(\{{#.*?#\}}|\{{\{{(?:{_STRING}|[^'"])*?\}}\}}|\{{%(?:{_STRING}|[^'"])*?%\}})"""

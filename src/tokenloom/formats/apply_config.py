@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from tokenloom.formats import config_json
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import table
 from tokenloom.spec import AddedToken, Spec, decoders
 from tokenloom.spec.config import Config
+from tokenloom.wording import quoted
 
 _MOST_SHOWN = 3
 

@@ -6,7 +6,7 @@ import msgspec
 
 from tokenloom.errors import TokenloomWarning
 from tokenloom.formats import legacy
-from tokenloom.formats.fields import Char, FieldError, Id, Object, convert, field, quoted, size, variant
+from tokenloom.formats.fields import Char, FieldError, Id, Object, convert, field, size, variant
 from tokenloom.limits import MAX_NESTING
 from tokenloom.spec.decoders import Decoder
 from tokenloom.spec.lengths import Direction, StoredPadding, Strategy, Truncation
@@ -14,6 +14,7 @@ from tokenloom.spec.normalizers import Normalizer
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
 from tokenloom.spec.pre_tokenizers import PreTokenizer
 from tokenloom.spec.record import OWN_TAG, Component, Pattern
+from tokenloom.wording import quoted
 
 _STRATEGIES: dict[str, Strategy] = {one.title().replace("_", ""): one for one in get_args(Strategy)}
 

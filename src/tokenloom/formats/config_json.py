@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted
+from tokenloom.formats.fields import FieldError, Id, Object, convert, field
 from tokenloom.formats.json_files import json_bytes
 from tokenloom.spec import AddedToken
 from tokenloom.spec.config import ROLES, Config
 from tokenloom.spec.lengths import Direction
+from tokenloom.wording import quoted
 
 _NO_LIMIT = 10**20
 """transformers writes 1e30 for no limit, and takes anything above this to mean the same."""

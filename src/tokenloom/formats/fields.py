@@ -1,6 +1,5 @@
 """Typed values out of parsed JSON, with errors that carry a JSON path."""
 
-import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from tokenloom.errors import LoadError, Location
+from tokenloom.wording import quoted
 
 T = TypeVar("T")
 Object = dict[str, Any]
@@ -17,8 +17,6 @@ Id = Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
 Char = Annotated[str, msgspec.Meta(min_length=1, max_length=1)]
 
 _REQUIRED: Any = object()
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = 60
 
 
 class FieldError(Exception):
@@ -49,11 +47,6 @@ def problem_of(error: LoadError) -> str:
     """The cause without its JSON path, for a caller that shows the location apart."""
     ending = f" at `{error.location.json_path}`."
     return error.cause.removesuffix(ending) + "." * error.cause.endswith(ending)
-
-
-def quoted(value: object) -> str:
-    """A value from a file, short and with no control character that a terminal would obey."""
-    return _SHORT.repr(value)
 
 
 def convert(value: object, kind: type[T] | Any, path: str) -> T:

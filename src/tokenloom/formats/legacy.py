@@ -7,8 +7,9 @@ reading, is completed with a warning. The readers after this see only the modern
 from typing import Any
 
 from tokenloom.errors import TokenloomWarning
-from tokenloom.formats.fields import FieldError, Object, quoted
+from tokenloom.formats.fields import FieldError, Object
 from tokenloom.formats.load_warnings import load_warning
+from tokenloom.wording import quoted
 
 _FLAG_OR_NULL = (bool, type(None))
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import config_files, config_json, tokenizer_json
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.folders import LocalFolder
 from tokenloom.formats.loader import LoadedFiles, read_located
 from tokenloom.formats.tiktoken.table import Table, from_table
 from tokenloom.spec import Spec
 from tokenloom.spec.config import Config
+from tokenloom.wording import quoted
 
 # Programs assign to these, and `save_pretrained` does not always write what was assigned.
 _ATTRIBUTES = ("padding_side", "truncation_side", "model_max_length", "split_special_tokens")

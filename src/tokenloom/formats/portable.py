@@ -10,12 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from tokenloom.errors import TokenloomError
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.spec_builder import isolating, literal, regex
 from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.pre_tokenizers import PreTokenizer
 from tokenloom.spec.record import MARKER
 from tokenloom.spec.traits import raw
+from tokenloom.wording import quoted
 
 ESCAPE_SPACES = normalizers.Replace(literal(" "), MARKER)
 OUT_OF_REACH = -10_000.0

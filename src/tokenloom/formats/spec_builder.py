@@ -8,13 +8,13 @@ import msgspec
 from tokenloom import _kernel
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats.config_files import model_settings
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.folders import Folder
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import AddedToken, Spec, pre_tokenizers
 from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
 from tokenloom.spec.record import Pattern
+from tokenloom.wording import quoted
 
 BYTE_MAP = pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False)
 PYTHON_SPACE = r"\s\x{1C}-\x{1F}"

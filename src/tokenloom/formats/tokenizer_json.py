@@ -22,11 +22,12 @@ from tokenloom.formats.components import (
     write_padding,
     write_truncation,
 )
-from tokenloom.formats.fields import FieldError, Id, Object, convert, field, quoted, reading
+from tokenloom.formats.fields import FieldError, Id, Object, convert, field, reading
 from tokenloom.formats.load_warnings import load_warning, warn
 from tokenloom.formats.registry import ReadRequest, ReadResult, SavePlan
 from tokenloom.spec import AddedToken, Spec, models
 from tokenloom.spec.models import Model
+from tokenloom.wording import quoted
 
 _MODELS = classes_by_type(Model)
 _TITLE = rb"([^{]{0,1000}\n)[ \t]*(?=\{)"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import apply_config, config_json, spec_builder
-from tokenloom.formats.fields import Object, convert, quoted, reading
+from tokenloom.formats.fields import Object, convert, reading
 from tokenloom.formats.folders import File
 from tokenloom.formats.hf_classes import LISTS, TokenizerClass, shapes
 from tokenloom.formats.hf_classes.support import settings_of
@@ -18,6 +18,7 @@ from tokenloom.limits import MAX_UNLISTED_TOKENS
 from tokenloom.spec import AddedToken, Spec, decoders, post_processors
 from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
+from tokenloom.wording import quoted
 
 SPACED = decoders.WordPiece(" ", cleanup=False)
 """Puts a space between tokens, none of which starts with one."""

@@ -9,9 +9,8 @@ from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Severity
 from tokenloom.checking.rules import eos
 from tokenloom.checking.trial_chats import Chat
-from tokenloom.checking.wording import and_others, id_list, listed
 from tokenloom.errors import ChatError, Location
-from tokenloom.formats.fields import quoted
+from tokenloom.wording import and_others, id_list, listed, quoted
 
 CODES = (
     *("chat-template-fails", "chat-drops-message", "chat-drops-tools", "chat-prints-python"),

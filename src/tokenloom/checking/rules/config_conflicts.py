@@ -11,12 +11,11 @@ from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
 from tokenloom.checking.rebuild import rebuilding_class
 from tokenloom.checking.rules.specials import set_flags
-from tokenloom.checking.wording import and_others, id_list, listed
 from tokenloom.formats.config_files import CONFIG
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.loader import TOKENIZER_FILE
 from tokenloom.spec import AddedToken, post_processors
 from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
+from tokenloom.wording import and_others, id_list, listed, quoted
 
 _FLAGS = ("lstrip", "rstrip", "single_word", "normalized")
 

@@ -10,13 +10,11 @@ from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
 from tokenloom.checking.probes import CHARACTERS
 from tokenloom.checking.rules import mangled_bytes
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import listed
 from tokenloom.compiler import normalizers, steps
-from tokenloom.formats.fields import quoted
 from tokenloom.spec import models, pre_tokenizers
 from tokenloom.spec.traits import affixes_of
 from tokenloom.unicode.byte_alphabet import BYTE_TOKENS, SYMBOLS, UTF8_BYTES
-from tokenloom.wording import counted
+from tokenloom.wording import counted, listed, quoted
 
 CODES = (
     *("empty-vocabulary", "damaged-vocabulary", "dropped-text", "unencodable-text"),

@@ -9,11 +9,10 @@ from tokenloom.checking import edits
 from tokenloom.checking.context import Context
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.trial_chats import SECOND_PROMPT, Chat, template_name
-from tokenloom.checking.wording import listed
 from tokenloom.formats.config_files import MODEL_CONFIG
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.model_config import stop_lists
 from tokenloom.formats.model_files import GENERATION_CONFIG
+from tokenloom.wording import listed, quoted
 
 CODES = ("turn-end-not-eos", "call-end-not-eos", "chat-answer-not-closed")
 

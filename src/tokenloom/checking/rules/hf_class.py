@@ -9,7 +9,6 @@ from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.rules.portability import generic_class
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import id_list
 from tokenloom.errors import LoadError, Location
 from tokenloom.formats.config_files import CONFIG, MODEL_CONFIG
 from tokenloom.formats.hf_classes import GENERIC_CLASS, class_of, shapes
@@ -18,6 +17,7 @@ from tokenloom.formats.loader import TOKENIZER_FILE
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
+from tokenloom.wording import id_list
 
 
 def check(context: LoadedContext) -> Iterator[Diagnostic]:

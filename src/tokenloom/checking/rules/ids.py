@@ -9,12 +9,11 @@ from tokenloom.checking import edits
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import and_others, id_list, key, listed
 from tokenloom.errors import Location
 from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import class_of
 from tokenloom.spec import AddedToken, models
+from tokenloom.wording import and_others, id_list, key, listed, quoted
 
 
 def declared_ids(context: LoadedContext) -> Iterator[Diagnostic]:

@@ -8,12 +8,10 @@ from msgspec.structs import replace
 
 from tokenloom.checking import edits
 from tokenloom.checking.finding import Diagnostic, Fix
-from tokenloom.checking.wording import and_others
 from tokenloom.errors import Location
-from tokenloom.formats.fields import quoted
 from tokenloom.spec import models
 from tokenloom.spec.traits import raw
-from tokenloom.wording import counted
+from tokenloom.wording import and_others, counted, quoted
 
 Pair = tuple[str, str]
 

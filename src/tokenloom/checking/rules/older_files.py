@@ -9,17 +9,16 @@ from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import id_list
 from tokenloom.core import Core
 from tokenloom.errors import LoadError, Location
 from tokenloom.formats.config_files import ADDED_TOKENS
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.folders import File
 from tokenloom.formats.json_files import lines_of, object_in, text_of
 from tokenloom.formats.loader import TOKENIZER_FILE, read_located
 from tokenloom.formats.registry import FORMATS
 from tokenloom.spec import models
 from tokenloom.spec.traits import merges_of
+from tokenloom.wording import id_list, quoted
 
 CODE = "conflicting-vocabulary"
 

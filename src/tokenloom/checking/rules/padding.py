@@ -7,7 +7,7 @@ from tokenloom.checking import edits, trial_chats
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix, Severity
 from tokenloom.formats.config_files import CONFIG
-from tokenloom.formats.fields import quoted
+from tokenloom.wording import quoted
 
 CODES = ("no-pad-token", "pad-is-eos", "pad-is-turn-marker", "pad-is-ordinary")
 

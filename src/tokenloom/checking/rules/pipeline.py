@@ -9,15 +9,13 @@ from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.probes import PHRASES
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import id_list
 from tokenloom.compiler import pre_tokenizers as lowering
 from tokenloom.compiler import steps
 from tokenloom.errors import EncodeError
-from tokenloom.formats.fields import quoted
 from tokenloom.spec import decoders, models, pre_tokenizers
 from tokenloom.spec.traits import affixes_of
 from tokenloom.unicode.byte_alphabet import mapped_bytes
-from tokenloom.wording import counted
+from tokenloom.wording import counted, id_list, quoted
 
 _TOKENS_SAMPLED = 20_000
 # Healthy files have up to 1.1%. gpt-oss with Llama 3's pattern has 5.6%.

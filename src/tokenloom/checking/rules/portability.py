@@ -6,9 +6,9 @@ from tokenloom.checking import edits
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Fix, WorkingCopy
 from tokenloom.formats.config_files import CONFIG
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import GENERIC_CLASS
 from tokenloom.formats.loader import TOKENIZER_FILE
+from tokenloom.wording import quoted
 
 
 def remote_code(context: Context) -> Iterator[Diagnostic]:

@@ -8,10 +8,9 @@ from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.runner import Runner
-from tokenloom.checking.wording import key
-from tokenloom.formats.fields import quoted
 from tokenloom.spec import post_processors
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
+from tokenloom.wording import key, quoted
 
 
 def template_ids(context: LoadedContext) -> Iterator[Diagnostic]:

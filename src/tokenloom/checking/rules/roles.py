@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from tokenloom.checking import edits
 from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Fix
-from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import MODEL_CONFIG
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.model_config import ids_in, sections, vocab_size
 from tokenloom.formats.model_files import GENERATION_CONFIG
+from tokenloom.wording import and_others, listed, quoted
 
 # Not so a mask or an image's token, which a model for another task may have shed on purpose.
 _ROLES_USED_UNASKED = ("bos_token", "eos_token", "pad_token", "unk_token")

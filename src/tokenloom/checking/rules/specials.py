@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Fix, WorkingCopy
-from tokenloom.checking.wording import and_others, listed
 from tokenloom.formats.config_files import CONFIG, TOKEN_MAP
-from tokenloom.formats.fields import quoted
+from tokenloom.wording import and_others, listed, quoted
 
 
 def unmatched(context: LoadedContext) -> Iterator[Diagnostic]:

@@ -12,7 +12,7 @@ from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.errors import LoadError
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE
 from tokenloom.formats.config_json import read_chat_templates
-from tokenloom.formats.fields import quoted
+from tokenloom.wording import quoted
 
 _READERS = {CONFIG: "programs that read only the config", PROCESSOR_TEMPLATE: "transformers' processors"}
 _SHOWN = 30

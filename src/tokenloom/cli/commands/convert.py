@@ -8,12 +8,11 @@ from typer import Argument, Exit, Option
 
 import tokenloom
 from tokenloom.checking.conversion import Conversion, convert
-from tokenloom.checking.wording import id_list
 from tokenloom.cli import findings, options, terminal
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs
-from tokenloom.formats.fields import quoted
 from tokenloom.tokenizer import core_of
+from tokenloom.wording import id_list, quoted
 
 _OUTPUT = "A .json, .tiktoken or .pkl file, or a new folder for tokenizer.json and its config."
 

@@ -8,11 +8,9 @@ from typer import Argument, Exit, Option
 import tokenloom
 from tokenloom.checking.comparison import Comparison, Example, Usage, compare
 from tokenloom.checking.corpus import Tally
-from tokenloom.checking.wording import id_list, listed
 from tokenloom.cli import findings, options, terminal
 from tokenloom.cli.findings import say
-from tokenloom.formats.fields import quoted
-from tokenloom.wording import counted
+from tokenloom.wording import counted, id_list, listed, quoted
 
 _ROWS: dict[str, Callable[[Tally], str]] = {
     "tokens": lambda tally: f"{tally.tokens:,}",

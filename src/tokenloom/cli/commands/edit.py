@@ -17,10 +17,10 @@ from tokenloom.editing.config import type_of
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import model_config, outputs, saving
 from tokenloom.formats.config_files import MODEL_CONFIG
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.json_files import json_bytes, text_of
 from tokenloom.tokenizer import Tokenizer, core_of
+from tokenloom.wording import quoted
 
 
 class _Result(msgspec.Struct):

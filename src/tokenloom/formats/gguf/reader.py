@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import spec_builder
-from tokenloom.formats.fields import Object, quoted
+from tokenloom.formats.fields import Object
 from tokenloom.formats.gguf import pipelines, special_tokens
 from tokenloom.formats.gguf.metadata import PREFIX, setting
 from tokenloom.formats.gguf.metadata import read as read_metadata
@@ -20,6 +20,7 @@ from tokenloom.spec import normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.post_processors import Template
 from tokenloom.spec.record import MARKER
+from tokenloom.wording import quoted
 
 _TEMPLATE = "tokenizer.chat_template"
 _ROLE_KEYS = {

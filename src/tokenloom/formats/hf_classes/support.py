@@ -3,10 +3,11 @@
 from typing import Any
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.fields import FieldError, field, quoted
+from tokenloom.formats.fields import FieldError, field
 from tokenloom.formats.hf_classes.shapes import TokenizerClass
 from tokenloom.formats.hf_classes.table import class_of
 from tokenloom.spec.config import Config
+from tokenloom.wording import quoted
 
 _GENERIC = (None, "PreTrainedTokenizer", "PreTrainedTokenizerFast", "TokenizersBackend")
 _USE_FILE = "Use the model's tokenizer.json if it has one, or transformers."

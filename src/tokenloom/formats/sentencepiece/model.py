@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import portable, spec_builder
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.portable import ESCAPE_SPACES as ESCAPE_SPACES
 from tokenloom.spec import AddedToken, Spec, decoders, models, pre_tokenizers
 from tokenloom.spec.record import MARKER as MARKER
 from tokenloom.spec.record import Record
 from tokenloom.spec.traits import raw
+from tokenloom.wording import quoted
 
 _UNKNOWN_PENALTY = 10
 

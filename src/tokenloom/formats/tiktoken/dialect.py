@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.fields import quoted
 from tokenloom.limits import MAX_PATTERN_LENGTH
+from tokenloom.wording import quoted
 
 _ESCAPE = r"\\(?:[pPxu]\{[^{}]*\}|[pP].|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)"
 _OUTSIDE = re.compile(

@@ -8,7 +8,6 @@ import msgspec
 
 from tokenloom.errors import TokenloomError
 from tokenloom.formats import named_encodings, spec_builder
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.registry import TIKTOKEN, SavePlan
 from tokenloom.formats.tiktoken import dialect, pickles, text_file
 from tokenloom.formats.tiktoken.table import Table
@@ -17,6 +16,7 @@ from tokenloom.patterns.matcher import for_kernel
 from tokenloom.spec import Spec, models, post_processors, pre_tokenizers
 from tokenloom.spec.traits import merges_of, raw
 from tokenloom.unicode.byte_alphabet import UTF8_BYTES, mapped_bytes, spelled
+from tokenloom.wording import quoted
 
 _KINDS = string.printable + "\x00\xa0é\u0301²ǅʰя中あ€😀\u200d"
 _Finder = Callable[[bytes], list[int]]

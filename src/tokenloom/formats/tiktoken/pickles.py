@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tokenloom.errors import LoadError
-from tokenloom.formats.fields import convert, quoted
+from tokenloom.formats.fields import convert
 from tokenloom.formats.registry import ReadRequest, ReadResult
 from tokenloom.formats.tiktoken.table import Table, from_table
 from tokenloom.formats.wrong_file import damaged
+from tokenloom.wording import quoted
 
 _ENCODING = "tiktoken.core.Encoding"
 # Protocol 2 has no instruction for bytes, and spells them as calls of these.

@@ -4,7 +4,6 @@ from collections import Counter
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.registry import ReadResult
 from tokenloom.formats.tiktoken import dialect
 from tokenloom.spec import Spec, decoders, models, pre_tokenizers
@@ -12,6 +11,7 @@ from tokenloom.spec.config import Config
 from tokenloom.spec.record import Record
 from tokenloom.spec.traits import raw
 from tokenloom.unicode.byte_alphabet import spelled
+from tokenloom.wording import quoted
 
 _USUAL_ROLES = {
     "<|begin_of_text|>": "bos_token",

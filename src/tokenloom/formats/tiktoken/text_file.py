@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import named_encodings
-from tokenloom.formats.fields import convert, quoted, reading
+from tokenloom.formats.fields import convert, reading
 from tokenloom.formats.json_files import object_in
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.formats.registry import TIKTOKEN, ReadRequest, ReadResult, TiktokenOptions
 from tokenloom.formats.spec_builder import about_size
 from tokenloom.formats.tiktoken.table import Table, from_table
 from tokenloom.spec.record import Record
+from tokenloom.wording import quoted
 
 
 class _Companion(Record, frozen=True):

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import named_encodings, spec_builder, vocabulary
-from tokenloom.formats.fields import quoted
 from tokenloom.formats.hf_classes import CLASSES, TokenizerClass, shapes
 from tokenloom.formats.hf_classes.support import settings_of
 from tokenloom.formats.registry import ReadResult
@@ -16,6 +15,7 @@ from tokenloom.spec import Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.traits import raw
 from tokenloom.unicode.byte_alphabet import spelled
+from tokenloom.wording import quoted
 
 _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 SPACE, _NEWLINE = spelled(b" "), spelled(b"\n")

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError
 from tokenloom.formats import spec_builder, vocabulary
-from tokenloom.formats.fields import Object, quoted
+from tokenloom.formats.fields import Object
 from tokenloom.formats.hf_classes import CLASSES, TokenizerClass
 from tokenloom.formats.hf_classes.support import setting, settings_of
 from tokenloom.formats.registry import ReadResult
@@ -12,6 +12,7 @@ from tokenloom.formats.spec_builder import literal
 from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.config import Config
 from tokenloom.spec.traits import raw
+from tokenloom.wording import quoted
 
 _BRACKETED = {"unk_token": "[UNK]", "pad_token": "[PAD]"}
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tokenloom.errors import LoadError, TokenloomWarning
 from tokenloom.formats import vocabulary
-from tokenloom.formats.fields import quoted, reading
+from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File
 from tokenloom.formats.hf_classes import shapes
 from tokenloom.formats.hf_classes.support import class_for
@@ -17,6 +17,7 @@ from tokenloom.formats.vocab_files import byte_level_bpe, characters, ctc, word_
 from tokenloom.formats.vocab_files.byte_level_bpe import SPACE
 from tokenloom.formats.vocab_files.word_bpe import WORD_END
 from tokenloom.spec.config import Config
+from tokenloom.wording import quoted
 
 _PARTNERS = {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"}
 _FEW_UNMADE = 10
