@@ -2,6 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from tokenloom import limits
@@ -181,13 +183,10 @@ def _range(first: _Single, last: _Single) -> _Members:
 def _unite(parts: list[_Members]) -> _Members:
     if len(parts) == 1:
         return parts[0]
-    strays = 0
-    for part in parts:
-        strays |= part.strays
     # A class is mostly one large property and a little more, so splice the rest into the largest part.
     *others, largest = sorted([(), *(part.chars for part in parts)], key=len)
     edges = list(largest)
     for start, end in ranges(union(*others)):
         low, high = bisect_left(edges, start), bisect_right(edges, end)
         edges[low:high] = (start, end)[low % 2 : 2 - high % 2]
-    return _Members(tuple(edges), strays)
+    return _Members(tuple(edges), reduce(or_, (part.strays for part in parts), 0))

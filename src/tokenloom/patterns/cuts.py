@@ -9,7 +9,8 @@ events can differ. What remains is to check the one step at the cut.
 """
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from tokenloom.patterns.alphabet import chars_of
@@ -72,10 +73,7 @@ def _rows(table: Iterable[int], width: int) -> _Rows:
 
 
 def _either(verdicts: Iterable[int]) -> int:
-    combined = 0
-    for verdict in verdicts:
-        combined |= verdict
-    return combined
+    return reduce(or_, verdicts, 0)
 
 
 def _futures_of_texts(ahead: _Rows, end: int) -> set[int]:

@@ -2,7 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from tokenloom.patterns.tree import Call, Chars, Choice, Look, Node, Repeat, Sequence, Text, children
+from tokenloom.patterns.tree import (
+    Call,
+    Choice,
+    Node,
+    Repeat,
+    Sequence,
+    children,
+    may_be_empty,
+)
 
 _Test = Callable[[Node, set[int]], bool]
 
@@ -11,7 +19,7 @@ def endless_group(groups: dict[int, Node]) -> int | None:
     """A group that has no way out of its recursion, or that can call itself before it takes a character."""
     if endless := groups.keys() - _passing(groups, _can_finish):
         return min(endless)
-    empty = _passing(groups, _can_be_empty)
+    empty = _passing(groups, may_be_empty)
     grounded = _passing(groups, lambda body, known: known.issuperset(_first_calls(body, empty)))
     return min(groups.keys() - grounded, default=None)
 
@@ -34,25 +42,11 @@ def _can_finish(node: Node, known: set[int]) -> bool:
     return combine(_can_finish(child, known) for child in children(node))
 
 
-def _can_be_empty(node: Node, known: set[int]) -> bool:
-    match node:
-        case Call(number):
-            return number in known
-        case Chars():
-            return False
-        case Text(text):
-            return not text
-        case Repeat(least=0) | Look():
-            return True
-    combine = any if isinstance(node, Choice) else all
-    return combine(_can_be_empty(child, known) for child in children(node))
-
-
 def _first_calls(node: Node, empty: set[int]) -> Iterator[int | str]:
     if isinstance(node, Call):
         yield node.group
     elif not (isinstance(node, Repeat) and node.most == 0):
         for child in children(node):
             yield from _first_calls(child, empty)
-            if isinstance(node, Sequence) and not _can_be_empty(child, empty):
+            if isinstance(node, Sequence) and not may_be_empty(child, empty):
                 break

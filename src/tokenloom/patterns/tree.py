@@ -1,5 +1,7 @@
 """The syntax tree of a pattern."""
 
+from collections.abc import Container
+
 from tokenloom.spec.record import Record
 from tokenloom.unicode.charset import CharSet
 
@@ -147,17 +149,19 @@ def descendants(root: Node) -> list[Node]:
     return found
 
 
-def may_be_empty(node: Node) -> bool:
+def may_be_empty(node: Node, empty_groups: Container[int | str] | None = None) -> bool:
+    """A call may be, unless `empty_groups` is given and lacks its group."""
     match node:
         case Chars():
             return False
         case Text(text):
             return not text
-        case Choice(alternatives):
-            return any(map(may_be_empty, alternatives))
+        case Call(group):
+            return empty_groups is None or group in empty_groups
         case Repeat(least=0) | Look():
             return True
-    return all(map(may_be_empty, children(node)))
+    combine = any if isinstance(node, Choice) else all
+    return combine(may_be_empty(child, empty_groups) for child in children(node))
 
 
 def fixed_length(node: Node) -> int | None:
