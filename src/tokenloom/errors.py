@@ -92,9 +92,10 @@ class _Message(Exception):
         way_on = self.hint.spelled(spell) if self.hint else ""
         return f"{place}{self.cause} {way_on}" if way_on else place + self.cause
 
-    def at(self, file: str, line: int | None = None) -> Self:
-        """A copy that names the file in which it was found."""
+    def at(self, file: str) -> Self:
+        """A copy that names the file in which it was found. A line of another file is dropped."""
         located = copy.copy(self)
+        line = self.location.line if self.location.file in (None, file) else None
         located.location = self.location._replace(file=file, line=line)
         return located
 

@@ -4,6 +4,8 @@ import reprlib
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from tokenloom.errors import TokenloomError
+
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = 60
 T = TypeVar("T")
@@ -41,3 +43,8 @@ def id_list(ids: Sequence[int]) -> str:
 def key(name: str) -> str:
     """One step of a JSON path."""
     return f".{name}" if name.isascii() and name.isidentifier() else f"[{quoted(name)}]"
+
+
+def at_line(error: TokenloomError) -> str:
+    """For a sentence that names the error's file in its own way."""
+    return f" at line {error.location.line}" if error.location.line else ""

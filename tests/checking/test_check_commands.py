@@ -26,6 +26,13 @@ def test_check_prints_each_part_of_a_finding(command, folder):
     assert (finding["code"], finding["severity"], finding["example"]) == ("dropped-text", "error", "~")
 
 
+def test_findings_are_coloured_by_the_same_rule_as_other_output(command, folder, monkeypatch):
+    place = folder(without(healthy(), "~")).name
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert command("check", place).out.startswith("\x1b[1;31merror[dropped-text]\x1b[0m: ")
+
+
 def test_the_status_of_check(command, folder):
     noted = folder(healthy(), tokenizer_config=config(pad_token="</s>"))
     warned = folder(healthy(author="me"))

@@ -57,7 +57,7 @@ NOT_TOKENIZERS = {
     "model's config.*tokenizer.json": b'{"model_type": "gpt2"}',
     "no `model`": b'{"name": "x"}',
     "not a JSON object": b"[1, 2]",
-    "line 3, column": CLEAN.replace('"type": "BPE"', "type: BPE").encode(),
+    "at column": CLEAN.replace('"type": "BPE"', "type: BPE").encode(),
     "nested too deeply": b'{"model": {}, "decoder": ' + b"[" * 200_000,
     "UTF-8": CLEAN.encode("latin-1"),
 }
@@ -65,7 +65,7 @@ NOT_TOKENIZERS = {
 
 @pytest.mark.parametrize("message", NOT_TOKENIZERS)
 def test_a_file_that_is_not_a_tokenizer_is_named(load, message):
-    with pytest.raises(LoadError, match=rf"mine\.json: .*{message}"):
+    with pytest.raises(LoadError, match=rf"mine\.json(, line \d+)?: .*{message}"):
         load(NOT_TOKENIZERS[message])
 
 

@@ -154,7 +154,7 @@ def test_saving_never_replaces_the_source(tmp_path):
     ],
 )
 def test_a_bad_config(config, message, tmp_path):
-    with pytest.raises(tokenloom.LoadError, match=f"tokenizer_config.json: .*{message}"):
+    with pytest.raises(tokenloom.LoadError, match=f"tokenizer_config.json(, line 1)?: .*{message}"):
         tokenloom.load(with_example(tmp_path, {"tokenizer_config.json": config}))
 
 

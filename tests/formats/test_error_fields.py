@@ -30,7 +30,24 @@ def error_of(folder, files):
 def test_an_error_names_its_kind_and_its_file(tmp_path, files, code, blamed):
     error = error_of(tmp_path, files)
     assert (error.code, error.location.file) == (code, str(tmp_path / blamed))
-    assert str(error) == f"{tmp_path / blamed}: {error.cause} {error.hint}"
+    line = ", line 1" * (code == "bad-merge")
+    assert str(error) == f"{tmp_path / blamed}{line}: {error.cause} {error.hint}"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tokenizer.json": '{\n"model": {\ntype: 1}}'},
+        {"tokenizer.json": 'A title\n{"model": {\ntype: 1}}'},
+        {"tokenizer.json": f"{{{MODEL}}}", "tokenizer_config.json": '{\n"a": 1,\n}'},
+        {"vocab.json": '{"a": 0, "aa": 1}', "merges.txt": "#version: 0.2\na a\na b\n"},
+        {"a.tiktoken": "YQ== 0\nYg== 1\n?\n"},
+    ],
+)
+def test_a_wrong_line_has_its_number(tmp_path, files):
+    error = error_of(tmp_path, files)
+    assert error.location == Location(str(tmp_path / list(files)[-1]), line=3)
+    assert any("at line 3" in finding.message for finding in tokenloom.check(tmp_path))
 
 
 def test_a_wrong_field_has_its_path(tmp_path):

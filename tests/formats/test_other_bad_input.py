@@ -78,7 +78,7 @@ def test_ranks_that_are_cut_off_inside_a_number(tmp_path):
 )
 def test_a_foreign_file(kind, content, message, tmp_path):
     name = next(iter(other_fuzzing.valid_folders()[kind]))
-    with pytest.raises(tokenloom.LoadError, match=f"{name}: .*{message}"):
+    with pytest.raises(tokenloom.LoadError, match=f"{name}(, line 1)?: .*{message}"):
         load_changed(kind, tmp_path, lambda _: content)
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import msgspec
 from msgspec import Raw
@@ -18,7 +17,7 @@ from tokenloom.checking.runner import Runner
 from tokenloom.core import Core
 from tokenloom.errors import LoadError, Location, TokenloomWarning
 from tokenloom.formats import config_json, model_files
-from tokenloom.formats.config_files import ADDED_TOKENS, CONFIG, PROCESSOR_TEMPLATE, TEMPLATE, TOKEN_MAP
+from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE
 from tokenloom.formats.fields import problem_of
 from tokenloom.formats.folders import File, Folder, LocalFolder, MemoryFile
 from tokenloom.formats.json_files import object_in
@@ -27,14 +26,15 @@ from tokenloom.spec import models
 from tokenloom.spec.config import Config
 from tokenloom.spec.traits import raw
 from tokenloom.tokenizer import Tokenizer, core_of, load, wrap
+from tokenloom.wording import at_line
 
 FIXABLE = ("malformed-file", "bad-merge")
 INEXACT = ("custom-splitter", "inexact-format")
 CODES = (*FIXABLE, *INEXACT, "not-a-tokenizer", "unreadable-file", "invalid-field", "no-vocabulary")
 
 _IN_MEMORY = "<tokenizer>"
-# The file may be sound: it is out of reach, or the call lacks an argument.
-_NO_FINDING = ("unsupported-class", "cannot-read", "no-split-pattern")
+# The file may be sound: it is out of reach, or an argument of the call is missing or wrong.
+_NO_FINDING = ("unsupported-class", "cannot-read", "no-split-pattern", "bad-config-argument")
 # What the other rules find without one of these still holds with it.
 _OPTIONAL_SECTIONS = ("decoder", "post_processor", "truncation", "padding", "version")
 _SECTIONS = (*_OPTIONAL_SECTIONS, "normalizer", "pre_tokenizer", "added_tokens")
@@ -123,9 +123,9 @@ class _LenientFolder:
             try:
                 return read_located(file or self, name, config)
             except LoadError as error:
-                origin = error.location.file
-                if error.code in _NO_FINDING or _is_about_config(origin, config):
+                if error.code in _NO_FINDING:
                     raise
+                origin = error.location.file
                 failed = next((usual for usual, one in self._asked.items() if one.origin == origin), None)
                 if file is not None:
                     self._skip_vocabulary(file, error)
@@ -193,16 +193,6 @@ def _is_config(name: str) -> bool:
     return name.endswith((".jinja", "config.json", "_map.json", "_tokens.json", "_template.json"))
 
 
-def _is_about_config(origin: str | None, config: Source | None) -> bool:
-    """A mistake in the call, which is no finding. `config` may name a folder."""
-    if config is None:
-        return False
-    if not isinstance(config, str | os.PathLike) or config == "":
-        return True
-    files = (str(Path(config, name)) for name in (CONFIG, TOKEN_MAP, ADDED_TOKENS, TEMPLATE))
-    return origin in (os.fspath(config), *files)
-
-
 def _section(path: str) -> str:
     return re.split(r"\W", path[2:])[0]
 
@@ -238,7 +228,8 @@ def _of_error(error: LoadError, code: str) -> Diagnostic:
         # The finding shows the path apart. The compiler's causes begin with it, and the readers' end in it.
         cause, code = problem_of(error).removeprefix(f"{path}: "), "invalid-field"
     advice = str(error.hint or "Get a fresh copy.")
-    return Diagnostic(code, "error", error.location, f"The file cannot be loaded: {cause}", advice)
+    message = f"The file cannot be loaded{at_line(error)}: {cause}"
+    return Diagnostic(code, "error", error.location, message, advice)
 
 
 def _of_warning(warning: TokenloomWarning) -> Diagnostic:

@@ -1,8 +1,6 @@
 """What `check`, `repair`, `diff` and `convert` share: their options, and findings as text."""
 
 import itertools
-import os
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -63,7 +61,7 @@ def say(line: str = "") -> None:
 def print_findings(findings: Sequence[Finding]) -> None:
     for finding in findings:
         heading = f"{finding.severity}[{finding.code}]"
-        if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        if terminal.wants_color():
             heading = f"\x1b[{_COLOURS[finding.severity]}m{heading}\x1b[0m"
         print(f"{heading}: {_one_line(finding.message)}")
         say(f"      --> {finding.file}: {finding.path}")

@@ -2,7 +2,7 @@
 
 import json
 
-from tokenloom.errors import LoadError
+from tokenloom.errors import LoadError, Location
 from tokenloom.formats import wrong_file
 from tokenloom.formats.fields import Object, convert, reading
 from tokenloom.formats.folders import File
@@ -33,8 +33,13 @@ def object_of(data: bytes, origin: str) -> Object:
         except UnicodeError:
             raise LoadError("a string has half a surrogate pair.", hint="Correct the file.") from None
         except (ValueError, RecursionError) as error:
+            line, problem = None, str(error)
+            if isinstance(error, json.JSONDecodeError):
+                line, problem = error.lineno, f"{error.msg}: column {error.colno}"
             raise LoadError(
-                f"the JSON is malformed or cut off ({error}).", hint="Correct it, or download it again."
+                f"the JSON is malformed or cut off ({problem}).",
+                location=Location(line=line),
+                hint="Correct it, or download it again.",
             ) from None
         return convert(value, dict, "$")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from tokenloom.errors import LoadError
+from tokenloom.errors import LoadError, Location
 
 _WANTED = "Pass the tokenizer.json of the model, its folder or its Hub name."
 
@@ -74,11 +74,11 @@ def syntax_error(data: bytes, error: Exception, lines_above: int) -> LoadError:
             f"the JSON is cut off after {len(data):,} bytes, as by a broken download.",
             hint="Download it again.",
         )
+    line = None
     if found := re.search(r"malformed: (.*) \(byte (\d+)\)", text):
         position = int(found[2])
         line = lines_above + data.count(b"\n", 0, position) + 1
         column = position - data.rfind(b"\n", 0, position)
-        text = f"{found[1]} at line {line}, column {column}"
-    return LoadError(
-        f"the file is not a JSON object ({text}).", hint=f"Correct it, or download it again. {_WANTED}"
-    )
+        text = f"{found[1]} at column {column}"
+    hint = f"Correct it, or download it again. {_WANTED}"
+    return LoadError(f"the file is not a JSON object ({text}).", location=Location(line=line), hint=hint)

@@ -18,7 +18,7 @@ from tokenloom.formats.loader import TOKENIZER_FILE, read_located
 from tokenloom.formats.registry import FORMATS
 from tokenloom.spec import models
 from tokenloom.spec.traits import merges_of
-from tokenloom.wording import id_list, quoted
+from tokenloom.wording import at_line, id_list, quoted
 
 CODE = "conflicting-vocabulary"
 
@@ -44,7 +44,10 @@ def check(context: LoadedContext) -> Iterator[Diagnostic]:
             message = f"{name} {difference.how}, so {readers} give other ids."
             evidence = _evidence(runner, difference.token)
         except LoadError as error:
-            message, evidence = f"{name} cannot be loaded, so {readers} fail: {error.cause}", None
+            message, evidence = (
+                f"{name} cannot be loaded{at_line(error)}, so {readers} fail: {error.cause}",
+                None,
+            )
         pair = ("vocab.json", "merges.txt")
         fix = Fix(f"left out {name}", edits.remove_files(*pair if name in pair else [name]), is_safe=False)
         yield Diagnostic(

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from tokenloom.errors import LoadError, TokenloomWarning
+from tokenloom.errors import LoadError, Location, TokenloomWarning
 from tokenloom.formats import named_encodings
 from tokenloom.formats.fields import convert, reading
 from tokenloom.formats.json_files import object_in
@@ -134,6 +134,7 @@ def _ranks(data: bytes) -> dict[bytes, int]:
 
 def _bad_line(number: int, line: bytes, problem: str) -> LoadError:
     return LoadError(
-        f"line {number}, {quoted(line[:80].decode(errors='replace'))}, {problem}.",
+        f"{quoted(line[:80].decode(errors='replace'))} {problem}.",
+        location=Location(line=number),
         hint="The file is damaged or cut off: get a fresh copy.",
     )

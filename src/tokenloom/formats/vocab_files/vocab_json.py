@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from tokenloom.errors import LoadError, TokenloomWarning
+from tokenloom.errors import LoadError, Location, TokenloomWarning
 from tokenloom.formats import vocabulary
 from tokenloom.formats.fields import reading
 from tokenloom.formats.folders import File
@@ -74,9 +74,9 @@ def _parse_merges(lines: list[str], vocab: dict[str, int]) -> tuple[list[str], t
         left, _, right = merge.partition(" ")
         if " " in right or not (right and left in vocab and right in vocab and left + right in vocab):
             raise LoadError(
-                f"line {lines.index(merge) + 1}, {quoted(merge)}, is not two tokens of the vocabulary that "
-                "join to a third.",
+                f"{quoted(merge)} is not two tokens of the vocabulary that join to a third.",
                 code="bad-merge",
+                location=Location(line=lines.index(merge) + 1),
                 hint="The file is cut off, or is for another vocabulary: get fresh copies.",
             )
         made.add(left + right)
