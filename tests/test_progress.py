@@ -1,15 +1,8 @@
-import io
-import sys
-
 from tokenloom.progress import ProgressBar
 
 
-def test_each_phase_is_shown_in_its_unit(monkeypatch):
-    terminal = io.StringIO()
-    terminal.isatty = lambda: True
-    monkeypatch.setattr(sys, "stderr", terminal)
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr("tokenloom.progress._QUIET_SECONDS", 0)
+def test_each_phase_is_shown_in_its_unit(use_terminal):
+    terminal = use_terminal()
     with ProgressBar(enabled=False) as bar:
         bar.update("Reading", 1, 2)
     assert terminal.getvalue() == ""

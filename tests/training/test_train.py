@@ -2,7 +2,6 @@ import io
 import json
 import random
 import signal
-import sys
 import warnings
 
 import pytest
@@ -196,12 +195,8 @@ def test_each_phase_reports_progress_and_can_be_interrupted(phase):
         tokenloom.train(prose(), vocab_size=500, model="unigram", progress=interrupt)
 
 
-def test_a_terminal_gets_a_bar(monkeypatch):
-    terminal = io.StringIO()
-    terminal.isatty = lambda: True
-    monkeypatch.setattr(sys, "stderr", terminal)
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr("tokenloom.progress._QUIET_SECONDS", 0)
+def test_a_terminal_gets_a_bar(use_terminal):
+    terminal = use_terminal()
     tokenloom.train(prose(), vocab_size=500, progress=False)
     assert terminal.getvalue() == ""
     tokenloom.train(prose(), vocab_size=500)
