@@ -1,11 +1,15 @@
-"""Which tokens begin, end and pad a text, and how long a text may be."""
+"""Which ids a config's tokens get: those that begin, end and pad a text, and any that it did not expect."""
+
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from tokenloom.compiler import Program
+from tokenloom.formats.loader import LoadedFiles
 from tokenloom.spec.config import Config
 from tokenloom.spec.lengths import StoredPadding
 from tokenloom.spec.record import Record
+from tokenloom.wording import listed, quoted
 
 _USUAL_PADDING_TOKENS = ("[PAD]", "<pad>")
 
@@ -39,3 +43,28 @@ def _pad_token(program: Program, config: Config) -> StoredPadding | None:
     if token is not None and (id := program.id_of(token)) is not None:
         pad_token = replace(pad_token or StoredPadding(None, None, "right", 0, 0, ""), id=id, token=token)
     return pad_token and replace(pad_token, direction=config.padding_side or pad_token.direction)
+
+
+def about_config_ids(files: LoadedFiles, program: Program) -> Iterator[str]:
+    """Warnings of tokens that did not get their declared ids, and of those that no file gives an id."""
+    assert files.spec is not None
+    if moved := [
+        f"{quoted(token.content)} is {id} (not {token.id})"
+        for token in files.config.added_tokens
+        if token.content and (id := program.id_of(token.content)) != token.id
+    ]:
+        yield (
+            f"the ids in use are not the declared ones: {listed(moved, str)}. As in transformers, a token "
+            "keeps its id in the vocabulary or takes the next free one. If the model was trained with the "
+            "declared ids, this is not its vocabulary."
+        )
+    declared = {token.content for token in (*files.spec.added_tokens, *files.config.added_tokens)}
+    if new := [
+        f"{quoted(token)} becomes id {id}"
+        for token, id in program.added.ids.items()
+        if token not in declared and program.model.vocabulary.id_of(token) is None
+    ]:
+        yield (
+            f"the config names special tokens that the vocabulary lacks: {listed(new, str)}. transformers "
+            "does the same, but the model may not know these ids."
+        )

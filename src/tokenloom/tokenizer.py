@@ -14,11 +14,12 @@ from tokenloom.compiler import Optimizations, compile_spec
 from tokenloom.core import Core
 from tokenloom.encoding import Batch, Encoder, Encoding, PaddingOption, Text, TruncationOption, inputs
 from tokenloom.errors import LoadError, TokenloomError, warn
-from tokenloom.formats import apply_config, config_json, json_files, load_warnings, tokenizer_json
+from tokenloom.formats import config_json, json_files, load_warnings, tokenizer_json
 from tokenloom.formats.loader import LoadedFiles, Source, read_files
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.formats.registry import tiktoken_options
 from tokenloom.pickling import check_version, exported
+from tokenloom.roles import about_config_ids
 
 # All that a plain `load` and `encode` do not run is imported where it is used.
 if TYPE_CHECKING:
@@ -623,20 +624,8 @@ def load(
 def _from_files(files: LoadedFiles) -> Tokenizer:
     load_warnings.warn(files.warnings, files.origin)
     core = Core.from_files(files)
-    assert files.spec is not None
-    program = core.program
-    declared = {token.content for token in (*files.spec.added_tokens, *files.config.added_tokens)}
-    new = {
-        token: id
-        for token, id in program.added.ids.items()
-        if token not in declared and program.model.vocabulary.id_of(token) is None
-    }
-    for message in (
-        apply_config.about_moved_ids(files.config, program.id_of),
-        apply_config.about_new_tokens(new),
-    ):
-        if message:
-            warn(f"{files.name}: {message}")
+    for message in about_config_ids(files, core.program):
+        warn(f"{files.name}: {message}")
     return wrap(core)
 
 

@@ -197,3 +197,14 @@ def test_refused_names(tok):
     ]:
         with pytest.raises(TokenloomError, match=message):
             tokenizer.with_renamed_tokens(names)
+
+
+def test_an_end_is_added_to_a_template_that_names_an_undefined_token(tmp_path):
+    folder_with(tmp_path / "broken", bos_token="<end>")
+    file = tmp_path / "broken/tokenizer.json"
+    document = json.loads(file.read_text())
+    del document["post_processor"]["special_tokens"]["<s>"]
+    file.write_text(json.dumps(document))
+    edited = tokenloom.load(tmp_path / "broken").with_config(add_bos_token=True)
+    with pytest.raises(tokenloom.EncodeError, match="<s>"):
+        edited.encode("tea")

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from tokenloom.checking import corpus, search, trial_chats
-from tokenloom.checking.corpus import Corpus, Measurement, Tally
+from tokenloom.checking import search, trial_chats
+from tokenloom.checking.corpus import Corpus, Measurement, Tally, batches, shrink_example
 from tokenloom.checking.probes import CHARACTERS, PHRASES
 from tokenloom.checking.runner import Runner
 from tokenloom.checking.spec_diff import Area, Mismatch, excerpt, mismatches, shared_start
@@ -75,7 +75,7 @@ def diff(
     second: Source | Tokenizer,
     *,
     subfolder: Source | None = None,
-    corpus: Iterable[str] | None = None,
+    corpus: Corpus | None = None,
 ) -> Comparison:
     """Compare two tokenizers, and look for the shortest text on which their ids differ.
 
@@ -89,21 +89,15 @@ def diff(
         >>> tokenloom.diff("example", tokenloom.load("example")).verdict
         'same'
     """
-    first, second = (
-        load(side, subfolder=subfolder) if isinstance(side, str | os.PathLike) else side
+    one, other = (
+        Runner(load(side, subfolder=subfolder if isinstance(side, str | os.PathLike) else None))
         for side in (first, second)
     )
-    return compare(first, second, corpus)
-
-
-def compare(first: Source | Tokenizer, second: Source | Tokenizer, texts: Corpus | None) -> Comparison:
-    """What `diff` does, for texts that may also be documents of files."""
-    batches = None if texts is None else corpus.batches(texts)
-    one, other = (Runner(load(side)) for side in (first, second))
+    texts = None if corpus is None else batches(corpus)
     found = mismatches(one, other)
     found += list(_behavior(one, other, found))
     differences = [Difference(area=c.area, part=c.part, first=c.first, second=c.second) for c in found]
-    usage, examples = (None, []) if batches is None else _usage(one, other, batches)
+    usage, examples = (None, []) if texts is None else _usage(one, other, texts)
     if not any(mismatch.decides_ids for mismatch in found):
         return Comparison(verdict="same", differences=differences, corpus=usage)
     example, tried = _search(one, other, found, examples)
@@ -178,18 +172,16 @@ def _behavior(one: Runner, other: Runner, found: list[Mismatch]) -> Iterator[Mis
             return
 
 
-def _usage(one: Runner, other: Runner, batches: Iterable[list[Document]]) -> tuple[Usage, list[str]]:
+def _usage(one: Runner, other: Runner, texts: Iterable[list[Document]]) -> tuple[Usage, list[str]]:
     """Also gives a short stretch of the first text that differs."""
     measurements = Measurement(one, with_round_trip=False), Measurement(other, with_round_trip=False)
     count = 0
     examples: list[str] = []
-    for batch in batches:
+    for batch in texts:
         rows = zip(batch, *(measurement.add(batch) for measurement in measurements), strict=True)
         differing = [document.text for document, own, others in rows if own != others]
         count += len(differing)
         if differing and not examples:
             shortest = min(differing, key=len)
-            examples = [
-                corpus.shrink_example(shortest, lambda text: one.run(text).ids != other.run(text).ids)
-            ]
+            examples = [shrink_example(shortest, lambda text: one.run(text).ids != other.run(text).ids)]
     return Usage(first=measurements[0].tally, second=measurements[1].tally, differing_texts=count), examples

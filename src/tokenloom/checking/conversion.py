@@ -64,6 +64,4 @@ def _difference(
     if text is not None:
         first, second = (runner.run(text).ids for runner in (before, after))
         return Example(text=text, options={"add_special_tokens": False}, first=first, second=second), tried
-    return comparison.compare(
-        before.tokenizer, after.tokenizer, None
-    ).example if post_process else None, tried
+    return (comparison.diff(before.tokenizer, after.tokenizer).example if post_process else None), tried

@@ -15,7 +15,7 @@ from tokenloom.checking.context import Context, LoadedContext
 from tokenloom.checking.finding import Diagnostic, Finding, Fix, WorkingCopy
 from tokenloom.checking.registry import parse_codes
 from tokenloom.checking.rules import older_files
-from tokenloom.errors import Hint, Location, TokenloomError, warn
+from tokenloom.errors import Hint, TokenloomError, warn
 from tokenloom.formats import model_files, outputs, tokenizer_json
 from tokenloom.formats.config_files import ADDED_TOKENS, PROCESSOR_TEMPLATE, TOKEN_MAP
 from tokenloom.formats.folders import File, LocalFolder
@@ -109,16 +109,11 @@ def repair(
 
 
 def _free_output(output: Source, overwrite: bool) -> Path:
-    target = outputs.path_of(output)
-    location, advice = Location(str(target)), "Name a new or empty folder"
-    if outputs.is_one_file(target) or os.path.isfile(target):  # noqa: PTH113  (pathlib can raise)
-        raise TokenloomError("repair writes a folder, not a file.", location=location, hint=f"{advice}.")
+    target, advice = outputs.folder_of(output, "repair"), "Name a new or empty folder"
     outputs.check_writable(target, target)
     if not overwrite and LocalFolder(target, str(target)).names():
         hint = Hint(advice + ", or pass {option}.", "overwrite=True", f"{advice}.")
-        raise TokenloomError(
-            "this exists, and repair replaces nothing unasked.", location=location, hint=hint
-        )
+        raise TokenloomError("this exists, and repair replaces nothing unasked.", hint=hint).at(str(target))
     return target
 
 

@@ -40,17 +40,7 @@ class Mismatch(NamedTuple):
 
 
 def mismatches(first: Runner, second: Runner) -> list[Mismatch]:
-    parts = (
-        _stages,
-        _model,
-        _post_processing,
-        _vocabulary,
-        _merges,
-        _scores,
-        _added,
-        _roles,
-        _chat_templates,
-    )
+    parts = _stages, _model, _post_processing, _vocabulary, _merges, _scores, _added, _roles, _chat_templates
     return [mismatch for part in parts for mismatch in part(first, second)]
 
 

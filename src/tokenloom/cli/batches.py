@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.cli.inputs import RowOptions, Texts, located
 from tokenloom.data import Document
@@ -29,16 +28,12 @@ class EncodeOptions:
     strict: options.Strict = False
     threads: options.Threads = None
     json: options.Json = False
-    config: options.Config = None
-    revision: options.Revision = None
-    subfolder: options.Subfolder = None
+    loading: options.Loading
 
     def open(self) -> tuple[Texts, "Tokenizer"]:
         """The texts come first, so that a mistake in their names costs no download."""
         texts = Texts(self.text, self.files, self.rows)
-        return texts, tokenloom.load(
-            self.source, config=self.config, revision=self.revision, subfolder=self.subfolder
-        )
+        return texts, self.loading.load(self.source)
 
     def encode(
         self, tokenizer: "Tokenizer", documents: Sequence[Document], max_length: int | None = None

@@ -1,25 +1,22 @@
 """Arguments and options that mean the same in every command that has them."""
 
-from typing import Annotated, get_args
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
+import tokenloom
 from tokenloom import data
 
 Source = Annotated[
     str, Argument(metavar="TOKENIZER", help="A tokenizer's file, its folder, or a name on the Hub.")
 ]
 Config = Annotated[
-    str | None,
-    Option("--config", metavar="FILE", help="A tokenizer_config.json to pair with it."),
+    str | None, Option("--config", metavar="FILE", help="A tokenizer_config.json to pair with it.")
 ]
-Revision = Annotated[
-    str | None,
-    Option("--revision", help="The branch, tag or commit of a Hub name."),
-]
+Revision = Annotated[str | None, Option("--revision", help="The branch, tag or commit of a Hub name.")]
 Subfolder = Annotated[
-    str | None,
-    Option("--subfolder", metavar="NAME", help="The folder inside it that holds the tokenizer."),
+    str | None, Option("--subfolder", metavar="NAME", help="The folder inside it that holds the tokenizer.")
 ]
 
 Text = Annotated[
@@ -46,16 +43,9 @@ Format = Annotated[
 ]
 Field = Annotated[
     str | None,
-    Option(
-        "--field",
-        metavar="NAME",
-        help="The field or column that holds the text, if not `text`.",
-    ),
+    Option("--field", metavar="NAME", help="The field or column that holds the text, if not `text`."),
 ]
-SkipBadRows = Annotated[
-    bool,
-    Option("--skip-bad-rows", help="Leave out and count rows that cannot be read."),
-]
+SkipBadRows = Annotated[bool, Option("--skip-bad-rows", help="Leave out and count rows that cannot be read.")]
 
 NoSpecialTokens = Annotated[
     bool, Option("--no-special-tokens", help="Leave out the tokens that the template adds, such as BOS.")
@@ -73,3 +63,15 @@ AllowDifferences = Annotated[
 Force = Annotated[
     bool, Option("--force", help="Replace the tokenizer or file that is there. Inputs are never replaced.")
 ]
+
+
+@dataclass(kw_only=True)
+class Loading:
+    """Which files of a source are read. The fields are keywords of `load`, `check` and `repair`."""
+
+    config: Config = None
+    revision: Revision = None
+    subfolder: Subfolder = None
+
+    def load(self, source: str, **more: Any) -> "tokenloom.Tokenizer":
+        return tokenloom.load(source, **vars(self), **more)

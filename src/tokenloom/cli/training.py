@@ -7,13 +7,12 @@ from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
-import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.cli.inputs import RowOptions, Texts
 from tokenloom.formats import outputs
 from tokenloom.progress import ProgressBar
 from tokenloom.tokenizer import core_of
-from tokenloom.training.resized import Resized, as_folder
+from tokenloom.training.resized import Resized
 
 T = TypeVar("T")
 
@@ -76,17 +75,13 @@ class ResizeOptions:
     source: options.Source
     output: Annotated[str, Option("--output", "--out", "-o", metavar="FOLDER", help="Where the result goes.")]
     training: TrainingOptions
-    config: options.Config = None
-    revision: options.Revision = None
-    subfolder: options.Subfolder = None
+    loading: options.Loading
 
     def resize(self, function: Callable[..., Resized], **settings: object) -> None:
         """Calls the library's `extend` or `prune`, then saves and reports the result."""
         texts, inputs = self.training.open_corpus()
-        folder, force = as_folder(self.output), self.training.force
-        old = tokenloom.load(
-            self.source, config=self.config, revision=self.revision, subfolder=self.subfolder
-        )
+        folder, force = outputs.folder_of(self.output, function.__name__), self.training.force
+        old = self.loading.load(self.source)
         outputs.check_free(folder, [*inputs, *core_of(old).source_files], force=force)
         result = self.training.call(function, old, texts, **settings)
         outputs.check_free(folder, (), force=force)  # Another run may have ended first.

@@ -65,7 +65,7 @@ def with_end(spec: Spec, token: Token, side: Side, *, wanted: bool) -> Spec:
             if isinstance(slot, SequenceSlot):
                 both: Slots = (SpecialSlot(token[0], slot.type_id), slot) if wanted else (slot,)
                 yield from both if side == "start" else reversed(both)
-            elif at != side or table[slot.id].ids != token[1:]:
+            elif at != side or slot.id not in table or table[slot.id].ids != token[1:]:
                 yield slot
 
     steps[adding[-1]] = Template(tuple(laid_out(step.single)), tuple(laid_out(step.pair)), table)

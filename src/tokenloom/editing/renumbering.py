@@ -30,19 +30,20 @@ def renumbered(spec: Spec, new_id: NewId) -> Spec:
     return replace(
         spec,
         added_tokens=tuple(sorted(added, key=lambda token: token.id)),
-        post_processors=spec.post_processors and tuple(_step(step, new_id) for step in spec.post_processors),
+        post_processors=spec.post_processors and tuple(with_ids(one, new_id) for one in spec.post_processors),
         padding=spec.padding and replace(spec.padding, id=new_id(spec.padding.token, spec.padding.id)),
     )
 
 
-def _step(step: PostProcessor, new_id: NewId) -> PostProcessor:
+def with_ids(step: PostProcessor, new_id: NewId) -> PostProcessor:
+    """An id that has no token beside it stays."""
     match step:
         case Bert() | Roberta():
             return replace(step, cls=(step.cls[0], new_id(*step.cls)), sep=(step.sep[0], new_id(*step.sep)))
         case Template():
             table = {
-                name: replace(entry, ids=tuple(map(new_id, entry.tokens, entry.ids)))
-                for name, entry in step.special_tokens.items()
+                name: replace(one, ids=(*map(new_id, one.tokens, one.ids), *one.ids[len(one.tokens) :]))
+                for name, one in step.special_tokens.items()
             }
             return replace(step, special_tokens=table)
         case _:

@@ -1,16 +1,11 @@
 """A Config applied to a Spec. The Spec's pipeline stands; the config adds tokens, their flags and roles."""
 
-from collections.abc import Callable
-
 from msgspec.structs import replace
 
 from tokenloom.formats import config_json
 from tokenloom.formats.hf_classes import table
 from tokenloom.spec import AddedToken, Spec, decoders
 from tokenloom.spec.config import Config
-from tokenloom.wording import quoted
-
-_MOST_SHOWN = 3
 
 
 def apply_config(spec: Spec, config: Config) -> tuple[Spec, Config]:
@@ -46,36 +41,7 @@ def apply_config(spec: Spec, config: Config) -> tuple[Spec, Config]:
     return replace(spec, added_tokens=tuple(tokens)), completed
 
 
-def about_moved_ids(config: Config, id_of: Callable[[str], int | None]) -> str | None:
-    """A warning, if tokens did not get the ids that the config declares."""
-    moved = [token for token in config.added_tokens if token.content and id_of(token.content) != token.id]
-    if not moved:
-        return None
-    shown = [f"{quoted(token.content)} is {id_of(token.content)}, not {token.id}" for token in moved]
-    return (
-        f"the ids in use are not the declared ones: {_some(shown)}. As in transformers, a token keeps its id "
-        "in the vocabulary or takes the next free one. If the model was trained with the declared ids, this "
-        "is not its vocabulary."
-    )
-
-
 def _with_flags(token: AddedToken, declared: AddedToken | None, named: dict[str, None]) -> AddedToken:
     if declared is None or declared == token:
         return token
     return replace(declared, id=token.id, special=token.special or declared.special or token.content in named)
-
-
-def about_new_tokens(new: dict[str, int]) -> str | None:
-    """A warning of special tokens that no file gives an id."""
-    if not new:
-        return None
-    shown = [f"{quoted(token)} becomes id {id}" for token, id in new.items()]
-    return (
-        f"the config names special tokens that the vocabulary lacks: {_some(shown)}. transformers does the "
-        "same, but the model may not know these ids."
-    )
-
-
-def _some(items: list[str]) -> str:
-    more = f"; and {len(items) - _MOST_SHOWN:,} more" if len(items) > _MOST_SHOWN else ""
-    return "; ".join(items[:_MOST_SHOWN]) + more

@@ -10,6 +10,7 @@ from tokenloom.formats.hf_classes.support import check_needs
 from tokenloom.formats.hf_classes.table import class_of
 from tokenloom.formats.registry import FORMATS, TOKENIZER_FILE, TOKENIZER_JSON, Format
 from tokenloom.spec.config import Config
+from tokenloom.wording import listed
 
 USUAL_NAMES = tuple(name for format in FORMATS for name in format.file_names if name != TOKENIZER_FILE)
 _OTHER_NAMES = "(?i)[^.].*({})".format("|".join(filter(None, (format.other_names for format in FORMATS))))
@@ -44,15 +45,10 @@ def find_vocabulary(folder: Folder, origin: str) -> File | None:
     others = [
         name for name in names if re.fullmatch(_OTHER_NAMES, name) and not re.search(_NO_TOKENIZER, name)
     ]
-    if not others:
-        return None
-    file = folder.find(others[0])
     if len(others) > 1:
-        shown = ", ".join(map(ascii, others[:4])) + ", ..." * (len(others) > 4)
-        raise LoadError(f"several files could be the tokenizer ({shown}).", hint="Pass one of them.").at(
-            origin
-        )
-    return file
+        cause = f"several files could be the tokenizer ({listed(others, most=4)})."
+        raise LoadError(cause, hint="Pass one of them.").at(origin)
+    return folder.find(others[0]) if others else None
 
 
 def format_of(data: bytes, file_name: str) -> Format:

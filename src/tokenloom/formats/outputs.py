@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -13,6 +13,7 @@ from tokenloom.formats.folders import File, LocalFolder
 from tokenloom.formats.loader import Source, read_files
 from tokenloom.formats.registry import FORMATS, TIKTOKEN, TOKENIZER_FILE, Format
 from tokenloom.spec import AddedToken, Spec
+from tokenloom.wording import listed
 
 ID_MAP = "id_map.json"
 OTHER_VOCABULARIES = (*detection.USUAL_NAMES, "merges.txt", "vocab.bpe")
@@ -38,6 +39,14 @@ def path_of(output: Source) -> Path:
             "this format is read, but not written.",
             hint=f"Name a folder without that ending, or a {TOKENIZER_FILE}, .tiktoken or .pkl file.",
         ).at(str(path))
+    return path
+
+
+def folder_of(output: Source, writer: str) -> Path:
+    """For what writes more than a tokenizer's own file."""
+    path = path_of(output)
+    if is_one_file(path) or os.path.isfile(path):  # noqa: PTH113  (pathlib can raise)
+        raise TokenloomError(f"{writer} writes a folder, not a file.", hint="Name a folder.").at(str(path))
     return path
 
 
@@ -106,7 +115,7 @@ def check_free(path: Path, inputs: Iterable[str], *, force: bool) -> None:
         if not any(os.path.realpath(file) in read for file in tokenizer_files(folder)):
             present += others
     if not force and (present := list(filter(has_content, present))):
-        found = "this file exists" if present == [path] else f"the folder already has {listed(present)}"
+        found = "this file exists" if present == [path] else f"the folder already has {names_of(present)}"
         hint = Hint(
             "Choose another output, or pass {option} to replace it.",
             "overwrite=True",
@@ -162,9 +171,8 @@ def has_vocabulary_of(path: Path, spec: Spec) -> bool:
     return before - after <= _entries(spec.added_tokens) and after - before <= added_before
 
 
-def listed(paths: Collection[Path]) -> str:
-    names = [path.name for path in paths]
-    return ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+def names_of(paths: Iterable[Path]) -> str:
+    return listed([path.name for path in paths], str, most=8)
 
 
 def _vocabulary(spec: Spec) -> set[tuple[str, int]]:

@@ -103,16 +103,16 @@ def _loss(spec: Spec, path: Path, stale: Collection[Path], is_own: bool) -> str 
     present = list(filter(outputs.has_content, outputs.tokenizer_files(path)))
     is_file = outputs.is_one_file(path)
     if is_file and (foreign := [file for file in present if not outputs.is_tokenizer(file)]):
-        return f"{outputs.listed(foreign)} exists, and is not a tokenizer in this format"
+        return f"{outputs.names_of(foreign)} exists, and is not a tokenizer in this format"
     if is_own or not present:
         return None
     is_saved = path / TOKENIZER_FILE in present
     if lost := [file for file in stale if file.name in OTHER_VOCABULARIES or not is_saved]:
-        return f"{outputs.listed(lost)} would contradict this tokenizer, and have to be deleted"
+        return f"{outputs.names_of(lost)} would contradict this tokenizer, and have to be deleted"
     if is_saved or path.name == TOKENIZER_FILE:
         model = outputs.model_files(path.parent if is_file else path)
         if model and not outputs.has_vocabulary_of(path, spec):
-            return f"the model there ({outputs.listed(model)}) has a tokenizer with another vocabulary"
+            return f"the model there ({outputs.names_of(model)}) has a tokenizer with another vocabulary"
     return None
 
 

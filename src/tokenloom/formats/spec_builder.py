@@ -11,7 +11,7 @@ from tokenloom.formats.config_files import model_settings
 from tokenloom.formats.folders import Folder
 from tokenloom.formats.load_warnings import guessed
 from tokenloom.limits import MAX_UNLISTED_TOKENS
-from tokenloom.spec import AddedToken, Spec, pre_tokenizers
+from tokenloom.spec import AddedToken, Spec, decoders, models, normalizers, pre_tokenizers
 from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
 from tokenloom.spec.record import Pattern
 from tokenloom.wording import quoted
@@ -99,3 +99,10 @@ def template(single: str, pair: str, tokens: Mapping[str, tuple[str, int]]) -> T
 
     table = {token: TemplateToken(token, (id,), (token,)) for token, id in tokens.values()}
     return Template(tuple(map(slot, single.split())), tuple(map(slot, pair.split())), table)
+
+
+def word_piece(model: models.WordPiece, normalizer: normalizers.Bert) -> Spec:
+    """BERT's pipeline."""
+    return Spec(
+        model, (), (normalizer,), (pre_tokenizers.Bert(),), decoders=(decoders.WordPiece("##", True),)
+    )

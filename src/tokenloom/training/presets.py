@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tokenloom import _kernel, compiler
 from tokenloom.errors import TokenloomError
-from tokenloom.formats import spec_builder
+from tokenloom.formats import portable, spec_builder
 from tokenloom.formats.spec_builder import isolating, regex
 from tokenloom.spec import Spec, decoders, models, normalizers, post_processors, pre_tokenizers
 from tokenloom.spec.post_processors import Template
@@ -59,19 +59,11 @@ def new(kind: Kind) -> Spec:
                 # Metaspace's own prefix is left out before a space, so a text's first space would be lost.
                 normalizers=(normalizers.Prepend(" "),),
                 pre_tokenizers=(isolating(_WORD_PATTERN), pre_tokenizers.Metaspace(MARKER, "never", False)),
-                decoders=(
-                    decoders.Replace(spec_builder.literal(MARKER), " "),
-                    decoders.ByteFallback(),
-                    decoders.Fuse(),
-                    decoders.Strip(" ", 1, 0),
-                ),
+                decoders=portable.plain_decoders(decoders.SentencePiece(True, "one", {})),
             )
         case "wordpiece":
-            return Spec(
-                models.WordPiece(_NO_ENTRIES, ""),
-                normalizers=(normalizers.Bert(lowercase=False),),
-                pre_tokenizers=(pre_tokenizers.Bert(),),
-                decoders=(decoders.WordPiece("##", cleanup=True),),
+            return spec_builder.word_piece(
+                models.WordPiece(_NO_ENTRIES, ""), normalizers.Bert(lowercase=False)
             )
         case "wordlevel":
             return Spec(models.WordLevel(_NO_ENTRIES, ""), pre_tokenizers=(pre_tokenizers.Whitespace(),))

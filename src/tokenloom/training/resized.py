@@ -2,12 +2,10 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import msgspec
 
 from tokenloom.core import Core
-from tokenloom.errors import TokenloomError
 from tokenloom.formats import outputs, saving
 from tokenloom.formats.outputs import ID_MAP
 from tokenloom.pickling import exported
@@ -44,20 +42,12 @@ class Resized:
         saving.save(
             core.spec,
             core.config,
-            as_folder(path),
+            outputs.folder_of(path, "resizing"),
             core.source_files,
             overwrite=overwrite,
             overwrite_source=overwrite_source,
             beside={ID_MAP: msgspec.json.encode(document) + b"\n"},
         )
-
-
-def as_folder(path: str | os.PathLike[str]) -> Path:
-    """Raises if the path names a single file, beside which the id map has no place."""
-    folder = outputs.path_of(path)
-    if outputs.is_one_file(folder):
-        raise TokenloomError(f"{folder}: {ID_MAP} goes beside the tokenizer. Name a folder.")
-    return folder
 
 
 def with_spec(old: Tokenizer, spec: Spec) -> Tokenizer:

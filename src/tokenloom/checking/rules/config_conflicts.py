@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -11,10 +12,11 @@ from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix, WorkingCopy
 from tokenloom.checking.rebuild import rebuilding_class
 from tokenloom.checking.rules.specials import set_flags
+from tokenloom.editing.post_processor import with_end
+from tokenloom.errors import TokenloomError
 from tokenloom.formats.config_files import CONFIG
 from tokenloom.formats.loader import TOKENIZER_FILE
-from tokenloom.spec import AddedToken, post_processors
-from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
+from tokenloom.spec import AddedToken
 from tokenloom.wording import and_others, id_list, listed, quoted
 
 _FLAGS = ("lstrip", "rstrip", "single_word", "normalized")
@@ -40,9 +42,11 @@ def bos_and_eos(context: LoadedContext) -> Iterator[Diagnostic]:
         spelled = str(not wanted).lower()
         edit = edits.set_keys(CONFIG, {setting: not wanted})
         fixes = [Fix(f"set `{setting}` to {spelled}", edit, False, "file")]
-        if template_edit := _template_edit(context, token, id, at_start=role == "bos", add=wanted):
+        with suppress(TokenloomError):  # Not every post-processor can gain or lose a token.
+            spec = with_end(context.spec, (token, id), "start" if role == "bos" else "end", wanted=wanted)
             done = f"made the post-processor {'add' if wanted else 'leave out'} {quoted(token)}"
-            fixes.append(Fix(done, template_edit, False, "config"))
+            edit = edits.set_fields(post_processors=spec.post_processors)
+            fixes += [Fix(done, edit, False, "config")] * (spec is not context.spec)
         yield Diagnostic(
             "conflicting-template",
             "warning",
@@ -169,30 +173,3 @@ def _both_ways(context: LoadedContext, text: str) -> Evidence | None:
     if whole == alone:
         return None
     return Evidence(text, f"encodes to {id_list(whole)} with the config, and to {id_list(alone)} without")
-
-
-def _template_edit(
-    context: LoadedContext, token: str, id: int, *, at_start: bool, add: bool
-) -> edits.Edit | None:
-    processors = context.spec.post_processors or ()
-    others = [one for one in processors if isinstance(one, post_processors.ByteLevel)]
-    templates = [one for one in processors if isinstance(one, Template)]
-    if len(templates) > 1 or len(others) + len(templates) < len(processors):
-        return None
-    first, second = SequenceSlot("A", 0), SequenceSlot("B", 1)
-    template = templates[0] if templates else Template((first,), (first, second), {})
-
-    def changed(slots: tuple[SequenceSlot | SpecialSlot, ...]) -> tuple[SequenceSlot | SpecialSlot, ...]:
-        # Walking backwards makes "before each text" serve for "after each text" too.
-        result: list[SequenceSlot | SpecialSlot] = []
-        for slot in slots if at_start else slots[::-1]:
-            if isinstance(slot, SequenceSlot) and add:
-                result.append(SpecialSlot(token, slot.type_id))
-            elif isinstance(slot, SequenceSlot) and result[-1:] and result[-1].id == token:
-                result.pop()
-            result.append(slot)
-        return tuple(result if at_start else result[::-1])
-
-    table = template.special_tokens | {token: TemplateToken(token, (id,), (token,))}
-    fixed = Template(changed(template.single), changed(template.pair), table)
-    return edits.set_fields(post_processors=(*others, fixed))

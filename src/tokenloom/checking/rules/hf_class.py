@@ -10,13 +10,13 @@ from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.rules.portability import generic_class
 from tokenloom.checking.runner import Runner
 from tokenloom.errors import LoadError, Location
+from tokenloom.formats import spec_builder
 from tokenloom.formats.config_files import CONFIG, MODEL_CONFIG
 from tokenloom.formats.hf_classes import GENERIC_CLASS, class_of, shapes
 from tokenloom.formats.hf_classes.table import class_of_model_type
 from tokenloom.formats.loader import TOKENIZER_FILE
 from tokenloom.spec import models
 from tokenloom.spec.config import Config
-from tokenloom.spec.post_processors import SequenceSlot, SpecialSlot, Template, TemplateToken
 from tokenloom.wording import id_list
 
 
@@ -107,10 +107,10 @@ def _as_in_transformers(context: LoadedContext) -> Runner | None:
     tokens = rebuild.tokens_around_text(cls, config)
     ids = [id for id in map(runner.program.id_of, tokens) if id is not None]
     if tokens and len(ids) == len(tokens) and (ids[:-1], ids[-1:]) != (runner.prefix_ids, runner.suffix_ids):
-        entries = {t: TemplateToken(t, (id,), (t,)) for t, id in zip(tokens, ids, strict=True)}
-        *before, after = (SpecialSlot(token, 0) for token in tokens)
-        slots: tuple[SequenceSlot | SpecialSlot, ...] = (*before, SequenceSlot("A", 0), after)
-        spec = replace(spec, post_processors=(Template(slots, slots, entries),))
+        named = {str(place): token for place, token in enumerate(zip(tokens, ids, strict=True))}
+        *before, after = named
+        layout = " ".join((*before, "A", after))
+        spec = replace(spec, post_processors=(spec_builder.template(layout, layout, named),))
     try:
         return runner.with_spec(spec)
     except LoadError:

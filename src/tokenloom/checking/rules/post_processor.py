@@ -8,6 +8,7 @@ from tokenloom.checking import edits
 from tokenloom.checking.context import LoadedContext
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
 from tokenloom.checking.runner import Runner
+from tokenloom.editing.renumbering import with_ids
 from tokenloom.spec import post_processors
 from tokenloom.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, Template, TemplateToken
 from tokenloom.wording import key, quoted
@@ -22,7 +23,7 @@ def template_ids(context: LoadedContext) -> Iterator[Diagnostic]:
         edit = edits.set_fields(post_processors=(*processors[:index], fixed, *processors[index + 1 :]))
         for path, token, id in _written(processor):
             true_id = runner.program.id_of(token)
-            if id is not None and (id == true_id or (true_id is None and _is_an_alias(runner, token, id))):
+            if id is not None and (id == true_id or (true_id is None and _is_an_alias(runner, id))):
                 continue
             yield Diagnostic(
                 "wrong-template-id",
@@ -95,7 +96,7 @@ def _names(template: Template) -> list[str]:
     return list(dict.fromkeys(slot.id for slot in slots if isinstance(slot, SpecialSlot)))
 
 
-def _is_an_alias(runner: Runner, token: str, id: int) -> bool:
+def _is_an_alias(runner: Runner, id: int) -> bool:
     """A name that is no token, for the id of a special one, gives the ids that were meant."""
     return runner.program.added.contents.get(id) in runner.program.added.special
 
@@ -105,18 +106,11 @@ def _with_true_ids(processor: PostProcessor, runner: Runner) -> PostProcessor:
         found = runner.program.id_of(token)
         return id if found is None else found
 
-    match processor:
-        case post_processors.Bert(sep, cls) | post_processors.Roberta(sep, cls):
-            return replace(processor, sep=(sep[0], true(*sep)), cls=(cls[0], true(*cls)))
-        case Template(special_tokens=table):
-            known = [name for name in _names(processor) if runner.program.id_of(name) is not None]
-            entries = {name: TemplateToken(name, (0,), (name,)) for name in known} | table
-            fixed = {
-                name: replace(e, ids=(*map(true, e.tokens, e.ids), *e.ids[len(e.tokens) :]))
-                for name, e in entries.items()
-            }
-            return replace(processor, special_tokens=fixed)
-    return processor
+    if isinstance(processor, Template):
+        known = [name for name in _names(processor) if runner.program.id_of(name) is not None]
+        entries = {name: TemplateToken(name, (0,), (name,)) for name in known}
+        processor = replace(processor, special_tokens=entries | processor.special_tokens)
+    return with_ids(processor, true)
 
 
 def _about_wrong_id(runner: Runner, writer: str, token: str, id: int | None) -> str:

@@ -5,17 +5,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.checking import edits, trial_chats
 from tokenloom.checking.context import Context
 from tokenloom.checking.finding import Diagnostic, Evidence, Fix
+from tokenloom.checking.spec_diff import excerpt, shared_start
 from tokenloom.errors import LoadError
 from tokenloom.formats.config_files import CONFIG, PROCESSOR_TEMPLATE
 from tokenloom.formats.config_json import read_chat_templates
-from tokenloom.wording import quoted
 
 _READERS = {CONFIG: "programs that read only the config", PROCESSOR_TEMPLATE: "transformers' processors"}
-_SHOWN = 30
 
 
 def check(context: Context) -> Iterator[Diagnostic]:
@@ -51,8 +49,7 @@ def _difference(context: Context, other: dict[str, str]) -> tuple[str, Evidence]
         own, theirs = (trial_chats.attempt(config, chat) or "" for config in configs)
         # A processor's template may take content only in parts, and a tokenizer's only as text.
         if own != theirs and all(map(_takes_content, (own, theirs))):
-            at = max(0, common_length(own, theirs) - _SHOWN // 3)
-            here, there = (quoted(text[at : at + _SHOWN]) for text in (theirs, own))
+            here, there = (excerpt(text, shared_start(own, theirs)) for text in (theirs, own))
             evidence = Evidence(chat.as_json(), f"renders {here} by this one, and {there} by the one in use")
             return trial_chats.template_name(context.config, chat), evidence
     return None

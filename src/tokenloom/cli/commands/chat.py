@@ -13,6 +13,7 @@ from tokenloom.tokenizer import core_of
 
 
 def run(
+    *,
     source: options.Source,
     chat: Annotated[
         list[str] | None,
@@ -53,9 +54,7 @@ def run(
     ] = False,
     strict: options.Strict = False,
     json: Annotated[bool, Option("--json", help="Print the text, ids and assistant mask as JSON.")] = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Render chats with the model's template, as text or as ids with the assistant mask."""
     if ids and mask and not json:
@@ -73,7 +72,7 @@ def run(
         "adapt": not no_adapt,
     }
     settings = chat_inputs.variables(variables or [])
-    tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
+    tokenizer = loading.load(source)
     core_of(tokenizer).chat.check_template(common["template"], bool(tools))
     encoding_options: dict[str, Any] = {
         "split_special_tokens": not allow_special_tokens,

@@ -27,9 +27,7 @@ def run(
         bool, Option("--folders", help="For each file, check the whole folder that it is in, once.")
     ] = False,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Say what is wrong with a tokenizer. The status is 1 if there are errors or warnings."""
     ignored = parse_codes(ignore or ())
@@ -40,7 +38,7 @@ def run(
         )
     every: list[Finding] = []
     for name in names:
-        result = run_rules(name, config, revision, shared.documents(), subfolder)
+        result = run_rules(name, texts=shared.documents(), **vars(loading))
         found = result.findings(ignored)
         every += found
         if shared.corpus and result.tally is None:

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-import tokenloom
 from tokenloom.checking.conversion import Conversion, convert
 from tokenloom.cli import findings, options, terminal
 from tokenloom.errors import TokenloomError
@@ -36,9 +35,7 @@ def run(
     allow_differences: options.AllowDifferences = False,
     force: options.Force = False,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Write a tokenizer in another format. If ids would change, it is not written and the status is 1."""
     if bool(target) == bool(output):
@@ -46,14 +43,7 @@ def run(
     path = outputs.path_of(target or output or "")
     texts = shared.documents()
     specials = dict(map(_special_token, special)) if special else None
-    tokenizer = tokenloom.load(
-        source,
-        config=config,
-        revision=revision,
-        subfolder=subfolder,
-        pattern=pattern,
-        special_tokens=specials,
-    )
+    tokenizer = loading.load(source, pattern=pattern, special_tokens=specials)
     outputs.check_free(path, [*core_of(tokenizer).source_files, *(shared.corpus or ())], force=force)
     if not force and path.is_dir() and any(path.iterdir()):
         raise TokenloomError(

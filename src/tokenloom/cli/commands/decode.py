@@ -6,7 +6,6 @@ from typing import Annotated
 import msgspec
 from typer import Argument, Option
 
-import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.cli.inputs import RowOptions, Texts, located
 from tokenloom.decoding.ids import ID_LIMIT
@@ -19,6 +18,7 @@ class _Row(msgspec.Struct):
 
 
 def run(
+    *,
     source: options.Source,
     ids: Annotated[
         list[str] | None,
@@ -36,16 +36,14 @@ def run(
     ] = False,
     no_newline: Annotated[bool, Option("--no-newline", "-n", help="Add no newline after a text.")] = False,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Turn ids into text. Each line of the input is one text, as `encode` prints it."""
     if ids and not files:
         rows = Texts([" ".join(ids)], None, RowOptions())
     else:
         rows = Texts(ids, files, RowOptions("lines"))
-    tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
+    tokenizer = loading.load(source)
     known, has_warned = set[int](), False
     for documents in rows.batches("Decoding", prints_as_it_goes=True):
         for row in documents:

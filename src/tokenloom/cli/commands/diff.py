@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import tokenloom
-from tokenloom.checking.comparison import Comparison, Example, Usage, compare
+from tokenloom.checking.comparison import Comparison, Example, Usage, diff
 from tokenloom.checking.corpus import Tally
 from tokenloom.cli import findings, options, terminal
 from tokenloom.cli.findings import say
@@ -41,10 +41,10 @@ def run(
 ) -> None:
     """Say whether B can take the place of A. The status is 1 if they differ."""
     texts = shared.documents()
-    result = compare(
+    result = diff(
         tokenloom.load(first, revision=revision_a, subfolder=subfolder_a or subfolder),
         tokenloom.load(second, revision=revision_b, subfolder=subfolder_b or subfolder),
-        texts,
+        corpus=texts,
     )
     if json:
         terminal.print_json(result)

@@ -34,6 +34,7 @@ class _Result(msgspec.Struct):
 
 
 def run(
+    *,
     source: options.Source,
     output: Annotated[str, Option("--output", "-o", metavar="FOLDER", help="A folder for the edited copy.")],
     set: Annotated[
@@ -55,9 +56,7 @@ def run(
     force: options.Force = False,
     allow_differences: options.AllowDifferences = False,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Write a copy with other settings or tokens, and check it. No id moves.
 
@@ -66,10 +65,8 @@ def run(
     """
     if not (set or rename or add or add_special):
         raise TokenloomError("Nothing to change.", hint="Give --set, --rename, --add or --add-special.")
-    path, ignored = outputs.path_of(output), parse_codes(ignore or ())
-    if outputs.is_one_file(path):
-        raise TokenloomError("edit writes a folder, not a file.", hint="Name a new folder.").at(output)
-    old = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
+    path, ignored = outputs.folder_of(output, "edit"), parse_codes(ignore or ())
+    old = loading.load(source)
     before = core_of(old)
     outputs.check_free(path, before.source_files, force=force)
     values = _once([_setting(word, before) for word in set or ()], "--set")
@@ -105,7 +102,7 @@ def run(
     else:
         _print(result, output)
     if findings.has_problems(found):
-        known = tokenloom.check(source, config=config, revision=revision, subfolder=subfolder)
+        known = tokenloom.check(source, **vars(loading))
         # New tokens lie past the embeddings until those have grown, as has just been said.
         expected = {"id-past-embeddings", *(one.code for one in known)}
         if findings.has_problems([one for one in found if one.code not in expected]):

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-import tokenloom
 from tokenloom.cli import options, terminal
 from tokenloom.display.escapes import visible, visible_prose
 from tokenloom.inspection.overview import Overview, overview_of
@@ -16,15 +15,14 @@ _BAR_WIDTH = 30
 
 
 def run(
+    *,
     source: options.Source,
     everything: Annotated[bool, Option("--all", help="List every script and every special token.")] = False,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Describe a tokenizer: its pipeline, vocabulary, special tokens, limits and the compiler's plan."""
-    overview = overview_of(tokenloom.load(source, config=config, revision=revision, subfolder=subfolder))
+    overview = overview_of(loading.load(source))
     if json:
         terminal.print_json(overview)
         return

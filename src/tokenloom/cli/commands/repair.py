@@ -10,6 +10,7 @@ from tokenloom.cli import findings, options, terminal
 
 
 def run(
+    *,
     source: options.Source,
     output: Annotated[str, Option("--output", "-o", metavar="DIR", help="A new or empty folder.")],
     fix: Annotated[
@@ -19,21 +20,10 @@ def run(
     ignore: findings.Ignore = None,
     force: options.Force = False,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Write a corrected copy, and check it. Unasked fixes move no id. The status is 1 if faults remain."""
-    result = repair(
-        source,
-        output,
-        fix=fix or (),
-        ignore=ignore or (),
-        config=config,
-        revision=revision,
-        subfolder=subfolder,
-        overwrite=force,
-    )
+    result = repair(source, output, fix=fix or (), ignore=ignore or (), overwrite=force, **vars(loading))
     if json:
         terminal.print_json(replace(result, findings=findings.with_valid_names(result.findings)))
     else:

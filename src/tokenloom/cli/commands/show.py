@@ -63,9 +63,7 @@ def run(
     split_special_tokens: options.SplitSpecialTokens = False,
     force: options.Force = False,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Paint the tokens of a text, a chat or a packed row, in the terminal or as a page."""
     if html and output is None and not files and text and len(text) == 2 and _names_a_page(text[1]):
@@ -94,7 +92,7 @@ def run(
         jobs = _text_jobs(
             texts, add_special_tokens=not no_special_tokens, split_special_tokens=split_special_tokens or None
         )
-    titled = [(source, tokenloom.load(source, config=config, revision=revision, subfolder=subfolder))]
+    titled = [(source, loading.load(source))]
     titled += [(other, tokenloom.load(other)) for other in others or ()]
     page = None if output == "-" else output
     if page is not None:

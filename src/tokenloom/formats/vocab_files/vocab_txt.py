@@ -51,21 +51,12 @@ def _bert(vocab: dict[str, int], unknown: str, named: TokenizerClass | None, con
         strip_accents=setting(config, "strip_accents", None),
         lowercase=lowercase,
     )
-    spec = word_piece(vocab, unknown, normalizer)
+    spec = spec_builder.word_piece(models.WordPiece(raw(vocab), unknown), normalizer)
     result = vocabulary.assembled(spec, vocab, named or CLASSES["Bert"], config, is_named=named is not None)
     if lowercase and is_cased and "do_lower_case" not in config.raw:
         how = "the vocabulary has capitals, but text is lower-cased, as the config lacks `do_lower_case`."
         return replace(result, warnings=(guessed(how),))
     return result
-
-
-def word_piece(vocab: dict[str, int], unknown: str, normalizer: normalizers.Bert) -> Spec:
-    return Spec(
-        models.WordPiece(raw(vocab), unknown),
-        normalizers=(normalizer,),
-        pre_tokenizers=(pre_tokenizers.Bert(),),
-        decoders=(decoders.WordPiece("##", cleanup=True),),
-    )
 
 
 def _japanese(vocab: dict[str, int], unknown: str, cls: TokenizerClass, config: Config) -> ReadResult:
