@@ -1,11 +1,12 @@
 """A dataset's rows to examples: the ids that a trainer gets, and what it learns of them."""
 
 import contextvars
-import functools
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from tokenloom.chat.chat_encoding import ChatEncoding
@@ -19,7 +20,7 @@ from tokenloom.shards.manifest import Kind, Options
 from tokenloom.tokenizer import Tokenizer
 
 
-class Example(NamedTuple):
+class Example(msgspec.Struct, frozen=True, gc=False):
     """A chat, a prompt with its completion, or a prompt with both of its answers, end to end."""
 
     ids: NDArray[np.uint32]
@@ -43,7 +44,7 @@ class Example(NamedTuple):
         return self if id is None else Example(np.append(self.ids, np.uint32(id)), self.mask + b"\0")
 
 
-class EncodedChat(NamedTuple):
+class EncodedChat(msgspec.Struct, frozen=True, gc=False):
     """What one row of a dataset gave."""
 
     examples: list[Example]
@@ -68,6 +69,7 @@ class ChatEncoder:
             "split_special_tokens": not options.allow_special_tokens,
             "train_on": options.train_on,
             "adapt": options.adapt,
+            "strict": True,
         }
 
     def encode(self, block: Block) -> Block:
@@ -81,26 +83,27 @@ class ChatEncoder:
     def _chat(self, record: dict[str, Any]) -> EncodedChat:
         try:
             try:
-                chat = self._encoded(record, strict=True)[0]
+                chat = self._encoded(record, self._arguments)[0]
             except EncodeError as error:
                 if self._options.strict:
                     raise
-                chat, text = self._encoded(record, strict=False)
+                chat, text = self._encoded(record, self._arguments | {"strict": False})
                 dropped = self._tokenizer.encode_batch([text], truncation=False, threads=1).dropped
-                chat = chat._replace(dropped_characters=dropped, drop=problem_of(error))
+                chat = replace(chat, dropped_characters=dropped, drop=problem_of(error))
         except (ChatError, EncodeError) as error:
             raise Unreadable(problem_of(error, with_hint=False), hint=error.hint) from None
         return _within_limit(chat, self._options)
 
-    def _encoded(self, record: dict[str, Any], strict: bool) -> tuple[EncodedChat, str]:
+    def _encoded(self, record: dict[str, Any], arguments: dict[str, Any]) -> tuple[EncodedChat, str]:
         """Also the text of the whole chat."""
-        options, encode = self._options, functools.partial(self._tokenizer.encode_chat, strict=strict)
+        options, encode = self._options, self._tokenizer.encode_chat
         if options.kind is None:
-            whole = encode(**self._arguments | old_runs.chat_arguments(record, options))
+            whole = encode(**arguments | old_runs.chat_arguments(record, options))
             return EncodedChat([_example(whole).followed_by(options.separator)], "chat"), whole.text
         row = read_chat(record, options.columns)
-        arguments = row.arguments | self._arguments
-        if row.kind == "chat":
+        if row.arguments:
+            arguments = row.arguments | arguments
+        if (kind := row.kind) == "chat":
             encodings, dropped = encode_examples(encode, row.messages, **arguments)
             examples = [_example(encoding).followed_by(options.separator) for encoding in encodings]
         else:
@@ -110,7 +113,7 @@ class ChatEncoder:
             dropped = len(encodings[0].dropped_reasoning) + sum(
                 index >= len(prompt) for encoding in encodings[1:] for index in encoding.dropped_reasoning
             )
-        return EncodedChat(examples, row.kind, row.shape, row.unused, dropped), encodings[-1].text
+        return EncodedChat(examples, kind, row.shape, row.unused, dropped), encodings[-1].text
 
 
 def problem_of(error: TokenloomError, with_hint: bool = True) -> str:
@@ -120,7 +123,8 @@ def problem_of(error: TokenloomError, with_hint: bool = True) -> str:
 
 
 def _example(encoding: ChatEncoding) -> Example:
-    return Example(np.asarray(encoding, np.uint32), encoding.mask_bytes)
+    # `np.asarray` would try three other protocols first.
+    return Example(encoding.__array__(np.uint32), encoding.mask_bytes)
 
 
 def _with_prompt_once(row: ChatRow, encodings: list[ChatEncoding]) -> Example:
@@ -141,7 +145,7 @@ def _with_prompt_once(row: ChatRow, encodings: list[ChatEncoding]) -> Example:
 
 def _within_limit(chat: EncodedChat, options: Options) -> EncodedChat:
     limit = options.max_length
-    if limit is None or (longest := max(example.length for example in chat.examples)) <= limit:
+    if limit is None or (longest := max([example.length for example in chat.examples])) <= limit:
         return chat
     problem = f"the chat has {longest:,} tokens, and the limit is {limit:,}"
     if options.too_long == "error":
@@ -153,14 +157,14 @@ def _within_limit(chat: EncodedChat, options: Options) -> EncodedChat:
     if not (kept := [example for example in cut if _teaches(example)]):
         raise Unreadable(f"{problem}. Truncation leaves nothing to learn.", hint="Raise the limit.")
     before, after = (sum(len(example.ids) for example in each) for each in (chat.examples, kept))
-    return chat._replace(examples=kept, truncated_tokens=before - after)
+    return replace(chat, examples=kept, truncated_tokens=before - after)
 
 
 def _truncated(example: Example, limit: int, separator: int | None) -> Example:
     """Keeps the start. The second answer of a pair gets as much room as the first."""
     if example.length <= limit:
         return example
-    ids, mask = example
+    ids, mask = example.ids, example.mask
     if LEARNED in mask and REJECTED in mask:
         prompt, second = mask.index(LEARNED), mask.index(REJECTED)
         one, other = slice(min(limit, second)), slice(second, second + max(limit - prompt, 0))

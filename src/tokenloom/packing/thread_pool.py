@@ -3,7 +3,7 @@
 import contextlib
 import resource
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
@@ -45,6 +45,15 @@ class ThreadPool(ThreadPoolExecutor):
         if len(self._threads) < self._max_workers and _can_spare(threading.active_count() * _THREAD_BYTES):
             with contextlib.suppress(RuntimeError):
                 super()._adjust_thread_count()
+
+
+def prefetched(items: Iterator[_Result]) -> Iterator[_Result]:
+    """Another thread makes each item while the caller uses the one before. No item may be None."""
+    with ThreadPool(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def _can_spare(size: int) -> bool:

@@ -2,6 +2,8 @@
 
 import collections
 import functools
+import io
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from tokenloom.errors import PackError
 from tokenloom.packing.boundaries import ShardPlan
 from tokenloom.packing.spill import Job, WorkerContext, column_path
+from tokenloom.packing.thread_pool import prefetched
 from tokenloom.shards.layouts import LAYOUTS
 from tokenloom.shards.layouts.base import COLUMN_TYPES, Content, Read, id_type
 from tokenloom.shards.manifest import Shard
@@ -51,7 +54,7 @@ def _of_slices(job: Job, context: WorkerContext, planned: ShardPlan) -> tuple[Co
         stretches: list[_Stretch] = [(unit, items.start, len(items)) for unit, items in ranges]
         return _reader(job, context, planned, name, [*stretches, (None, 0, padding)])
 
-    return Content(tokens, rows, column, job.options, job.tokenizer.name), padding
+    return Content(tokens, rows, column, job.options, job.tokenizer.name, prefetched), padding
 
 
 def _of_chats(
@@ -66,7 +69,7 @@ def _of_chats(
         for base in range(0, len(chats), _CHATS_AT_ONCE):
             for unit, start, length, ends_row in chats[base : base + _CHATS_AT_ONCE].tolist():
                 yield unit, start, length
-                if ends_row:
+                if ends_row and is_padded:
                     yield None, 0, int(next(paddings))
 
     def column(name: str) -> Read:
@@ -75,7 +78,8 @@ def _of_chats(
         return _reader(job, context, planned, name, stretches())
 
     tokens = int(lengths.sum())
-    content = Content(tokens, len(lengths), column, job.options, job.tokenizer.name, chats["length"])
+    name = job.tokenizer.name
+    content = Content(tokens, len(lengths), column, job.options, name, prefetched, chats["length"])
     return content, tokens - int(filled.sum())
 
 
@@ -91,17 +95,17 @@ def _reader(
     def read(count: int) -> NDArray[Any]:
         nonlocal unit, start, size
         context.on_read(0)
-        values, done = np.empty(count, dtype), 0
-        by_unit = collections.defaultdict[int, list[tuple[int, NDArray[Any]]]](list)
-        while done < count:
+        rest = (values := np.empty(count, dtype)).data
+        by_unit = collections.defaultdict[int, list[tuple[int, memoryview]]](list)
+        while rest:
             if not size:
                 unit, start, size = next(left)
-            target = values[done : done + size]
+            target, rest = rest[:size], rest[size:]
             if unit is None:
-                target[:] = pad_value
+                np.asarray(target)[:] = pad_value
             elif size:
-                by_unit[unit].append((start * values.itemsize, target))
-            start, size, done = start + len(target), size - len(target), done + len(target)
+                by_unit[unit].append((start * target.itemsize, target))
+            start, size = start + len(target), size - len(target)
         for number, targets in by_unit.items():
             _fill(column_path(job.folder, number, planned.spilled_as, name), targets)
         return values
@@ -109,10 +113,13 @@ def _reader(
     return read
 
 
-def _fill(path: Path, targets: list[tuple[int, NDArray[Any]]]) -> None:
+def _fill(path: Path, targets: list[tuple[int, memoryview]]) -> None:
     """Each from its offset in the file."""
-    with path.open("rb") as file:
+    with io.FileIO(path) as file:
         for offset, target in targets:
-            file.seek(offset)
-            if file.readinto(target.data) != target.nbytes:
-                raise PackError(f"{path} has been removed or cut short. Delete the output to start over.")
+            done = os.preadv(file.fileno(), [target], offset)
+            # One call reads at most 2 GB.
+            while done < target.nbytes:
+                if not (more := os.preadv(file.fileno(), [target.cast("B")[done:]], offset + done)):
+                    raise PackError(f"{path} has been removed or cut short. Delete the output to start over.")
+                done += more

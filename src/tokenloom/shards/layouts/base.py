@@ -38,6 +38,8 @@ class Content(NamedTuple):
     """Starts reading a column from its first item."""
     options: Options
     tokenizer_name: str
+    prefetched: Callable[[Iterator[Any]], Iterator[Any]]
+    """For a writer that is slow: its next batch is then made in another thread."""
     chat_lengths: NDArray[Any] | None = None
     """Of all chats in order, where they share rows."""
 

@@ -29,7 +29,7 @@ _KEPT_ROW_GROUPS = 8
 def _write(files: TempFiles, stem: str, content: Content) -> None:
     from pyarrow import parquet
 
-    groups = _row_groups(content)
+    groups = content.prefetched(_row_groups(content))
     first = next(groups)
     with parquet.ParquetWriter(
         files[f"{stem}.parquet"],
@@ -37,6 +37,7 @@ def _write(files: TempFiles, stem: str, content: Content) -> None:
         compression="zstd",
         use_dictionary=False,
         write_statistics=False,
+        write_batch_size=1 << 16,
     ) as writer:
         writer.write_batch(first)
         for group in groups:
