@@ -15,6 +15,7 @@ from typing import Any
 from tokenloom.data import Input, is_redacted
 from tokenloom.data.blocks import Unreadable
 from tokenloom.data.discovery import identity, is_note, listed
+from tokenloom.data.shapes import ChatRow
 from tokenloom.errors import warn
 from tokenloom.packing.framing import of_template
 from tokenloom.packing.output_dir import OutputDir, absolute
@@ -60,8 +61,8 @@ def frame(tokenizer: Tokenizer, options: Options) -> Frame:
     return template if after[-1:] == own else Frame(before, (*after, *own))
 
 
-def chat_arguments(record: dict[str, Any], options: Options) -> dict[str, Any]:
-    """For `encode_chat`. That release knew one shape, fitted nothing to the template and read no weights."""
+def chat_row(record: dict[str, Any], options: Options) -> ChatRow:
+    """That release knew one shape, fitted nothing to the template and read no weights."""
 
     def field(name: str, kind: type) -> Any:
         value = record.get(name)
@@ -78,7 +79,7 @@ def chat_arguments(record: dict[str, Any], options: Options) -> dict[str, Any]:
         raise Unreadable(f"{taken[0]} is an option, and cannot be set as a variable of the template.")
     messages = [_unweighted(message) for message in field(options.field, list)]
     lists = {name: field(name, list) for name in ("tools", "documents")}
-    return variables | lists | {"messages": messages, "adapt": False}
+    return ChatRow("", messages, {}, None, variables | lists | {"adapt": False}, ())
 
 
 def _unweighted(message: Any) -> Any:
