@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import accumulate, chain, compress
 from operator import xor
-from typing import NamedTuple
 
+from tokenloom.spec.record import Record
 from tokenloom.unicode.charset import CODE_POINTS, CharSet
 
 
-class Alphabet(NamedTuple):
+class Alphabet(Record, frozen=True):
     range_starts: list[int]
     range_classes: list[int]
     memberships: list[int]

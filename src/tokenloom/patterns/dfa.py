@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from operator import itemgetter
-from typing import NamedTuple
 
 from tokenloom.patterns.automaton import EMPTY_MATCH, MATCH_ENDS, MATCH_STARTS
 from tokenloom.patterns.budget import Budget
 from tokenloom.patterns.nfa import ACCEPT, AHEAD, BEHIND, ENTER, FORK, LEAVE, PEEK, TAKE, Graph, Nfa, Step
+from tokenloom.spec.record import Record
 
 # The outcome of matching from a step, at one position. Below _FAILS it is a failure that has already left
 # that many atomic groups, and so rules out the other branches of the forks inside them.
@@ -20,13 +20,13 @@ Moves = list[list[tuple[int, int]]]
 """For each state and input, the next state and the output."""
 
 
-class Tables(NamedTuple):
+class Tables(Record, frozen=True):
     behind: Moves
     ahead: list[list[int]]
     walk: Moves
 
 
-class _Symbol(NamedTuple):
+class _Symbol(Record, frozen=True):
     sets: int
     look_behinds: int
     is_end: bool
@@ -92,7 +92,7 @@ def _advance(
     return accepts, frozenset(reached)
 
 
-class _Program(NamedTuple):
+class _Program(Record, frozen=True):
     """The steps that do not plainly fail on one symbol. Step 0 stands for those that do."""
 
     steps: list[Step]

@@ -4,8 +4,6 @@ Only `TAKE` moves on in the text. The other steps form no cycle, and each comes 
 so one pass over them tells what happens at a position.
 """
 
-from typing import NamedTuple
-
 from tokenloom.patterns.budget import Budget, NoAutomatonError
 from tokenloom.patterns.tree import (
     Anchor,
@@ -24,6 +22,7 @@ from tokenloom.patterns.tree import (
     descendants,
     may_be_empty,
 )
+from tokenloom.spec.record import Record
 from tokenloom.unicode.charset import CharSet, ranges
 
 ACCEPT = 0
@@ -44,13 +43,13 @@ Step = tuple[int, int, int, int]
 """The kind, `first`, `second` and `detail`."""
 
 
-class Graph(NamedTuple):
+class Graph(Record, frozen=True):
     steps: list[Step]
     entries: list[int]
     """The steps at which matching can stand between two characters. It starts at entry 0."""
 
 
-class Nfa(NamedTuple):
+class Nfa(Record, frozen=True):
     graph: Graph
     look_behinds: list[Graph]
     """Each one tests only those before it."""
