@@ -64,12 +64,14 @@ class Core:
         config: Config | None = None,
         source_files: frozenset[str] = frozenset(),
         folder: Folder | None = None,
+        model_files: ModelFiles | None = None,
         *,
         optimizations: Optimizations | None = None,
     ) -> Core:
         """Compiles the Spec, with the tokens that the config names and the Spec lacks."""
         spec, config = apply_config(spec, config or Config())
-        return cls(compile_spec(spec, optimizations or Optimizations()), config, source_files, folder)
+        program = compile_spec(spec, optimizations or Optimizations())
+        return cls(program, config, source_files, folder, model_files)
 
     @classmethod
     def from_files(cls, files: LoadedFiles) -> Core:

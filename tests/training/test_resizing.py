@@ -118,3 +118,15 @@ def test_the_id_map_is_saved_with_the_tokenizer(tmp_path):
     saved = json.loads((tmp_path / "id_map.json").read_bytes())
     assert saved == {"version": 1, "old_to_new": result.old_to_new, "new_to_old": result.new_to_old}
     assert tokenloom.load(tmp_path).get_vocab() == result.tokenizer.get_vocab()
+
+
+@pytest.mark.filterwarnings("error::tokenloom.TokenloomWarning")
+def test_an_extension_keeps_the_stop_ids_of_its_model(tmp_path):
+    tokenloom.load("example").save(tmp_path / "old")
+    (tmp_path / "old/generation_config.json").write_text('{"eos_token_id": [946, 944]}')
+    (tmp_path / "old/config.json").write_text('{"vocab_size": 947}')
+    extended = tokenloom.extend(tmp_path / "old", ["zq zq zq"], new_tokens=1)
+    extended.save(tmp_path / "new")
+    assert extended.tokenizer.stop_token_ids == tokenloom.load(tmp_path / "new").stop_token_ids == (946, 944)
+    tokenloom.prune(tmp_path / "old", ["tea"]).save(tmp_path / "pruned")
+    assert not (tmp_path / "pruned/generation_config.json").exists()

@@ -162,6 +162,7 @@ def _started(
 
 
 def _warn_of_findings(tokenizer: Tokenizer) -> None:
-    for finding in checking.check(tokenizer):
+    # To grow the embeddings is the caller's next step.
+    for finding in checking.check(tokenizer, ignore=["id-past-embeddings"]):
         if finding.severity != "note":
             warn(f"check finds [{finding.code}] in the result. {finding.message} {finding.fix}")

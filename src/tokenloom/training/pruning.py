@@ -50,7 +50,7 @@ def prune(old: Tokenizer, texts: Iterable[str | bytes], size: int | None, option
     model = _pruned_model(spec.model, vocabulary, new_ids)
     pruned = renumbering.renumbered(replace(spec, model=model), lambda _, id: new_ids.get(id, id))
     return Resized(
-        resized.with_spec(old, pruned),
+        resized.with_spec(old, pruned, moves_ids=True),
         [new_ids.get(id) for id in range(core_of(old).program.id_bound)],
         [[id] for id in old_ids],
         resized.tokens_per_byte(pieces, counts),

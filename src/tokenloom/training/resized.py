@@ -44,15 +44,18 @@ class Resized:
             core.config,
             outputs.folder_of(path, "resizing"),
             core.source_files,
+            core.model_files,
             overwrite=overwrite,
             overwrite_source=overwrite_source,
             beside={ID_MAP: msgspec.json.encode(document) + b"\n"},
         )
 
 
-def with_spec(old: Tokenizer, spec: Spec) -> Tokenizer:
+def with_spec(old: Tokenizer, spec: Spec, *, moves_ids: bool = False) -> Tokenizer:
+    """The model's own files name ids, so they hold only while none moves."""
     core = core_of(old)
-    return wrap(Core.from_spec(spec, without_vocabulary(core.config), core.source_files))
+    model_files = None if moves_ids else core.model_files
+    return wrap(Core.from_spec(spec, without_vocabulary(core.config), core.source_files, None, model_files))
 
 
 def uses_by_id(pieces: Pieces, model: models.Model, threads: int) -> list[int]:
