@@ -231,3 +231,19 @@ def test_a_later_call_may_lack_the_header(tok):
     template = "{% for m in messages %}" + header + body + "{% endfor %}" + PROMPT
     encoding = tok.encode_chat([CHAT[0], CALL, CHAT[2], CALL], template=template)
     assert marked(encoding) == "<user>a?<end><assistant>⟦<think>f<end>⟧<user>c?<end>⟦<think>f<end>⟧"
+
+
+@pytest.mark.parametrize(
+    ("text", "rest"), [("b<end><assistant>.", "⟦b<end><assistant>.<end>⟧"), ("", "<end>")]
+)
+def test_a_message_that_is_written_as_two_turns(tok, text, rest):
+    call = "{{ '<assistant><think>' + m.tool_calls[0].function.name + '<end>\n' if m.tool_calls }}"
+    template = "{% for m in messages %}" + call + TURN + "{% endfor %}" + PROMPT
+    encoding = tok.encode_chat([CHAT[0], CALL | {"content": text}], template=template)
+    assert marked(encoding) == f"<user>a?<end>\n<assistant>⟦<think>f<end>⟧\n<assistant>{rest}\n"
+
+
+def test_a_prompt_that_the_last_step_of_the_loop_writes(tok):
+    template = "{% for m in messages %}" + TURN + "{% if loop.last %}" + PROMPT + "{% endif %}{% endfor %}"
+    encoding = tok.encode_chat(CHAT, template=template, add_generation_prompt=True)
+    assert marked(encoding).replace("\n", "") == MARKED.replace("\n", "") + "<assistant>"

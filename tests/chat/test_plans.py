@@ -44,7 +44,7 @@ def outcome(tok, messages, **options):
         return str(error)
 
 
-def compare(tok, count, thinks=False, **options):
+def compare(tok, count, thinks=False, has_parts=False, **options):
     """A tuple of messages has no shape, so it is always rendered."""
     rng = random.Random(1)
     for _ in range(count):
@@ -53,6 +53,10 @@ def compare(tok, count, thinks=False, **options):
         chat = [said(role, "".join(rng.choices(bits, k=rng.randint(1, 4)))) for role in roles]
         for message in chat[1::2] if thinks else ():
             message["reasoning_content"] = "".join(rng.choices(bits, k=2))
+        for message in chat if has_parts else ():
+            message["content"] = [
+                {"type": "text", "text": text} for text in (message["content"], rng.choice(bits))
+            ]
         assert outcome(tok, chat, **options) == outcome(tok, tuple(chat), **options), chat
 
 
@@ -89,6 +93,21 @@ def test_whatever_a_template_does_with_a_text(body):
 
 
 @pytest.mark.parametrize(
+    "body",
+    [
+        "c[0].text + c[1].text | trim",
+        "c[0].text * 2",
+        "c[0].text + c[0].text",
+        "c | map(attribute='text') | join",
+        "c",
+        "c | tojson",
+    ],
+)
+def test_whatever_a_template_does_with_parts(body):
+    compare(tokenloom.load("example"), 40, has_parts=True, template=LOOP.replace("BODY", body) + PROMPT)
+
+
+@pytest.mark.parametrize(
     "options",
     [{"train_on": "last"}, {"train_on": "all"}, {"truncation": 16}, {"split_special_tokens": False}],
 )
@@ -107,7 +126,9 @@ def test_real_tokenizers(name):
 @shared_data.needs_shared
 def test_real_templates():
     for template in list(survey.templates().values())[::5]:
-        compare(survey.pair_for(template)[0], 12, thinks=True, template=template, **SPECIAL_TOKENS)
+        tok = survey.pair_for(template)[0]
+        for has_parts in (False, True):
+            compare(tok, 12, thinks=True, has_parts=has_parts, template=template, **SPECIAL_TOKENS)
 
 
 def test_the_template_stops_running_until_its_date_changes(monkeypatch):

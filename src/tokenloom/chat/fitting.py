@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tokenloom.chat.forms import FORMS, USUAL_ROLE, Forms, message_in, tool_in, with_call_ids
+from tokenloom.chat.forms import FORMS, SPELLINGS, USUAL_ROLE, Forms, message_in, tool_in, with_call_ids
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.resource_limits import Budget
 from tokenloom.chat.jinja.sandbox import STOPPED, Rendering
@@ -75,7 +75,9 @@ def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
 
 
 def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:
-    roles = [_respelled(chat, turn) for turn in range(len(chat.messages))]
+    roles = [
+        role if role in SPELLINGS else _respelled(chat, turn) for turn, role in enumerate(chat.spelled_roles)
+    ]
     if roles != chat.spelled_roles:
         messages = [message | {"role": role} for message, role in zip(chat.messages, roles, strict=True)]
         chat = TemplateInput(chat.template, messages, chat.settings)

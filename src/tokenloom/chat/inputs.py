@@ -3,20 +3,23 @@
 import dataclasses
 import functools
 import inspect
+import sys
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tokenloom.chat.jinja import sandbox
-from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget
+from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget, Given
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, Traced, origin_of, trace
 from tokenloom.chat.jinja.turn_tracker import TurnTracker
 from tokenloom.chat.schemas import schema_of
 from tokenloom.errors import ChatError
+from tokenloom.lazy import lazy
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
+_REASONING = frozenset(REASONING_FIELDS)
 # The fields that templates know, with the kind and the field of their `Source`.
 _FIELDS: dict[str, tuple[Any, str | int]] = {
     "role": ("keyword", ""),
@@ -56,12 +59,15 @@ class TemplateInput:
         """How often the template has run on it."""
         self._chars = 0
         self._turn_of: dict[int, int] = {}
+        self._dicts: dict[int, Given] = {}
         try:
-            records = [_record(message, index) for index, message in enumerate(_as_list(messages))]
-            roles = [
-                role if type(role := record["role"]) is str else str(self._plain(role, UNKNOWN))
-                for record in records
-            ]
+            records = _as_list(messages)
+            roles = []
+            for index, record in enumerate(records):
+                if type(record) is not dict or type(role := record.get("role")) is not str:
+                    records[index] = _record(record, index)
+                    role = str(self._plain(records[index]["role"], UNKNOWN))
+                roles.append(role)
             self.roles = list(map(normalized_role, roles))
             self.spelled_roles = roles
             self.message_of = list(range(len(records)))
@@ -71,8 +77,19 @@ class TemplateInput:
         except RecursionError:
             raise ChatError("The chat nests too deeply, or holds itself.") from None
 
+    @lazy
+    def setup(self) -> tuple[str, bool, bool, str]:
+        """Chats that have this in common get their turns written in the same way."""
+        others = self.settings.copy()
+        return (
+            self.template,
+            bool(others.pop("tools", None)),
+            bool(others.pop("documents", None)),
+            repr(others),
+        )
+
     def budget(self) -> Budget:
-        return Budget(self._chars)
+        return Budget(self._chars, self._dicts)
 
     def render(
         self, add_generation_prompt: bool, count: int | None = None, budget: Budget | None = None
@@ -118,7 +135,7 @@ class TemplateInput:
         return text
 
     def _message(self, record: Mapping[Any, Any], turn: int) -> dict[Any, Any]:
-        message, is_usual = {}, "content" in record
+        message, is_usual, before = {}, "content" in record, self._chars
         for key, value in record.items():
             if value is None and not self._keeps_null:
                 continue
@@ -134,17 +151,18 @@ class TemplateInput:
                 message[key] = self._plain(value, Source(turn, "text"))
             else:
                 message[key] = self._plain(value, Source(turn, kind, field))
-        if not message.keys().isdisjoint(REASONING_FIELDS):
+        if not _REASONING.isdisjoint(message):
             thought = next(message[field] for field in REASONING_FIELDS if field in message)
             message = {"thinking": thought, **message, "reasoning_content": thought}
         self._turn_of[id(message)] = turn
+        self._dicts[id(message)] = message, self._chars - before, None
         if not is_usual:
             self._check_for_lost_text(record, message, turn)
         return message
 
     def _field(self, key: Any, value: Any, source: Source) -> Any:
         """A value in a message that is no string."""
-        value = value.tolist() if _is_numpy(type(value)) else value
+        value = value.tolist() if _is_numpy(value) else value
         if isinstance(value, list | tuple) and source.turn is not None:
             if key in (_RESULT_FIELD, "content"):
                 return [self._part(part, source.turn, key == _RESULT_FIELD) for part in value]
@@ -155,7 +173,7 @@ class TemplateInput:
     def _check_for_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any], turn: int) -> None:
         for field in ("content", "tool_calls", *REASONING_FIELDS):
             value = record.get(field)
-            if value is None or isinstance(value, str) or _is_numpy(type(value)):
+            if value is None or isinstance(value, str) or _is_numpy(value):
                 continue
             if isinstance(message[field], str):
                 raise ChatError(
@@ -211,7 +229,7 @@ class TemplateInput:
             return traced
         self._chars += ITEM_CHARS
         if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
-            return {self._plain(key, source): self._plain(item, source) for key, item in value.items()}
+            return self._plain_dict(value, source)
         if isinstance(value, list | tuple):
             items = [self._plain(item, source) for item in value]
             return items if isinstance(value, list) else tuple(items)
@@ -219,10 +237,30 @@ class TemplateInput:
             return value
         if isinstance(value, int | float):
             return int.__int__(value) if isinstance(value, int) else float.__float__(value)
-        if _is_numpy(type(value)):
+        if _is_numpy(value):
             return self._plain(value.tolist(), source)
         fields = _fields_of(value)
         return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
+
+    def _plain_dict(self, value: Mapping[Any, Any], source: Source) -> dict[Any, Any]:
+        """Schemas are mostly short strings, for which a call would cost more than the copy."""
+        copy, chars, before, is_traced = {}, 0, self._chars, self._traced and source is not UNKNOWN
+        for key, item in value.items():
+            if is_traced and type(key) is str:
+                chars += ITEM_CHARS + len(key)
+                key = Traced(key)
+                key._origin = source
+            else:
+                key = self._plain(key, source)
+            if is_traced and type(item) is str:
+                chars += ITEM_CHARS + len(item)
+                copy[key] = item = Traced(item)
+                item._origin = source
+            else:
+                copy[key] = self._plain(item, source)
+        self._chars += chars
+        self._dicts[id(copy)] = copy, self._chars - before, source if copy and is_traced else None
+        return copy
 
 
 @functools.lru_cache(maxsize=64)
@@ -231,11 +269,9 @@ def normalized_role(role: str) -> str:
     return unicodedata.normalize("NFKC", role).strip().rstrip(".:").lower()
 
 
-@functools.lru_cache(maxsize=64)
-def _is_numpy(kind: type) -> bool:
-    return any(
-        base.__module__ == "numpy" and base.__name__ in ("generic", "ndarray") for base in kind.__mro__
-    )
+def _is_numpy(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    return type(value) is not list and numpy is not None and isinstance(value, numpy.generic | numpy.ndarray)
 
 
 def _as_list(messages: Any) -> list[Any]:

@@ -5,7 +5,6 @@ may only have escaped or reformatted it. One more rendering decides, with a numb
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -44,21 +43,25 @@ class _Text(NamedTuple):
 
 def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Losses:
     """Compares a traced rendering with the chat."""
-    written: dict[tuple[int, str | int], list[str]] = defaultdict(list)
+    written: dict[tuple[int, str | int], list[str]] = {}
+    whole, message_of = rendering.text, chat.message_of
     for run in rendering.given:
         if (turn := run.source.turn) is not None:
-            written[chat.message_of[turn], run.source.field].append(rendering.text[run.start : run.end])
+            written.setdefault((message_of[turn], run.source.field), []).append(whole[run.start : run.end])
     doubtful: list[_Text] = []
     reasoning = []
     for index, message in enumerate(chat.messages):
+        content, own = message.get("content"), "".join(written.get((index, "content"), ()))
+        is_whole = content == own or (_only_text(content) or "").strip() == own.strip() != ""
+        if is_whole and len(message) == 2:
+            continue
         for field in _RARE_FIELDS:
             if message.get(field) and not (chat.names(field) or f".{field}" in chat.template):
                 cause = f"The chat template does not read the {field!r} of messages[{index}]."
                 way = f"Move it to 'content', 'tool_calls' or a tool's message, or {_OTHER_TEMPLATE}."
                 return Losses(ChatError(cause, code="lost-message", hint=way), [])
-        content, own = message.get("content"), "".join(written.get((index, "content"), ()))
         thoughts = [message["reasoning_content"]] if "reasoning_content" in message else []
-        if content != own:
+        if not is_whole and content is not None:
             if _is_printed_as_data(content, own):
                 return Losses(_error(chat, index, "content", "prints as a list"), [])
             for text in _content_texts(index, message, thoughts):
@@ -97,6 +100,18 @@ def calls_of(message: dict[str, Any]) -> list[Any]:
     """A message's tool calls, with the single `function_call` of OpenAI's older format."""
     calls = message.get("tool_calls") or message.get("function_call") or []
     return list(calls) if isinstance(calls, list | tuple) else [calls]
+
+
+def _only_text(content: Any) -> str | None:
+    """None unless it is a string, or parts of the usual form."""
+    if type(content) is not list:
+        return content if isinstance(content, str) else None
+    texts = []
+    for part in content:
+        if type(part) is not dict or part.get("type") != "text" or not isinstance(part.get("text"), str):
+            return None
+        texts.append(part["text"])
+    return "".join(texts)
 
 
 def _is_in(text: str, written: str) -> bool:

@@ -15,7 +15,7 @@ from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TRUSTED, Run, Source
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
-from tokenloom.chat.layout import MessageSpan
+from tokenloom.chat.layout import MessageSpan, paired
 from tokenloom.chat.turn_markers import (
     MARKER,
     Header,
@@ -27,28 +27,36 @@ from tokenloom.chat.turn_markers import (
 from tokenloom.errors import ChatError
 
 _OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user", "human", "tool_response", "function_response"}
+_USUAL_ROLES = ASSISTANT_ROLES | _OTHER_ROLES
 # What datasets call the assistant or its calls. Even a template that knows one may not write it as an answer.
 _ANSWER_ALIASES = frozenset({"gpt", "chatgpt", "bot", "ai", "agent", "function_call", "tool_call"})
+_TURN, _IS_GENERATION = attrgetter("turn"), attrgetter("is_generation")
 
 
 class _Ambiguous(Exception):
     """Why one way to find the spans has failed."""
 
 
-class _TurnRuns(NamedTuple):
-    turn: int | None
-    runs: list[Run]
+class _Coverage(NamedTuple):
+    written: set[int]
+    """The turns that have text in the rendering."""
+    covered: set[int]
+    """Those that have some inside the spans."""
 
 
 def assistant_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[MessageSpan]:
     """Ascending spans of characters. `has_prompt` says that the text ends in a generation prompt."""
-    if spans := _marked_spans(chat, rendering):
-        _check_answers(chat, rendering, spans, is_marked=True)
-        return spans
-    _check_roles(chat, range(len(chat.messages)))
-    if ASSISTANT_ROLES.intersection(chat.roles):
-        spans = _inferred_spans(chat, rendering, has_prompt)
-        _check_answers(chat, rendering, spans, is_marked=False)
+    is_marked = any(map(_IS_GENERATION, rendering.runs))
+    if is_marked:
+        spans = _marked_spans(chat, rendering)
+        coverage = _coverage(rendering, spans)
+    else:
+        if not _USUAL_ROLES.issuperset(chat.roles):
+            _check_roles(chat, range(len(chat.messages)))
+        if ASSISTANT_ROLES.isdisjoint(chat.roles):
+            return []
+        spans, coverage = _inferred_spans(chat, rendering, has_prompt)
+    _check_answers(chat, coverage, is_marked)
     return spans
 
 
@@ -72,27 +80,24 @@ def _check_roles(chat: TemplateInput, turns: Iterable[int]) -> None:
     """For turns outside the mask. Any role may be the assistant's, unless we or the template know it."""
     for turn in turns:
         role, spelled = chat.roles[turn], chat.spelled_roles[turn]
-        is_known = role in ASSISTANT_ROLES or role in _OTHER_ROLES
-        if not is_known and (role in _ANSWER_ALIASES or not chat.names(spelled)):
+        if role not in _USUAL_ROLES and (role in _ANSWER_ALIASES or not chat.names(spelled)):
             raise ChatError(
                 f"The assistant mask cannot be worked out: messages[{turn}] has the role {spelled!r:.40}, "
                 "which may mean the assistant. Give it the role 'assistant', 'user', 'system' or 'tool'."
             )
 
 
-def _check_answers(
-    chat: TemplateInput, rendering: Rendering, spans: list[MessageSpan], is_marked: bool
-) -> None:
+def _check_answers(chat: TemplateInput, coverage: _Coverage, is_marked: bool) -> None:
     """Each answer must be in the mask. Generation blocks may choose among those of the role `assistant`."""
-    written, covered = _coverage(rendering, spans)
-    outside = [turn for turn in range(len(chat.messages)) if turn not in covered]
-    _check_roles(chat, outside)
-    missing = [turn for turn in outside if chat.roles[turn] in ASSISTANT_ROLES]
-    excused = written if is_marked else set()
-    for turn in missing:
+    outside = [turn for turn in range(len(chat.messages)) if turn not in coverage.covered]
+    if is_marked:
+        _check_roles(chat, outside)
+    for turn in outside:
+        if chat.roles[turn] not in ASSISTANT_ROLES:
+            continue
         role = chat.spelled_roles[turn]
         is_usual = role == "assistant"
-        if is_usual and turn in excused:
+        if is_usual and is_marked and turn in coverage.written:
             continue
         if chat.has_content(turn) or (not is_usual and chat.messages[turn].get("tool_calls")):
             advice = "" if is_usual else " Give it the role 'assistant'."
@@ -102,7 +107,9 @@ def _check_answers(
             )
 
 
-def _inferred_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[MessageSpan]:
+def _inferred_spans(
+    chat: TemplateInput, rendering: Rendering, has_prompt: bool
+) -> tuple[list[MessageSpan], _Coverage]:
     try:
         try:
             return _checked(chat, rendering, _by_turns(chat, rendering, has_prompt))
@@ -121,69 +128,77 @@ def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> li
     if (markers := turn_markers_of(chat)) is None:
         raise _Ambiguous("the template does not write one turn at a time")
     text, roles = rendering.text, chat.roles
-    groups = [
-        _turn_runs(turn, list(runs), roles)
-        for turn, runs in itertools.groupby(rendering.runs, attrgetter("turn"))
-    ]
+    groups = [(turn, list(runs)) for turn, runs in itertools.groupby(rendering.runs, _TURN)]
+    answers = {turn for turn, role in enumerate(roles) if role in ASSISTANT_ROLES}
     spans, begun = list[MessageSpan](), set()
-    for (turn, runs), following in zip(groups, [*groups[1:], None], strict=True):
-        if turn is None or roles[turn] not in ASSISTANT_ROLES:
+    for following, (turn, runs) in enumerate(groups, 1):
+        if turn is None:
+            turn = _answer_outside_loop(runs, roles)
+        if turn is None or turn not in answers:
             continue
         start, end = runs[0].start, runs[-1].end
-        body = [run for run in runs if _is_body(run, roles)]
+        body = [run for run in runs if run.source.turn in answers and run.source.kind == "text"]
         if not body and not text[start:end].strip():
             continue
-        if has_prompt and following is None and text.endswith(markers.header.prompt, start):
-            end -= len(markers.header.prompt) * (runs[0].turn is None)
+        if has_prompt and following == len(groups) and text.endswith(markers.header.prompt, start):
+            end -= len(markers.header.prompt)
         if turn not in begun:
             begun.add(turn)
-            body_start = body[0].start if body else end
-            start = _after_header(chat, markers, text, _TurnRuns(turn, runs), body_start, spans)
-        end = _closed(text, max(start, body[-1].end if body else start), end, markers)
-        if following is not None:
-            end = _with_stop(chat, rendering, markers, end, following, has_prompt)
-        if start < end:
+            start = _after_header(chat, markers, text, turn, runs, body[0].start if body else end, spans)
+        end = _closed(text, max(start, body[-1].end) if body else start, end, markers)
+        if following < len(groups):
+            end = _with_stop(chat, rendering, markers, end, groups[following][1], has_prompt)
+        if markers.restart and text.find(markers.stop, start, end - len(markers.stop)) >= 0:
+            spans += _without_restarts(text, MessageSpan(start, end, turn), body, markers)
+        elif start < end:
             spans.append(MessageSpan(start, end, turn))
     return spans
 
 
-def _turn_runs(turn: int | None, runs: list[Run], roles: Sequence[str]) -> _TurnRuns:
+def _answer_outside_loop(runs: list[Run], roles: Sequence[str]) -> int | None:
     """A template may take the last answer out of its loop, and write it afterwards."""
-    if turn is None:
-        last = len(roles) - 1
-        speakers = {run.source.turn for run in runs if run.source.kind == "text"}
-        if speakers == {last} and roles[last] in ASSISTANT_ROLES:
-            return _TurnRuns(last, runs)
-    return _TurnRuns(turn, runs)
+    speakers = {run.source.turn for run in runs if run.source.kind == "text"}
+    return len(roles) - 1 if speakers == {len(roles) - 1} and roles[-1] in ASSISTANT_ROLES else None
 
 
-def _is_body(run: Run, roles: Sequence[str]) -> bool:
-    source = run.source
-    return source.kind == "text" and source.turn is not None and roles[source.turn] in ASSISTANT_ROLES
+def _without_restarts(
+    text: str, span: MessageSpan, body: list[Run], markers: TurnMarkers
+) -> list[MessageSpan]:
+    """A template may write one message as several turns, such as its calls and then its text.
+
+    The model has stopped before each further header. A turn with nothing of the message teaches nothing.
+    """
+    assert markers.restart
+    start, found = span.start, []
+    for left, right in paired([start, *(edge for run in body for edge in (run.start, run.end)), span.end]):
+        for restart in markers.restart.finditer(text, left, right):
+            found.append(MessageSpan(start, restart.start() + len(markers.stop), span.message))
+            start = restart.end()
+    found.append(span._replace(start=start))
+    return [turn for turn in found if any(turn.start <= run.start < turn.end for run in body)] or found[:1]
 
 
 def _after_header(
     chat: TemplateInput,
     markers: TurnMarkers,
     text: str,
-    group: _TurnRuns,
+    turn: int,
+    runs: list[Run],
     body: int,
     earlier: list[MessageSpan],
 ) -> int:
-    turn, runs = group
-    start = runs[0].start
-    before = chat.roles[turn - 1] if turn else ""
-    headers = [markers.header]
+    start, core = runs[0].start, markers.header.core
+    lead, before = text[start:body], chat.roles[turn - 1] if turn else ""
+    if lead == core == markers.header.prompt and before not in TOOL_ROLES:
+        return body
+    length = _header_length(lead, markers.header)
     if before in TOOL_ROLES and (header := header_after_tool(chat)):
-        headers.insert(0, header)
-    lead = text[start:body]
-    length = next(filter(None, (_header_length(lead, header) for header in headers)), 0)
-    core = markers.header.core
-    if lead.startswith(core):
+        length = _header_length(lead, header) or length
+    if length < len(core) and lead.startswith(core):
         # The prompt after a tool's result may break off in the header, for instructions of its own.
         length = max(length, shared_length(lead, core))
-    for run in runs:
-        if run.source == Source(turn, "name") and run.end <= body and length < len(core):
+    for run in runs if length < len(core) else ():
+        if run.source == Source(turn, "name") and run.end <= body:
             # The speaker's name has taken the place of a part of the header, or was put into it.
             rests = (core[at:] for at in range(len(core) + 1))
             return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
@@ -234,19 +249,24 @@ def _with_stop(
     rendering: Rendering,
     markers: TurnMarkers,
     end: int,
-    following: _TurnRuns,
+    following: list[Run],
     has_prompt: bool,
 ) -> int:
     """Takes in the token that stops the model, if the template writes it only after the turn."""
-    turn, text = following.turn, rendering.text
-    own = itertools.takewhile(lambda run: run.source.kind in (*TRUSTED, "unknown"), following.runs)
-    start = following.runs[0].start
+    turn, text = following[0].turn, rendering.text
+    if turn is None:
+        turn = _answer_outside_loop(following, chat.roles)
+    is_last = turn is None and following[-1].end == len(text)
+    is_open = not markers.is_closed or turn in rendering.inline_turns
+    if not (is_last or is_open):
+        return end
+    own = itertools.takewhile(lambda run: run.source.kind in (*TRUSTED, "unknown"), following)
+    start = following[0].start
     after = text[start : max((run.end for run in own), default=start)]
     start += len(after) - len(after.lstrip())
-    is_last = turn is None and following.runs[-1].end == len(text)
     if is_last and (eos := chat.settings.get("eos_token")) and after.strip() == eos and not has_prompt:
         return start + len(eos)
-    if turn in rendering.inline_turns or not markers.is_closed:
+    if is_open:
         is_prompt = (is_last and has_prompt) or (turn is not None and chat.roles[turn] in ASSISTANT_ROLES)
         marker = MARKER.match(after.lstrip())
         if marker and not (is_prompt and marker[0] in markers.header.prompt):
@@ -274,28 +294,28 @@ def _by_prefixes(chat: TemplateInput, rendering: Rendering) -> list[MessageSpan]
     return spans
 
 
-def _checked(chat: TemplateInput, rendering: Rendering, spans: list[MessageSpan]) -> list[MessageSpan]:
+def _checked(
+    chat: TemplateInput, rendering: Rendering, spans: list[MessageSpan]
+) -> tuple[list[MessageSpan], _Coverage]:
     """No other turn's text may be inside, and an answer that is in the text must be."""
     if not spans:
         first = next(turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES)
         raise _Ambiguous(f"the template writes nothing for the answer in messages[{first}]")
-    written, covered = _coverage(rendering, spans)
+    written, covered = coverage = _coverage(rendering, spans)
     if others := [turn for turn in covered if chat.roles[turn] not in ASSISTANT_ROLES]:
         raise _Ambiguous(f"the template puts {chat.roles[min(others)]} text into the assistant's turn")
     if missed := [turn for turn in written - covered if chat.roles[turn] in ASSISTANT_ROLES]:
         raise _Ambiguous(f"the template writes messages[{min(missed)}] outside the assistant's turn")
-    return spans
+    return spans, coverage
 
 
-def _coverage(rendering: Rendering, spans: list[MessageSpan]) -> tuple[set[int], set[int]]:
-    """The turns that have text in the rendering, and those that have some inside the spans."""
+def _coverage(rendering: Rendering, spans: list[MessageSpan]) -> _Coverage:
     ends = [span.end for span in spans]
     written, covered = set(), set()
     for run in rendering.given:
-        start, end, source = run.start, run.end, run.source
-        if source.turn is not None and source.kind == "text":
-            written.add(source.turn)
-            at = bisect_right(ends, start)
-            if at < len(spans) and spans[at][0] < end:
-                covered.add(source.turn)
-    return written, covered
+        if (turn := run.source.turn) is not None and run.source.kind == "text":
+            written.add(turn)
+            at = bisect_right(ends, run.start)
+            if at < len(spans) and spans[at].start < run.end:
+                covered.add(turn)
+    return _Coverage(written, covered)

@@ -56,6 +56,7 @@ class ChatRenderer:
         self.templates = config.chat_templates or builtin_templates.default_templates(
             program.added.ids.keys()
         )
+        self._names = ", ".join(map(repr, self.templates))
 
     def render(self, messages: Iterable[Any], options: RenderOptions) -> str:
         """The text alone."""
@@ -67,7 +68,8 @@ class ChatRenderer:
         template = self.choose(template, variables["tools"] is not None)
         sandbox.compiled(template)
         for name in variables:
-            _check_variable(name, template)
+            if name != "tools" and name != "documents":
+                _check_variable(name, template)
         chat = TemplateInput(template, messages, {**self._config.special_tokens, **variables})
         if continued and has_prompt:
             raise ChatError(
@@ -128,7 +130,6 @@ class ChatRenderer:
 
     def choose(self, template: str | None, has_tools: bool) -> str:
         """The text of the template that is given, named or the default."""
-        names = ", ".join(map(repr, self.templates))
         if template is None:
             template = "tool_use" if has_tools and "tool_use" in self.templates else "default"
             if not self.templates:
@@ -137,20 +138,20 @@ class ChatRenderer:
                     "is, or give one as Jinja text."
                 )
             if template not in self.templates:
-                raise ChatError(f"This tokenizer has no default chat template. Choose one of {names}.")
+                raise ChatError(f"This tokenizer has no default chat template. Choose one of {self._names}.")
         elif not isinstance(template, str):
             raise ChatError(f"template must be Jinja text or a name, not {type(template).__name__}.")
         if template in self.templates:
             return self.templates[template]
         if "{" not in template:
-            known = f", nor one of this tokenizer's: {names}" if names else ""
+            known = f", nor one of this tokenizer's: {self._names}" if self._names else ""
             raise ChatError(f"The template {template!r:.80} is not Jinja text{known}.")
         return template.removeprefix("\ufeff")
 
 
 @functools.lru_cache(maxsize=256)
 def _check_variable(name: str, template: str) -> None:
-    if name in ("tools", "documents") or name in sandbox.compiled(template).variables:
+    if name in sandbox.compiled(template).variables:
         return
     advice = _NOT_VARIABLES.get(name)
     if not advice and (near := difflib.get_close_matches(name.lower(), _OPTIONS, 1, _NEAR)):

@@ -19,6 +19,7 @@ from tokenloom.chat.layout import Layout, MessageSpan
 from tokenloom.chat.traced_layout import TracedLayout
 
 _LETTERS = dict(zip(("content", *REASONING_FIELDS), "xyzw", strict=True))
+_FIRST_LETTER_OF_PARTS = 0x4E00  # A long run of letters that have no case.
 _MOST_SHAPE_BYTES = 1 << 15
 # A template that repeats a text more often is left to the sandbox, which limits the size of its output.
 _MOST_COPIES = 2
@@ -48,12 +49,21 @@ def shape_of(messages: Any, variables: Any) -> Shape | None:
             if field in _LETTERS and type(text) is str and text and not text.isspace():
                 copy[field] = _LETTERS[field]
                 texts.append(text)
+            elif field == "content" and type(text) is list:
+                copy[field] = [_part_with_letter(part, at, texts) for at, part in enumerate(text)]
     try:
         # This version writes equal data alike, whichever objects it shares.
         key = marshal.dumps((sample, variables), 2)
     except ValueError:
         return None
     return Shape(key, texts) if len(key) <= _MOST_SHAPE_BYTES else None
+
+
+def _part_with_letter(part: Any, at: int, texts: list[str]) -> Any:
+    if type(part) is not dict or type(text := part.get("text")) is not str or not text.strip():
+        return part
+    texts.append(text)
+    return part | {"text": chr(_FIRST_LETTER_OF_PARTS + at % _MOST_SHAPE_BYTES)}
 
 
 def sample_of(shape: Shape) -> list[dict[str, Any]] | None:
@@ -146,13 +156,11 @@ def skeleton_of(messages: list[dict[str, Any]], sample: Layout, absent: Set[str]
         return None
     chat, letters, unknown = sample.chat, list[str](), []
     for given, message in zip(messages, chat.messages, strict=True):
-        slots = {}
-        for field, text in given.items():
-            if field in _LETTERS and text == _LETTERS[field]:
-                slots[text] = Unknown(Slot(len(letters)))
-                letters.append(text)
-        own = {field: message[field] for field in _LETTERS if isinstance(message.get(field), str)}
-        unknown.append(message | {field: slots.get(text, text) for field, text in own.items()})
+        # A message may also keep its own text, as the stand-in for a reply does.
+        own = [text for text in shape.texts if len(text) == 1] if (shape := shape_of([given], None)) else []
+        slots = {letter: Unknown(Slot(at)) for at, letter in enumerate(own, len(letters))}
+        letters += slots
+        unknown.append(_with_slots(message, slots))
     variables = {**chat.settings, "messages": unknown, "add_generation_prompt": sample.has_prompt}
     outline = outline_of(chat.template, variables, chat.budget())
     if outline is None or sum(isinstance(part, Slot) for part in outline.parts) > _MOST_COPIES * len(letters):
@@ -161,3 +169,18 @@ def skeleton_of(messages: list[dict[str, Any]], sample: Layout, absent: Set[str]
     skeleton = Skeleton(sample, outline, letters)
     again = skeleton.filled(letters)
     return skeleton if again and again.text == sample.text else None
+
+
+def _with_slots(
+    record: dict[str, Any], slots: dict[str, Unknown], fields: Iterable[str] = _LETTERS
+) -> dict[str, Any]:
+    """A message of the sample, or a part of one, with unknown texts for its letters."""
+    found = record.copy()
+    for field in record.keys() & fields:
+        if isinstance(value := record[field], str):
+            found[field] = slots.get(value, value)
+        elif field == "content" and isinstance(value, list):
+            found[field] = [
+                _with_slots(part, slots, ["text"]) if type(part) is dict else part for part in value
+            ]
+    return found

@@ -37,6 +37,10 @@ class TurnMarkers(NamedTuple):
     before_answer: str
     after_answer: str
     """All that is between the answer and the text of the user's messages."""
+    stop: str
+    """What closes the last answer of a chat."""
+    restart: re.Pattern[str] | None
+    """That with a header after it."""
 
 
 _cache: dict[tuple[object, ...], Any] = {}
@@ -71,9 +75,7 @@ def shared_length(text: str, prompt: str) -> int:
 
 def cached(probe: Callable[[TemplateInput], T], chat: TemplateInput) -> T:
     """What the probe finds, kept for all chats that have this template and these variables."""
-    settings = chat.settings
-    others = repr([item for item in settings.items() if item[0] not in ("tools", "documents")])
-    key = probe, chat.template, bool(settings.get("tools")), bool(settings.get("documents")), others
+    key = probe, chat.setup
     if (found := _cache.get(key, key)) is key:
         if len(_cache) >= _MOST_KEPT:
             _cache.clear()
@@ -109,9 +111,11 @@ def _probe_markers(chat: TemplateInput) -> TurnMarkers | None:
             text = whole.text
             is_closed = bool(text[answer[1] : extent[1]].strip())
             opens_next = not text[extent[1] : reply[0]].strip()
-            return TurnMarkers(
-                header, is_closed, opens_next, text[question[1] : answer[0]], text[answer[1] : reply[0]]
-            )
+            before, after = text[question[1] : answer[0]], text[answer[1] : reply[0]]
+            last = _body(whole, turn + 2)
+            stop, core = text[last[1] :].strip() if last else "", header.core.lstrip()
+            restart = re.compile(rf"{re.escape(stop)}\s*{re.escape(core)}") if stop and core else None
+            return TurnMarkers(header, is_closed, opens_next, before, after, stop, restart)
     return None
 
 

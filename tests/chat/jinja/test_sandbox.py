@@ -333,3 +333,18 @@ def test_errors_name_the_cause_and_the_line(tok, template, message):
 def test_the_limits_grow_with_the_chat(tok, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CHAT_CHARS", 1000)
     assert len(tok.render_chat([said("user", "tea " * 100_000)])) > 400_000
+
+
+@pytest.mark.parametrize("options", ["indent=1", "indent=4, ensure_ascii=true", "indent=2, sort_keys=true"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"b": [[], {}, [{}], 1e30, -0.0, 10**30, None], "a": {"[,": '"\\: {\n\u2028\x7f😀'}},
+        *({1: True}, "tea", 1, [], [float("nan"), float("-inf")], ["\ud800"], [[[[1] * 99] * 20] * 20]),
+    ],
+)
+def test_indented_json(value, options):
+    template = "{{ value | tojson(" + options + ") }}"
+    expected = render_jinja_template([MESSAGES], chat_template=template, value=value)[0][0]
+    tok = tokenloom.load("example")
+    assert tok.render_chat(MESSAGES, template=template, adapt=False, value=value) == expected

@@ -1,9 +1,10 @@
 """Keeps the compilation of a template within limits. Some of Jinja's steps are quadratic."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from jinja2 import nodes
-from jinja2.compiler import CodeGenerator
+from jinja2.compiler import CodeGenerator, Frame
 
 from tokenloom.chat.jinja.resource_limits import Budget, OverBudget
 
@@ -36,6 +37,10 @@ class BoundedGenerator(CodeGenerator):
         super().__init__(*args, **kwargs)
         self._budget = Budget(0)
         self._chars = 0
+
+    def signature(self, node: Any, frame: Frame, extra_kwargs: Mapping[str, Any] | None = None) -> None:
+        """Jinja adds local variables for functions that take the context, and a template can reach none."""
+        super().signature(node, frame, {"caller": "caller"} if "caller" in (extra_kwargs or ()) else None)
 
     def _output_child_pre(self, *_: Any) -> None:
         """All output is text once it is rewritten, and Jinja's call of `str` is slow on traced text."""

@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, NoReturn
@@ -10,11 +11,13 @@ from typing import Any, NoReturn
 from jinja2 import Environment, TemplateError, Undefined, filters, pass_environment, utils
 from jinja2.exceptions import SecurityError
 from markupsafe import Markup
+from msgspec import DecodeError
+from msgspec.json import format as indented
 
 from tokenloom.chat.jinja import operations
 from tokenloom.chat.jinja.operations import call_method, run_traced, text_of
-from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, OverBudget
-from tokenloom.chat.jinja.traced import TEMPLATE, origin_of, propagate, trace
+from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, SMALL, OverBudget
+from tokenloom.chat.jinja.traced import TEMPLATE, Traced, origin_of, propagate, trace
 
 Function = Callable[..., Any]
 
@@ -41,16 +44,20 @@ class Raised(TemplateError):
 
 
 class Namespace(utils.Namespace):
+    """Its attributes are Python's own, which are much faster to read than those of Jinja's class."""
+
+    __getattribute__ = object.__getattribute__
+
     def __init__(self, /, *args: Any, **kwargs: Any) -> None:
-        super().__init__()
-        for name, value in _dict(args, kwargs).items():
-            BUDGET.get().spend(0)
+        attributes = _dict(args, kwargs) if args else kwargs
+        BUDGET.get().spend_on_items(len(attributes))
+        for name, value in attributes.items():
             self[name] = value
 
     def __setitem__(self, name: str, value: Any) -> None:
         if isinstance(name, str) and name.startswith("_"):
             raise SecurityError(f"a namespace cannot have the attribute {name!r}")
-        utils.Namespace.__setitem__(self, name, value)
+        self.__dict__[name] = value
 
     def __repr__(self) -> str:
         # What it holds can change after its size was counted.
@@ -91,7 +98,7 @@ def install(environment: Environment) -> None:
         safe=lambda value: operations.as_markup(text_of(value)),
         string=_string,
         tojson=_tojson,
-        trim=lambda value, chars=None: call_method(_string(value), "strip", (chars,), {}),
+        trim=_trim,
     )
     for name in ("in", "lower", "upper"):
         environment.tests[name] = _timed(environment.tests[name])
@@ -194,6 +201,12 @@ def _string(value: Any) -> str:
     return value if isinstance(value, str) else text_of(value)
 
 
+def _trim(value: Any, chars: Any = None) -> Any:
+    if type(value) is Traced and chars is None and len(value) < SMALL and len(value.strip()) == len(value):
+        return value
+    return call_method(_string(value), "strip", (chars,), {})
+
+
 def _format(value: Any, *args: Any, **kwargs: Any) -> Any:
     if args and kwargs:
         raise TypeError("`format` takes arguments by position or by name, not both")
@@ -222,31 +235,40 @@ def _reverse(value: Any) -> Any:
 def _tojson(
     x: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
-    budget = BUDGET.get()
-
     def dump(value: Any, indent: Any, separators: Any) -> str:
-        encoder = json.JSONEncoder(
-            ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
-        )
-        if not spacing:
-            return encoder.encode(value)
-        pieces, size = [], 0
-        for piece in encoder.iterencode(value):
-            budget.allow(size := size + len(piece))
-            budget.tick()
-            pieces.append(piece)
-        return "".join(pieces)
+        return _json(value, indent, separators, ensure_ascii=ensure_ascii, sort_keys=sort_keys)
 
     if isinstance(separators, Iterator):
         separators = list(separators)
-    spacing = (indent if isinstance(indent, int) else budget.size_of(indent)) + budget.size_of(separators)
-    budget.allow(spacing * 1000)
-    text = dump(x, indent, separators)
+    budget, text = BUDGET.get(), dump(x, indent, separators)
     budget.allow(len(text))
     # The template's punctuation is no reason to tell its text from the caller's, which takes time.
-    if all(map(_is_own_punctuation, [indent, *(separators or ())])):
-        return budget.keep(propagate(text, lambda value: dump(value, indent, separators), x))
-    return budget.keep(propagate(text, dump, x, indent, separators))
+    if not (_is_own_punctuation(indent) and all(map(_is_own_punctuation, separators or ()))):
+        text = propagate(text, dump, x, indent, separators)
+    else:
+        text = propagate(text, lambda value: dump(value, indent, separators), x)
+    return budget.keep(text, len(text))
+
+
+def _json(value: Any, indent: Any, separators: Any, **options: Any) -> str:
+    if indent is None and separators is None:
+        return json.JSONEncoder(**options).encode(value)
+    budget = BUDGET.get()
+    spacing = (indent if isinstance(indent, int) else budget.size_of(indent)) + budget.size_of(separators)
+    budget.allow(spacing * 1000)
+    if type(indent) is int and indent > 0 and separators is None:
+        # `json` indents in Python, many times as slowly. msgspec refuses NaN and halves of surrogate pairs.
+        text = json.JSONEncoder(**options).encode(value)
+        most_depth = text.count("{") + text.count("[")
+        if (text.count(",") + 2 * most_depth) * most_depth * indent < budget.max_chars:
+            with suppress(DecodeError, UnicodeError):
+                return indented(text, indent=indent)
+    pieces, size = [], 0
+    for piece in json.JSONEncoder(indent=indent, separators=separators, **options).iterencode(value):
+        budget.allow(size := size + len(piece))
+        budget.tick()
+        pieces.append(piece)
+    return "".join(pieces)
 
 
 def _is_own_punctuation(value: Any) -> bool:

@@ -5,9 +5,10 @@ short, by a bound on the size of every value, and the clock is read between step
 """
 
 import sys
-from collections.abc import ItemsView, Iterable, KeysView, ValuesView
+from collections.abc import ItemsView, Iterable, KeysView, Mapping, ValuesView
 from contextvars import ContextVar
 from time import monotonic, thread_time
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 from tokenloom import limits
@@ -23,6 +24,8 @@ MAX_DEPTH = 100
 SMALL = 1024
 """The memory of smaller values is counted once, and never given back."""
 
+# Most renderings end sooner, and so need no system call for the processor's time.
+_UNTIMED_SECONDS = 0.005
 _MOST_CHAR_BYTES = 4
 _HOLDER_BYTES = 512
 _OBJECT_BYTES = 96
@@ -30,18 +33,23 @@ _PART_BYTES = 64
 _RELEASE_BYTES = 8 << 20
 _COLLECTIONS = (dict, list, tuple, set, ItemsView, KeysView, ValuesView)
 
+Given = tuple[object, int, Any]
+"""One of the caller's dicts, its size, and the `Source` of its strings if they all have the same."""
+
 
 class OverBudget(Exception):
     """A template is beyond a limit. The text ends a sentence that names the template."""
 
 
 class Budget:
-    def __init__(self, input_chars: int) -> None:
+    def __init__(self, input_chars: int, given: Mapping[int, Given] = MappingProxyType({})) -> None:
+        self.given = given
+        """By `id`. A template cannot change these, so nothing needs to walk through them."""
         self.max_chars = limits.MAX_CHAT_CHARS + limits.CHAT_CHARS_PER_CHAR * input_chars
         self._max_bytes = limits.CHAT_BYTES_PER_CHAR * self.max_chars
         self._seconds = limits.CHAT_SECONDS + limits.CHAT_SECONDS_PER_CHAR * input_chars
-        self._started = thread_time()
-        self._deadline = monotonic() + self._seconds
+        self._started: float | None = None
+        self._deadline = monotonic() + _UNTIMED_SECONDS
         self._spent = 0
         self._large: list[object] = []
         self._large_bytes = 0
@@ -53,6 +61,7 @@ class Budget:
     def tick(self) -> None:
         if monotonic() > self._deadline:
             # The wall clock is the cheaper to read, but a busy machine is no fault of the template.
+            self._started = self._started or thread_time()
             left = self._seconds - (thread_time() - self._started)
             if left <= 0:
                 raise OverBudget(f"it ran for more than the limit of {self._seconds:.0f} seconds")
@@ -124,6 +133,8 @@ class Budget:
         """The size and the depth."""
         if isinstance(value, str):
             return len(value), 0
+        if given := self.given.get(id(value)):
+            return given[1], 1
         if isinstance(value, int):
             if value.bit_length() > limits.MAX_CHAT_NUMBER_BITS:
                 raise OverBudget(

@@ -28,6 +28,7 @@ _TEXT_METHODS = frozenset({"split", "strip", "lstrip", "rstrip", "startswith", "
 # Bytes would lose track of who wrote the text.
 _MAKES_BYTES = frozenset({"encode", "to_bytes"})
 _HOLDERS = (filters.Namespace, Cycler, Joiner)
+_SCALARS = operations.TEXT_TYPES | {bool, int, type(None)}
 _FEW_ARGUMENTS = 16
 _SHORT_KEY = 100
 _ABSENT = object()
@@ -119,9 +120,6 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         budget = BUDGET.get()
         budget.tick()
-        # Jinja adds these for functions that take the context, and a template can reach none.
-        kwargs.pop("_loop_vars", None)
-        kwargs.pop("_block_vars", None)
         if len(args) + len(kwargs) > _FEW_ARGUMENTS:
             budget.spend_on_items(len(args) + len(kwargs))
         owner = getattr(function, "__self__", None) if callable(function) else None
@@ -129,12 +127,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
             if function.__name__ in ("startswith", "endswith"):
                 return function(*args, **kwargs)
             return operations.call_method(owner, function.__name__, args, kwargs)
-        if type(function) is BuiltinMethodType and type(owner) is dict and function.__name__ == "get":
-            return function(*args)
+        if type(function) is BuiltinMethodType and type(owner) is dict and function.__name__ in _READS_DICT:
+            return function(*args, **kwargs)
         if isinstance(function, Macro):
             if function.catch_varargs or function.catch_kwargs:
                 budget.keep((*args, *kwargs.values()))
             return function(*args, **kwargs)
+        if function is filters.Namespace and not args and _SCALARS.issuperset(map(type, kwargs.values())):
+            return function(**kwargs)
         if isinstance(owner, Set):
             args = tuple(operations.hashed(owner, *args)[1:])
         elif owner is dict and args:  # `fromkeys`, reached through any dict.

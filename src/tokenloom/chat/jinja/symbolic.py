@@ -153,7 +153,7 @@ class _Environment(sandbox.Sandbox):
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if isinstance(function, _Method):
-            return _refuse() if kwargs.keys() - {"_loop_vars", "_block_vars"} else function.call(*args)
+            return _refuse() if kwargs else function.call(*args)
         if isinstance(getattr(function, "__self__", None), ast_rewrite.Generation):
             return kwargs["caller"]()
         return super().call(context, function, *args, **kwargs)

@@ -247,10 +247,6 @@ def _is_field_name(key: object) -> bool:
     return isinstance(key, str) and origin_of(key) in (UNKNOWN, TEMPLATE) and key.isidentifier()
 
 
-def _attributes(namespace: Namespace) -> dict[str, Any]:
-    return namespace._Namespace__attrs  # type: ignore[no-any-return]
-
-
 def _collect(values: Iterable[Any], sources: dict[Source, int], seen: set[int]) -> None:
     """Numbers the sources in the values. `seen` has the namespaces, which may hold themselves."""
     last = None
@@ -262,8 +258,12 @@ def _collect(values: Iterable[Any], sources: dict[Source, int], seen: set[int]) 
             for source in [origin] if type(origin) is Source else [run.source for run in runs_of(value)]:
                 sources.setdefault(source, len(sources))
         elif isinstance(value, dict):
-            BUDGET.get().tick()
-            _collect(_keys_and_items(value), sources, seen)
+            budget = BUDGET.get()
+            if (given := budget.given.get(id(value))) and given[2]:
+                sources.setdefault(given[2], len(sources))
+            else:
+                budget.tick()
+                _collect(_keys_and_items(value), sources, seen)
         elif isinstance(value, _COLLECTIONS):
             BUDGET.get().tick()
             _collect(value, sources, seen)
@@ -273,7 +273,7 @@ def _collect(values: Iterable[Any], sources: dict[Source, int], seen: set[int]) 
             raise _Opaque
         elif id(value) not in seen:
             seen.add(id(value))
-            _collect([_attributes(value)], sources, seen)
+            _collect([vars(value)], sources, seen)
 
 
 def _keys_and_items(value: dict[Any, Any]) -> Iterator[Any]:
@@ -299,7 +299,7 @@ def _with_placeholders(value: Any, mask: _Mask, copies: dict[int, Namespace]) ->
     if isinstance(value, Namespace):
         if id(value) not in copies:
             copies[id(value)] = type(value)()
-            _attributes(copies[id(value)]).update(changed(_attributes(value)))
+            vars(copies[id(value)]).update(changed(vars(value)))
         return copies[id(value)]
     plain, pieces = _PLAIN(value), []
     for run in runs_of(value):
