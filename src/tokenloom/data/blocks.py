@@ -15,6 +15,8 @@ Format = Literal["text", "lines", "jsonl", "json", "csv", "csv-quoted", "csv-unq
 """`jsonl` and `json` are read alike: the content tells rows on lines from an array of them."""
 
 BLOCK_BYTES = 2 << 20
+_GROUP_ROWS = 24
+"""Take a step together, so that its code stays in the processor's caches. More would wake the collector."""
 
 COMPRESSED = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 
@@ -89,10 +91,19 @@ class Block(msgspec.Struct, frozen=True):
     is_raw: bool = False
     """The values are the kernel's `Texts` or an Arrow array, and may not be UTF-8."""
 
-    def mapped(self, convert: Callable[[Any], Any]) -> "Block":
-        """A value for which `convert` raises Unreadable becomes a bad row."""
-        block = block_of(zip(self.numbers, self.values, strict=True), convert, self.length)
-        return msgspec.structs.replace(block, bad=sorted([*self.bad, *block.bad], key=lambda row: row.number))
+    def mapped(self, *steps: Callable[[Any], Any]) -> "Block":
+        """Takes each value through the steps. One for which a step raises Unreadable becomes a bad row."""
+        values, numbers, bad = list[Any](), list[int](), list(self.bad)
+        for start in range(0, len(self.numbers), _GROUP_ROWS):
+            group = Block(
+                self.values[start : start + _GROUP_ROWS], self.numbers[start : start + _GROUP_ROWS], 0
+            )
+            for step in steps:
+                group = block_of(zip(group.numbers, group.values, strict=True), step, 0)
+                bad += group.bad
+            values += group.values
+            numbers += group.numbers
+        return Block(values, numbers, self.length, sorted(bad, key=lambda row: row.number))
 
     def as_objects(self) -> "Block":
         """With a str for each text."""

@@ -15,8 +15,8 @@ from tokenloom.spec.record import Record
 
 _LENGTHS_AT_ONCE = 1 << 18
 
-CHAT = np.dtype([("unit", "u4"), ("start", "i8"), ("length", "u4"), ("ends_row", "?")])
-"""Where a chat lies in the spill files, and whether it is the last of its row."""
+STRETCH = np.dtype([("unit", "u4"), ("start", "i8"), ("length", "i8"), ("ends_row", "?")])
+"""Where consecutive items lie in the spill files. For a chat, also whether it is the last of its row."""
 
 
 class UnitSlice(Record, frozen=True):

@@ -49,7 +49,7 @@ class Example(msgspec.Struct, frozen=True, gc=False):
 class EncodedChat(msgspec.Struct, frozen=True, gc=False):
     """What one row of a dataset gave."""
 
-    examples: list[Example]
+    examples: tuple[Example, ...]
     """None are left of a chat that is dropped as too long."""
     kind: Kind
     shape: str = ""
@@ -80,10 +80,10 @@ class ChatEncoder:
 
         context = contextvars.copy_context()
         context.run(NOW.set, datetime.fromisoformat(date) if (date := self._options.date) else None)
-        # One step at a time for all rows saves a sixth: its code then stays in the processor's caches.
-        for step in (self._row, self._encoded, self._chat):
-            block = context.run(block.mapped, functools.partial(_refusing_the_row, step))
-        return block
+        steps = (
+            functools.partial(_refusing_the_row, step) for step in (self._row, self._encoded, self._chat)
+        )
+        return context.run(block.mapped, *steps)
 
     def _row(self, record: dict[str, Any]) -> ChatRow:
         if self._options.kind is None:
@@ -119,7 +119,7 @@ class ChatEncoder:
             examples = [_example(encoding).followed_by(self._options.separator) for encoding in encodings]
         else:
             examples = [_with_prompt_once(row, encodings)]
-        chat = EncodedChat(examples, kind, row.shape, row.unused, dropped_reasoning)
+        chat = EncodedChat(tuple(examples), kind, row.shape, row.unused, dropped_reasoning)
         if drop:
             whole = self._tokenizer.encode_batch([encodings[-1].text], truncation=False, threads=1)
             chat = replace(chat, dropped_characters=whole.dropped, drop=drop)
@@ -169,12 +169,12 @@ def _within_limit(chat: EncodedChat, options: Options) -> EncodedChat:
         hint = Hint("Raise it, or pass {option} drop or truncate.", "`too_long`")
         raise Unreadable(f"{problem}.", hint=hint)
     if options.too_long == "drop":
-        return EncodedChat([], chat.kind, chat.shape, chat.unused)
+        return EncodedChat((), chat.kind, chat.shape, chat.unused)
     cut = (_truncated(example, limit, options.separator) for example in chat.examples)
     if not (kept := [example for example in cut if _teaches(example)]):
         raise Unreadable(f"{problem}. Truncation leaves nothing to learn.", hint="Raise the limit.")
     before, after = (sum(len(example.ids) for example in each) for each in (chat.examples, kept))
-    return replace(chat, examples=kept, truncated_tokens=before - after)
+    return replace(chat, examples=tuple(kept), truncated_tokens=before - after)
 
 
 def _truncated(example: Example, limit: int, separator: int | None) -> Example:

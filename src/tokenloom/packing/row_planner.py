@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.packing.best_fit import best_fit
-from tokenloom.packing.boundaries import CHAT, ShardPlan, lengths_of
+from tokenloom.packing.boundaries import STRETCH, ShardPlan, lengths_of
 from tokenloom.packing.spill import Job, UnitResult
 from tokenloom.shards.manifest import Split
 
@@ -27,7 +27,7 @@ class RowPlanner:
         self._job, self._split, self._row_length = job, split, options.row_length
         self._shard_rows = options.shard_size // options.row_length
         self._validation_rows = -(-int(options.validation) // options.row_length) if split == "train" else 0
-        self._waiting: NDArray[Any] = np.empty(0, CHAT)
+        self._waiting: NDArray[Any] = np.empty(0, STRETCH)
         self._rows: list[NDArray[Any]] = []
         self._units: list[int] = []
         self._number = 0
@@ -35,7 +35,7 @@ class RowPlanner:
     def add(self, unit: int, result: UnitResult) -> Iterator[ShardPlan]:
         start = 0
         for lengths in lengths_of(self._job, unit, self._split, result):
-            chats = np.zeros(len(lengths), CHAT)
+            chats = np.zeros(len(lengths), STRETCH)
             ends = start + np.cumsum(lengths, dtype=np.int64)
             chats["unit"], chats["start"], chats["length"] = unit, ends - lengths, lengths
             self._waiting, start = np.concatenate([self._waiting, chats]), int(ends[-1])
