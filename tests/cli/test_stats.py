@@ -1,10 +1,14 @@
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tokenloom
+from tokenloom.data import blocks
+from tokenloom.packing import encoder_pool
+from tokenloom.packing.chat_encoder import ChatEncoder
 
 TEXTS = ["tea " * (index * index % 97) for index in range(200)]
 
@@ -39,6 +43,22 @@ def test_chats_have_the_lengths_that_pack_gives(train_on, command):
     assert report["max"] == max(len(row["input_ids"]) for row in rows)
     assert report["trained_share"] == np.concatenate([row["assistant_masks"] for row in rows]).mean()
     assert "Alpaca (20 rows); columns not read: id" in command("stats", *options).out
+
+
+def test_other_processes_count_chats_alike(command, monkeypatch):
+    write([{"prompt": text + "?", "completion": "Yes."} if text else {} for text in TEXTS])
+    arguments = "stats", "example", "rows.jsonl", "--chat", "--skip-bad", "--json", "--threads"
+    alone = command(*arguments, 1)
+    answered, call = threading.Event(), encoder_pool._call
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 8000)
+    monkeypatch.setattr(encoder_pool, "_BYTES_FOR_A_PROCESS", 1)
+    monkeypatch.setattr(encoder_pool, "_call", lambda *each: (call(*each), answered.set())[0])
+    # This process's first block waits, so that the other gets some.
+    encode = ChatEncoder.encode
+    monkeypatch.setattr(ChatEncoder, "encode", lambda *each: answered.wait(30) and encode(*each))
+    shared = command(*arguments, 2)
+    assert answered.is_set() and (shared.out, shared.err) == (alone.out, alone.err)
+    assert json.loads(shared.out)["skipped_rows"] == TEXTS.count("")
 
 
 def test_bad_rows(command):

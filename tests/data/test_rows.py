@@ -9,6 +9,8 @@ import pytest
 
 import tokenloom
 from tokenloom.data import FORMATS, DocumentError, Format, Input, read_documents, read_rows, redacted
+from tokenloom.data.blocks import ReadOptions
+from tokenloom.data.reader import numbered_values
 from tokenloom.errors import TokenloomError, TokenloomWarning
 
 ROWS = [{"prompt": "a", "answer": "b"}, {"prompt": "c", "answer": "d"}]
@@ -30,6 +32,28 @@ def test_the_table_has_every_format():
 def test_whole_rows(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     assert [row.value for row in read_rows(Input(tmp_path / name), fields=["prompt"])] == ROWS
+
+
+def records(tmp_path, *lines):
+    (path := tmp_path / "a.jsonl").write_text("\n".join(lines))
+    errors = []
+    return dict(numbered_values(Input(path), ReadOptions("jsonl", records_with=()), errors.append)), errors
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["1" * 30, "-0.0", "1e400", "Infinity", "2.0", r'"\ud800"', r'"\u003a:"', '{"b": 1, "a": [null]}'],
+)
+def test_records_have_the_values_that_python_reads(tmp_path, value):
+    row = f'{{"a": {value}}}'
+    assert repr(records(tmp_path, row, " \r", row)) == repr(({1: json.loads(row), 3: json.loads(row)}, []))
+
+
+@pytest.mark.parametrize("neighbour", ['{"a": ":"}', r'{"a": "\u003a"}', r'{"\u003A": 1}'])
+@pytest.mark.parametrize("row", ['{"a": 1, "a": 1}', r'{"m": [{"a": "x", "\u0061": "y"}]}'])
+def test_a_record_with_a_key_that_comes_twice_is_bad(tmp_path, row, neighbour):
+    found, (error,) = records(tmp_path, neighbour, row)
+    assert found == {1: json.loads(neighbour)} and "line 2: several fields are named 'a'" in str(error)
 
 
 def test_rows_of_a_table_need_no_known_column(tmp_path):

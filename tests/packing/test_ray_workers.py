@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.packing.shard_files import contents, jsonl, texts
+from tests.packing.chat_files import chats_file, exchanges
+from tests.packing.shard_files import contents
 
 pytest.importorskip("ray")
 
@@ -66,9 +67,10 @@ def test_two_nodes_of_which_one_is_killed(watched, pack, corpus, out, tmp_path):
     assert contents(tmp_path / "on-ray") == contents(out)
 
 
-def test_the_command_starts_a_local_node(watched, command, tmp_path):
-    jsonl(tmp_path / "a.jsonl", texts(300) * 10)
-    arguments = "pack", "example", "a.jsonl", "--format", "parquet", "--shard-size", "99k", "-o"
+def test_the_command_packs_chats_on_a_local_node(watched, command, tmp_path):
+    chats_file(tmp_path / "a.jsonl", exchanges(3000))
+    rows = "--chat", "--row-length", "99", "--shard-size", "49k"
+    arguments = "pack", "example", "a.jsonl", "--format", "parquet", *rows, "-o"
     done = watched("-m", "tokenloom", *arguments, "on-ray", "--ray", "local", "--threads", "1")
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert command(*arguments, "here").status == 0

@@ -71,8 +71,10 @@ def _parse(data: bytes, options: ReadOptions) -> Block:
     if options.format == "lines":
         convert = utf8
     elif options.records_with is not None:
-        convert = _whole_row
-    elif block := _all_at_once(data, options.field):
+        if block := _all_records(data):
+            return block
+        convert = functools.partial(_record, field=None)
+    elif block := _all_texts(data, options.field):
         return block
     else:
         convert = functools.partial(_text, field=options.field)
@@ -87,7 +89,7 @@ def _bare(line: bytes) -> bytes:
     return line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").removesuffix(b"\r")
 
 
-def _all_at_once(data: bytes, field: str) -> Block | None:
+def _all_texts(data: bytes, field: str) -> Block | None:
     """None unless each line is blank or a good row. The kernel takes out the strings, so no str is made,
     and msgspec judges the rest."""
     try:
@@ -100,6 +102,21 @@ def _all_at_once(data: bytes, field: str) -> Block | None:
     texts = _kernel.Texts()
     texts.add_packed_64(packed, bounds, 0, len(numbers))
     return Block(texts, numbers, length, is_raw=True)
+
+
+def _all_records(data: bytes) -> Block | None:
+    """Likewise. msgspec is several times as fast as `json`, but says nothing of a key that comes twice.
+
+    The entry that it loses then takes a colon with it, for which only an escaped one could make up.
+    """
+    lines = io.BytesIO(data).readlines()
+    numbers = [number for number, line in enumerate(lines, 1) if not line.isspace()]
+    try:
+        rows = [_decode_object(lines[number - 1]) for number in numbers]
+        is_whole = msgspec.json.encode(rows).count(b":") == data.count(b":") and not _ESCAPED_COLON(data)
+    except _REFUSALS:
+        return None
+    return Block(rows, numbers, len(lines)) if is_whole else None
 
 
 @functools.cache
@@ -115,20 +132,6 @@ def _text(line: bytes, field: str) -> str:
         return _unusual_row(line, field)
     # msgspec takes the last of several fields of one name, and the kernel none.
     return text if _kernel.lift_texts(line, field.encode()) else _unusual_row(line, field)
-
-
-def _whole_row(line: bytes) -> dict[str, Any]:
-    """msgspec is several times as fast as `json`, but says nothing of a key that comes twice.
-
-    The entry that it loses then takes a colon with it, for which only an escaped one could make up.
-    """
-    try:
-        row = _decode_object(line)
-        if msgspec.json.encode(row).count(b":") == line.count(b":") and not _ESCAPED_COLON(line):
-            return row
-    except _REFUSALS:
-        pass
-    return _record(line, None)
 
 
 def _record(line: bytes, field: str | None) -> dict[str, Any]:

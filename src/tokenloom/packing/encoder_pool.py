@@ -36,7 +36,10 @@ _FEW_CORES = 4
 _CHANNELS = 2
 """To each process, so that one block travels while it encodes another."""
 _WATCH_SECONDS = 0.1
-_START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(*sys.argv[1].split())"
+_START = (
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[2:]\n"
+    f"from {__name__} import serve; serve(*sys.argv[1].split())"
+)
 
 
 class EncoderPool:
@@ -114,6 +117,7 @@ def serve(parent: str, *descriptors: str) -> None:
     with contextlib.suppress(OSError, EOFError):
         encoder = RowEncoder(*pickle.loads(_receive(channels[0])))
         gc.freeze()
+        gc.enable()
         for channel in channels:
             threading.Thread(target=answer_calls, args=(channel,), daemon=True).start()
         _send(channels[0], b"")
