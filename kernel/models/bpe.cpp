@@ -64,9 +64,12 @@ Bpe::Bpe(std::shared_ptr<const Vocabulary> vocabulary, std::span<const Merge> me
   if (live_merges.size() < merges.size()) merges_ = MergeTable(live_merges, vocabulary_->id_bound());
   if (cuts) boundaries_.emplace(live_merges, *vocabulary_, options_.byte_level);
   whole_tokens_ = BloomFilter(4 * whole_tokens.size());
+  is_whole_token_.resize(vocabulary_->id_bound());
   Buffer<uint8_t> raw;
   for (const std::string_view token : whole_tokens) {
+    is_whole_token_[vocabulary_->find(token)] = true;
     const std::string_view text = options_.byte_level ? bytes_of_token(token, raw) : token;
+    shortest_whole_token_ = std::min(shortest_whole_token_, text.size());
     whole_tokens_.add(quick_hash(utf8::bytes(text), text.size()));
     if (cuts_in_scan()) boundaries_->keep_together(text);
   }
@@ -206,15 +209,20 @@ bool Bpe::emit_whole(const Job& job) const {
 // The token that `ignore_merges` makes of a piece, if that may differ from what merging makes.
 uint32_t Bpe::whole_token(const Job& job) const {
   const Piece& piece = job.piece;
-  if (!options_.ignore_merges || piece.size > vocabulary_->longest() ||
+  if (piece.size < shortest_whole_token_ || piece.size > vocabulary_->longest() ||
       !whole_tokens_.may_hold(quick_hash(piece.text, piece.size))) {
     return kNoId;
   }
-  if (!options_.byte_level) return find_visible(piece.view());
-  uint8_t* const mapped = job.scratch.bytes.reset(2 * piece.size);
-  uint8_t* end = mapped;
-  for (uint32_t at = 0; at < piece.size; ++at) end = utf8::encode(kCharOfByte[piece.text[at]], end);
-  return find_visible(utf8::view(mapped, end - mapped));
+  std::string_view token = piece.view();
+  if (options_.byte_level) {
+    uint8_t* const mapped = job.scratch.bytes.reset(2 * piece.size);
+    uint8_t* end = mapped;
+    for (uint32_t at = 0; at < piece.size; ++at) end = utf8::encode(kCharOfByte[piece.text[at]], end);
+    token = utf8::view(mapped, end - mapped);
+  }
+  // The filter lets other tokens by, and a frequent one must not be kept from the cache.
+  const uint32_t id = find_visible(token);
+  return id != kNoId && is_whole_token_[id] ? id : kNoId;
 }
 
 size_t Bpe::list_cuts(const uint8_t* text, uint32_t size, uint32_t& at, uint32_t* out, size_t most) const {

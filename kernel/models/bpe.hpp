@@ -71,6 +71,8 @@ class Bpe final : public Model {
   std::optional<MergeBoundaries> boundaries_;
   std::optional<WholeChars> whole_chars_;
   BloomFilter whole_tokens_{0};  // By the text that each stands for, if ignoring the merges matters for them.
+  std::vector<bool> is_whole_token_;  // The same, exactly and by id.
+  size_t shortest_whole_token_ = SIZE_MAX;
   std::array<uint32_t, 256> fallback_;
   std::vector<uint32_t>
       symbol_ids_;  // By byte, or by code point up to the end of the Basic Multilingual Plane.
