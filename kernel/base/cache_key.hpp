@@ -11,6 +11,7 @@ namespace tokenloom {
 struct CacheKey {
   static constexpr uint32_t kInline = 15;
   static constexpr uint32_t kLongest = 128;
+  static constexpr uint32_t kBucketBytes = 64;  // A line of the processor's cache.
   static constexpr uint32_t kFactors[] = {0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F};
   uint64_t low, high;
 

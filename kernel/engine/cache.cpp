@@ -5,7 +5,7 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kBucketBytes = CacheIndex::kBucketBytes;
+constexpr size_t kBucketBytes = CacheKey::kBucketBytes;
 constexpr size_t kFirstBuckets = 1 << 11;
 constexpr size_t kGrowth = 4;
 constexpr size_t kTextBytesPerBucket = 160;
@@ -52,14 +52,14 @@ void copy_entries(const CacheTable& old, CacheTable& table) {
       count += slot.high.load(std::memory_order_acquire) > CacheSlot::kClaimed;
     }
     for (const CacheSlot* slot : std::span(finished, count))
-      __builtin_prefetch(from.arena + slot->ids[0] * (slot->unused() == CacheSlot::kSpilled));
+      __builtin_prefetch(from.arena + slot->ids[0] * slot->is_spilled());
     for (const CacheSlot* slot : std::span(finished, count)) {
       const CacheKey key{slot->low.load(std::memory_order_relaxed),
                          slot->high.load(std::memory_order_relaxed)};
       CacheSlot* const copy = claim(to, key);
       if (!copy) continue;
       std::ranges::copy(slot->ids, copy->ids);
-      if (slot->unused() == CacheSlot::kSpilled) {
+      if (slot->is_spilled()) {
         const size_t size = CacheIndex::spilled_size(slot->ids[1], spilled_text_size(key.high));
         std::copy_n(from.arena + slot->ids[0], size, to.arena + used_arena);
         copy->ids[0] = std::exchange(used_arena, used_arena + size);
@@ -199,7 +199,7 @@ void CacheView::insert(CacheKey key, const uint8_t* text, uint32_t size, std::sp
       last = uint32_t{CacheSlot::kSpilled} << 24;
     } else {
       if (words.data()) std::memcpy(slot->ids, words.data(), sizeof slot->ids);
-      last = (last & 0xFFFFFF) | (CacheSlot::kInlineIds - words.size()) << 24;
+      last = (last & 0xFFFFFF) | (sizeof slot->ids - words.size_bytes()) << 24;
     }
     publish(*slot, key);
   }

@@ -26,33 +26,36 @@ struct alignas(32) CacheSlot {
   bool holds(CacheKey key) const {
     return high.load(std::memory_order_acquire) == key.high && low.load(std::memory_order_relaxed) == key.low;
   }
-  // The top byte of the last id, which no id needs: how many of them are unused, or kSpilled.
-  uint8_t unused() const { return ids[kInlineIds - 1] >> 24; }
+  // The top byte of the last id, which no id needs: how many bytes of `ids` are unused, or kSpilled.
+  int8_t unused_bytes() const { return ids[kInlineIds - 1] >> 24; }
+  bool is_spilled() const { return unused_bytes() < 0; }
 };
 
 // A table's memory. A key lies in the first slot that was free, from its bucket on.
 struct CacheIndex {
-  static constexpr size_t kLongestProbe = 24, kBucketBytes = 2 * sizeof(CacheSlot);
+  static constexpr size_t kLongestProbe = 24;
+  static_assert(CacheKey::kBucketBytes == 2 * sizeof(CacheSlot));
 
   CacheSlot* slots;
   uint32_t* arena;
   int shift;
 
   CacheSlot* bucket_of(CacheKey key) const { return slots + 2 * (key.hash() >> shift); }
-  const CacheSlot* bucket_at(size_t byte) const {
-    return reinterpret_cast<const CacheSlot*>(reinterpret_cast<const char*>(slots) + byte);
+  const CacheSlot& slot_at(size_t byte) const {
+    return *reinterpret_cast<const CacheSlot*>(reinterpret_cast<const char*>(slots) + byte);
   }
   // Frequent keys come early, while their bucket has room. So a key's slot is most likely this one.
-  static const CacheSlot& likely_slot(const CacheSlot* bucket, CacheKey key) {
-    const bool is_first = bucket->low.load(std::memory_order_relaxed) == key.low;
-    return *(__builtin_expect_with_probability(is_first, true, 0.5) ? bucket : bucket + 1);
+  const CacheSlot& likely_slot(size_t bucket_byte, uint64_t key_low) const {
+    const bool is_first = slot_at(bucket_byte).low.load(std::memory_order_relaxed) == key_low;
+    const size_t second = bucket_byte + sizeof(CacheSlot);
+    return slot_at(__builtin_expect_with_probability(is_first, true, 0.5) ? bucket_byte : second);
   }
   // Appends a slot's ids, unless it is for another text with the same key.
   bool read(const CacheSlot& slot, const uint8_t* text, uint32_t size, Buffer<uint32_t>& out) const {
     constexpr size_t kAtOnce = 8;
-    if (slot.unused() != CacheSlot::kSpilled) {
+    if (!slot.is_spilled()) {
       std::memcpy(out.room(CacheSlot::kInlineIds), slot.ids, sizeof slot.ids);
-      out.commit(out.end() + CacheSlot::kInlineIds - slot.unused());
+      out.commit(out.end() + CacheSlot::kInlineIds - slot.unused_bytes() / sizeof(uint32_t));
       return true;
     }
     const uint32_t *const spilled = arena + slot.ids[0], count = slot.ids[1];

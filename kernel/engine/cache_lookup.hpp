@@ -53,6 +53,8 @@ class Lookups {
   size_t copy_hits(size_t from, Buffer<uint32_t>& ids) const;
 
  private:
+  size_t copy_inline_hits(size_t from, Buffer<uint32_t>& ids) const;
+
   const CacheIndex index_;
   const uint8_t* const text_;
   const std::span<const uint32_t> bounds_;

@@ -3,6 +3,7 @@
 namespace tokenloom {
 
 void WordQueue::flush(Buffer<uint32_t>& ids, CacheView& cache, const simd::Backend& simd) {
+  for (const Entry& entry : entries_) __builtin_prefetch(cache.index().bucket_of(entry.key));
   for (const auto [original, first] : repeats_)
     std::copy_n(ids.data() + original.first, original.size, ids.data() + first);
   for (const auto& [key, word, text_size, text_start] : entries_) {

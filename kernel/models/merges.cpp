@@ -117,10 +117,12 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) {
   using Bucket = PairTable::Bucket;
   constexpr size_t kLookAhead = 16, kSmall = PairTable::kSmallIds;
   const int wanted_bits = std::bit_width(merges.size() * 2 / 9);
-  table_.id_bits = std::max<int>({16, static_cast<int>(std::bit_width(id_bound)), (wanted_bits + 1) / 2});
-  table_.bucket_shift = std::min(2 * table_.id_bits - wanted_bits, 32);
-  table_.hash_mask = (uint64_t{1} << 2 * table_.id_bits) - 1;
-  const size_t bucket_count = (table_.hash_mask >> table_.bucket_shift) + 1;
+  const int id_bits = std::max<int>({16, static_cast<int>(std::bit_width(id_bound)), (wanted_bits + 1) / 2});
+  table_.tag_shift = 64 - 2 * id_bits;
+  table_.bucket_shift = 64 - std::max({1, wanted_bits, 2 * id_bits - 32});
+  table_.right_factor = 0x9E3779B97F4A7C15 << table_.tag_shift;
+  table_.left_factor = table_.right_factor << id_bits;
+  const size_t bucket_count = (UINT64_MAX >> table_.bucket_shift) + 1;
   pages_ = Pages(bucket_count * sizeof(Bucket) + (kSmall * kSmall + merges.size()) * sizeof(uint32_t));
   table_.buckets = pages_.as<Bucket>();
   table_.of_small_ids = reinterpret_cast<Priority*>(table_.buckets + bucket_count);
@@ -131,19 +133,19 @@ MergeTable::MergeTable(std::span<const Merge> merges, uint32_t id_bound) {
     __builtin_prefetch(&table_.bucket_of(table_.hash_of(coming.left, coming.right)));
     const auto [left, right, merged] = merges[rank];
     const uint64_t hash = table_.hash_of(left, right);
+    const uint32_t tag = table_.tag_of(hash);
     const Priority priority = PairTable::kFirstPriority - rank * kFew;
     table_.merged[rank] = merged;
     if ((left | right) < kSmall) table_.of_small_ids[left * kSmall + right] = priority;
     auto& [tags, priorities] = table_.bucket_of(hash);
     size_t slot = 0;
     for (const Priority other : priorities) slot += other != 0;
-    if (simd::value_of_tag(tags, priorities, hash))
-      slot = std::ranges::find(tags, static_cast<uint32_t>(hash)) - tags;
+    if (simd::value_of_tag(tags, priorities, tag)) slot = std::ranges::find(tags, tag) - tags;
     if (slot == std::size(tags)) {
-      priorities[hash % 8] |= Bucket::kOverflowed;
+      priorities[tag % 8] |= Bucket::kOverflowed;
       left_over.push_back({hash, priority});
     } else {
-      tags[slot] = hash;
+      tags[slot] = tag;
       priorities[slot] = priority | (priorities[slot] & Bucket::kOverflowed);
     }
   }

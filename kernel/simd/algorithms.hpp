@@ -4,6 +4,7 @@
 #pragma once
 
 #include "simd/backend.hpp"
+#include "simd/cache_keys.hpp"
 #include "simd/merge_words.hpp"
 
 namespace tokenloom::simd {
@@ -63,7 +64,7 @@ struct Algorithms {
 #pragma GCC unroll 8
     for (int round = 0; round < 8; ++round, bits >>= 8, bases += 8) {
       *reinterpret_cast<Eight*>(out) = *reinterpret_cast<const Eight*>(kBitPlaces.of[bits & 0xFF]) + bases;
-      out += kBitPlaces.count[bits & 0xFF];
+      out += __builtin_popcount(bits & 0xFF);
     }
     return out;
   }
@@ -144,39 +145,27 @@ struct Algorithms {
     return listed - out;
   }
 
-  // The compiler vectorizes the first loop.
-  static size_t make_keys(const uint8_t* text, const uint32_t* bounds, size_t count, uint32_t kind,
-                          CacheKey* __restrict keys, uint32_t* long_ones) {
-    uint32_t sizes[kMostKeys];
-    uint32_t longest = 0;
-    for (size_t at = 0; at < count; ++at) {
-      const uint32_t size = bounds[at + 1] - bounds[at];
-      sizes[at] = size < CacheKey::kInline ? size : CacheKey::kInline;
-      longest |= size;
+  static size_t make_keys(const uint8_t* text, const uint32_t* __restrict bounds, size_t count, uint32_t kind,
+                          int shift, CacheKey* __restrict keys, uint32_t* __restrict buckets,
+                          uint32_t* left_over) {
+    using Group = KeyGroup<Vector>;
+    if (count < Group::kSize) {
+      for (size_t at = 0; at < count; ++at) left_over[at] = at;
+      return count;
     }
-#pragma GCC unroll 4
-    for (size_t at = 0; at < count; ++at) keys[at] = CacheKey::of_short(text + bounds[at], sizes[at], kind);
+    typename Group::Words all_sizes{}, hashes;
+    // The last group overlaps the one before.
+    for (size_t next = 0; next < count; next += Group::kSize) {
+      const size_t at = next < count - Group::kSize ? next : count - Group::kSize;
+      all_sizes |= Group::make(text, bounds + at, kind, keys + at, hashes);
+      Group::put(buckets + at, (hashes >> shift) * CacheKey::kBucketBytes);
+    }
+    uint32_t longest = 0;
+    for (size_t lane = 0; lane < Group::kSize; ++lane) longest |= all_sizes[lane];
     if (longest <= CacheKey::kInline) return 0;
     uint8_t is_long[kMostKeys];
     for (size_t at = 0; at < count; ++at) is_long[at] = -(bounds[at + 1] - bounds[at] > CacheKey::kInline);
-    return list_marked(is_long, count, 0, long_ones);
-  }
-
-  // Sums of neighbours, twice over, add up the four products of each of four keys.
-  static void hash_keys(const CacheKey* keys, size_t count, int shift, uint32_t scale, uint32_t* out) {
-    typedef uint32_t Four __attribute__((vector_size(16), aligned(4), may_alias));
-    const auto products = [&](size_t at) {
-      return *reinterpret_cast<const Four*>(keys + at) * *reinterpret_cast<const Four*>(CacheKey::kFactors);
-    };
-    const auto sums = [](Four first, Four second) {
-      return __builtin_shufflevector(first, second, 0, 2, 4, 6) +
-             __builtin_shufflevector(first, second, 1, 3, 5, 7);
-    };
-    for (size_t at = 0; at < count; at += 4) {
-      const Four hashes =
-          sums(sums(products(at), products(at + 1)), sums(products(at + 2), products(at + 3)));
-      *reinterpret_cast<Four*>(out + at) = (hashes >> shift) * scale;
-    }
+    return list_marked(is_long, count, 0, left_over);
   }
 
   static uint32_t* close_gaps(const uint32_t* from, size_t count, uint32_t* to) {
@@ -237,9 +226,10 @@ struct Algorithms {
   }
 
   static constexpr Backend backend(const char* name) {
-    return {name,       find,        list_in,   classify,  list_common,
-            translate,  list_marked, make_keys, hash_keys, WordMerger<Vector>::merge,
-            close_gaps, to_utf8};
+    return {name,        find,        list_in,
+            classify,    list_common, translate,
+            list_marked, make_keys,   WordMerger<Vector>::merge,
+            close_gaps,  to_utf8};
   }
 };
 

@@ -9,6 +9,9 @@ namespace {
 
 struct Vector {
   static constexpr size_t kWidth = 32;
+  using Words = uint32_t __attribute__((vector_size(32)));
+  using Bytes = int8_t __attribute__((vector_size(32)));
+  using Floats = float __attribute__((vector_size(32)));
   __m256i bytes;
 
   static Vector load(const uint8_t* from) {
@@ -42,9 +45,8 @@ struct Vector {
     found = _mm_max_epu32(found, _mm_shuffle_epi32(found, 0b01001110));
     return _mm_cvtsi128_si32(_mm_max_epu32(found, _mm_shuffle_epi32(found, 0b10110001)));
   }
-  static uint32_t largest_of_32(const uint32_t* values) {
-    return largest_of_8(_mm256_max_epu32(_mm256_max_epu32(eight_at(values), eight_at(values + 8)),
-                                         _mm256_max_epu32(eight_at(values + 16), eight_at(values + 24))));
+  static uint32_t largest_of_16(const uint32_t* values) {
+    return largest_of_8(_mm256_max_epu32(eight_at(values), eight_at(values + 8)));
   }
   static uint32_t value_of_tag(const uint32_t* tags, const uint32_t* values, uint32_t tag) {
     return largest_of_8(_mm256_cmpeq_epi32(eight_at(tags), _mm256_set1_epi32(tag)) & eight_at(values));

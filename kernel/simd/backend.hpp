@@ -33,7 +33,7 @@ struct AsciiRoles {
 
 inline constexpr size_t kGroup = 16;
 inline constexpr size_t kMostKeys = 256;
-inline constexpr size_t kMergeRoom = Word::kMostAtOnce * 1024;  // In bytes.
+inline constexpr size_t kMergeRoom = Word::kMostAtOnce * 1152;  // In bytes.
 
 // They work on up to 64 bytes at a time, so they read and write up to 63 bytes past the end.
 struct Backend {
@@ -54,12 +54,10 @@ struct Backend {
                       uint32_t* wide_starts);
   // Lists `base + i` for each byte i that has its high bit set, and returns their number.
   size_t (*list_marked)(const uint8_t* marks, size_t size, uint32_t base, uint32_t* out);
-  // For the fragments from each bound to the next. Lists those too long for a short key, and returns their
-  // number.
-  size_t (*make_keys)(const uint8_t* text, const uint32_t* bounds, size_t count, uint32_t kind,
-                      CacheKey* keys, uint32_t* long_ones);
-  // Writes `(key.hash() >> shift) * scale` for each.
-  void (*hash_keys)(const CacheKey* keys, size_t count, int shift, uint32_t scale, uint32_t* out);
+  // For the fragments from each bound to the next, writes the key and `(key.hash() >> shift) * kBucketBytes`.
+  // Lists those that it leaves to the caller, such as all too long for a short key, and returns their number.
+  size_t (*make_keys)(const uint8_t* text, const uint32_t* bounds, size_t count, uint32_t kind, int shift,
+                      CacheKey* keys, uint32_t* buckets, uint32_t* left_over);
   // Merges in place, lowest rank first and then leftmost, and leaves kNoId where a symbol was absorbed.
   void (*merge_words)(const PairTable& table, uint32_t* ids, const Word* words, size_t count,
                       uint32_t* last_ranks, void* room);

@@ -45,12 +45,12 @@ inline uint64_t special_in_json(const char* text) {
 
 // For values below 0x7F800000, which order as floats do: SSE2 has a maximum only for those. If all are below
 // 0x00800000 the result may be 0.
-inline uint32_t largest_of_32(const uint32_t* values) {
+inline uint32_t largest_of_16(const uint32_t* values) {
   const auto larger = [](Floats first, Floats second) { return first > second ? first : second; };
   const auto of_8 = [&](size_t at) {
     return larger(load<Floats>(values + at), load<Floats>(values + at + 4));
   };
-  Floats found = larger(larger(of_8(0), of_8(8)), larger(of_8(16), of_8(24)));
+  Floats found = larger(of_8(0), of_8(8));
   found = larger(found, __builtin_shufflevector(found, found, 2, 3, 0, 1));
   found = larger(found, __builtin_shufflevector(found, found, 1, 0, 3, 2));
   return load<uint32_t>(&found);

@@ -17,63 +17,76 @@ class WordMerger {
     WordMerger& merger = *reinterpret_cast<WordMerger*>(
         static_cast<char*>(room) + -reinterpret_cast<uintptr_t>(room) % alignof(WordMerger));
     merger.table_ = table;
-    merger.count_ = 0;
+    merger.count_ = merger.line_count_ = 0;
     merger.asked_ = merger.questions_;
-    for (size_t index = 0; index < count; ++index) merger.add(ids + words[index].first, words[index].size);
+    // The long words come last, so that the branch on a word's length is foreseen.
+    uint32_t long_ones[Word::kMostAtOnce], long_count = 0;
+    for (size_t index = 0; index < count; ++index) {
+      if (words[index].size < kLine) [[likely]]
+        merger.add(ids + words[index].first, words[index].size, index);
+      else
+        long_ones[long_count++] = index;
+    }
+    for (size_t at = 0; at < long_count; ++at)
+      merger.add(ids + words[long_ones[at]].first, words[long_ones[at]].size, long_ones[at]);
     while (merger.count_) {
       merger.answer_questions();
       merger.choose_merges();
-      for (size_t index = 0; last_ranks && index < merger.count_; ++index)
-        last_ranks[merger.unfinished_[index]] = PairTable::rank_at(merger.best_[index]);
+      for (size_t index = 0; last_ranks && index < merger.count_; ++index) {
+        const auto [line, best] = merger.unfinished_[index];
+        last_ranks[merger.states_[line].number] = PairTable::rank_at(best);
+      }
       merger.make_merges();
     }
   }
 
  private:
-  static constexpr uint32_t kWidth = PairTable::kLongestWord, kHalf = kWidth / 2;
-  // A question is a pair's hash above the place in `candidates_` that awaits its priority.
-  static constexpr int kPlaceBits = 16;
+  // Each symbol has a place in the arrays below. A word takes whole lines of them, as few as it can, so that
+  // all the words stay in the processor's first cache.
+  static constexpr uint32_t kWidth = PairTable::kLongestWord, kLine = 16;
+  static constexpr uint32_t kPlaces = Word::kMostAtOnce * (kWidth + kLine);
 
-  // For each symbol that has not been absorbed, where its neighbours are.
-  struct Links {
-    uint8_t next[kWidth], previous[kWidth + 1];
-  };
-  static constexpr Links kFirstLinks = [] {
-    Links links{};
-    for (uint32_t at = 0; at < kWidth; ++at) links.next[at] = at + 1, links.previous[at + 1] = at;
-    return links;
-  }();
   struct State {
     uint32_t* symbols;
-    uint32_t size;
-    Links links;
+    uint32_t size, number;
   };
+  struct Unfinished {
+    uint32_t line;
+    Priority best;
+  };
+  // For a symbol that has not been absorbed, where in its word its neighbours are.
+  struct Links {
+    uint8_t next, previous;
+  };
+  struct FirstLinks {
+    Links of[kWidth + kLine] = {};
 
-  // GCC makes a memset of this size an instruction that is slow to start.
-  static void clear_32(Priority* row) {
-    typedef uint32_t Eight __attribute__((vector_size(32), may_alias));
-    auto* const eights = reinterpret_cast<Eight*>(row);
-    eights[0] = eights[1] = eights[2] = eights[3] = Eight{};
-  }
+    constexpr FirstLinks() {
+      for (uint8_t at = 0; at < kWidth + kLine; ++at) of[at] = {uint8_t(at + 1), uint8_t(at ? at - 1 : 0)};
+    }
+  };
+  static constexpr FirstLinks kFirstLinks{};
 
-  void add(uint32_t* symbols, uint32_t size) {
+  [[gnu::always_inline]] void add(uint32_t* symbols, uint32_t size, uint32_t number) {
     constexpr uint32_t kSmall = PairTable::kSmallIds;
     const PairTable table = table_;
-    const uint32_t row = count_ * kWidth;
-    states_[count_].symbols = symbols;
-    states_[count_].size = size;
-    __builtin_memcpy(&states_[count_].links, &kFirstLinks, sizeof kFirstLinks);
-    unfinished_[count_] = count_;
-    ++count_;
-    clear_32(candidates_ + row);
-    if (size > kHalf) clear_32(candidates_ + row + kHalf);
+    const size_t row = line_count_ * kLine;
+    states_[line_count_] = {symbols, size, number};
+    unfinished_[count_++].line = line_count_;
+    // The last symbol's neighbour has links too.
+    for (size_t at = 0; at <= size; at += kLine, ++line_count_) {
+      typedef uint32_t Eight __attribute__((vector_size(32), may_alias));
+      auto* const eights = reinterpret_cast<Eight*>(candidates_ + row + at);
+      eights[0] = eights[1] = Eight{};
+      __builtin_memcpy(links_ + row + at, kFirstLinks.of + at, kLine * sizeof(Links));
+    }
     uint64_t* asked = asked_;
-    for (uint32_t at = 0; at + 1 < size; ++at) {
+    for (size_t at = 0; at + 1 < size; ++at) {
       const uint32_t left = symbols[at], right = symbols[at + 1];
       const bool are_small = (left | right) < kSmall;
       candidates_[row + at] =
           table.of_small_ids[(left * kSmall + right) & -uint32_t{are_small}] | (kWidth - 1 - at);
-      *asked = table.hash_of(left, right) << kPlaceBits | (row + at);
+      *asked = table.hash_of(left, right) | (row + at);
       asked += !are_small;
     }
     asked_ = asked;
@@ -83,61 +96,70 @@ class WordMerger {
     const PairTable table = table_;
     const uint64_t* const end = asked_;
     for (const uint64_t* question = questions_; question < end; ++question)
-      __builtin_prefetch(&table.bucket_of(*question >> kPlaceBits));
+      __builtin_prefetch(&table.bucket_of(*question));
     for (const uint64_t* question = questions_; question < end; ++question) {
       const uint16_t place = *question;
-      candidates_[place] =
-          table.priority_of<Vector::value_of_tag>(*question >> kPlaceBits) | (~place & (kWidth - 1));
+      Priority& candidate = candidates_[place];
+      candidate = table.priority_of<Vector::value_of_tag>(*question) | candidate % kWidth;
     }
   }
 
   void choose_merges() {
+    const uint32_t* const merged = table_.merged;
     size_t going_on = 0;
     for (size_t index = 0, count = count_; index < count; ++index) {
-      const size_t word = unfinished_[index];
-      Priority best = Vector::largest_of_32(candidates_ + word * kWidth);
-      if (states_[word].size > kHalf) {
-        const Priority other = Vector::largest_of_32(candidates_ + word * kWidth + kHalf);
+      const size_t line = unfinished_[index].line;
+      const Priority* const row = candidates_ + line * kLine;
+      Priority best = Vector::largest_of_16(row);
+      for (size_t at = kLine; __builtin_expect(at < states_[line].size, false); at += kLine) {
+        const Priority other = Vector::largest_of_16(row + at);
         best = other > best ? other : best;
       }
-      unfinished_[going_on] = word;
-      best_[going_on] = best;
+      unfinished_[going_on].line = line;
+      unfinished_[going_on].best = best;
       going_on += best >= kWidth;
     }
     count_ = going_on;
     for (size_t index = 0; index < going_on; ++index)
-      merged_[index] = table_.merged[PairTable::rank_at(best_[index])];
+      __builtin_prefetch(merged + PairTable::rank_at(unfinished_[index].best));
   }
 
   void make_merges() {
     const PairTable table = table_;
     uint64_t* asked = questions_;
     for (size_t index = 0, count = count_; index < count; ++index) {
-      auto& [kept_symbols, size, links] = states_[unfinished_[index]];
-      uint32_t* const symbols = kept_symbols;
-      const size_t row = unfinished_[index] * kWidth, at = ~best_[index] % kWidth;
-      const size_t absorbed = links.next[at], next = links.next[absorbed], previous = links.previous[at];
-      const uint32_t merged = symbols[at] = merged_[index];
+      const auto [line, best] = unfinished_[index];
+      const auto [symbols, size, number] = states_[line];
+      const size_t row = size_t{line} * kLine, at = ~best % kWidth;
+      Links* const links = links_ + row;
+      const size_t absorbed = links[at].next, next = links[absorbed].next, previous = links[at].previous;
+      const uint32_t merged = table.merged[PairTable::rank_at(best)];
+      const uint64_t with_next = table.hash_of(merged, symbols[next]),
+                     with_previous = table.hash_of(symbols[previous], merged);
+      symbols[at] = merged;
       symbols[absorbed] = kNoId;
-      candidates_[row + at] = candidates_[row + absorbed] = 0;
-      links.next[at] = next;
-      links.previous[next] = at;
+      candidates_[row + at] = best % kWidth;
+      candidates_[row + absorbed] = 0;
+      links[at].next = next;
+      links[next].previous = at;
       // The question about a neighbour that is not there is overwritten.
-      *asked = table.hash_of(merged, symbols[next]) << kPlaceBits | (row + at);
+      *asked = with_next | (row + at);
       asked += next < size;
-      *asked = table.hash_of(symbols[previous], merged) << kPlaceBits | (row + previous);
+      *asked = with_previous | (row + previous);
       asked += at != 0;
     }
     asked_ = asked;
   }
 
-  // For the pair that starts at each symbol of each word. Further left is higher in a tie.
-  alignas(64) Priority candidates_[Word::kMostAtOnce * kWidth];
-  State states_[Word::kMostAtOnce];
-  size_t count_;
-  uint32_t unfinished_[Word::kMostAtOnce], best_[Word::kMostAtOnce], merged_[Word::kMostAtOnce];
+  // For the pair that starts at each symbol. Further left is higher in a tie.
+  alignas(64) Priority candidates_[kPlaces];
+  Links links_[kPlaces];
+  State states_[kPlaces / kLine];  // At each word's first line.
+  size_t count_, line_count_;
+  Unfinished unfinished_[Word::kMostAtOnce];
   PairTable table_;
   uint64_t* asked_;
+  // A pair's hash above the place that awaits its priority.
   uint64_t questions_[Word::kMostAtOnce * kWidth];
 };
 

@@ -23,6 +23,9 @@ constexpr KeptIds kKeptIds;
 // Four registers: NEON has no instruction that takes a bit from each byte, and four share the sums that do.
 struct Vector {
   static constexpr size_t kWidth = 64;
+  using Words = uint32_t __attribute__((vector_size(16)));
+  using Bytes = int8_t __attribute__((vector_size(16)));
+  using Floats = float __attribute__((vector_size(16)));
   uint8x16_t first, second, third, fourth;
 
   template <typename Change>
@@ -74,11 +77,11 @@ struct Vector {
     });
   }
 
-  static uint32_t largest_of_32(const uint32_t* values) {
+  static uint32_t largest_of_16(const uint32_t* values) {
     const auto of_8 = [&](size_t at) {
       return vmaxq_u32(vld1q_u32(values + at), vld1q_u32(values + at + 4));
     };
-    return vmaxvq_u32(vmaxq_u32(vmaxq_u32(of_8(0), of_8(8)), vmaxq_u32(of_8(16), of_8(24))));
+    return vmaxvq_u32(vmaxq_u32(of_8(0), of_8(8)));
   }
   static uint32_t value_of_tag(const uint32_t* tags, const uint32_t* values, uint32_t tag) {
     const auto of_4 = [&](size_t at) {

@@ -16,9 +16,10 @@ struct PairTable {
   static constexpr uint32_t kSmallIds = 256;
 
   // A pair's hash has as many bits as the pair, and no two pairs share one. Its high bits choose a bucket
-  // and its low 32 are the tag, so those two are the whole key.
+  // and its low 32 are the tag, so those two are the whole key. It stands at the top of 64 bits, and the 16
+  // at the bottom are the caller's.
   struct alignas(64) Bucket {
-    // In the priority that a hash's low bits name, if the bucket had no room for that hash.
+    // In the priority that a tag's low bits name, if the bucket had no room for that hash.
     static constexpr Priority kOverflowed = 1;
     uint32_t tags[8];
     Priority priorities[8];
@@ -29,8 +30,8 @@ struct PairTable {
     Priority priority;
   };
 
-  int id_bits, bucket_shift;
-  uint64_t hash_mask;
+  int tag_shift, bucket_shift;
+  uint64_t left_factor, right_factor;
   Bucket* buckets;
   Priority* of_small_ids;  // By left * kSmallIds + right.
   uint32_t* merged;        // By rank.
@@ -41,12 +42,14 @@ struct PairTable {
     return (kFirstPriority + kLongestWord - 1 - priority) / kLongestWord;
   }
   [[gnu::always_inline]] uint64_t hash_of(uint32_t left, uint32_t right) const {
-    return (uint64_t{left} << id_bits | right) * 0x9E3779B97F4A7C15 & hash_mask;
+    return left * left_factor + right * right_factor;
   }
+  [[gnu::always_inline]] uint32_t tag_of(uint64_t hash) const { return hash >> tag_shift; }
   [[gnu::always_inline]] Bucket& bucket_of(uint64_t hash) const { return buckets[hash >> bucket_shift]; }
   [[gnu::always_inline]] Overflowed& overflowed(uint64_t hash) const {
-    for (uint64_t at = hash * 0xD6E8FEB86659FD93 >> 32;; ++at) {
-      if (Overflowed& entry = overflow[at & overflow_mask]; entry.hash == hash || !entry.priority)
+    for (uint64_t at = tag_of(hash) * 0xD6E8FEB86659FD93 >> 32;; ++at) {
+      if (Overflowed& entry = overflow[at & overflow_mask];
+          !((entry.hash ^ hash) >> tag_shift) || !entry.priority)
         return entry;
     }
   }
@@ -54,8 +57,8 @@ struct PairTable {
   template <auto value_of_tag>
   [[gnu::always_inline]] Priority priority_of(uint64_t hash) const {
     const Bucket& bucket = bucket_of(hash);
-    const Priority found = value_of_tag(bucket.tags, bucket.priorities, hash) & ~Bucket::kOverflowed;
-    if (!(bucket.priorities[hash % 8] & Bucket::kOverflowed) || found) [[likely]]
+    const Priority found = value_of_tag(bucket.tags, bucket.priorities, tag_of(hash)) & ~Bucket::kOverflowed;
+    if (!(bucket.priorities[tag_of(hash) % 8] & Bucket::kOverflowed) || found) [[likely]]
       return found;
     return overflowed(hash).priority;
   }

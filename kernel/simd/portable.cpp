@@ -7,6 +7,9 @@ namespace {
 // Eight bytes in an ordinary word.
 struct Vector {
   static constexpr size_t kWidth = 8;
+  using Words = uint32_t __attribute__((vector_size(16)));
+  using Bytes = int8_t __attribute__((vector_size(16)));
+  using Floats = float __attribute__((vector_size(16)));
   static constexpr uint64_t kHigh = 0x8080808080808080;
   uint64_t bytes;
 
@@ -32,7 +35,7 @@ struct Vector {
     return found;
   }
 
-  static constexpr auto largest_of_32 = simd::largest_of_32;
+  static constexpr auto largest_of_16 = simd::largest_of_16;
   static constexpr auto value_of_tag = simd::value_of_tag;
 
   static uint32_t* keep_ids(const uint32_t* from, uint32_t wanted, uint32_t* to) {

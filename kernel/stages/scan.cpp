@@ -25,9 +25,10 @@ uint32_t run_lanes(const In* in, Out* out, uint32_t first, Next next) {
 #pragma GCC unroll 8
     for (size_t lane = 0; lane < kLanes; ++lane) {
       const ptrdiff_t place = at + lane * kLength * kStep;
-      const uint32_t one = next(states[lane], in[place]), two = next(one, in[place + kStep]);
-      out[place] = one;
-      out[place + kStep] = states[lane] = two;
+      // Without `volatile` the compiler joins the two stores, which takes more time than it saves.
+      volatile Out* const states_out = out;
+      states_out[place] = states[lane] = next(states[lane], in[place]);
+      states_out[place + kStep] = states[lane] = next(states[lane], in[place + kStep]);
     }
   }
   for (size_t lane = 1; lane < kLanes; ++lane) {
