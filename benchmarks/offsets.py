@@ -7,7 +7,7 @@ from benchmarks.engines import OURS
 from benchmarks.tables import Table, figure, save
 from benchmarks.workspace import Workspace, add_location_options, progress, some_of
 
-TOKENIZERS = ["llama3", "qwen3", "bert-uncased", "mistral", "xlm-roberta"]
+TOKENIZERS = ["llama3", "qwen3", "bert-uncased", "mistral", "xlm-roberta", "t5"]
 SEMCHUNK = "semchunk==4.1.1"
 LAPS = 3
 # A title, the megabytes of text, and our task and the rival's in offsets_lap.py.

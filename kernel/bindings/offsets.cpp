@@ -5,6 +5,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.hpp"
@@ -16,19 +17,28 @@ namespace {
 
 using namespace nb::literals;
 using SharedStage = std::shared_ptr<const Stage>;
+using SharedLabels = std::shared_ptr<const Labels>;
 
-void construct(TokenLengths* self, const Vocabulary& vocabulary,
-               const std::vector<std::pair<SharedStage, std::optional<SharedStage>>>& normalizers,
-               Stages with_prefix, std::shared_ptr<const Labels> joining,
-               std::shared_ptr<const Labels> white_space, bool drops_white_space, bool prefixes_each_segment,
-               bool are_bytes, std::string continuation_prefix,
-               std::vector<std::pair<uint32_t, uint8_t>> fallback,
-               std::vector<std::pair<uint32_t, std::string>> added, std::optional<uint32_t> unknown_word,
-               std::vector<uint32_t> irregular, std::vector<uint32_t> separators) {
-  TokenLengths::Pipeline pipeline{{},          with_prefix,       joining,
-                                  white_space, drops_white_space, prefixes_each_segment};
-  for (const auto& [stage, decomposition] : normalizers)
-    pipeline.normalizers.push_back({stage, decomposition.value_or(nullptr)});
+void construct(
+    TokenLengths* self, const Vocabulary& vocabulary,
+    const std::vector<std::tuple<SharedStage, std::optional<SharedStage>, std::optional<SharedLabels>>>&
+        normalizers,
+    Stages with_prefix, SharedLabels joining, SharedLabels white_space, bool drops_white_space,
+    bool prefixes_each_segment, bool prefixes_each_word, std::optional<size_t> collapses_after,
+    bool strips_end, bool are_bytes, std::string continuation_prefix,
+    std::vector<std::pair<uint32_t, uint8_t>> fallback, std::vector<std::pair<uint32_t, std::string>> added,
+    std::optional<uint32_t> unknown_word, std::vector<uint32_t> irregular, std::vector<uint32_t> separators) {
+  TokenLengths::Pipeline pipeline{{},
+                                  with_prefix,
+                                  joining,
+                                  white_space,
+                                  drops_white_space,
+                                  prefixes_each_segment,
+                                  prefixes_each_word,
+                                  collapses_after,
+                                  strips_end};
+  for (const auto& [stage, decomposition, graphemes] : normalizers)
+    pipeline.normalizers.push_back({stage, decomposition.value_or(nullptr), graphemes.value_or(nullptr)});
   new (self)
       TokenLengths(vocabulary, std::move(pipeline),
                    {are_bytes, continuation_prefix, fallback, added, unknown_word, irregular, separators});
@@ -118,7 +128,8 @@ struct Aligner {
 void bind_offsets(nb::module_& module) {
   nb::class_<TokenLengths>(module, "TokenLengths")
       .def("__init__", construct, "vocabulary"_a, nb::kw_only(), "normalizers"_a, "with_prefix"_a,
-           "joining"_a, "white_space"_a, "drops_white_space"_a, "prefixes_each_segment"_a, "are_bytes"_a,
+           "joining"_a, "white_space"_a, "drops_white_space"_a, "prefixes_each_segment"_a,
+           "prefixes_each_word"_a, "collapses_after"_a.none(), "strips_end"_a, "are_bytes"_a,
            "continuation_prefix"_a, "fallback"_a, "added"_a, "unknown_word"_a.none(), "irregular"_a,
            "separators"_a)
       .def("offsets", offsets_of);

@@ -1,6 +1,7 @@
 #include "engine/token_lengths.hpp"
 
 #include "base/byte_alphabet.hpp"
+#include "stages/graphemes.hpp"
 #include "stages/stages.hpp"
 
 namespace tokenloom {
@@ -26,7 +27,9 @@ std::string through(Stages stages, std::string text) {
   stages.push_back(as_stage(Collect{made}));
   const uint32_t size = text.size();
   text.append(kSlack, '\0');
-  Run(stages, nullptr, simd::kPortable).start({utf8::bytes(text), size, Place::kTextStart, nullptr});
+  Buffer<Origin> origins;  // A prefix for the start of the text goes by them.
+  fill_origins(utf8::bytes(text), size, origins);
+  Run(stages, nullptr, simd::kPortable).start({utf8::bytes(text), size, Place::kTextStart, origins.data()});
   return made;
 }
 
@@ -66,6 +69,13 @@ TokenLengths::TokenLengths(const Vocabulary& vocabulary, Pipeline pipeline, cons
                            return (*pipeline_.white_space)[code] || kind_of(code) & kGap;
                          });
     lengths_[id] = is_ambiguous || has_gap ? Length{} : length;
+    // It would end a run of spaces, unseen if truncation has cut it off.
+    is_usable_ &= !pipeline_.collapses_after ||
+                  count_chars_if(content, [&](char32_t code) { return !(kind_of(code) & kCollapses); });
+    // After ids that fall short, its end would be taken for a segment that has no prefix.
+    if (pipeline_.prefixes_each_segment && !content.empty() &&
+        !(kind_of(utf8::decode_before(utf8::bytes(content) + content.size()).code) & kPrefixed))
+      lengths_[id] = {};
   }
   if (const auto id = tokens.unknown_word) lengths_[*id].chars = std::min<uint8_t>(lengths_[*id].chars, 1);
   for (const uint32_t id : tokens.irregular) {
@@ -75,7 +85,8 @@ TokenLengths::TokenLengths(const Vocabulary& vocabulary, Pipeline pipeline, cons
     if (id < lengths_.size() && lengths_[id].chars)
       separator_chars_[id] = std::exchange(lengths_[id].chars, 0);
   }
-  is_ascii_plain_ = !pipeline_.prefixes_each_segment || separator_chars_.empty();
+  is_ascii_plain_ =
+      !pipeline_.collapses_after && (!pipeline_.prefixes_each_segment || separator_chars_.empty());
   for (char32_t code = 0; code < 0x80; ++code) is_ascii_plain_ &= !(kind_of(code) & (kGap | kIrregular));
 }
 
@@ -98,11 +109,35 @@ uint8_t TokenLengths::learn(char32_t code) const {
 uint8_t TokenLengths::try_char(char32_t code) const {
   if (utf8::is_surrogate(code)) return kIrregular;
   uint8_t bytes[8];
-  const std::string source(utf8::view(bytes, utf8::encode(code, bytes) - bytes));
+  const uint8_t kind = try_text(std::string(utf8::view(bytes, utf8::encode(code, bytes) - bytes)));
+  // The two are one cluster, which does no harm between words.
+  const bool has_clusters =
+      std::ranges::any_of(pipeline_.normalizers, [](auto& one) { return !!one.graphemes; });
+  if (code == '\r' && has_clusters && !(kind == kGap && kind_of('\n') & kGap && try_text("\r\n") == kGap))
+    return kIrregular;
+  return kind;
+}
+
+uint8_t TokenLengths::try_text(const std::string& source) const {
   std::string image = source;
-  for (const auto& [stage, decomposition] : pipeline_.normalizers) {
+  bool collapses = false;
+  for (size_t index = 0;; ++index) {
+    if (index == pipeline_.collapses_after && image.find(' ') != image.npos) {
+      collapses = image == " ";
+      if (!collapses && !pipeline_.drops_white_space) return kIrregular;
+    }
+    if (index == pipeline_.normalizers.size()) break;
+    const auto& [stage, decomposition, clusters] = pipeline_.normalizers[index];
     if (decomposition &&
         (*pipeline_.joining)[utf8::decode(utf8::bytes(through({decomposition}, image))).code])
+      return kIrregular;
+    // Only a short cluster is mapped as a whole, and each has one of these.
+    if (clusters && count_chars_if(image, [&](char32_t code) {
+          using namespace graphemes;
+          const graphemes::Kind kind = graphemes::kind_of((*clusters)[code]);
+          return is_any(kind, kExtend, kZwj, kSpacing, kPrepend) ||
+                 (is_any(kind, kCr, kLf) && image != source);
+        }))
       return kIrregular;
     // A deleted character can be inside a token.
     if ((image = through({stage}, image)).empty()) return kIrregular;
@@ -115,7 +150,9 @@ uint8_t TokenLengths::try_char(char32_t code) const {
   // A byte that is dropped from inside a character would not show in the sum.
   const bool loses_byte = std::ranges::any_of(first + image, [&](uint8_t byte) { return lacks_byte_[byte]; });
   if (kept > 1 || inserted > 1 || loses_byte) return kIrregular;
-  return inserted * kPrefixed;
+  // White space beside it would start a word, and a run of spaces has no first character for a prefix.
+  if ((pipeline_.prefixes_each_word && char_count(image) > 1) || (collapses && inserted)) return kIrregular;
+  return inserted * kPrefixed | collapses * kCollapses;
 }
 
 template <typename Unit>
@@ -127,7 +164,7 @@ uint8_t TokenLengths::classify_units(const Text& text, uint8_t* kinds) const {
 }
 
 bool TokenLengths::classify(const Text& text, Buffer<uint8_t>& kinds) const {
-  if (text.length > kLongestPiece) return false;
+  if (text.length > kLongestPiece || !is_usable_) return false;
   uint8_t* out = kinds.reset(text.length);
   const auto* const bytes = static_cast<const uint8_t*>(text.data);
   uint8_t met = 0;
@@ -145,15 +182,23 @@ bool TokenLengths::classify(const Text& text, Buffer<uint8_t>& kinds) const {
           : text.form == Text::kUcs2 ? classify_units<uint16_t>(text, out)
                                      : classify_units<uint8_t>(text, out);
   }
+  if (met & kCollapses) {
+    uint8_t* const first = kinds.data();
+    const size_t size = kinds.size();
+    for (size_t at = 0; at + 1 < size; ++at) first[at] |= first[at] & first[at + 1] & kCollapses ? kGap : 0;
+    if (pipeline_.strips_end && first[size - 1] & kCollapses) first[size - 1] |= kGap;
+  }
   return !(met & kIrregular);
 }
 
 bool TokenLengths::place(std::span<const uint32_t> ids, std::span<const uint8_t> kinds, Span* spans) const {
   const int64_t size = kinds.size();
-  const bool has_gaps = pipeline_.drops_white_space;
-  const auto is_gap = [&](int64_t at) { return at < size && kinds[at] & kGap; };
+  const bool has_gaps = pipeline_.drops_white_space || pipeline_.collapses_after;
+  const auto is = [&](Kind kind, int64_t at) {
+    return static_cast<size_t>(at) < kinds.size() && kinds[at] & kind;
+  };
   // The prefix stands before the segment, and has the offsets of its first character.
-  int64_t at = size && kinds[0] & kPrefixed ? -1 : 0, segment = 0;
+  int64_t at = -is(kPrefixed, 0), segment = 0;
   const std::span<const Length> lengths = lengths_;
   for (const uint32_t id : ids) {
     const Length length = id < lengths.size() ? lengths[id] : Length{};
@@ -163,18 +208,23 @@ bool TokenLengths::place(std::span<const uint32_t> ids, std::span<const uint8_t>
       const int64_t start = std::max(at, segment);  // An empty segment has no prefix.
       at = segment = start + separator->second;
       *spans++ = {static_cast<uint32_t>(start), static_cast<uint32_t>(at)};
-      at -= pipeline_.prefixes_each_segment && at < size && kinds[at] & kPrefixed;
+      at -= pipeline_.prefixes_each_segment && is(kPrefixed, at);
       continue;
     }
     if (has_gaps && !length.continues) {
-      at += is_gap(at);  // The usual single space takes no branch.
-      while (is_gap(at)) ++at;
+      const bool starts_word = is(kGap, at);
+      at += starts_word;  // The usual single space takes no branch.
+      while (is(kGap, at)) ++at;
+      if (pipeline_.prefixes_each_word) {
+        segment = starts_word ? at : segment;
+        at -= starts_word & is(kPrefixed, at);
+      }
     }
     *spans++ = {static_cast<uint32_t>(std::max<int64_t>(at - length.continues, segment)),
                 static_cast<uint32_t>(std::max<int64_t>(at + length.chars, segment + 1))};
     at += length.chars;
   }
-  while (has_gaps && is_gap(at)) ++at;
+  while (has_gaps && is(kGap, at)) ++at;
   return at == size;
 }
 

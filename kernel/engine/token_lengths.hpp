@@ -1,6 +1,6 @@
 // Offsets that follow from the lengths of the tokens. compiler/offsets.py says for which pipelines.
 //
-// In a text whose characters each become one character or a gap between words, the tokens lie end to end. An
+// In a text whose characters each become one character or a gap between tokens, the tokens lie end to end. An
 // id's length here is never more than what it covers, so if the lengths add up to the text, each is exact. A
 // dropped character or a long unknown word makes the sum fall short, and the text is aligned stage by stage.
 #pragma once
@@ -27,6 +27,7 @@ class TokenLengths {
   struct Normalizer {
     std::shared_ptr<const Stage> stage;
     std::shared_ptr<const Stage> decomposition;  // Only for a normal form.
+    std::shared_ptr<const Labels> graphemes;     // Only for a stage that maps clusters.
   };
   struct Pipeline {
     std::vector<Normalizer> normalizers;
@@ -35,6 +36,10 @@ class TokenLengths {
     std::shared_ptr<const Labels> white_space;
     bool drops_white_space;
     bool prefixes_each_segment;
+    bool prefixes_each_word;
+    // After this many normalizers a run of spaces becomes its last, so that the others are gaps.
+    std::optional<size_t> collapses_after;
+    bool strips_end;  // Then a run at the end of the text is all gaps.
   };
   struct Tokens {
     bool are_bytes;
@@ -55,7 +60,7 @@ class TokenLengths {
 
  private:
   // Bits. A character that has not been met yet has none.
-  enum Kind : uint8_t { kKnown = 1, kGap = 2, kPrefixed = 4, kIrregular = 8 };
+  enum Kind : uint8_t { kKnown = 1, kGap = 2, kPrefixed = 4, kIrregular = 8, kCollapses = 16 };
   // All zeros for an irregular id.
   struct Length {
     uint8_t chars = 0;      // That begin in the token.
@@ -71,6 +76,7 @@ class TokenLengths {
   }
   uint8_t learn(char32_t code) const;
   uint8_t try_char(char32_t code) const;
+  uint8_t try_text(const std::string& source) const;
   template <typename Unit>
   uint8_t classify_units(const Text& text, uint8_t* kinds) const;
 
@@ -81,6 +87,7 @@ class TokenLengths {
   Pages kind_pages_{kCodePoints, kCodePoints};
   std::atomic<uint8_t>* const kinds_ = kind_pages_.as<std::atomic<uint8_t>>();
   bool is_ascii_plain_ = true;
+  bool is_usable_ = true;
 };
 
 }  // namespace tokenloom

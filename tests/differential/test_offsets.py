@@ -7,9 +7,10 @@ import random
 import numpy as np
 import pytest
 import tokenizers
+from tokenizers import AddedToken, Regex, models, normalizers, pre_tokenizers
 
 import tokenloom
-from tests import loading, shared_data
+from tests import charsmaps, loading, shared_data
 from tests.differential.comparison import build
 from tests.differential.crossing import draw_crossed_case
 from tests.differential.dense import draw_character_case
@@ -24,6 +25,7 @@ from tokenloom.tokenizer import core_of
 pytestmark = pytest.mark.filterwarnings("ignore::tokenloom.TokenloomWarning")
 
 PROVED = ["example", "gpt-3.5", "roberta", "qwen3", "llama2", "mistral", "bert-uncased", "arabic-wordlevel"]
+PROVED += ["t5", "xlm-roberta", "flan-t5", "nmt-unigram"]
 # Deleted, widened, composed and unknown characters, and text that spells a token of another kind.
 PARTS = [
     *"aÉß中한ﬁİ▁Ġ😀#.\n\t \xa0\x00\u200b\u0301\u0316\u1161\U0001d165",
@@ -42,7 +44,7 @@ PARTS = [
         " <mask>",
         "<|endoftext|>",
     ],
-    *["z" * 101, " " * 300],
+    *["\r", "\r\n", "¨", "\u0600", "\u3000", "z" * 101, " " * 300],
 ]
 
 
@@ -55,7 +57,14 @@ def flat(rows):
     return [list(span) for row in rows for span in row.offsets]
 
 
-@pytest.mark.parametrize("name", [*PROVED, "t5", "clip"])
+def by_stages(encoding):
+    """Its offsets then come from the origins that each stage keeps."""
+    assert len(encoding.word_ids) == len(encoding.ids)
+    encoding._flat = None
+    return encoding
+
+
+@pytest.mark.parametrize("name", [*PROVED, "xlnet", "clip"])
 def test_offsets_are_the_oracles(name):
     tok, oracle = loading.ours(name), tokenizers.Tokenizer.from_file(str(loading.path_of(name)))
     assert (why_no_token_lengths(core_of(tok).program) is None) == (name in PROVED)
@@ -98,12 +107,57 @@ def test_generated_pipelines_give_the_offsets_of_single_calls(draw, seed):
         return
     for text in [*texts, *(text[:size] for text in texts for size in (1, 3, 8)), *edge_texts(seed, 10)]:
         try:
-            encoding = tok.encode(text, **options)
-            assert len(encoding.word_ids) == len(encoding)
+            encoding = by_stages(tok.encode(text, **options))
         except tokenloom.EncodeError:
             continue
-        encoding._flat = None  # So that it is aligned stage by stage.
         assert tok.encode_batch([text], **options).offsets.tolist() == flat([encoding]), text
+
+
+def draw_spaced_pipeline(rng):
+    """Steps around white space, as converted SentencePiece models have them, in any mixture."""
+    rules = {"\r": rng.choice(" a\n"), "b": rng.choice([" ", "a ", "aa", "\r", "\u0301"]), "a\u0301": "c"}
+    rules = dict(rng.sample([*rules.items(), ("\r\n", rng.choice(" a")), ("\n", " "), ("▁", " ")], 3))
+    charsmap = charsmaps.named("nmt_nfkc") if rng.random() < 0.3 else charsmaps.from_rules(rules)
+    steps = [
+        (0.2, rng.choice([normalizers.NFKD(), normalizers.Replace("c", rng.choice("\r\n \u0301"))])),
+        (0.8, normalizers.Precompiled(charsmap)),
+        (0.3, normalizers.Strip(rng.random() < 0.2, True)),
+        (0.6, normalizers.Replace(Regex(" {2,}"), rng.choice("  ▁a"))),
+        (0.2, rng.choice([normalizers.Prepend("▁"), normalizers.Replace(" ", "a"), normalizers.Lowercase()])),
+    ]
+    pieces = ["<unk>", "▁", "a", "c", "▁a", "aa", "a▁", "▁▁", *rng.sample([*" b\r\n\u0301", "a a", "▁c"], 5)]
+    model = rng.choice(
+        [
+            models.Unigram([(piece, -rng.random()) for piece in pieces], 0, False),
+            models.BPE({piece: id for id, piece in enumerate(pieces)}, [("▁", "a"), ("a", "a"), ("a", "▁")]),
+        ]
+    )
+    oracle = tokenizers.Tokenizer(model)
+    oracle.normalizer = normalizers.Sequence([step for odds, step in steps if rng.random() < odds])
+    metaspace = pre_tokenizers.Metaspace(
+        "▁", rng.choice(["always"] * 3 + ["first", "never"]), rng.random() < 0.7
+    )
+    splitters = [(0.5, pre_tokenizers.WhitespaceSplit()), (0.9, metaspace)]
+    oracle.pre_tokenizer = pre_tokenizers.Sequence([one for odds, one in splitters if rng.random() < odds])
+    flags = {flag: rng.random() < 0.2 for flag in ("lstrip", "rstrip", "normalized")}
+    oracle.add_tokens([AddedToken(rng.choice(["<s>", "<s>", "\n", "<s> "]), **flags)])
+    return oracle.to_str()
+
+
+@each_seed("60")
+def test_steps_around_white_space(seed):
+    rng = random.Random(seed)
+    tok, bits = build(draw_spaced_pipeline(rng)), [*"aaac    b\r\n▁\u0301¨?", "\r\n", "<s>"]
+    texts = ["".join(rng.choices(rng.sample(bits, 5), k=rng.randrange(9))) for _ in range(300)]
+    for truncation in (False, 3):
+        expected = flat(by_stages(tok.encode(text, truncation=truncation)) for text in texts)
+        assert tok.encode_batch(texts, truncation=truncation).offsets.tolist() == expected
+
+
+def test_a_dropped_character_does_not_stand_in_for_the_prefix_of_the_text():
+    oracle = tokenizers.Tokenizer(models.BPE({"▁": 0, "a": 1}, []))
+    oracle.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    assert build(oracle.to_str()).encode_batch(["aa?"]).offsets.tolist() == flat([oracle.encode("aa?")])
 
 
 def test_a_prefix_does_not_stand_in_for_a_token_that_was_cut_off():
