@@ -1,14 +1,16 @@
 """The options of `render_chat` and `encode_chat`."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from tokenloom.encoding import PaddingOption, TruncationOption
 
 TrainOn = Literal["assistant", "last", "all"]
 
 
-class RenderOptions(NamedTuple):
+class RenderOptions(Struct, frozen=True):
     """What decides the text, beside the messages. `variables` has the tools and the documents too."""
 
     template: str | None
@@ -18,7 +20,7 @@ class RenderOptions(NamedTuple):
     adapts: bool
 
 
-class EncodeOptions(NamedTuple):
+class EncodeOptions(Struct, frozen=True):
     """With `escapes`, only the template's own text can spell a special token."""
 
     train_on: TrainOn

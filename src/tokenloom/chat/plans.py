@@ -36,11 +36,10 @@ class Job(NamedTuple):
 
     def run_on(self, layout: Layout, plain: list[int], how: EncodeOptions) -> ChatEncoding:
         """Encodes another text of the same shape."""
-        _, _, truncation, padding, strict, replace_invalid = how
         encoder = self.encoder
-        settings = encoder.prepare(False, False, False, truncation, padding).settings
-        settings = encoder.for_call(settings, replace_invalid, None)
-        attributes = encoder.run_aligned(settings, layout.text, plain, strict, self.cuts)
+        settings = encoder.prepare(False, False, False, how.truncation, how.padding).settings
+        settings = encoder.for_call(settings, how.replace_invalid, None)
+        attributes = encoder.run_aligned(settings, layout.text, plain, how.strict, self.cuts)
         return chat_encoding(attributes, layout, self.selection)
 
 

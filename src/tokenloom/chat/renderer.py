@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import astuple
+
 from tokenloom.chat import builtin_templates, escaping
 from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.fitting import fitted
@@ -64,7 +66,7 @@ class ChatRenderer:
 
     def write(self, messages: Iterable[Any], options: RenderOptions) -> TracedLayout:
         """The text with the origin of each character."""
-        template, variables, has_prompt, continued, adapts = options
+        template, variables, has_prompt, continued, adapts = astuple(options)
         template = self.choose(template, variables["tools"] is not None)
         sandbox.compiled(template)
         for name in variables:

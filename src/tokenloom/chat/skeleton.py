@@ -10,7 +10,9 @@ import marshal
 from bisect import bisect_left
 from collections.abc import Iterable, Set
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from tokenloom.chat.inputs import REASONING_FIELDS
 from tokenloom.chat.jinja.filters import NOW
@@ -28,7 +30,7 @@ Place = tuple[int, int]
 """A position, as the number of the template's characters before it, and that of the texts."""
 
 
-class Shape(NamedTuple):
+class Shape(Struct):
     """A chat taken apart."""
 
     key: bytes

@@ -89,7 +89,7 @@ class TurnWriter:
 
     def encode(self, messages: list[Message], *, has_prompt: bool = True) -> ChatEncoding:
         """A whole chat, in the template's own form."""
-        return self.core.chat.encode(messages, self._options._replace(has_prompt=has_prompt), _HOW)
+        return self.core.chat.encode(messages, replace(self._options, has_prompt=has_prompt), _HOW)
 
     def decode(self, ids: list[int]) -> str:
         """With special tokens, and with the space that a decoder would drop at the start."""
