@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tokenloom import limits
-from tokenloom.data import DocumentError, Input, blocks, read_documents, spans
+from tokenloom.data import DocumentError, Input, blocks, read_documents, reader
 from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.reader import read_blocks
 
@@ -94,7 +94,7 @@ def test_an_array_is_streamed_and_only_a_row_has_a_limit(tmp_path, read, monkeyp
     assert len(read(data := json.dumps([{"text": "tea"}] * 9999).encode())) == 9999
     source, reading = Input(tmp_path / "a.json"), ReadOptions("jsonl")
     assert max(len(parse().values) for parse in read_blocks(source, reading)) < 40
-    assert spans.split(source, reading, len(data), 500) == [Span(0, len(data))]
+    assert reader.split(source, reading, len(data), 500) == [Span(0, len(data))]
     with pytest.raises(DocumentError, match="limit of 1,000 bytes"):
         read(json.dumps([{"text": "tea" * 9999}]).encode())
 

@@ -11,7 +11,7 @@ import pytest
 from pyarrow import feather, parquet
 
 from tokenloom import TokenloomWarning
-from tokenloom.data import DocumentError, Input, blocks, find_inputs, read_documents, spans
+from tokenloom.data import DocumentError, Input, blocks, find_inputs, read_documents, reader
 from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.reader import read_blocks
 from tokenloom.data.streams import Watch
@@ -169,14 +169,14 @@ def test_spans_give_each_row_and_show_each_byte_once(tmp_path, format, wanted):
     else:
         feather.write_feather(pa.table({"text": texts}), path, chunksize=3)
     reading, seen, found = ReadOptions(format), bytearray(), []
-    parts = spans.split(Input(path), reading, path.stat().st_size, wanted)
+    parts = reader.split(Input(path), reading, path.stat().st_size, wanted)
     for span in parts:
         values = [
             value
             for parse in read_blocks(Input(path, watch=Watch(span, seen.extend)), reading, span)
             for value in parse().as_objects().values
         ]
-        assert spans.rows_before(Input(path), reading, span) == len(found)
+        assert reader.rows_before(Input(path), reading, span) == len(found)
         found += values
     assert len(parts) > 3
     assert (found, seen) == (texts, path.read_bytes())
@@ -184,7 +184,7 @@ def test_spans_give_each_row_and_show_each_byte_once(tmp_path, format, wanted):
 
 def test_compressed_lines_are_not_split(tmp_path):
     (tmp_path / "a").write_bytes(data := gzip.compress(b"a\n" * 100))
-    assert spans.split(Input(tmp_path / "a"), ReadOptions("lines"), len(data), 5) == [Span(0, len(data))]
+    assert reader.split(Input(tmp_path / "a"), ReadOptions("lines"), len(data), 5) == [Span(0, len(data))]
 
 
 ODD_ROWS = [

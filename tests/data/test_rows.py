@@ -56,6 +56,18 @@ def test_a_record_with_a_key_that_comes_twice_is_bad(tmp_path, row, neighbour):
     assert found == {1: json.loads(neighbour)} and "line 2: several fields are named 'a'" in str(error)
 
 
+def test_rows_of_an_array_keep_their_numbers_after_a_bad_one(tmp_path):
+    (tmp_path / "a.json").write_text('[[1],\n{"a": 1, "a": 2},\n[3], [4]]')
+    errors = []
+    rows = read_rows(Input(tmp_path / "a.json"), on_bad_row=errors.append)
+    assert [(row.value, row.index, row.place[-6:]) for row in rows] == [
+        ([1], 1, "line 1"),
+        ([3], 3, "line 3"),
+        ([4], 4, "line 3"),
+    ]
+    assert len(errors) == 1 and "line 2: row 2: several fields" in str(errors[0])
+
+
 def test_rows_of_a_table_need_no_known_column(tmp_path):
     arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     parquet.write_table(arrow.Table.from_pylist(ROWS), tmp_path / "a.parquet")

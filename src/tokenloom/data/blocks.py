@@ -40,7 +40,7 @@ class ReadOptions(msgspec.Struct, frozen=True):
     format: Format
     field: str = "text"
     records_with: tuple[str, ...] | None = None
-    """Asks for a dict of each row, not a text. It holds `field`, and those of these that the row has."""
+    """Asks for all of each row, not a text. Of a table, it is a dict of `field` and those of these it has."""
     tidy: bool = False
     """Blank lines are no texts, and in a file that is one text CRLF is LF."""
     all_columns: bool = False

@@ -18,9 +18,7 @@ from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span, Unrea
 from tokenloom.data.streams import Input
 from tokenloom.errors import Hint
 
-# ValueError is also for a field whose name JSON would have to escape, which msgspec does not take.
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
-_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]").search
 _ONE_ON_EACH_LINE = Hint("JSONL has one object on each line.")
 
@@ -73,7 +71,7 @@ def _parse(data: bytes, options: ReadOptions) -> Block:
     elif options.records_with is not None:
         if block := _all_records(data):
             return block
-        convert = functools.partial(_record, field=None)
+        convert = functools.partial(_decoded, UNIQUE_KEYS)
     elif block := _all_texts(data, options.field):
         return block
     else:
@@ -112,59 +110,44 @@ def _all_records(data: bytes) -> Block | None:
     lines = io.BytesIO(data).readlines()
     numbers = [number for number, line in enumerate(lines, 1) if not line.isspace()]
     try:
-        rows = [_decode_object(lines[number - 1]) for number in numbers]
+        rows = [msgspec.json.decode(lines[number - 1]) for number in numbers]
         is_whole = msgspec.json.encode(rows).count(b":") == data.count(b":") and not _ESCAPED_COLON(data)
     except _REFUSALS:
         return None
     return Block(rows, numbers, len(lines)) if is_whole else None
 
 
-@functools.cache
-def _row_decoder(field: str) -> Callable[[bytes], Any]:
-    row_type = msgspec.defstruct("Row", [("text", str)], rename={"text": field}, gc=False)
-    return msgspec.json.Decoder(row_type).decode
+def _decoded(decoder: json.JSONDecoder, line: bytes) -> Any:
+    """Reads Python's own dialect of JSON, which has NaN."""
+    try:
+        return decoder.decode(utf8(line))
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(not_json(error), hint=_ONE_ON_EACH_LINE) from None
+
+
+def not_json(error: Exception) -> str:
+    """The problem, from an error of `json`."""
+    if isinstance(error, json.JSONDecodeError):
+        return f"not JSON ({error.msg}: column {error.colno})."
+    return "not JSON (it is too large, or nests too deeply)."
 
 
 def _text(line: bytes, field: str) -> str:
-    try:
-        text: str = _row_decoder(field)(line).text
-    except _REFUSALS:
-        return _unusual_row(line, field)
-    # msgspec takes the last of several fields of one name, and the kernel none.
-    return text if _kernel.lift_texts(line, field.encode()) else _unusual_row(line, field)
-
-
-def _record(line: bytes, field: str | None) -> dict[str, Any]:
-    """Reads Python's own dialect of JSON, which has NaN. Without a `field`, all of the row is used."""
-    repeats: list[tuple[object, str]] = []
+    """For a block that has an unusual row. Says what is wrong with this one, if anything is."""
+    if block := _all_texts(line, field):
+        return utf8(block.values[0])
+    outermost: list[tuple[str, Any]] = []
 
     def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        repeats.extend((found, key) for key in _repeated_keys(pairs, found))
-        return found
+        outermost[:] = pairs  # It is the last to be complete.
+        return dict(pairs)
 
-    try:
-        decoder = UNIQUE_KEYS if field is None else json.JSONDecoder(object_pairs_hook=as_dict)
-        row = decoder.decode(utf8(line))
-    except (ValueError, RecursionError) as error:
-        cause = (
-            f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
-        )
-        raise Unreadable(f"not JSON ({cause}).", hint=_ONE_ON_EACH_LINE) from None
+    row = _decoded(json.JSONDecoder(object_pairs_hook=as_dict), line)
     if not isinstance(row, dict):
-        wanted = "an object" if field is None else f"an object with the field {field!r}"
-        raise Unreadable(f"expected {wanted}, got {reprlib.repr(row)}.")
-    if field is not None and field not in row:
+        raise Unreadable(f"expected an object with the field {field!r}, got {reprlib.repr(row)}.")
+    if field not in row:
         raise Unreadable(f"no field {field!r}.", hint=blocks.name_the_field(row))
-    for owner, key in repeats:
-        if owner is row and key == field:
-            raise Unreadable(_repeated_field(key))
-    return row
-
-
-def _unusual_row(line: bytes, field: str) -> str:
-    """Says what is wrong with a row that msgspec refused, if anything is."""
-    text = _record(line, field)[field]
+    text = _without_repeats([pair for pair in outermost if pair[0] == field])[field]
     if not isinstance(text, str):
         shown = "null" if text is None else reprlib.repr(text)
         raise Unreadable(f"expected a string in the field {field!r}, got {shown}.")
@@ -178,20 +161,10 @@ def _unusual_row(line: bytes, field: str) -> str:
     return text
 
 
-def _repeated_keys(pairs: list[tuple[str, Any]], merged: dict[str, Any]) -> list[str]:
-    """Those of a JSON object of which a dict keeps only the last value."""
-    if len(merged) == len(pairs):
-        return []
-    return [key for key, count in collections.Counter(key for key, _ in pairs).items() if count > 1]
-
-
-def _repeated_field(key: str) -> str:
-    return f"several fields are named {reprlib.repr(key)}. Rename all but one."
-
-
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
-        raise Unreadable(_repeated_field(_repeated_keys(pairs, found)[0]))
+        key = collections.Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise Unreadable(f"several fields are named {reprlib.repr(key)}. Rename all but one.")
     return found
 
 

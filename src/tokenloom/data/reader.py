@@ -90,8 +90,20 @@ def error_of(row: BadRow, before: int, source: Input, format: Format) -> Documen
 
 
 def read_blocks(source: Input, options: ReadOptions, span: Span | None = None) -> Iterator[Parse]:
-    """All of the input, or one of the spans that `spans.split` gave."""
+    """All of the input, or one of the spans that `split` gave."""
     return FORMATS[options.format].read(source, options, span)
+
+
+def split(source: Input, options: ReadOptions, size: int, wanted: int) -> list[Span]:
+    """Spans of about `wanted` bytes that can be read side by side. One, where the format allows no more."""
+    cut = FORMATS[options.format].split
+    return (cut(source, options, size, wanted) if cut else []) or [Span(0, size)]
+
+
+def rows_before(source: Input, options: ReadOptions, span: Span) -> int:
+    """The lines or rows that earlier spans hold. It may have to read them all."""
+    count = FORMATS[options.format].rows_before
+    return count(source, options, span) if count and (span.start or span.groups) else 0
 
 
 def in_batches(documents: Iterable[Document]) -> Iterator[list[Document]]:

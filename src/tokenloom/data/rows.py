@@ -1,5 +1,6 @@
 """Whole rows of a dataset, whatever columns or JSON values they hold."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -7,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from tokenloom.data import arrays, blocks
+from tokenloom.data import arrays
 from tokenloom.data.blocks import Format, ReadOptions, Unreadable
 from tokenloom.data.formats import format_of, row_word
-from tokenloom.data.lines import UNIQUE_KEYS
+from tokenloom.data.lines import UNIQUE_KEYS, not_json
 from tokenloom.data.reader import OnBadRow, numbered_values, raise_error, read_text
 from tokenloom.data.streams import DocumentError, Input
 from tokenloom.errors import Location
@@ -24,17 +25,10 @@ class Row(msgspec.Struct, frozen=True):
     """A JSON value, or a dict of a table's columns, and where it stands."""
 
     value: Any
-    origin: str
-    line: int
-    unit: str = "line"
-    """What `line` counts: tables have rows."""
+    place: str
+    """Such as `chats.jsonl, line 3`."""
     index: int | None = None
     """Its number in an array of rows, from 1."""
-
-    @property
-    def place(self) -> str:
-        """Such as `chats.jsonl, line 3`."""
-        return f"{self.origin}, {self.unit} {self.line}"
 
 
 def read_rows(
@@ -49,14 +43,18 @@ def read_rows(
     A row need not have `fields`. They only tell an array of rows from one row that is a list of messages.
     """
     format = format_of(source.path, format)
-    if format not in ("text", "lines", "jsonl", "json"):
-        options = ReadOptions(format, fields[0], records_with=(), all_columns=True)
-        for number, value in numbered_values(source, options, on_bad_row):
-            yield Row(value, source.name, number, row_word(format))
-        return
-    head = arrays.opening(source.head()) if source.size() else b""
-    if _opens_array_of_rows(head, fields):
-        yield from _array_rows(source, on_bad_row)
+    is_table = format not in ("text", "lines", "jsonl", "json")
+    head = arrays.opening(source.head()) if not is_table and source.size() else b""
+    if is_table or _opens_array_of_rows(head, fields):
+        options = ReadOptions(format if is_table else "json", fields[0], records_with=(), all_columns=True)
+        indices = itertools.repeat(None) if is_table else itertools.count(1)
+
+        def on_bad_index(error: DocumentError) -> None:
+            next(indices)
+            on_bad_row(error)
+
+        for number, value in numbered_values(source, options, on_bad_index):
+            yield Row(value, f"{source.name}, {row_word(format)} {number}", next(indices))
     elif format != "text" and not _spans_lines(source, head):
         for number, line in numbered_values(source, ReadOptions("lines"), on_bad_row):
             try:
@@ -75,16 +73,11 @@ def parse_rows(text: str, name: str, line: int = 1) -> Iterator[Row]:
         start = found.start()
         try:
             value, end = UNIQUE_KEYS.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            line, cause = first_line + error.lineno - 1, f"not JSON ({error.msg}: column {error.colno})."
-        except Unreadable as problem:
-            cause = str(problem)
-        except (ValueError, RecursionError):
-            cause = "the JSON is too large or nests too deeply."
-        else:
-            yield Row(value, name, line)
-            continue
-        raise DocumentError(cause, code="bad-row", location=Location(name, line))
+        except (ValueError, RecursionError, Unreadable) as error:
+            line = first_line + error.lineno - 1 if isinstance(error, json.JSONDecodeError) else line
+            cause = str(error) if isinstance(error, Unreadable) else not_json(error)
+            raise DocumentError(cause, code="bad-row", location=Location(name, line)) from None
+        yield Row(value, f"{name}, line {line}")
 
 
 def _opens_array_of_rows(head: bytes, fields: Sequence[str]) -> bool:
@@ -99,19 +92,3 @@ def _spans_lines(source: Input, head: bytes) -> bool:
     if not head:
         return source.path.lower().endswith(".json")
     return arrays.needs_flattening(head) if head.startswith(b"{") else bool(re.match(_GOES_ON, head))
-
-
-def _array_rows(source: Input, on_bad_row: OnBadRow) -> Iterator[Row]:
-    lines_before = index = 0
-    with source.open() as stream:
-        for rows in arrays.flattened(stream, source, blocks.BLOCK_BYTES):
-            for number, data in zip(rows.numbers, rows.lines.split(b"\n"), strict=False):
-                line, index = lines_before + number, index + 1
-                try:
-                    for row in parse_rows(blocks.utf8(data), source.name, line):
-                        yield msgspec.structs.replace(row, index=index)
-                except Unreadable as problem:
-                    on_bad_row(source.error(f"row {index}: {problem}", line))
-                except DocumentError as error:
-                    on_bad_row(error)
-            lines_before += rows.line_breaks

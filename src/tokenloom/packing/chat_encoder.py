@@ -85,7 +85,7 @@ class ChatEncoder:
         )
         return context.run(block.mapped, *steps)
 
-    def _row(self, record: dict[str, Any]) -> ChatRow:
+    def _row(self, record: Any) -> ChatRow:
         if self._options.kind is None:
             return old_runs.chat_row(record, self._options)
         return read_chat(record, self._options.columns)

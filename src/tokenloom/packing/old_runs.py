@@ -61,8 +61,10 @@ def frame(tokenizer: Tokenizer, options: Options) -> Frame:
     return template if after[-1:] == own else Frame(before, (*after, *own))
 
 
-def chat_row(record: dict[str, Any], options: Options) -> ChatRow:
+def chat_row(record: Any, options: Options) -> ChatRow:
     """That release knew one shape, fitted nothing to the template and read no weights."""
+    if not isinstance(record, dict):
+        raise Unreadable(f"expected an object, got {record!r:.60}.")
 
     def field(name: str, kind: type) -> Any:
         value = record.get(name)

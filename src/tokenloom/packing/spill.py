@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 import xxhash
 
-from tokenloom.data import DocumentError, Input, row_word, spans
+from tokenloom.data import DocumentError, Input
 from tokenloom.data.blocks import BadRow, Span
-from tokenloom.data.reader import read_blocks
+from tokenloom.data.reader import error_of, read_blocks, rows_before
 from tokenloom.data.streams import Watch
-from tokenloom.errors import Hint, Location, PackError
+from tokenloom.errors import Hint, PackError
 from tokenloom.packing import units
 from tokenloom.packing.encoder_pool import EncoderPool
 from tokenloom.packing.output_dir import OutputDir
@@ -171,12 +171,9 @@ def encode_unit(job: Job, context: WorkerContext, number: int, unit: Unit) -> Un
 
 
 def _bad_row_error(input_range: InputRange, row: BadRow, options: Options) -> BadInput:
-    source, word = input_range.source, row_word(input_range.source.format)
-    before = spans.rows_before(Input(source.path), units.read_options(source, options), input_range.span)
-    number, skipping = before + row.number, "With {option}, such rows are recorded and left out."
-    location = (
-        Location(source.name, number) if word == "line" else Location(f"{source.name}, {word} {number}")
-    )
+    file, reading = Input(input_range.source.path), units.read_options(input_range.source, options)
+    location = error_of(row, rows_before(file, reading, input_range.span), file, reading.format).location
+    skipping = "With {option}, such rows are recorded and left out."
     if row.hint and row.hint.option:
         # A hint has room for one option, and the row's own is the likelier way on.
         also = skipping.format(option="--skip-bad")

@@ -9,19 +9,9 @@ from pathlib import Path
 
 import xxhash
 
-from tokenloom.data import (
-    STDIN,
-    Format,
-    Input,
-    arrays,
-    find_inputs,
-    remote,
-    spans,
-    streams,
-)
+from tokenloom.data import STDIN, Format, Input, arrays, find_inputs, reader, remote, streams
 from tokenloom.data.blocks import ReadOptions, Span
 from tokenloom.data.formats import corpus_format
-from tokenloom.data.reader import read_blocks
 from tokenloom.data.shapes import read_chat
 from tokenloom.errors import ChatError, PackError
 from tokenloom.packing import old_runs
@@ -82,7 +72,7 @@ def read_options(source: Source, options: Options) -> ReadOptions:
 def first_kind(sources: Sequence[Source], columns: dict[str, str]) -> Kind:
     """Of the first row that can be read. It decides the columns, which all shards share."""
     for source in sources:
-        for parse in read_blocks(Input(source.path), _whole_rows(source, "messages")):
+        for parse in reader.read_blocks(Input(source.path), _whole_rows(source, "messages")):
             for record in (records := parse().values):
                 with contextlib.suppress(ChatError):
                     return read_chat(record, columns).kind
@@ -100,7 +90,7 @@ def plan_units(sources: Sequence[Source], options: Options) -> list[Unit]:
     wanted = max(_SMALLEST_UNIT, math.isqrt(_SMALLEST_UNIT * sum(source.size for source in sources)))
 
     def split(source: Source) -> list[Span]:
-        return spans.split(Input(source.path), read_options(source, options), source.size, wanted)
+        return reader.split(Input(source.path), read_options(source, options), source.size, wanted)
 
     large = [source for source in sources if source.size > wanted]
     with ThreadPool(_CONCURRENT_LOOKUPS) as pool:

@@ -19,48 +19,28 @@ _WRITE_BACK_BYTES = 8 << 20
 _REVISITED_BYTES = 256 << 20
 
 
-class TempFile(io.RawIOBase):
+class TempFile(io.FileIO):
     """A file under a temporary name."""
 
     def __init__(self, path: Path, is_synced: bool) -> None:
-        self.path, self._is_synced = path, is_synced
-        self._file = io.FileIO(path, "x")
-        self._digest = xxhash.xxh3_128()
+        super().__init__(path, "x")
+        self.path, self.is_synced, self._digest = path, is_synced, xxhash.xxh3_128()
         self._size = self._written_back = 0
 
-    def writable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._size
-
     def write(self, data: Any) -> int:
-        whole = memoryview(data).cast("B")
+        whole = rest = memoryview(data).cast("B")
         self._digest.update(whole)
         self._size += len(whole)
-        self._append(whole)
+        while rest:
+            rest = rest[super().write(rest) :]
+        if self.is_synced and self._size - self._written_back >= _WRITE_BACK_BYTES:
+            # Then `sync` has little left to wait for, and the next write takes the freed pages.
+            system.start_write_back(self.fileno(), max(self._written_back - _REVISITED_BYTES, 0))
+            self._written_back = self._size
         return len(whole)
-
-    def finish(self) -> None:
-        if self._is_synced:
-            system.sync(self._file.fileno())
-        self._file.close()
 
     def described(self, name: str) -> File:
         return File(name, self._size, self._digest.hexdigest())
-
-    def discard(self) -> None:
-        with contextlib.suppress(OSError):
-            self._file.close()
-        self.path.unlink(missing_ok=True)
-
-    def _append(self, data: memoryview) -> None:
-        while data:
-            data = data[self._file.write(data) :]
-        if self._is_synced and self._size - self._written_back >= _WRITE_BACK_BYTES:
-            # Then `finish` has little left to wait for, and the next write takes the freed pages.
-            system.start_write_back(self._file.fileno(), max(self._written_back - _REVISITED_BYTES, 0))
-            self._written_back = self._size
 
 
 class TempFiles(dict[str, TempFile]):
@@ -79,12 +59,14 @@ class TempFiles(dict[str, TempFile]):
         return self.setdefault(name, file)
 
     def unsynced(self) -> list[File]:
-        return [file.described(name) for name, file in self.items() if name.endswith(self._unsynced)]
+        return [file.described(name) for name, file in self.items() if not file.is_synced]
 
     def move_into(self, folder: Path) -> None:
         """In the order of their opening. Then `written` lists them."""
         for file in self.values():
-            file.finish()
+            if file.is_synced:
+                system.sync(file.fileno())
+            file.close()
         self.written = [file.described(name) for name, file in self.items()]
         for name, file in self.items():
             (folder / name).parent.mkdir(exist_ok=True)
@@ -100,4 +82,6 @@ def atomic_files(folder: Path, scratch: Path, unsynced: tuple[str, ...] = ()) ->
         files.move_into(folder)
     finally:
         for file in files.values():
-            file.discard()
+            with contextlib.suppress(OSError):
+                file.close()
+            file.path.unlink(missing_ok=True)
