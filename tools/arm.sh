@@ -22,7 +22,7 @@ wanted = [name for name in project["optional-dependencies"]["test"] if name.star
 print("nanobind", *project["dependencies"], *wanted, sep="\n")' >"$root/requirements.txt"
   python -m pip install --quiet --upgrade --target "$site" --only-binary :all: --requirement "$root/requirements.txt" \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64
-  python -m compileall -qq -x site-packages "$root/lib/python$version"
+  python -m compileall -qq -x 'site-packages|/tests?/' "$root/lib/python$version"
   # With -0 the script is `sys.executable`, so the processes that tests start are emulated too.
   printf '#!/bin/sh\nexec qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -0 "$0" "%s" "$@"\n' \
     "$root/bin/python$version" >"$emulated"
