@@ -118,6 +118,13 @@ def test_a_panic_becomes_a_result_or_a_clear_error(parts, text, expected):
             build(source).encode(text, truncation=None)
 
 
+def test_no_cut_leaves_inserted_text_alone_with_the_byte_map():
+    parts = {"normalizer": part("Prepend", prepend=""), "pre_tokenizer": write.byte_level(use_regex=False)}
+    source = source_of(bpe("a b"), **parts)
+    assert attempt(lambda: Tokenizer.from_str(source).encode("ab")) is Outcome.UNDEFINED
+    assert build(source).encode("ab").ids == [0, 1]
+
+
 def test_text_put_ahead_of_the_first_character_is_not_repeated():
     ours, oracle = both(PIECES, normalizer=[_INSERTING, write.strip()])
     assert (oracle.encode("a ").tokens, ours.encode("a ").tokens) == (["__a"], ["_a"])

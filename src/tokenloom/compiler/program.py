@@ -168,6 +168,8 @@ def _prove_cuts(
         return _Cutting(0, None, "it is switched off")
     if model.is_random:
         return _Cutting(0, None, "dropout makes merges random")
+    if _maps_inserted_bytes([*middle, *last]):
+        return _Cutting(0, None, "the byte map treats a piece that is all inserted text apart")
     of_model = []
     looks_up_whole_pieces = isinstance(spec.model, models.BPE) and spec.model.ignore_merges
     if isinstance(model.stage, _kernel.ScoredBpe) or (
