@@ -39,6 +39,12 @@ def calls(expression):
     [
         ("[{{ m.content if m.content is string }}]", said("user", PARTS), "[Tea?]"),
         ("[{{ m.content }}]", said("user", PARTS), "[Tea?]"),
+        ("{{ m.content | tojson }}", said("user", [{"type": "input_text", "text": "Tea?"}]), '"Tea?"'),
+        (
+            "{{ m.content[0].name if m.content[0].type == 'leaf' }}",
+            said("tool", [{"type": "leaf", "name": "A"}]),
+            "A",
+        ),
         ("{{ '[' + m.content }}]", said("user", [{"type": "text", "value": "Tea?"}]), "[Tea?]"),
         ("{% for p in m.content %}[{{ p.text }}]{% endfor %}", ASK, "[Tea?]"),
         ("{% for p in m.content %}[{{ p.text }}]{% endfor %}", said("user", PARTS), "[Te][a?]"),
@@ -84,6 +90,18 @@ def calls(expression):
 def test_a_message_is_fitted(tok, body, message, text):
     assert tok.render_chat([message], template=each(body)) == text
     assert tok.encode_chat([message], template=each(body)).text == text
+
+
+@pytest.mark.parametrize("body", ["m.content if m.content is string", "m.content", "m.content + ''"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(42, 0, [1, 2.5], {}, {"cups": 2}, ["green", "black"], [{"text": "Tea", "url": "a.example"}]),
+        *([{"type": "leaf", "name": "Sencha"}], [{"type": "file", "name": "tea.txt"}]),
+    ],
+)
+def test_data_from_a_tool_arrives_as_json(tok, body, data):
+    assert tok.render_chat([said("tool", data)], template=each("{{ " + body + " }}")) == json.dumps(data)
 
 
 @pytest.mark.parametrize("name", ["t.name", "t.function.name"])

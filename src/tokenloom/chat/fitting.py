@@ -108,7 +108,7 @@ def _rewritten(
     chat: TemplateInput, messages: list[dict[str, Any]], tools: Any, forms: Forms
 ) -> TemplateInput:
     settings = chat.settings | ({"tools": [tool_in(forms, tool) for tool in tools]} if tools else {})
-    changed = [message_in(forms, message) for message in messages]
+    changed = [message_in(forms, message, chat.has_data(message)) for message in messages]
     return TemplateInput(chat.template, changed, settings, keeps_null=True)
 
 

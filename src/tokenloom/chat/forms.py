@@ -11,7 +11,6 @@ from tokenloom.chat.message_parts import (
     REASONING_PARTS,
     TEXT_PARTS,
     function_of,
-    is_parts,
     parsed_object,
     text_key,
 )
@@ -46,7 +45,7 @@ Forms = Mapping[str, Sequence[str]]
 """The forms that are allowed. Any other becomes the first of them. A missing aspect stays as it is."""
 
 
-def message_in(forms: Forms, original: Mapping[str, Any]) -> dict[str, Any]:
+def message_in(forms: Forms, original: Mapping[str, Any], has_data: bool) -> dict[str, Any]:
     """A copy of the message that has only allowed forms, as far as it can be changed without loss."""
     message = {key: value for key, value in original.items() if key not in ("tool_calls", "function_call")}
     spelled = str(message["role"])
@@ -54,6 +53,8 @@ def message_in(forms: Forms, original: Mapping[str, Any]) -> dict[str, Any]:
     message["role"] = _chosen(forms, f"{role} role", spelled)
     if calls := calls_of(dict(original)):
         message["tool_calls"] = [_call_in(forms, call) for call in calls]
+    if has_data:
+        message["content"] = json.dumps(message["content"], ensure_ascii=False)
     if message.get("content") in (None, "", []):
         present = "empty" if "content" in message else "absent"
         form = _chosen(forms, "no content", present) if calls else "empty"
@@ -118,9 +119,8 @@ def _call_in(forms: Forms, call: Any) -> Any:
 
 def _content_in(forms: Forms, aspect: str, content: Any) -> dict[str, Any]:
     """The message's fields that take the place of the content."""
-    if not is_parts(content):
-        text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-        return {"content": text if _chosen(forms, aspect, "string") == "string" else [_text_part(text)]}
+    if isinstance(content, str):
+        return {"content": content if _chosen(forms, aspect, "string") == "string" else [_text_part(content)]}
     parts = list(map(_usual_part, content))
     texts = [
         part["text"] for part in parts if part.get("type") == "text" and isinstance(part.get("text"), str)

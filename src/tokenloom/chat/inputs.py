@@ -12,12 +12,15 @@ from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget, Given
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, Traced, origin_of, trace
-from tokenloom.chat.jinja.turn_tracker import TurnTracker
+from tokenloom.chat.jinja.turn_tracker import TOOL_ROLES, TurnTracker
+from tokenloom.chat.message_parts import is_data
 from tokenloom.chat.schemas import schema_of
 from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
 
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+
+RESULT_ROLES = TOOL_ROLES | {"tool_response", "function_response"}
 
 _REASONING = frozenset(REASONING_FIELDS)
 # The fields that templates know, with the kind and the field of their `Source`.
@@ -107,6 +110,11 @@ class TemplateInput:
     def names(self, role: str) -> bool:
         """Whether the template has the role as a string of its own."""
         return f"'{role}'" in self.template or f'"{role}"' in self.template
+
+    def has_data(self, message: Mapping[str, Any]) -> bool:
+        """Whether its content is neither text nor parts."""
+        is_result = normalized_role(str(message["role"])) in RESULT_ROLES
+        return is_data(message.get("content"), is_result, self.names)
 
     def has_content(self, turn: int) -> bool:
         content = self.messages[turn].get("content")

@@ -13,7 +13,14 @@ from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import UNKNOWN
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
-from tokenloom.chat.message_parts import REASONING_PARTS, function_of, is_parts, parsed_object, text_key
+from tokenloom.chat.message_parts import (
+    REASONING_PARTS,
+    TEXT_PARTS,
+    function_of,
+    is_parts,
+    parsed_object,
+    text_key,
+)
 from tokenloom.chat.turn_markers import MARKER
 from tokenloom.errors import ChatError
 
@@ -62,9 +69,13 @@ def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Lo
                 return Losses(ChatError(cause, code="lost-message", hint=way), [])
         thoughts = [message["reasoning_content"]] if "reasoning_content" in message else []
         if not is_whole and content is not None:
-            if _is_printed_as_data(content, own):
-                return Losses(_error(chat, index, "content", "prints as a list"), [])
-            for text in _content_texts(index, message, thoughts):
+            has_data = chat.has_data(message)
+            if _is_printed_as_data(content, has_data, own):
+                return Losses(_error(chat, index, "content", "prints as data"), [])
+            texts = list(_content_texts(index, message, has_data, thoughts))
+            if has_data and not texts and not own:
+                doubtful.append(_Text(index, "content", message, "content"))
+            for text in texts:
                 if not _is_in(text.holder[text.key], own):
                     doubtful += _without_reasoning(chat, text, own, thoughts)
                 else:
@@ -129,11 +140,13 @@ def _strings(holder: Any, key: Any) -> Iterator[tuple[Any, Any]]:
             yield from _strings(value, inner)
 
 
-def _content_texts(index: int, message: dict[str, Any], thoughts: list[Any]) -> Iterator[_Text]:
+def _content_texts(
+    index: int, message: dict[str, Any], has_data: bool, thoughts: list[Any]
+) -> Iterator[_Text]:
     """Parts that hold reasoning go to `thoughts` instead."""
     content = message.get("content")
     places: list[tuple[Any, Any]] = [] if content is None else [(message, "content")]
-    if is_parts(content):
+    if not has_data and is_parts(content):
         places = []
         for at, part in enumerate(content):
             if isinstance(part, str):
@@ -144,7 +157,8 @@ def _content_texts(index: int, message: dict[str, Any], thoughts: list[Any]) -> 
                 places.append((part, key))
     for place in places:
         for holder, key in _strings(*place):
-            yield _Text(index, "content", holder, key)
+            if key != "type":
+                yield _Text(index, "content", holder, key)
 
 
 def _without_reasoning(chat: TemplateInput, text: _Text, written: str, thoughts: list[Any]) -> list[_Text]:
@@ -158,12 +172,15 @@ def _without_reasoning(chat: TemplateInput, text: _Text, written: str, thoughts:
     return [] if start and _is_in(value[start:], written) else [text._replace(start=start)]
 
 
-def _is_printed_as_data(content: Any, written: str) -> bool:
-    if not is_parts(content) or not content:
+def _is_printed_as_data(content: Any, has_data: bool, written: str) -> bool:
+    """In Python's notation, or as JSON where it is only text."""
+    if not content or not isinstance(content, dict | list | tuple):
         return False
-    is_text = all(isinstance(part, dict) and part.get("type") == "text" for part in content)
-    printed = (content, *(part for part in content if isinstance(part, dict)))
-    return any(repr(data) in written for data in printed) or (is_text and _to_json(content) in written)
+    parts = [part for part in content if isinstance(part, dict)]
+    if any(repr(data) in written and repr(data) != _to_json(data) for data in (content, *parts)):
+        return True
+    texts = [part for part in parts if part.get("type") in TEXT_PARTS and text_key(part)]
+    return not has_data and len(texts) == len(content) and any(_to_json(part) in written for part in texts)
 
 
 def _has_garbled_arguments(call: Any, written: str, text: str) -> bool:
@@ -193,7 +210,7 @@ def _first_lost(
     # Nothing escapes digits or changes their case.
     tags = [(f"7193{number}0582", f"7193{number}0583") for number in range(len(doubtful))]
     for text, value, (first, last) in zip(doubtful, originals, tags, strict=True):
-        text.holder[text.key] = f"{value[: text.start]}{first}{value[text.start :]}{last}"
+        text.holder[text.key] = _tagged(value, text.start, first, last)
     tagged = ""
     with suppress(ChatError):
         tagged = chat.render(has_prompt).text
@@ -203,11 +220,24 @@ def _first_lost(
     seen = {source.turn for source in sources if source.kind == "text"}
     for text, value, (first, last) in zip(doubtful, originals, tags, strict=True):
         # A template may take a whole prompt as a switch, such as `/no_think`.
-        is_switch = chat.roles[text.message] not in ASSISTANT_ROLES and value.strip() in chat.template
-        is_skipped = UNKNOWN not in sources and text.message not in seen and not is_switch
+        is_text = isinstance(value, str)
+        is_switch = (
+            is_text and chat.roles[text.message] not in ASSISTANT_ROLES and value.strip() in chat.template
+        )
+        is_skipped = is_text and UNKNOWN not in sources and text.message not in seen and not is_switch
         if is_skipped or first not in tagged or last not in tagged:
             return text
     return None
+
+
+def _tagged(value: Any, start: int, first: str, last: str) -> Any:
+    """Numbers have no trace, so data without any text becomes other data of its type."""
+    if isinstance(value, str):
+        return f"{value[:start]}{first}{value[start:]}{last}"
+    number = int(first + last)
+    return (
+        {"a": number} if isinstance(value, dict) else [number] if isinstance(value, list | tuple) else number
+    )
 
 
 def _error(chat: TemplateInput, index: int, field: str | int, verb: str) -> ChatError:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from tokenloom.chat.inputs import TemplateInput
+from tokenloom.chat.inputs import RESULT_ROLES, TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TRUSTED, Run, Source
@@ -26,8 +26,7 @@ from tokenloom.chat.turn_markers import (
 )
 from tokenloom.errors import ChatError
 
-_OTHER_ROLES = TOOL_ROLES | {"system", "developer", "user", "human", "tool_response", "function_response"}
-_USUAL_ROLES = ASSISTANT_ROLES | _OTHER_ROLES
+_USUAL_ROLES = ASSISTANT_ROLES | RESULT_ROLES | {"system", "developer", "user", "human"}
 # What datasets call the assistant or its calls. Even a template that knows one may not write it as an answer.
 _ANSWER_ALIASES = frozenset({"gpt", "chatgpt", "bot", "ai", "agent", "function_call", "tool_call"})
 _TURN, _IS_GENERATION = attrgetter("turn"), attrgetter("is_generation")

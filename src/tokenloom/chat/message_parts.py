@@ -1,6 +1,7 @@
 """Reads the parts of a message's content, and its tool calls, as APIs and datasets give them."""
 
 import json
+from collections.abc import Callable
 from typing import Any, TypeGuard
 
 TEXT_PARTS = (None, "text", "input_text", "output_text")
@@ -16,6 +17,20 @@ def is_parts(content: Any) -> TypeGuard[list[Any]]:
         isinstance(part, str) or (isinstance(part, dict) and ("type" in part or "text" in part))
         for part in content
     )
+
+
+def is_data(content: Any, is_result: bool, is_known: Callable[[str], bool]) -> bool:
+    """Whether it is neither text nor parts. A tool's records may happen to have a `type` or a `text`."""
+
+    def is_part(part: Any) -> bool:
+        if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str):
+            return isinstance(part, dict) and part.keys() == {"text"}
+        is_medium = any(medium in kind for medium in _MEDIA) and (kind != "file" or "file" in part)
+        return kind in TEXT_PARTS or is_medium or is_known(kind)
+
+    if content is None or isinstance(content, str):
+        return False
+    return not is_parts(content) or (is_result and not all(map(is_part, content)))
 
 
 def text_key(part: dict[str, Any]) -> str:
