@@ -29,7 +29,7 @@ from tokenloom.packing.thread_pool import ThreadPool
 _Label = TypeVar("_Label")
 _Result = TypeVar("_Result")
 
-_BYTES_FOR_A_PROCESS = 1 << 19
+_BYTES_FOR_A_PROCESS = 1 << 20
 """Less input is done before another process would be ready."""
 _FEW_CORES = 4
 """Up to this many, the parent takes a process's place. With more, it needs its GIL to keep them supplied."""

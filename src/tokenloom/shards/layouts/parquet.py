@@ -22,8 +22,8 @@ from tokenloom.shards.layouts.base import (
 from tokenloom.shards.manifest import Options
 from tokenloom.shards.temp_files import TempFiles
 
-_ROW_GROUP_TOKENS = 1 << 20
-_KEPT_ROW_GROUPS = 8
+_ROW_GROUP_TOKENS = 1 << 18
+_KEPT_ROW_GROUPS = 32
 
 
 def _write(files: TempFiles, stem: str, content: Content) -> None:
