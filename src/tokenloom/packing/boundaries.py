@@ -68,12 +68,12 @@ class ShardPlanner:
         head = int(options.validation) if split == "train" else 0
         self._validation_left = head + -head % (options.row_length or 1)
         self._slices: list[UnitSlice] = []
-        self._last: UnitSlice | None = None
         self._used_up: list[int] = []
-        self._filled = self._number = 0
+        self._filled = self._number = self._token = self._row = 0
 
     def add(self, unit: int, result: UnitResult) -> Iterator[ShardPlan]:
         tokens, rows = result.tokens.get(self._split, 0), result.rows.get(self._split, 0)
+        self._token = self._row = 0
         if not self._keeps_documents:
             yield from self._add_tokens(unit, tokens)
         elif rows and tokens <= self._room:
@@ -117,14 +117,9 @@ class ShardPlanner:
 
     def _take(self, unit: int, tokens: int, rows: int) -> None:
         """The next so many of the unit."""
-        last = self._last
-        token, row = (last.tokens.stop, last.rows.stop) if last and last.unit == unit else (0, 0)
-        first_token, first_row = token, row
-        if self._slices and self._slices[-1].unit == unit:
-            extended = self._slices.pop()
-            first_token, first_row = extended.tokens.start, extended.rows.start
-        self._last = UnitSlice(unit, range(first_token, token + tokens), range(first_row, row + rows))
-        self._slices.append(self._last)
+        token, row = self._token, self._row
+        self._token, self._row = token + tokens, row + rows
+        self._slices.append(UnitSlice(unit, range(token, self._token), range(row, self._row)))
         self._filled += tokens
 
     def _close(self) -> ShardPlan:

@@ -78,12 +78,8 @@ def run(
         Option("--row-length", metavar="TOKENS", help="Cut texts, or pack whole chats, into such rows."),
     ] = None,
     chat: Annotated[bool, Option("--chat", help="Rows are chats. Write a loss mask too.")] = False,
-    template: Annotated[
-        str | None, Option("--template", help="For --chat: a Jinja file, Jinja text, or a template's name.")
-    ] = None,
-    variables: Annotated[
-        list[str] | None, Option("--var", metavar="NAME=VALUE", help="A variable for the chat template.")
-    ] = None,
+    template: chat_inputs.Template = None,
+    variables: chat_inputs.Variables = None,
     columns: chat_inputs.Columns = None,
     train_on: chat_inputs.TrainOn = "assistant",
     no_adapt: chat_inputs.NoAdapt = False,
