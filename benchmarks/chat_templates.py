@@ -33,7 +33,7 @@ def zoo_rows(results):
             if reasons
             else ""
         )
-        counts = result.equal, result.masked, len(result.refusals)
+        counts = result.equal, result.masked, result.lost, len(result.refusals)
         yield [name, *map(str, counts), one_line(reason[:130])]
 
 
@@ -98,16 +98,19 @@ def main():
     totals = {
         "Templates": len(results),
         "Templates that render a chat": len(rendering),
-        "Of those, with a mask for every chat that they render": sum(
-            r.masked == r.rendered for r in rendering
+        "Of those, with a mask for every chat that they write whole": sum(
+            r.masked + r.lost == r.rendered for r in rendering
         ),
         "Chats that transformers renders": sum(result.rendered for result in rendering),
         "Of those, equal": sum(result.equal for result in rendering),
         "Of those, masked": sum(result.masked for result in rendering),
+        "Of those, refused for a lost text or call": sum(result.lost for result in rendering),
     }
     found = {
         "totals": tables.Table(["What", "Count"], [[what, f"{count:,}"] for what, count in totals.items()]),
-        "templates": tables.Table(["Template", "Equal", "Masked", "Refused", "Reason"], [*zoo_rows(results)]),
+        "templates": tables.Table(
+            ["Template", "Equal", "Masked", "Lossy", "Refused", "Reason"], [*zoo_rows(results)]
+        ),
         **beside_trl(),
     }
     print(found["totals"], found["trl"], sep="\n\n")

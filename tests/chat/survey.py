@@ -25,6 +25,8 @@ class Result:
     """By transformers."""
     equal: int = 0
     masked: int = 0
+    lost: int = 0
+    """Chats of which the template leaves out a text or a call, so that they get an error."""
     refusals: list = field(default_factory=list)
     """Of chats that transformers refuses too."""
     no_mask: list = field(default_factory=list)
@@ -92,6 +94,7 @@ def survey(template):
             wrong = _misplaced(ours.encode_chat(messages, template=template, **options))
         except tokenloom.ChatError as error:
             if error.code == "lost-message":
+                result.lost += 1
                 continue
             result.no_mask.append(f"{name}: {error}")
         else:

@@ -12,16 +12,16 @@ from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.resource_limits import Budget
 from tokenloom.chat.jinja.sandbox import STOPPED, Rendering
 from tokenloom.chat.lost_text import Losses, losses_of, writes_tools
-from tokenloom.chat.turn_markers import CALL_ID, cached
+from tokenloom.chat.tiny_chats import CALL_ID, call, said
+from tokenloom.chat.turn_markers import cached
 from tokenloom.errors import ChatError
 
 
 def _said(role: str, *texts: str, **fields: Any) -> dict[str, Any]:
-    return {"role": role, "content": [{"type": "text", "text": text} for text in texts], **fields}
+    return said(role, [{"type": "text", "text": text} for text in texts], **fields)
 
 
 _CONTENTS = ("system content", "tool content")
-_FUNCTION = {"name": "look_up", "arguments": {"word": "Seven"}}
 _SCHEMA = {
     "name": "look_up",
     "description": "Finds a word.",
@@ -32,7 +32,7 @@ _SCHEMA = {
     },
 }
 _QUESTION, _ANSWER = _said("user", "One", "Two?"), _said("assistant", "Three", "Four.")
-_CALL = _said("assistant", tool_calls=[{"id": CALL_ID, "type": "function", "function": _FUNCTION}])
+_CALL = _said("assistant", tool_calls=[call("look_up", {"word": "Seven"})])
 _RESULT = _said("tool", "Eight", "Nine.", name="look_up", tool_call_id=CALL_ID)
 # Each chat settles some aspects, and is written in the forms that the chats before it have found.
 _PROBES = (

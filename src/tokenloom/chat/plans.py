@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from tokenloom.chat.chat_encoding import ChatEncoding, chat_encoding
 from tokenloom.chat.layout import Layout, learned_edges
 from tokenloom.chat.options import EncodeOptions
 from tokenloom.chat.selection import Selection
 from tokenloom.chat.skeleton import Place, Shape, Skeleton, sample_of, skeleton_of
+from tokenloom.chat.tiny_chats import Message
 from tokenloom.encoding import Encoder
 from tokenloom.errors import TokenloomError
 
@@ -61,14 +62,31 @@ class Plan(NamedTuple):
         return encoding
 
 
-class Plans:
-    """The plans of one tokenizer. They change how fast a chat is encoded, and never the result."""
+def plan_of(messages: list[Message], job: Job) -> Plan | None:
+    """`job` is that of a shape's sample. Raises ChatError if it has no mask."""
+    job.layout.answers()
+    if job.cuts or (skeleton := skeleton_of(messages, job.layout, job.markup)) is None:
+        return None
+    learned = learned_edges(job.layout, job.selection)
+    return Plan(job, skeleton, skeleton.places(job.plain), skeleton.places(learned))
+
+
+class _HasSkeleton(Protocol):
+    @property
+    def skeleton(self) -> Skeleton: ...
+
+
+P = TypeVar("P", bound=_HasSkeleton)
+
+
+class Plans(Generic[P]):
+    """They change how fast a chat is encoded, and never the result."""
 
     def __init__(self) -> None:
-        self._plans: dict[Hashable, Plan | None] = {}
+        self._plans: dict[Hashable, P | None] = {}
         self._counts = Counter[int]()
 
-    def get(self, key: Hashable, shape: Shape, job_of: Callable[[list[dict[str, Any]]], Job]) -> Plan | None:
+    def get(self, key: Hashable, shape: Shape, make: Callable[[list[Message]], P | None]) -> P | None:
         """The plan for a shape, if it has come often enough and can have one. The key has the options too."""
         try:
             plan = self._plans[key]
@@ -83,22 +101,16 @@ class Plans:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
                 self._counts.clear()
-            plan = self._plans[key] = self._plan(shape, job_of)
+            plan = self._plans[key] = _made(shape, make)
         if plan and plan.skeleton.is_outdated():
             self._plans.pop(key, None)
             self._counts.pop(hash(key), None)
             return None
         return plan
 
-    def _plan(self, shape: Shape, job_of: Callable[[list[dict[str, Any]]], Job]) -> Plan | None:
-        if (messages := sample_of(shape)) is None:
-            return None
-        try:
-            job = job_of(messages)
-            job.layout.answers()
-            learned = learned_edges(job.layout, job.selection)
-        except TokenloomError:
-            return None
-        if job.cuts or (skeleton := skeleton_of(messages, job.layout, job.markup)) is None:
-            return None
-        return Plan(job, skeleton, skeleton.places(job.plain), skeleton.places(learned))
+
+def _made(shape: Shape, make: Callable[[list[Message]], P | None]) -> P | None:
+    try:
+        return make(sample) if (sample := sample_of(shape)) else None
+    except TokenloomError:
+        return None

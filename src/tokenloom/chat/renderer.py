@@ -16,7 +16,7 @@ from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES
 from tokenloom.chat.lost_text import losses_of
 from tokenloom.chat.options import EncodeOptions, RenderOptions
-from tokenloom.chat.plans import Job, Plans
+from tokenloom.chat.plans import Job, Plan, Plans, plan_of
 from tokenloom.chat.selection import select
 from tokenloom.chat.skeleton import shape_of
 from tokenloom.chat.traced_layout import TracedLayout
@@ -51,7 +51,7 @@ class ChatRenderer:
     def __init__(self, program: Program, encoder: Encoder, config: Config) -> None:
         self._program, self._encoder, self._config = program, encoder, config
         self._escapes: dict[str, escaping.Escapes] = {}
-        self._plans = Plans()
+        self._plans = Plans[Plan]()
         self._encoders: dict[frozenset[str], Encoder] = {}
         self.turn_writers: dict[tuple[str, str], Any] = {}
         """What conversations share, by template and variables."""
@@ -94,7 +94,7 @@ class ChatRenderer:
         """The ids of `render`'s text."""
         if not options.continued and (shape := shape_of(messages, options.variables)):
             key = shape.key, options.template, options.has_prompt, options.adapts, how.train_on, how.escapes
-            plan = self._plans.get(key, shape, lambda sample: self.job(sample, options, how))
+            plan = self._plans.get(key, shape, lambda sample: plan_of(sample, self.job(sample, options, how)))
             if plan and (encoding := plan.encode(shape.texts, how)) is not None:
                 return encoding
         return self.job(messages, options, how).run(how)

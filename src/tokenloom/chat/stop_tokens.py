@@ -1,21 +1,17 @@
 """Which tokens end a turn or a tool call, learned by rendering a few tiny chats."""
 
 import contextlib
-import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
+from tokenloom.chat.tiny_chats import Message, in_each_form, said, with_call
 from tokenloom.errors import ChatError
 from tokenloom.spec.config import Config
 
-Message = dict[str, Any]
-
 _QUESTION, _ANSWER, _REPLY, _ARGUMENT = "Which tea?", "Oolong tea.", "How hot?", "ninety"
-# Mistral's templates insist on nine letters and digits.
-_CALL_ID = "a1b2c3d4e"
 _PARAMETERS = {"type": "object", "properties": {"heat": {"type": "string", "description": "In degrees."}}}
 _FUNCTION = {"name": "boil", "description": "Tea.", "parameters": _PARAMETERS | {"required": ["heat"]}}
 
@@ -76,15 +72,6 @@ def tokens_in(text: str, tokens: Collection[str]) -> list[str]:
     return sorted(found, key=lambda token: (text.index(token), -len(token)))
 
 
-def _chats(turn: Message, reply: Message) -> Iterator[list[Message]]:
-    """A question, the assistant's turn and a reply to it, in each form that a template may insist on."""
-    turns = [{"role": "user", "content": _QUESTION}, {"role": "assistant", **turn}]
-    for system in ([], [{"role": "system", "content": "Be brief."}]):
-        messages = [*system, *turns, {**reply, "content": _REPLY}]
-        yield messages
-        yield [{**one, "content": [{"type": "text", "text": one["content"]}]} for one in messages]
-
-
 class _Turn(NamedTuple):
     """The text around a turn's own words."""
 
@@ -114,8 +101,8 @@ class _Probe(NamedTuple):
         return ""
 
     def answer(self) -> Ending | None:
-        turn = self._turn(_chats({"content": _ANSWER}, {"role": "user"}), _ANSWER)
-        if turn is None:
+        chats = in_each_form([said("user", _QUESTION), said("assistant", _ANSWER), said("user", _REPLY)])
+        if (turn := self._turn(chats, _ANSWER)) is None:
             return None
         opening, _, header = turn.before.partition(_QUESTION)
         # The first token after a question may close it. A later one opens the answer, and ends nothing.
@@ -129,13 +116,7 @@ class _Probe(NamedTuple):
         return self._ending(turn, [first], opens_next=heads_question and not closes_question, is_closed=False)
 
     def call(self, answer: Ending) -> Ending | None:
-        arguments = {"heat": _ARGUMENT}
-        calls = (
-            {"id": _CALL_ID, "type": "function", "function": {"name": "boil", "arguments": form}}
-            for form in (arguments, json.dumps(arguments))
-        )
-        result = {"role": "tool", "name": "boil", "tool_call_id": _CALL_ID}
-        chats = (chat for call in calls for chat in _chats({"content": "", "tool_calls": [call]}, result))
+        chats = with_call(_QUESTION, "boil", {"heat": _ARGUMENT}, _REPLY)
         if (turn := self._turn(chats, _ARGUMENT)) is None:
             return None
         own = tokens_in(turn.last, self.tokens)

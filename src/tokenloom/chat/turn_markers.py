@@ -1,13 +1,14 @@
 """Learns what a template puts around the assistant's turn, from a few tiny chats."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import Run
+from tokenloom.chat.tiny_chats import in_each_form, said, with_call
 from tokenloom.errors import ChatError
 
 T = TypeVar("T")
@@ -18,7 +19,6 @@ MARKER = re.compile(r"<[^<>\s]{1,64}>|\[/?[A-Z][A-Z_]{1,32}\]|\[\|\w{1,32}\|\]")
 _UNIT = re.compile(rf"{MARKER.pattern}|\d+|[^\W\d]+|.", re.DOTALL)
 _SPACED_MARKER = re.compile(rf"\s*+({MARKER.pattern})")
 _MOST_KEPT = 256
-CALL_ID = "a1b2c3d4e"
 
 
 class Header(NamedTuple):
@@ -83,23 +83,11 @@ def cached(probe: Callable[[TemplateInput], T], chat: TemplateInput) -> T:
     return cast("T", found)
 
 
-def _probes(chat: TemplateInput, turns: list[dict[str, Any]]) -> Iterator[TemplateInput]:
-    """The turns in each form that a template may insist on."""
-    for system in ([], [{"role": "system", "content": "Be brief."}]):
-        for wrap in (str, lambda text: [{"type": "text", "text": text}]):
-            messages = [{**turn, "content": wrap(turn["content"])} for turn in system + turns]
-            yield TemplateInput(chat.template, messages, chat.settings)
-
-
-def _message(role: str, content: str) -> dict[str, Any]:
-    return {"role": role, "content": content}
-
-
 def _probe_markers(chat: TemplateInput) -> TurnMarkers | None:
     budget = chat.budget()
-    turns = [_message("user", "One?"), _message("assistant", "Two."), _message("user", "Three?")]
-    for probe in _probes(chat, [*turns, _message("assistant", "Four.")]):
-        turn = len(probe.messages) - 3
+    turns = [said("user", "One?"), said("assistant", "Two."), said("user", "Three?")]
+    for messages in in_each_form([*turns, said("assistant", "Four.")]):
+        probe, turn = TemplateInput(chat.template, messages, chat.settings), len(messages) - 3
         try:
             whole = probe.render(False, None, budget)
             prompted, bare = probe.render(True, turn, budget), probe.render(False, turn, budget)
@@ -121,23 +109,14 @@ def _probe_markers(chat: TemplateInput) -> TurnMarkers | None:
 
 def _probe_after_tool(chat: TemplateInput) -> Header | None:
     budget = chat.budget()
-    for arguments in ({"x": "y"}, '{"x": "y"}'):
-        call: Mapping[str, Any] = {"name": "look", "arguments": arguments}
-        calls = [{"id": CALL_ID, "type": "function", "function": call}]
-        turns = [
-            _message("user", "One?"),
-            _message("assistant", "") | {"tool_calls": calls},
-            _message("tool", "Two.") | {"name": "look", "tool_call_id": CALL_ID},
-            _message("assistant", "Three."),
-        ]
-        for probe in _probes(chat, turns):
-            turn = len(probe.messages) - 1
-            try:
-                whole, prompted = probe.render(False, None, budget), probe.render(True, turn, budget)
-            except ChatError:
-                continue
-            if header := _header(whole, prompted, None, turn):
-                return header
+    for messages in with_call("One?", "look", {"x": "y"}, "Two.", said("assistant", "Three.")):
+        probe, turn = TemplateInput(chat.template, messages, chat.settings), len(messages) - 1
+        try:
+            whole, prompted = probe.render(False, None, budget), probe.render(True, turn, budget)
+        except ChatError:
+            continue
+        if header := _header(whole, prompted, None, turn):
+            return header
     return None
 
 

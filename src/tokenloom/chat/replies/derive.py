@@ -14,8 +14,9 @@ from tokenloom.chat.replies.marked_text import (
     without_end,
     without_start,
 )
-from tokenloom.chat.replies.probes import CONTENT, KEYS, THOUGHT, WORD, Message, Probes, calls
+from tokenloom.chat.replies.probes import CONTENT, KEYS, THOUGHT, WORD, Probes, calls
 from tokenloom.chat.replies.reply import AS_PART
+from tokenloom.chat.tiny_chats import Message
 
 _FIELDS = ("reasoning_content", "reasoning", AS_PART)
 _OPENING_TAG = re.compile(r"<(\w[\w:]*)>")

@@ -24,7 +24,8 @@ from tokenloom.chat.replies.marked_text import (
     without_end,
     without_start,
 )
-from tokenloom.chat.replies.probes import CONTENT, IDS, KEYS, NAMES, NUMBER, WORD, Message, Probes, calls
+from tokenloom.chat.replies.probes import CONTENT, IDS, KEYS, NAMES, NUMBER, WORD, Probes, calls
+from tokenloom.chat.tiny_chats import Message
 
 _STARTS = ("start", "after reasoning")
 _TWO_STRINGS = dict.fromkeys(KEYS, WORD)

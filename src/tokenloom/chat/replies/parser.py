@@ -15,9 +15,10 @@ from tokenloom.chat.replies.derive import derive_text
 from tokenloom.chat.replies.derive_calls import UnknownFormatError, with_calls
 from tokenloom.chat.replies.grammar import Grammar
 from tokenloom.chat.replies.marked_text import Marks, after_units, any_of, common_start, phrase_of
-from tokenloom.chat.replies.probes import CONTENT, KEYS, THOUGHT, Message, Probes, calls
+from tokenloom.chat.replies.probes import CONTENT, KEYS, THOUGHT, Probes, calls
 from tokenloom.chat.replies.reader import Reader, Rules
 from tokenloom.chat.replies.reply import Reply
+from tokenloom.chat.tiny_chats import Message
 from tokenloom.compiler import Program
 from tokenloom.decoding import Decoder, Ids
 from tokenloom.decoding.ids import as_sequence, checked_ids

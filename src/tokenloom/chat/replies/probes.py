@@ -8,10 +8,9 @@ from tokenloom.chat.options import RenderOptions
 from tokenloom.chat.renderer import ChatRenderer
 from tokenloom.chat.replies.marked_text import Marks, after_units, has_marker, phrase_of
 from tokenloom.chat.replies.reply import AS_PART, with_reasoning
+from tokenloom.chat.tiny_chats import Message, call
 from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
-
-Message = dict[str, Any]
 
 QUESTION, CONTENT, THOUGHT, NEXT = "Qzquestion", "Qzcontent", "Qzthought", "Qznext"
 # Some templates insist on ids of nine letters and digits, and some sort the keys.
@@ -31,9 +30,7 @@ _TOOLS = [
 
 def calls(*arguments: dict[str, Any]) -> Message:
     """The field of a message with a call for each of these."""
-    functions = [{"name": name, "arguments": one} for name, one in zip(NAMES, arguments, strict=False)]
-    pairs = zip(IDS, functions, strict=False)
-    return {"tool_calls": [{"id": id, "type": "function", "function": function} for id, function in pairs]}
+    return {"tool_calls": list(map(call, NAMES, arguments, IDS))}
 
 
 class Probes:

@@ -7,7 +7,7 @@ import functools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jinja2 import nodes
 
@@ -15,10 +15,10 @@ from tokenloom.chat.fitting import fitted
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.message_parts import TEXT_PARTS
+from tokenloom.chat.tiny_chats import Message, call, said
 from tokenloom.chat.turn_markers import cached
 from tokenloom.errors import ChatError
 
-Message = dict[str, Any]
 Call = tuple[str, str | None]
 """A tool's name, and the id of the call."""
 
@@ -33,18 +33,13 @@ _SMALL_COUNT = 3
 
 def stand_in(calls: Sequence[Call]) -> Message:
     """A reply that has only what later messages refer to, and whose end can be found in any rendering."""
-    if not calls:
-        return {"role": "assistant", "content": END_OF_REPLY}
-    return _calling(calls, END_OF_REPLY)
+    return _calling(calls, END_OF_REPLY) if calls else said("assistant", END_OF_REPLY)
 
 
 def _calling(calls: Sequence[Call], last_words: str) -> Message:
     values = ["x"] * (len(calls) - 1) + [last_words]
-    written = [
-        ({"id": id} if id else {}) | {"type": "function", "function": {"name": name, "arguments": {"x": x}}}
-        for (name, id), x in zip(calls, values, strict=True)
-    ]
-    return {"role": "assistant", "content": "", "tool_calls": written}
+    written = [call(name, {"x": x}, id) for (name, id), x in zip(calls, values, strict=True)]
+    return said("assistant", "", tool_calls=written)
 
 
 class Window(NamedTuple):
@@ -85,9 +80,9 @@ def _searched_words(template: str) -> frozenset[str]:
     tree = sandbox.parsed(template)
     tests: list[nodes.Node] = [*tree.find_all(nodes.Compare)]
     tests += (
-        call
-        for call in tree.find_all(nodes.Call)
-        if isinstance(call.node, nodes.Getattr) and call.node.attr in ("startswith", "endswith", "find")
+        test
+        for test in tree.find_all(nodes.Call)
+        if isinstance(test.node, nodes.Getattr) and test.node.attr in ("startswith", "endswith", "find")
     )
     words = set()
     for test in tests:

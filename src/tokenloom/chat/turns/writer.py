@@ -16,14 +16,15 @@ from tokenloom.chat.inputs import TemplateInput, normalized_role
 from tokenloom.chat.jinja.turn_tracker import TOOL_ROLES
 from tokenloom.chat.layout import MessageSpan, paired
 from tokenloom.chat.options import EncodeOptions, RenderOptions
-from tokenloom.chat.plans import Job
+from tokenloom.chat.plans import Job, Plans
 from tokenloom.chat.replies.parser import TokenizerParts, reply_parser
-from tokenloom.chat.skeleton import Shape, Skeleton, sample_of, shape_of, skeleton_of
+from tokenloom.chat.skeleton import Skeleton, shape_of, skeleton_of
 from tokenloom.chat.stop_tokens import endings, tokens_in
+from tokenloom.chat.tiny_chats import Message
 from tokenloom.chat.traced_layout import TracedLayout
 from tokenloom.chat.turn_markers import MARKER
 from tokenloom.chat.turns.closing import Closing, Sampled, closer_in
-from tokenloom.chat.turns.window import END_OF_REPLY, Call, Message, Window, reach_of, stand_in, trims_answers
+from tokenloom.chat.turns.window import END_OF_REPLY, Call, Window, reach_of, stand_in, trims_answers
 from tokenloom.errors import ChatError
 
 _HOW = EncodeOptions("assistant", True, False, False, False, False)
@@ -69,6 +70,11 @@ class _Rendered(NamedTuple):
     repeats_system: bool
 
 
+class _Plan(NamedTuple):
+    sample: _Rendered
+    skeleton: Skeleton
+
+
 class TurnWriter:
     """For one tokenizer, template and set of variables. Conversations share it."""
 
@@ -84,8 +90,7 @@ class TurnWriter:
         self._tokens.update(token for token in added.ids if token in chat.template and not token.isalnum())
         config = replace(core.config, chat_templates={"default": chat.template}, special_tokens=special)
         self._endings = endings(config, self._tokens)
-        self._plans: dict[bytes, tuple[_Rendered, Skeleton] | None] = {}
-        self._seen: set[bytes] = set()
+        self._plans = Plans[_Plan]()
 
     def encode(self, messages: list[Message], *, has_prompt: bool = True) -> ChatEncoding:
         """A whole chat, in the template's own form."""
@@ -148,35 +153,21 @@ class TurnWriter:
         if not self._reads_ids:
             new = [{key: value for key, value in one.items() if key != "tool_call_id"} for one in new]
         shape = shape_of(before + new, (len(before), calls))
-        if shape and (plan := self._plan(shape, len(before), calls)):
-            (job, reply, start, closing, repeats_system), skeleton = plan
-            if skeleton.is_outdated():
-                self._plans.pop(shape.key, None)
-            elif layout := skeleton.filled(shape.texts):
-                start, *plain = layout.moved(skeleton.places([start, *job.plain]))
-                return _Rendered(
-                    job._replace(layout=layout, plain=plain), reply, start, closing, repeats_system
-                )
-        return self._render(before, calls, new)
+        reply = len(before)
+        plan = shape and self._plans.get(shape.key, shape, lambda sample: self._plan(sample, reply, calls))
+        if not (shape and plan and (layout := plan.skeleton.filled(shape.texts))):
+            return self._render(before, calls, new)
+        job, _, start, closing, repeats_system = plan.sample
+        start, *plain = layout.moved(plan.skeleton.places([start, *job.plain]))
+        return _Rendered(job._replace(layout=layout, plain=plain), reply, start, closing, repeats_system)
 
-    def _plan(self, shape: Shape, reply: int, calls: list[Call]) -> tuple[_Rendered, Skeleton] | None:
-        """A shape that comes a second time is written without running the template, where that is proved."""
-        if shape.key in self._plans:
-            return self._plans.get(shape.key)
-        if len(self._seen) >= _MOST_KEPT:
-            self._seen.clear()
-            self._plans.clear()
-        if shape.key not in self._seen:
-            self._seen.add(shape.key)
-            return None
-        plan = None
-        if sample := sample_of(shape):
-            rendered = self._render(sample[:reply], calls, sample[reply:])
-            absent = rendered.job.markup if rendered.repeats_system else frozenset()
-            messages = [*sample[:reply], stand_in(calls), *sample[reply:]]
-            if skeleton := skeleton_of(messages, rendered.job.layout, absent):
-                plan = rendered, skeleton
-        return self._plans.setdefault(shape.key, plan)
+    def _plan(self, sample: list[Message], reply: int, calls: list[Call]) -> _Plan | None:
+        rendered = self._render(sample[:reply], calls, sample[reply:])
+        absent = rendered.job.markup if rendered.repeats_system else frozenset()
+        skeleton = skeleton_of(
+            [*sample[:reply], stand_in(calls), *sample[reply:]], rendered.job.layout, absent
+        )
+        return _Plan(rendered, skeleton) if skeleton else None
 
     def _render(self, before: list[Message], calls: list[Call], new: list[Message]) -> _Rendered:
         job = self.core.chat.job([*before, stand_in(calls), *new], self._options, _HOW)
