@@ -357,6 +357,14 @@ decodes(
     "aa b",
     decoder=part("CTC", pad_token="<pad>", word_delimiter_token="/", cleanup=True),
 )
+gives(
+    "a special blank is special",
+    Call("ab", split_special=True),
+    "a|b",
+    model=AB,
+    added_tokens=[added("ab", "special")],
+    decoder=part("CTC", pad_token="ab", word_delimiter_token="/", cleanup=False),
+)
 decodes("suffix", "a</w>|b</w>", "a b", decoder=part("BPEDecoder", suffix="</w>"))
 
 # Old and loose spellings
