@@ -120,7 +120,10 @@ def test_a_panic_becomes_a_result_or_a_clear_error(parts, text, expected):
 
 def test_no_cut_leaves_inserted_text_alone_with_the_byte_map():
     parts = {"normalizer": part("Prepend", prepend=""), "pre_tokenizer": write.byte_level(use_regex=False)}
-    source = source_of(bpe("a b"), **parts)
+    # With a token for every byte and no merges, a text can be cut anywhere.
+    source = source_of(
+        bpe(["a", "b", *(f"<0x{byte:02X}>" for byte in range(256))], byte_fallback=True), **parts
+    )
     assert attempt(lambda: Tokenizer.from_str(source).encode("ab")) is Outcome.UNDEFINED
     assert build(source).encode("ab").ids == [0, 1]
 
