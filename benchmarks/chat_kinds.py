@@ -47,8 +47,8 @@ class Writer:
                 message["reasoning_content"] = self.text(400)
         return messages, None
 
-    def parts(self):
-        messages, _ = self.turns()
+    def parts(self, length=None):
+        messages, _ = self.even(length) if length else self.turns()
         return [one | {"content": [{"type": "text", "text": one["content"]}]} for one in messages], None
 
     def tool(self):
@@ -93,6 +93,7 @@ def kinds(corpus):
     writer = Writer(corpus)
     made_up = {
         **{f"20 turns of {n:,} characters": lambda n=n: writer.even(n) for n in (60, 400, 2000)},
+        "20 turns of parts": lambda: writer.parts(60),
         "2 to 17 turns": writer.turns,
         "Reasoning": writer.reasoning,
         "Parts": writer.parts,

@@ -49,6 +49,7 @@ def calls(expression):
         ("{% for p in m.content %}[{{ p.text }}]{% endfor %}", ASK, "[Tea?]"),
         ("{% for p in m.content %}[{{ p.text }}]{% endfor %}", said("user", PARTS), "[Te][a?]"),
         ("[{{ m.content[0].text }}]", said("user", PARTS), "[Tea?]"),
+        ("[{{ m.content[-1].text }}]", said("user", [{"text": "a"}, {"text": "a?"}]), "[aa?]"),
         ("{{ m.role ~ m.content if m.role != 'developer' }}", said("developer", "!"), "system!"),
         ("{{ m.role ~ m.content if m.role != 'system' }}", said("system", "!"), "developer!"),
         ("{{ m.role ~ m.content }}", said("developer", "!"), "developer!"),

@@ -96,15 +96,33 @@ def test_whatever_a_template_does_with_a_text(body):
     "body",
     [
         "c[0].text + c[1].text | trim",
-        "c[0].text * 2",
-        "c[0].text + c[0].text",
+        "c[0].text",
         "c | map(attribute='text') | join",
         "c",
-        "c | tojson",
+        *("c | tojson", "c | trim", "c + ''", "c if c is string", "(c | string).split('</think>')[-1]"),
+        *(
+            "c if c is string else c[0].text + c[1].text if 'tea' in c[0].text",
+            "c if c is string else c[1].text",
+        ),
+        "c if c is string else c[0].text + c[1].text if c[0].text | length > 3 else c + ''",
     ],
 )
 def test_whatever_a_template_does_with_parts(body):
-    compare(tokenloom.load("example"), 40, has_parts=True, template=LOOP.replace("BODY", body) + PROMPT)
+    compare(tokenloom.load("example"), 60, has_parts=True, template=LOOP.replace("BODY", body) + PROMPT)
+
+
+@pytest.mark.parametrize("body", ["c | trim", "c + ''", "c if c is string"])
+def test_a_fitted_shape_stops_running_the_template(body, monkeypatch):
+    tok, template = tokenloom.load("example"), LOOP.replace("BODY", body) + PROMPT
+
+    def chat(word):
+        return [said(role, [{"type": "text", "text": word}] * 2) for role in ("user", "assistant")]
+
+    expected = outcome(tok, tuple(chat("tea")), template=template)
+    for _ in range(9):
+        tok.encode_chat(chat("cup"), template=template)
+    monkeypatch.delattr(sandbox, "render")
+    assert outcome(tok, chat("tea"), template=template) == expected
 
 
 @pytest.mark.parametrize(

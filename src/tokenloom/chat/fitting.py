@@ -43,19 +43,26 @@ _PROBES = (
 )
 
 
+class Attempt(NamedTuple):
+    """A form of a chat that was tried, and the error if the template failed on it."""
+
+    chat: TemplateInput
+    error: str
+
+
 class Fitted(NamedTuple):
     """A chat as the template got it, and what became of it."""
 
     chat: TemplateInput
     rendering: Rendering
     losses: Losses
-    is_as_given: bool
-    """Whether nothing else was tried."""
+    rejected: list[Attempt]
 
 
 def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
     """The first rendering that is whole, or else the one that says best why there is none."""
     outcomes: list[Fitted | ChatError] = []
+    attempts: list[Attempt] = []
     for candidate in _candidates(chat):
         try:
             rendering = candidate.render(has_prompt)
@@ -63,15 +70,17 @@ def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
             if error.code == STOPPED:
                 raise
             outcomes.append(error)
+            attempts.append(Attempt(candidate, str(error)))
             continue
-        outcome = Fitted(candidate, rendering, losses_of(candidate, rendering, has_prompt), not outcomes)
+        outcome = Fitted(candidate, rendering, losses_of(candidate, rendering, has_prompt), attempts)
         if not outcome.losses.error and (writes_tools(candidate, rendering) or not _may_write_tools(chat)):
             return outcome
         outcomes.append(outcome)
+        attempts.append(Attempt(candidate, ""))
     whole = (outcome for outcome in outcomes if isinstance(outcome, Fitted) and not outcome.losses.error)
     if isinstance(best := next(whole, outcomes[-1]), ChatError):
         raise best
-    return best._replace(is_as_given=False)
+    return best
 
 
 def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:

@@ -13,7 +13,7 @@ from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget, Given
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, Traced, origin_of, trace
 from tokenloom.chat.jinja.turn_tracker import TOOL_ROLES, TurnTracker
-from tokenloom.chat.message_parts import is_data
+from tokenloom.chat.message_parts import REASONING_PARTS, is_data
 from tokenloom.chat.schemas import schema_of
 from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
@@ -206,7 +206,7 @@ class TemplateInput:
             return self._plain(part, source)
         kind = part.get("type")
         if not is_result and kind not in _RESULT_PARTS:
-            copy = self._plain(part, source)
+            copy = self._plain(part, Source(turn, "text", "reasoning") if kind in REASONING_PARTS else source)
             if isinstance(kind, str) and kind.isidentifier():
                 copy["type"] = self._plain(kind, Source(turn, "keyword"))
             return copy

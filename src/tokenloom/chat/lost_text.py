@@ -67,30 +67,27 @@ def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Lo
                 cause = f"The chat template does not read the {field!r} of messages[{index}]."
                 way = f"Move it to 'content', 'tool_calls' or a tool's message, or {_OTHER_TEMPLATE}."
                 return Losses(ChatError(cause, code="lost-message", hint=way), [])
+        reasoned = "".join(written.get((index, "reasoning"), ()))
         thoughts = [message["reasoning_content"]] if "reasoning_content" in message else []
+        inline: list[str] = []
         if not is_whole and content is not None:
             has_data = chat.has_data(message)
-            if _is_printed_as_data(content, has_data, own):
+            if _is_printed_as_data(content, has_data, reasoned + own):
                 return Losses(_error(chat, index, "content", "prints as data"), [])
             texts = list(_content_texts(index, message, has_data, thoughts))
             if has_data and not texts and not own:
                 doubtful.append(_Text(index, "content", message, "content"))
-            for text in texts:
-                if not _is_in(text.holder[text.key], own):
-                    doubtful += _without_reasoning(chat, text, own, thoughts)
-                else:
-                    own = own.replace(text.holder[text.key].strip(), "", 1)
+            # One text may pass for another that holds it, so a doubt is about them all.
+            for text in texts if not _are_all_in(texts, own) else ():
+                doubtful += _without_reasoning(chat, text, own, inline)
         for number, call in enumerate(calls_of(message)):
             # JSON text that a template takes for an object is written one character at a time.
             of_call = "\0".join(written.get((index, number), ()))
             if _has_garbled_arguments(call, of_call, rendering.text):
                 return Losses(_error(chat, index, number, "garbles"), [])
             doubtful += (_Text(index, number, *place) for place in _unwritten_in_call(call, of_call))
-        if thoughts:
-            places = ("reasoning",) if "reasoning_content" in message else ("reasoning", "content")
-            own = "".join(text for field in places for text in written.get((index, field), ()))
-            if not all(_is_in(thought, own) for thought in thoughts if isinstance(thought, str)):
-                reasoning.append(index)
+        if (thoughts or inline) and not (_has_all(thoughts, reasoned) and _has_all(inline, own)):
+            reasoning.append(index)
     lost = _first_lost(chat, rendering, has_prompt, doubtful) if doubtful else None
     return Losses(lost and _error(chat, lost.message, lost.field, "leaves out"), reasoning)
 
@@ -128,6 +125,18 @@ def _only_text(content: Any) -> str | None:
 def _is_in(text: str, written: str) -> bool:
     text = text.strip()
     return text in written or _to_json(text)[1:-1] in written
+
+
+def _has_all(thoughts: list[Any], written: str) -> bool:
+    return all(_is_in(thought, written) for thought in thoughts if isinstance(thought, str))
+
+
+def _are_all_in(texts: list[_Text], written: str) -> bool:
+    for text in texts:
+        if not _is_in(value := text.holder[text.key], written):
+            return False
+        written = written.replace(value.strip(), "", 1)
+    return True
 
 
 def _strings(holder: Any, key: Any) -> Iterator[tuple[Any, Any]]:

@@ -81,14 +81,14 @@ class ChatRenderer:
         # The space after the tag shows whether the template trims the text.
         last_text = chat.append_to_last(field, f"{_CONTINUE_HERE} ") if continued else ""
         if adapts:
-            chat, rendering, losses, is_as_given = fitted(chat, has_prompt)
+            chat, rendering, losses, rejected = fitted(chat, has_prompt)
         else:
-            rendering, is_as_given = chat.render(has_prompt), True
+            rendering, rejected = chat.render(has_prompt), []
             losses = losses_of(chat, rendering, has_prompt)
         text = _up_to_tag(rendering.text, last_text, field) if continued else rendering.text
         if adapts and losses.error:
             raise losses.error
-        return TracedLayout(chat, rendering, has_prompt, text, losses.reasoning, is_as_given)
+        return TracedLayout(chat, rendering, has_prompt, text, losses.reasoning, rejected)
 
     def encode(self, messages: Iterable[Any], options: RenderOptions, how: EncodeOptions) -> ChatEncoding:
         """The ids of `render`'s text."""

@@ -14,11 +14,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from tokenloom.chat.inputs import REASONING_FIELDS
+from tokenloom.chat.inputs import REASONING_FIELDS, TemplateInput
 from tokenloom.chat.jinja.filters import NOW
 from tokenloom.chat.jinja.symbolic import Outline, Slot, Unknown, outline_of
 from tokenloom.chat.layout import Layout, MessageSpan
+from tokenloom.chat.tiny_chats import Message
 from tokenloom.chat.traced_layout import TracedLayout
+from tokenloom.chat.turn_markers import MARKER
 
 _LETTERS = dict(zip(("content", *REASONING_FIELDS), "xyzw", strict=True))
 _FIRST_LETTER_OF_PARTS = 0x4E00  # A long run of letters that have no case.
@@ -68,7 +70,7 @@ def _part_with_letter(part: Any, at: int, texts: list[str]) -> Any:
     return part | {"text": chr(_FIRST_LETTER_OF_PARTS + at % _MOST_SHAPE_BYTES)}
 
 
-def sample_of(shape: Shape) -> list[dict[str, Any]] | None:
+def sample_of(shape: Shape) -> list[Message] | None:
     """None if the key is ambiguous: it has arrays as mere bytes."""
     data = marshal.loads(shape.key)
     try:
@@ -148,39 +150,60 @@ class FilledLayout:
         return list(map(MessageSpan, edges[::2], edges[1::2], (span.message for span in spans)))
 
 
-def skeleton_of(messages: list[dict[str, Any]], sample: Layout, absent: Set[str]) -> Skeleton | None:
+def skeleton_of(messages: list[Message], sample: Layout, absent: Set[str]) -> Skeleton | None:
     """`sample` is the layout of a shape's sample `messages`. None if it proves nothing for other texts.
 
     The skeleton takes no text that holds one of the `absent` strings.
     """
     # What took a second rendering to decide may depend on the texts in ways that the skeleton misses.
-    if not (isinstance(sample, TracedLayout) and sample.is_as_given and sample.chat.renderings == 1):
+    if not isinstance(sample, TracedLayout) or sample.chat.renderings > 1:
         return None
-    chat, letters, unknown = sample.chat, list[str](), []
-    for given, message in zip(messages, chat.messages, strict=True):
+    letters, slots = list[str](), list[dict[str, Slot]]()
+    for message in messages:
         # A message may also keep its own text, as the stand-in for a reply does.
-        own = [text for text in shape.texts if len(text) == 1] if (shape := shape_of([given], None)) else []
-        slots = {letter: Unknown(Slot(at)) for at, letter in enumerate(own, len(letters))}
-        letters += slots
-        unknown.append(_with_slots(message, slots))
-    variables = {**chat.settings, "messages": unknown, "add_generation_prompt": sample.has_prompt}
-    outline = outline_of(chat.template, variables, chat.budget())
+        own = [text for text in shape.texts if len(text) == 1] if (shape := shape_of([message], None)) else []
+        if sample.rejected and not _has_only_letters(message, own, sample.chat):
+            return None
+        slots.append({letter: Slot(at) for at, letter in enumerate(own, len(letters))})
+        letters += own
+
+    def outline_for(chat: TemplateInput, error: str = "") -> Outline | None:
+        unknown = list(map(_with_slots, chat.messages, slots))
+        variables = {**chat.settings, "messages": unknown, "add_generation_prompt": sample.has_prompt}
+        return outline_of(chat.template, variables, chat.budget(), error)
+
+    outline = outline_for(sample.chat)
     if outline is None or sum(isinstance(part, Slot) for part in outline.parts) > _MOST_COPIES * len(letters):
         return None
     outline.absent.update(absent)
+    # Other texts get the same form only if the template treats them alike in each form that was rejected.
+    for attempt in sample.rejected:
+        if (other := outline_for(*attempt)) is None:
+            return None
+        # A text that is left out before a marker counts as reasoning, and so as no loss.
+        outline.absent.update(other.absent, MARKER.findall(attempt.chat.template))
+        outline.dates.update(other.dates)
     skeleton = Skeleton(sample, outline, letters)
     again = skeleton.filled(letters)
     return skeleton if again and again.text == sample.text else None
 
 
-def _with_slots(
-    record: dict[str, Any], slots: dict[str, Unknown], fields: Iterable[str] = _LETTERS
-) -> dict[str, Any]:
+def _has_only_letters(message: Message, letters: list[str], chat: TemplateInput) -> bool:
+    """Whether fitting can do no more than move and join its letters."""
+    if not isinstance(parts := message.get("content"), list):
+        return True
+    return not chat.has_data(message) and all(
+        type(part) is dict and part.get("text") in letters for part in parts
+    )
+
+
+def _with_slots(record: Message, slots: dict[str, Slot], fields: Iterable[str] = _LETTERS) -> Message:
     """A message of the sample, or a part of one, with unknown texts for its letters."""
     found = record.copy()
     for field in record.keys() & fields:
-        if isinstance(value := record[field], str):
-            found[field] = slots.get(value, value)
+        letters = str.__str__(value) if isinstance(value := record[field], str) else ""
+        if letters and slots.keys() >= set(letters):
+            found[field] = Unknown(*map(slots.__getitem__, letters))
         elif field == "content" and isinstance(value, list):
             found[field] = [
                 _with_slots(part, slots, ["text"]) if type(part) is dict else part for part in value

@@ -6,6 +6,7 @@ from contextlib import suppress
 from operator import attrgetter, itemgetter
 
 from tokenloom.chat import mask
+from tokenloom.chat.fitting import Attempt
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import Run
@@ -25,11 +26,11 @@ class TracedLayout:
         has_prompt: bool,
         text: str,
         dropped_reasoning: Sequence[int],
-        is_as_given: bool,
+        rejected: Sequence[Attempt],
     ) -> None:
         self.chat, self.rendering, self.has_prompt = chat, rendering, has_prompt
         self.text, self.dropped_reasoning = text, dropped_reasoning
-        self.is_as_given = is_as_given
+        self.rejected = rejected
 
     def answers(self) -> list[MessageSpan]:
         if isinstance(self._answers, str):

@@ -298,6 +298,13 @@ def _advice(messages: list[dict[str, Any]]) -> str:
     return ""
 
 
+def cause_of(error: Exception) -> str:
+    """Its message, as if strings were not traced."""
+    return (
+        str(error)[:_MOST_SHOWN].replace("tokenloom.chat.jinja.traced.Traced", "str").replace("Traced", "str")
+    )
+
+
 def _explain(template: Template, error: Exception) -> str:
     lines = [
         template.get_corresponding_lineno(line)
@@ -305,9 +312,7 @@ def _explain(template: Template, error: Exception) -> str:
         if frame.f_globals.get("__jinja_template__") is template
     ]
     place = f" at line {lines[-1]}" if lines else ""
-    cause = (
-        str(error)[:_MOST_SHOWN].replace("tokenloom.chat.jinja.traced.Traced", "str").replace("Traced", "str")
-    )
+    cause = cause_of(error)
     if isinstance(error, filters.Raised):
         return f"The chat template refuses this chat{place}: {cause}"
     if isinstance(error, RecursionError):

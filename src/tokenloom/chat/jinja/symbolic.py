@@ -122,10 +122,18 @@ def _as_json(text: Unknown) -> Unknown:
     return Unknown('"', slot._replace(is_json=True), '"')
 
 
+def _text(value: Any) -> Any:
+    """Data with a text in it is printed in some way that no real rendering will match."""
+    try:
+        return value if isinstance(value, Unknown) else operations.text_of(value)
+    except _Depends:
+        return Unknown("\0", Slot(0), "\0") if type(value) in (list, dict) else _refuse()
+
+
 def _joined(values: Iterable[Any]) -> Any:
     parts: list[str | Slot] = []
-    for value in values:
-        parts += value.parts if isinstance(value, Unknown) else [operations.text_of(value)]
+    for text in map(_text, values):
+        parts += text.parts if isinstance(text, Unknown) else [text]
     if any(isinstance(part, Slot) for part in parts):
         return Unknown(*filter(None, parts))
     return operations.concatenate(*parts)
@@ -169,26 +177,34 @@ def _environment() -> sandbox.Sandbox:
 
         table.update({name: functools.partial(either, table[name]) for name in names.split(",")})
 
+    def of_printed(usual: Callable[..., Any], value: Any, *args: Any, **kwargs: Any) -> Any:
+        return usual(_text(value) if type(value) in (list, dict) else value, *args, **kwargs)
+
     def date(format: str) -> str:
         text: str = strftime_now(format)
         return _OUTLINE.get().dates.setdefault(str.__str__(format), str.__str__(text))
 
     extend(environment.tests, "string,sequence,iterable", lambda text: True)
-    extend(environment.filters, "string,hook text", lambda text: text)
+    extend(environment.filters, "string", lambda text: text)
     extend(environment.filters, "tojson", _as_json)
     extend(environment.filters, "length,count", lambda text: _Length())
     extend(environment.filters, "trim", lambda text, chars=None: text.call("strip", chars))
     extend(environment.filters, "replace", lambda text, old, new: text.call("replace", old))
     environment.filters.update(dict.fromkeys(("hook concatenate", "hook texts"), lambda *all: _joined(all)))
-    environment.filters.update({"hook add": _add, "random": _refuse})
+    environment.filters.update({"hook add": _add, "hook text": _text, "random": _refuse})
+    for name in ("string", "trim"):
+        environment.filters[name] = functools.partial(of_printed, environment.filters[name])
     environment.filters["hook terms"] = lambda *values: _joined([_add(*values)])
     strftime_now: Any = environment.globals["strftime_now"]
     environment.globals.update(strftime_now=date, lipsum=_refuse)
     return environment
 
 
-def outline_of(source: str, variables: Mapping[str, Any], budget: Budget) -> Outline | None:
-    """What the template writes for variables that hold `Unknown` texts, or None if that cannot be known."""
+def outline_of(source: str, variables: Mapping[str, Any], budget: Budget, error: str = "") -> Outline | None:
+    """What the template writes for variables that hold `Unknown` texts, or None if that cannot be known.
+
+    With the `error` of a real rendering, the outline has only the conditions under which that comes again.
+    """
     compiled, environment, outline = sandbox.compiled(source), _environment(), Outline([], set(), {})
     template = sandbox.loaded(environment, compiled.code, compiled.literals)
 
@@ -198,9 +214,9 @@ def outline_of(source: str, variables: Mapping[str, Any], budget: Budget) -> Out
         _OUTLINE.set(outline)
         try:
             text = _joined(sandbox.output_of(template, variables))
-        except Exception:  # Whatever fails here is left to the ordinary rendering.
-            return None
+        except Exception as own:  # Whatever else fails here is left to the ordinary rendering.
+            return outline if str(own) and f": {sandbox.cause_of(own)}" in error else None
         outline.parts.extend(text.parts if isinstance(text, Unknown) else [text])
-        return outline
+        return None if error else outline
 
     return contextvars.copy_context().run(run)
