@@ -90,6 +90,28 @@ def test_a_chat_with_nothing_to_learn_is_a_bad_row(pack, path):
         assert pack(path, skip_bad=True).counts.documents == 1
 
 
+@pytest.mark.parametrize("fields", [{}, {"weight": 1}, {"content": None, "id": "a"}, {"content": []}])
+def test_an_answer_that_is_missing_is_not_learned(pack, path, out, fields):
+    question, answer = chat("a", "b")
+    missing = {"role": "assistant", **fields}
+    pair = {"prompt": [question], "chosen": [answer], "rejected": [missing]}
+    for row in ({"messages": [question, missing, question, answer]}, pair):
+        with pytest.raises(PackError, match=r"line 1: The answer in messages\[1\] has no content"):
+            pack(written(path, [row]), output=out.with_name(str(len(row))))
+    unlearned = [{"messages": [question, missing, question, answer]}]
+    assert pack(written(path, unlearned), train_on="last").counts.documents == 1
+    thinks = [question, answer | {"reasoning_content": "Hm."}, question, missing | {"weight": 0}]
+    options = {"template": FORGETFUL, "output": out.with_name("thinks")}
+    assert pack(written(path, [thinks]), **options).counts.examples == 1
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_lines_that_are_lists_of_messages(pack, path, out, count):
+    pairs = exchanges(count)
+    pack(written(path, [chat(*pair) for pair in pairs]))
+    assert [(row["input_ids"], row["assistant_masks"]) for row in table(out)] == expected(pairs)
+
+
 def test_reasoning_that_history_drops_gets_an_example_of_its_own(pack, path, out, example):
     messages = chat(*"abcd")
     messages[1]["reasoning_content"], messages[3]["reasoning_content"] = "one", "two"

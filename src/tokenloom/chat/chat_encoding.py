@@ -174,6 +174,11 @@ def unlearned_reasoning(encoding: ChatEncoding) -> set[int]:
     return set(encoding.dropped_reasoning).difference(encoding._selection.excluded)
 
 
+def is_excluded(encoding: ChatEncoding, message: int) -> bool:
+    """Whether its weight or `train_on` keeps the message out of the mask."""
+    return message in encoding._selection.excluded
+
+
 def without(encoding: ChatEncoding, messages: Set[int]) -> ChatEncoding:
     """A copy whose mask leaves these messages out."""
     is_all, excluded, added = encoding._selection

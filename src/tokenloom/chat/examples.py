@@ -39,9 +39,8 @@ def encode_examples(
         if last in start.dropped_reasoning:
             hopeless.add(is_call)
             continue
-        earlier = set(range(last + 1))
-        learned = (waiting & earlier).difference(moved, start.dropped_reasoning)
-        encodings.append(without(start, earlier - learned))
+        learned = waiting.intersection(range(last + 1)).difference(moved, start.dropped_reasoning)
+        encodings.append(without(start, set(range(len(messages))) - learned))
         moved |= learned
     encodings = [*reversed(encodings), without(whole, moved) if moved else whole]
     return Examples(_with_something_to_learn(encodings), len(waiting - moved))

@@ -39,6 +39,12 @@ def checked_columns(columns: Mapping[str, str] | None, field: str | None = None)
     return found
 
 
+def is_message(item: dict[str, Any]) -> bool:
+    """Whether it is one message of a chat, and no row."""
+    keys = item.keys()
+    return (keys >= {"role", "content"} or keys >= {"from", "value"}) and keys.isdisjoint(MEANINGS)
+
+
 class Cells:
     """A row's values by what they hold. It knows which have been taken."""
 

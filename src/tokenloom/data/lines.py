@@ -2,6 +2,7 @@
 
 import codecs
 import collections
+import contextlib
 import functools
 import io
 import json
@@ -15,18 +16,20 @@ import msgspec
 from tokenloom import _kernel
 from tokenloom.data import arrays, blocks
 from tokenloom.data.blocks import BadRow, Block, Parse, ReadOptions, Span, Unreadable, utf8
+from tokenloom.data.columns import is_message
 from tokenloom.data.streams import Input
 from tokenloom.errors import Hint
 
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]").search
+_LIST_OF_OBJECTS = re.compile(rb"\[[ \t]*(?=\{)")
 _ONE_ON_EACH_LINE = Hint("JSONL has one object on each line.")
 
 
 def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Parse]:
     """The lines or JSON rows of the input, or of one span of it."""
     with source.open(span) as stream:
-        if options.format == "lines" or span or not arrays.needs_flattening(stream.peek(1)):
+        if options.format == "lines" or span or not _needs_flattening(stream.peek(1), options):
             for data in source.runs_of_lines(stream, span, options.block_bytes):
                 yield functools.partial(_parse, data, options)
             return
@@ -38,7 +41,7 @@ def read(source: Input, options: ReadOptions, span: Span | None) -> Iterator[Par
 
 def split(source: Input, options: ReadOptions, size: int, wanted: int) -> list[Span]:
     """Spans of equal size. None if the file is compressed, or its rows are not one on each line."""
-    if not source.is_plain() or (options.format != "lines" and arrays.needs_flattening(source.head())):
+    if not source.is_plain() or (options.format != "lines" and _needs_flattening(source.head(), options)):
         return []
     count = -(-size // wanted)
     return [Span(size * index // count, size * (index + 1) // count) for index in range(count)]
@@ -49,6 +52,16 @@ def rows_before(source: Input, options: ReadOptions, span: Span) -> int:
     with source.open() as stream:
         runs = source.runs_of_lines(stream, Span(0, span.start), options.block_bytes)
         return sum(data.count(b"\n") for data in runs)
+
+
+def _needs_flattening(head: bytes, options: ReadOptions) -> bool:
+    """A line that opens a list of messages is one chat, and no array of rows."""
+    if options.all_columns and (opener := _LIST_OF_OBJECTS.match(start := arrays.opening(head))):
+        with contextlib.suppress(ValueError, RecursionError):
+            first, _ = json.JSONDecoder().raw_decode(start[opener.end() :].decode(errors="replace"))
+            if is_message(first):
+                return False
+    return arrays.needs_flattening(head)
 
 
 def _parse_flattened(rows: arrays.Rows, before: int, options: ReadOptions) -> Block:

@@ -11,15 +11,19 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from tokenloom.chat.chat_encoding import ChatEncoding
+from tokenloom.chat.chat_encoding import ChatEncoding, is_excluded
 from tokenloom.chat.examples import Examples, encode_examples
 from tokenloom.data.blocks import Block, Unreadable
+from tokenloom.data.messages import Message
 from tokenloom.data.shapes import ChatRow, read_chat
 from tokenloom.errors import ChatError, EncodeError, Hint, TokenloomError
 from tokenloom.packing import old_runs
 from tokenloom.shards.layouts.base import LEARNED, REJECTED
 from tokenloom.shards.manifest import Kind, Options
 from tokenloom.tokenizer import Tokenizer
+
+_ANSWER_FIELDS = ("tool_calls", "function_calls", "reasoning_content", "reasoning", "thinking", "refusal")
+_NO_ANSWER_FIELDS = ("role", "name", "weight", "loss_weight", "train")
 
 
 class Example(msgspec.Struct, frozen=True, gc=False):
@@ -105,9 +109,14 @@ class ChatEncoder:
         if self._options.kind is None:
             return Examples([encode(row.messages, **arguments | row.arguments)], 0)
         if row.kind == "chat":
-            return encode_examples(encode, row.messages, **arguments)
+            examples = encode_examples(encode, messages := row.messages, **arguments)
+            _check_answers(messages, examples.encodings)
+            return examples
         prompt = [message | {"weight": 0} for message in row.prompt]
-        encodings = [encode([*prompt, *answer], **arguments) for answer in row.completions.values()]
+        encodings = []
+        for answer in row.completions.values():
+            encodings.append(encode(messages := [*prompt, *answer], **arguments))
+            _check_answers(messages, encodings[-1:])
         dropped = len(encodings[0].dropped_reasoning) + sum(
             index >= len(prompt) for encoding in encodings[1:] for index in encoding.dropped_reasoning
         )
@@ -124,6 +133,21 @@ class ChatEncoder:
             whole = self._tokenizer.encode_batch([encodings[-1].text], truncation=False, threads=1)
             chat = replace(chat, dropped_characters=whole.dropped, drop=drop)
         return _within_limit(chat, self._options)
+
+
+def _check_answers(messages: list[Message], encodings: list[ChatEncoding]) -> None:
+    """A template writes a missing answer as an empty one, which would teach the model to say nothing."""
+    for index, message in enumerate(messages):
+        if message.get("content") in (None, []) and message["role"] == "assistant":
+            # Without `content`, text under a key that the template does not read has been refused.
+            keys = _ANSWER_FIELDS if "content" in message else message.keys() - _NO_ANSWER_FIELDS
+            if any(map(message.get, keys)) or all(is_excluded(one, index) for one in encodings):
+                continue
+            raise ChatError(
+                f"The answer in messages[{index}] has no content, tool call or reasoning.",
+                code="missing-answer",
+                hint='Give it its text, or "weight": 0.',
+            )
 
 
 def _refusing_the_row(step: Callable[[Any], Any], value: Any) -> Any:
