@@ -11,7 +11,7 @@ LONGEST_CLUSTER = 64
 _CONTEXT = 256
 _FIRST_SEARCH = 384
 
-_LINE_END = r"(?:[^\S\n]*+\n)"
+_LINE_ENDS = r"\s*\n"
 _CLOSERS = r"""["'”’»)\]*_」』）】》]*+"""
 _SPACED_STOPS, _FULL_STOPS = ".!?…։؟۔।॥።", "。！？｡။។"
 _ABBREVIATION = r"(?<!\.[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)"
@@ -25,11 +25,11 @@ _STOP = (
 KINDS = tuple(
     re.compile(pattern)
     for pattern in (
-        rf"\n{_LINE_END}++",
-        rf"{_STOP}{_LINE_END}++",
-        rf"{_STOP}(?:{_LINE_END}++|\s*+)",
-        rf"\n{_LINE_END}*+",
-        rf"(?<=\S)(?:(?=[^\S\xa0\u2007\u202f])|(?<=[，、；：。！？\u200b]))(?:{_LINE_END}++|\s*+)",
+        rf"\n{_LINE_ENDS}",
+        rf"{_STOP}{_LINE_ENDS}",
+        rf"{_STOP}(?:{_LINE_ENDS}|\s*+)",
+        rf"\n(?:{_LINE_ENDS})?",
+        rf"(?<=\S)(?:(?=[^\S\xa0\u2007\u202f])|(?<=[，、；：。！？\u200b]))(?:{_LINE_ENDS}|\s*+)",
     )
 )
 WORD = KINDS[-1]
@@ -38,7 +38,7 @@ _UNDERLINE = r" {0,3}(?:={2,}+|-{2,}+)[ \t\r]*+$"
 _TITLE = rf"\ufeff? {{0,3}}#{{1,6}}(?!\S)|[^\n]{{1,{_CONTEXT}}}+\n{_UNDERLINE}"
 _HEADING = rf"^(?:{_TITLE}|(?:(?<=\S\n)|(?<=\S[ \r]\n)){_UNDERLINE})"
 _HEADING_LINE = re.compile(_HEADING, re.MULTILINE)
-_HEADINGS = re.compile(rf"(?:{_LINE_END}*+{_HEADING}.*+)++\s*+", re.MULTILINE)
+_HEADINGS = re.compile(rf"(?:(?:{_LINE_ENDS})?+{_HEADING}.*+)++\s*+", re.MULTILINE)
 
 
 def gaps(kind: re.Pattern[str], text: str, floor: int, limit: int) -> Iterator[tuple[int, int]]:
@@ -47,7 +47,10 @@ def gaps(kind: re.Pattern[str], text: str, floor: int, limit: int) -> Iterator[t
     stop, size = limit + 1, _FIRST_SEARCH
     while stop > floor + 1:
         first = max(stop - size, floor)
-        for found in reversed(list(kind.finditer(text, first, stop + _CONTEXT))):
+        # A boundary that begins before `stop` is decided by the first character after its white space.
+        ahead = text[stop - 1 : stop + _CONTEXT - 1]
+        last = stop + len(ahead) - len(ahead.lstrip())
+        for found in reversed(list(kind.finditer(text, first, last))):
             near, end = max(found.start() - _CONTEXT, floor), found.end()
             start = near + len(text[near:end].rstrip())
             if floor < start < stop:
