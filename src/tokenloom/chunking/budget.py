@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
+from tokenloom import _kernel
 from tokenloom.arguments import whole_number
 from tokenloom.chunking.boundaries import LONGEST_CLUSTER, is_cluster_boundary
-from tokenloom.encoding import Batch, Encoder, flat_column, inputs
+from tokenloom.encoding import Encoder, flat_column, inputs
 from tokenloom.encoding.settings import Settings
 from tokenloom.errors import EncodeError, Hint
+from tokenloom.spec.record import Record
 
 # How far past a cut the text is read, in characters. The end of a window changes the tokens near it:
 # WordPiece spells out the first 100 letters of a word that is one unknown token as a whole.
@@ -16,7 +17,7 @@ LOOKAHEAD = 256
 USUAL_CHARS_PER_TOKEN = 5
 
 
-class Measure(NamedTuple):
+class Measure(Record, frozen=True):
     """What cutting needs of a tokenizer. Neither function may truncate or pad."""
 
     count: Callable[[str], int]
@@ -28,16 +29,37 @@ class Measure(NamedTuple):
 def measure_of(encoder: Encoder, add_special_tokens: bool, split_special_tokens: bool | None) -> Measure:
     """The Measure that agrees with `Tokenizer.count` under these options."""
     whole, short = encoder.prepare(False, add_special_tokens, split_special_tokens, False, False)
-    bare = encoder.prepare(False, False, split_special_tokens, False, False).settings
-
-    def run(settings: Settings, text: str) -> Batch:
-        return encoder.run(encoder.for_call(settings, False, None), inputs.of_one(text), False, 1)
 
     def count(text: str) -> int:
         found = None if short is None else short.count(text, encoder.warned_of_drops)
-        return len(flat_column(run(whole, text), "ids")) if found is None else found
+        return len(_column(encoder, whole, text, "ids")) if found is None else found
 
-    return Measure(count, lambda text: flat_column(run(bare, text), "offsets"))
+    def offsets(text: str) -> memoryview:
+        bare = encoder.prepare(False, False, split_special_tokens, False, False)
+        found = None if bare.short is None else _usual_offsets(bare.settings, text, encoder.warned_of_drops)
+        return _column(encoder, bare.settings, text, "offsets") if found is None else found
+
+    return Measure(count, offsets)
+
+
+def _column(encoder: Encoder, settings: Settings, text: str, field: str) -> memoryview:
+    batch = encoder.run(encoder.for_call(settings, False, None), inputs.of_one(text), False, 1)
+    return flat_column(batch, field)
+
+
+def _usual_offsets(settings: Settings, text: str, allow_drops: bool) -> memoryview | None:
+    """None if there is something to report. Making a Batch would cost as much as encoding a page."""
+    texts, split = _kernel.Texts(), settings.split_special_tokens
+    if settings.frame != ((), ()) or not texts.add_objects((text,)):
+        return None
+    try:
+        options = split, False, settings.seed, (), (), _kernel.UNLIMITED, False, 1
+        ids, bounds, dropped, _ = settings.program.engine.encode(texts, *options)
+        if dropped and not allow_drops:
+            return None
+        return settings.aligner().offsets(texts, b"", 0, ids, bounds, b"", False, settings.seed, 1)
+    except _kernel.EncodeFailure:
+        return None
 
 
 def truncate(measure: Measure, text: str, max_tokens: int) -> str:
@@ -51,7 +73,7 @@ class Budget:
     def __init__(self, measure: Measure, text: str, max_tokens: int) -> None:
         if not isinstance(text, str):
             raise EncodeError(f"text must be a str, not {type(text).__name__}.")
-        self._count, self._offsets = measure
+        self._count, self._offsets = measure.count, measure.offsets
         self._text = text
         self._max_tokens = whole_number("max_tokens", max_tokens, 0, error=EncodeError)
         self._template = self._count("")
