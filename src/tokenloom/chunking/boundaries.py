@@ -48,8 +48,7 @@ def gaps(kind: re.Pattern[str], text: str, floor: int, limit: int) -> Iterator[t
     while stop > floor + 1:
         first = max(stop - size, floor)
         # A boundary that begins before `stop` is decided by the first character after its white space.
-        ahead = text[stop - 1 : stop + _CONTEXT - 1]
-        last = stop + len(ahead) - len(ahead.lstrip())
+        last = stop + (_CONTEXT if text[stop - 1 : stop + 1].isspace() else 1)
         for found in reversed(list(kind.finditer(text, first, last))):
             near, end = max(found.start() - _CONTEXT, floor), found.end()
             start = near + len(text[near:end].rstrip())
