@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
 
 from tokenloom.arguments import whole_number
 from tokenloom.chunking import boundaries
@@ -34,13 +33,13 @@ def chunks(measure: Measure, text: str, max_tokens: int, overlap: int) -> list[C
     """Slices that cover the text, cut at paragraphs, sentences or words where those fit."""
     budget = Budget(measure, text, max_tokens)
     overlap = whole_number("overlap", overlap, 0, error=EncodeError)
-    if overlap >= max(budget.room, 1):
+    if overlap and overlap >= budget.room:
         raise EncodeError(
             f"overlap={overlap} leaves no room for new text: max_tokens={max_tokens} holds "
             f"{budget.room} tokens of text. Lower overlap, or raise max_tokens."
         )
-    if 0 < len(text) <= budget.room * USUAL_CHARS_PER_TOKEN and budget.count(0, len(text)) <= budget.room:
-        return [Chunk(text, 0, len(text))]
+    if len(text) <= budget.room * USUAL_CHARS_PER_TOKEN and budget.count(0, len(text)) <= budget.room:
+        return [Chunk(text, 0, len(text))] if text else []
     chunker = _Chunker(budget, text, overlap)
     found = []
     start = covered = 0
@@ -54,10 +53,8 @@ def chunks(measure: Measure, text: str, max_tokens: int, overlap: int) -> list[C
 class _Chunker:
     def __init__(self, budget: Budget, text: str, overlap: int) -> None:
         self._budget, self._text, self._overlap = budget, text, overlap
-        self._chunk_start = self._block_start = self._block_end = 0
-        self._starts: Sequence[int] = ()
-        self._ends: Sequence[int] = ()
-        """Of the tokens of the block, which holds the chunk in hand."""
+        self._chunk_start = 0
+        self._read_block(_BLOCK)
         self._latest_fit = 0, 0
         """Looking ahead has often counted the next chunk."""
 
@@ -116,12 +113,13 @@ class _Chunker:
                 reach = limit = self._block_end
             if self._block_end == len(self._text) or limit + LOOKAHEAD <= self._block_end:
                 return reach, limit
-            size = max(_BLOCK, 4 * (self._block_end - self._chunk_start))
-            self._block_start, self._block_end = (
-                self._chunk_start,
-                min(self._chunk_start + size, len(self._text)),
-            )
-            self._starts, self._ends = self._budget.offsets(self._block_start, self._block_end)
+            self._read_block(max(_BLOCK, 4 * (self._block_end - self._chunk_start)))
+
+    def _read_block(self, size: int) -> None:
+        """Finds where the tokens start and end in a block that begins with the chunk in hand."""
+        self._block_start = self._chunk_start
+        self._block_end = min(self._block_start + size, len(self._text))
+        self._starts, self._ends = self._budget.offsets(self._block_start, self._block_end)
 
     def _last_cut(
         self, kind: re.Pattern[str], start: int, floor: int, limit: int, keeps_headings: bool
