@@ -89,7 +89,7 @@ def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:
     ]
     if roles != chat.spelled_roles:
         messages = [message | {"role": role} for message, role in zip(chat.messages, roles, strict=True)]
-        chat = TemplateInput(chat.template, messages, chat.settings)
+        chat = TemplateInput(chat.template, messages, chat.settings, original=chat)
     yield chat
     allowed, last = cached(_probe_forms, chat), chat
     # A form that did for a tiny chat may fail elsewhere, like a developer's message that is not the first.
@@ -118,7 +118,7 @@ def _rewritten(
 ) -> TemplateInput:
     settings = chat.settings | ({"tools": [tool_in(forms, tool) for tool in tools]} if tools else {})
     changed = [message_in(forms, message, chat.has_data(message)) for message in messages]
-    return TemplateInput(chat.template, changed, settings, keeps_null=True)
+    return TemplateInput(chat.template, changed, settings, keeps_null=True, original=chat)
 
 
 def _probe_forms(chat: TemplateInput) -> Forms:

@@ -47,11 +47,14 @@ Forms = Mapping[str, Sequence[str]]
 
 def message_in(forms: Forms, original: Mapping[str, Any], has_data: bool) -> dict[str, Any]:
     """A copy of the message that has only allowed forms, as far as it can be changed without loss."""
-    message = {key: value for key, value in original.items() if key not in ("tool_calls", "function_call")}
+    message = dict(original)
+    calls = calls_of(message)
+    message.pop("tool_calls", None)
+    message.pop("function_call", None)
     spelled = str(message["role"])
     role = USUAL_ROLE.get(normalized_role(spelled), "")
     message["role"] = _chosen(forms, f"{role} role", spelled)
-    if calls := calls_of(dict(original)):
+    if calls:
         message["tool_calls"] = [_call_in(forms, call) for call in calls]
     if has_data:
         message["content"] = json.dumps(message["content"], ensure_ascii=False)
@@ -121,12 +124,12 @@ def _content_in(forms: Forms, aspect: str, content: Any) -> dict[str, Any]:
     """The message's fields that take the place of the content."""
     if isinstance(content, str):
         return {"content": content if _chosen(forms, aspect, "string") == "string" else [_text_part(content)]}
-    parts = list(map(_usual_part, content))
-    texts = [
-        part["text"] for part in parts if part.get("type") == "text" and isinstance(part.get("text"), str)
-    ]
-    others = [part.get(text_key(part)) for part in parts if part.get("type") in REASONING_PARTS]
-    thoughts = [thought for thought in others if isinstance(thought, str)]
+    parts, texts, thoughts = list(map(_usual_part, content)), [], []
+    for part in parts:
+        if (kind := part.get("type")) == "text" and isinstance(text := part.get("text"), str):
+            texts.append(text)
+        elif kind in REASONING_PARTS and isinstance(text := part.get(text_key(part)), str):
+            thoughts.append(text)
     form = _chosen(forms, aspect, "parts")
     if form == "parts" or len(texts) + len(thoughts) < len(parts):
         return {"content": parts}
@@ -137,8 +140,8 @@ def _content_in(forms: Forms, aspect: str, content: Any) -> dict[str, Any]:
 def _usual_part(part: Any) -> dict[str, Any]:
     if isinstance(part, str):
         return _text_part(part)
-    is_text = part.get("type") in TEXT_PARTS and text_key(part)
-    return _text_part(part[text_key(part)]) if is_text else dict(part)
+    key = part.get("type") in TEXT_PARTS and text_key(part)
+    return _text_part(part[key]) if key else dict(part)
 
 
 def _text_part(text: str) -> dict[str, Any]:

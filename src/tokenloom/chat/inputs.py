@@ -6,7 +6,7 @@ import inspect
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget, Given
@@ -54,15 +54,19 @@ class TemplateInput:
         *,
         traced: bool = True,
         keeps_null: bool = False,
+        original: "TemplateInput | None" = None,
     ) -> None:
-        """`settings` has every other variable of the template. A message loses its null fields by default."""
+        """`settings` has every other variable of the template. A message loses its null fields by default.
+
+        Whatever comes unchanged from the `original`, of which this is another form, is not copied again.
+        """
         self.template = template
         self._traced, self._keeps_null = traced, keeps_null
         self.renderings = 0
         """How often the template has run on it."""
         self._chars = 0
         self._turn_of: dict[int, int] = {}
-        self._dicts: dict[int, Given] = {}
+        self._dicts: dict[int, Given] = original._dicts.copy() if original else {}
         try:
             records = _as_list(messages)
             roles = []
@@ -113,8 +117,9 @@ class TemplateInput:
 
     def has_data(self, message: Mapping[str, Any]) -> bool:
         """Whether its content is neither text nor parts."""
-        is_result = normalized_role(str(message["role"])) in RESULT_ROLES
-        return is_data(message.get("content"), is_result, self.names)
+        if (content := message.get("content")) is None or isinstance(content, str):
+            return False
+        return is_data(content, normalized_role(str(message["role"])) in RESULT_ROLES, self.names)
 
     def has_content(self, turn: int) -> bool:
         content = self.messages[turn].get("content")
@@ -170,8 +175,8 @@ class TemplateInput:
 
     def _field(self, key: Any, value: Any, source: Source) -> Any:
         """A value in a message that is no string."""
-        value = value.tolist() if _is_numpy(value) else value
-        if isinstance(value, list | tuple) and source.turn is not None:
+        value = value.tolist() if type(value) is not list and _is_numpy(value) else value
+        if isinstance(value, (list, tuple)) and source.turn is not None:
             if key in (_RESULT_FIELD, "content"):
                 return [self._part(part, source.turn, key == _RESULT_FIELD) for part in value]
             if key == "tool_calls":
@@ -181,9 +186,9 @@ class TemplateInput:
     def _check_for_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any], turn: int) -> None:
         for field in ("content", "tool_calls", *REASONING_FIELDS):
             value = record.get(field)
-            if value is None or isinstance(value, str) or _is_numpy(value):
+            if value is None or isinstance(value, str):
                 continue
-            if isinstance(message[field], str):
+            if isinstance(message[field], str) and not _is_numpy(value):
                 raise ChatError(
                     f"The {field} of messages[{turn}] must be a str or a list, not {type(value).__name__}."
                 )
@@ -232,13 +237,15 @@ class TemplateInput:
             self._chars += ITEM_CHARS + len(value)
             if source is UNKNOWN or not self._traced:
                 return str.__str__(value)
+            if type(value) is Traced and value._origin == source:
+                return value
             traced = Traced(value if type(value) is str else str.__str__(value))
             traced._origin = source
             return traced
         self._chars += ITEM_CHARS
         if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
             return self._plain_dict(value, source)
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             items = [self._plain(item, source) for item in value]
             return items if isinstance(value, list) else tuple(items)
         if value is None or isinstance(value, bool):
@@ -252,6 +259,9 @@ class TemplateInput:
 
     def _plain_dict(self, value: Mapping[Any, Any], source: Source) -> dict[Any, Any]:
         """Schemas are mostly short strings, for which a call would cost more than the copy."""
+        if (known := self._dicts.get(id(value))) and known[2] == source:
+            self._chars += known[1]
+            return cast("dict[Any, Any]", value)
         copy, chars, before, is_traced = {}, 0, self._chars, self._traced and source is not UNKNOWN
         for key, item in value.items():
             if is_traced and type(key) is str:
@@ -279,7 +289,7 @@ def normalized_role(role: str) -> str:
 
 def _is_numpy(value: Any) -> bool:
     numpy = sys.modules.get("numpy")
-    return type(value) is not list and numpy is not None and isinstance(value, numpy.generic | numpy.ndarray)
+    return numpy is not None and isinstance(value, numpy.generic | numpy.ndarray)
 
 
 def _as_list(messages: Any) -> list[Any]:

@@ -7,6 +7,7 @@ may only have escaped or reformatted it. One more rendering decides, with a numb
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
 from tokenloom.chat.inputs import TemplateInput
@@ -107,7 +108,7 @@ def writes_tools(chat: TemplateInput, rendering: Rendering) -> bool:
 def calls_of(message: dict[str, Any]) -> list[Any]:
     """A message's tool calls, with the single `function_call` of OpenAI's older format."""
     calls = message.get("tool_calls") or message.get("function_call") or []
-    return list(calls) if isinstance(calls, list | tuple) else [calls]
+    return list(calls) if isinstance(calls, (list, tuple)) else [calls]
 
 
 def _only_text(content: Any) -> str | None:
@@ -124,7 +125,8 @@ def _only_text(content: Any) -> str | None:
 
 def _is_in(text: str, written: str) -> bool:
     text = text.strip()
-    return text in written or _to_json(text)[1:-1] in written
+    # Escaping only makes a text longer.
+    return text in written or (len(text) < len(written) and encode_basestring(text)[1:-1] in written)
 
 
 def _has_all(thoughts: list[Any], written: str) -> bool:
@@ -144,7 +146,7 @@ def _strings(holder: Any, key: Any) -> Iterator[tuple[Any, Any]]:
     value = holder[key]
     if isinstance(value, str) and value.strip():
         yield holder, key
-    elif isinstance(value, dict | list):
+    elif isinstance(value, (dict, list)):
         for inner in value if isinstance(value, dict) else range(len(value)):
             yield from _strings(value, inner)
 
@@ -216,6 +218,13 @@ def _first_lost(
     chat: TemplateInput, rendering: Rendering, has_prompt: bool, doubtful: list[_Text]
 ) -> _Text | None:
     originals = [text.holder[text.key] for text in doubtful]
+    sources = {run.source for run in rendering.given}
+    seen = {source.turn for source in sources if source.kind == "text"}
+    skipped = [
+        UNKNOWN not in sources and text.message not in seen and _is_said(chat, text) for text in doubtful
+    ]
+    if skipped[0]:
+        return doubtful[0]
     # Nothing escapes digits or changes their case.
     tags = [(f"7193{number}0582", f"7193{number}0583") for number in range(len(doubtful))]
     for text, value, (first, last) in zip(doubtful, originals, tags, strict=True):
@@ -225,18 +234,17 @@ def _first_lost(
         tagged = chat.render(has_prompt).text
     for text, value in zip(doubtful, originals, strict=True):
         text.holder[text.key] = value
-    sources = {run.source for run in rendering.given}
-    seen = {source.turn for source in sources if source.kind == "text"}
-    for text, value, (first, last) in zip(doubtful, originals, tags, strict=True):
-        # A template may take a whole prompt as a switch, such as `/no_think`.
-        is_text = isinstance(value, str)
-        is_switch = (
-            is_text and chat.roles[text.message] not in ASSISTANT_ROLES and value.strip() in chat.template
-        )
-        is_skipped = is_text and UNKNOWN not in sources and text.message not in seen and not is_switch
+    for text, is_skipped, (first, last) in zip(doubtful, skipped, tags, strict=True):
         if is_skipped or first not in tagged or last not in tagged:
             return text
     return None
+
+
+def _is_said(chat: TemplateInput, text: _Text) -> bool:
+    """Not data, nor a whole prompt that the template takes as a switch, such as `/no_think`."""
+    return isinstance(value := text.holder[text.key], str) and (
+        chat.roles[text.message] in ASSISTANT_ROLES or value.strip() not in chat.template
+    )
 
 
 def _tagged(value: Any, start: int, first: str, last: str) -> Any:

@@ -1,6 +1,7 @@
 """Reads the parts of a message's content, and its tool calls, as APIs and datasets give them."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any, TypeGuard
 
@@ -8,36 +9,38 @@ TEXT_PARTS = (None, "text", "input_text", "output_text")
 REASONING_PARTS = ("thinking", "reasoning")
 
 _TEXT_KEYS = ("text", "value", "content", "thinking", "reasoning", "refusal", "input")
-_MEDIA = ("image", "audio", "video", "file")
+_MEDIUM = re.compile("image|audio|video|file")
 
 
 def is_parts(content: Any) -> TypeGuard[list[Any]]:
     """Whether it is a list of parts, and not other data that a tool has returned."""
-    return isinstance(content, list | tuple) and all(
-        isinstance(part, str) or (isinstance(part, dict) and ("type" in part or "text" in part))
-        for part in content
-    )
+    if not isinstance(content, (list, tuple)):
+        return False
+    for part in content:
+        if not (("type" in part or "text" in part) if isinstance(part, dict) else isinstance(part, str)):
+            return False
+    return True
 
 
 def is_data(content: Any, is_result: bool, is_known: Callable[[str], bool]) -> bool:
-    """Whether it is neither text nor parts. A tool's records may happen to have a `type` or a `text`."""
+    """Whether content that is no text is no parts either. A tool's records may have a `type` or a `text`."""
 
     def is_part(part: Any) -> bool:
         if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str):
             return isinstance(part, dict) and part.keys() == {"text"}
-        is_medium = any(medium in kind for medium in _MEDIA) and (kind != "file" or "file" in part)
+        is_medium = _MEDIUM.search(kind) is not None and (kind != "file" or "file" in part)
         return kind in TEXT_PARTS or is_medium or is_known(kind)
 
-    if content is None or isinstance(content, str):
-        return False
     return not is_parts(content) or (is_result and not all(map(is_part, content)))
 
 
 def text_key(part: dict[str, Any]) -> str:
     """Where a part has its text. Empty if it has none, like an image."""
-    if any(medium in str(part.get("type")) for medium in _MEDIA):
-        return ""
-    return next((key for key in _TEXT_KEYS if part.get(key) is not None), "")
+    if not _MEDIUM.search(str(part.get("type"))):
+        for key in _TEXT_KEYS:
+            if part.get(key) is not None:
+                return key
+    return ""
 
 
 def function_of(entry: Any) -> dict[str, Any]:

@@ -4,7 +4,9 @@ import contextvars
 import functools
 import re
 import traceback
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from operator import itemgetter
 from types import BuiltinMethodType, CodeType
 from typing import Any, NamedTuple
 
@@ -53,6 +55,8 @@ class Compiled(NamedTuple):
     code: CodeType
     literals: dict[str, str]
     """The template's own texts, which the code needs as globals."""
+    lines: list[tuple[int, int]]
+    """Lines of the template, each with the line of Python at which it starts."""
 
 
 class _Formatter(SandboxedFormatter):
@@ -219,13 +223,13 @@ def compiled(source: str) -> Compiled:
     except RecursionError:
         raise ChatError("The chat template nests too deeply to be compiled.") from None
     except SyntaxError as error:
-        line = _line_of(python, error.lineno or 0)
+        line = _line_of(_lines_in(python), error.lineno or 0)
         raise ChatError(f"The chat template is not valid at line {line}: {error.msg}") from None
     except ValueError as error:
         raise ChatError(f"The chat template cannot be compiled: {error.args[0]}.") from None
     literals = {name: trace(text, TEMPLATE) for name, text in literals.items()}
     variables = frozenset(re.findall(r"= resolve\('(\w+)'\)", python))
-    return Compiled(loaded(environment, code, literals), variables, code, literals)
+    return Compiled(loaded(environment, code, literals), variables, code, literals, _lines_in(python))
 
 
 def loaded(environment: Sandbox, code: CodeType, literals: dict[str, str]) -> Template:
@@ -241,22 +245,27 @@ def output_of(template: Template, variables: Mapping[str, Any]) -> Any:
     return template.root_render_func(context)
 
 
-def _line_of(python: str, python_line: int) -> int:
-    """For faults that only Python's compiler finds. Jinja ends its code with `debug_info = '1=12&2=15'`."""
+def _lines_in(python: str) -> list[tuple[int, int]]:
+    """Jinja ends its code with `debug_info = '1=12&2=15'`, which it would parse again for each error."""
     pairs = re.findall(r"(\d+)=(\d+)", python.rpartition("debug_info")[2])
-    return next((int(line) for line, start in reversed(pairs) if int(start) <= python_line), 1)
+    return [(int(line), int(start)) for line, start in pairs]
+
+
+def _line_of(lines: list[tuple[int, int]], python_line: int) -> int:
+    count = bisect_right(lines, python_line, key=itemgetter(1))
+    return lines[count - 1][0] if count else 1
 
 
 def render(source: str, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget) -> Rendering:
-    return contextvars.copy_context().run(_render, compiled(source).template, variables, tracker, budget)
+    return contextvars.copy_context().run(_render, compiled(source), variables, tracker, budget)
 
 
 def _render(
-    template: Template, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget
+    program: Compiled, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget
 ) -> Rendering:
     BUDGET.set(budget)
     TRACKER.set(tracker)
-    stream, texts, end = output_of(template, variables), list[str](), 0
+    stream, texts, end = output_of(program.template, variables), list[str](), 0
     runs: list[Run] = []
     try:
         for written in stream:
@@ -283,7 +292,7 @@ def _render(
     except Exception as error:
         advice = _advice(variables["messages"]) if isinstance(error, TypeError | UndefinedError) else ""
         code = STOPPED if isinstance(error, OverBudget | RecursionError) else None
-        raise ChatError(_explain(template, error) + advice, code=code) from None
+        raise ChatError(_explain(program, error) + advice, code=code) from None
 
 
 def _advice(messages: list[dict[str, Any]]) -> str:
@@ -305,13 +314,13 @@ def cause_of(error: Exception) -> str:
     )
 
 
-def _explain(template: Template, error: Exception) -> str:
+def _explain(program: Compiled, error: Exception) -> str:
     lines = [
-        template.get_corresponding_lineno(line)
+        line
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__jinja_template__") is template
+        if frame.f_globals.get("__jinja_template__") is program.template
     ]
-    place = f" at line {lines[-1]}" if lines else ""
+    place = f" at line {_line_of(program.lines, lines[-1])}" if lines else ""
     cause = cause_of(error)
     if isinstance(error, filters.Raised):
         return f"The chat template refuses this chat{place}: {cause}"
