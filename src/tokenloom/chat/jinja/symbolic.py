@@ -105,6 +105,9 @@ class Unknown(_Opaque):
         return results[method] if method in results and first not in self else _refuse()
 
 
+_TEXT_TYPES = operations.TEXT_TYPES | {Unknown}
+
+
 def _trimmed(parts: list[str | Slot], method: str, chars: str | None) -> list[str | Slot]:
     """Trims the first of the parts. That ends at a slot at the latest, since none is blank."""
     first, *rest = parts
@@ -125,23 +128,25 @@ def _as_json(text: Unknown) -> Unknown:
 def _text(value: Any) -> Any:
     """Data with a text in it is printed in some way that no real rendering will match."""
     try:
-        return value if isinstance(value, Unknown) else operations.text_of(value)
+        return value if type(value) in _TEXT_TYPES else operations.text_of(value)
     except _Depends:
         return Unknown("\0", Slot(0), "\0") if type(value) in (list, dict) else _refuse()
 
 
 def _joined(values: Iterable[Any]) -> Any:
     parts: list[str | Slot] = []
-    for text in map(_text, values):
-        parts += text.parts if isinstance(text, Unknown) else [text]
-    if any(isinstance(part, Slot) for part in parts):
-        return Unknown(*filter(None, parts))
-    return operations.concatenate(*parts)
+    is_known = True
+    for value in values:
+        if type(text := _text(value)) is Unknown:
+            parts += text.parts
+            is_known = False
+        else:
+            parts.append(text)
+    return operations.concatenate(*parts) if is_known else Unknown(*filter(None, parts))
 
 
 def _add(*values: Any) -> Any:
-    is_text = all(type(value) in operations.TEXT_TYPES or type(value) is Unknown for value in values)
-    return _joined(values) if is_text else operations.add(*values)
+    return _joined(values) if _TEXT_TYPES.issuperset(map(type, values)) else operations.add(*values)
 
 
 class _Method(_Opaque):
@@ -194,7 +199,7 @@ def _environment() -> sandbox.Sandbox:
     environment.filters.update({"hook add": _add, "hook text": _text, "random": _refuse})
     for name in ("string", "trim"):
         environment.filters[name] = functools.partial(of_printed, environment.filters[name])
-    environment.filters["hook terms"] = lambda *values: _joined([_add(*values)])
+    environment.filters["hook terms"] = lambda *values: _text(_add(*values))
     strftime_now: Any = environment.globals["strftime_now"]
     environment.globals.update(strftime_now=date, lipsum=_refuse)
     return environment
