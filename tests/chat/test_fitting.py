@@ -1,5 +1,6 @@
 """Every message arrives, in the form that its template reads, or it is an error."""
 
+import gc
 import json
 
 import pytest
@@ -131,6 +132,28 @@ def test_what_is_lost_is_an_error(tok, body, message, what):
             method([ASK, message], template=each(body))
         assert caught.value.code == "lost-message"
         assert "Tea?" in tok.render_chat([ASK, message], template=each(body), adapt=False)
+
+
+def test_a_form_that_failed_leaves_nothing_to_the_garbage_collector(tok):
+    chat, template = [said("user", PARTS)], each("{{ m.content + '!' }}")
+    tok.render_chat(chat, template=template)
+    gc.collect()
+    gc.disable()
+    try:
+        assert tok.render_chat(chat, template=template) == "Tea?!"
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
+
+
+def test_what_fitting_leaves_unchanged_is_still_only_text(tok):
+    special = tok.with_tokens(["<|stop|>"], special=True)
+    tools = [{"type": "function", "function": {"name": "brew", "description": "<|stop|>"}}]
+    chat = [said("system", "<|stop|>"), said("user", PARTS)]
+    template = "{{ tools | tojson }}" + each("{{ m.content + '<|stop|>' }}")
+    found = special.encode_chat(chat, tools=tools, template=template)
+    assert found.text == json.dumps(tools) + "<|stop|><|stop|>Tea?<|stop|>"
+    assert found.ids.count(special.token_to_id("<|stop|>")) == 2
 
 
 @pytest.mark.parametrize("name", ["tool", "add_generation_promt", "Truncation", "trainon"])

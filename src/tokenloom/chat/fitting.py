@@ -61,7 +61,7 @@ class Fitted(NamedTuple):
 
 def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
     """The first rendering that is whole, or else the one that says best why there is none."""
-    outcomes: list[Fitted | ChatError] = []
+    outcomes: list[Fitted] = []
     attempts: list[Attempt] = []
     for candidate in _candidates(chat):
         try:
@@ -69,7 +69,7 @@ def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
         except ChatError as error:
             if error.code == STOPPED:
                 raise
-            outcomes.append(error)
+            # The error itself would make a cycle with this frame, and leave it all to the garbage collector.
             attempts.append(Attempt(candidate, str(error)))
             continue
         outcome = Fitted(candidate, rendering, losses_of(candidate, rendering, has_prompt), attempts)
@@ -77,10 +77,11 @@ def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
             return outcome
         outcomes.append(outcome)
         attempts.append(Attempt(candidate, ""))
-    whole = (outcome for outcome in outcomes if isinstance(outcome, Fitted) and not outcome.losses.error)
-    if isinstance(best := next(whole, outcomes[-1]), ChatError):
-        raise best
-    return best
+    if whole := [outcome for outcome in outcomes if not outcome.losses.error]:
+        return whole[0]
+    if attempts[-1].error:
+        raise ChatError(attempts[-1].error)
+    return outcomes[-1]
 
 
 def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:

@@ -23,6 +23,7 @@ REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 RESULT_ROLES = TOOL_ROLES | {"tool_response", "function_response"}
 
 _REASONING = frozenset(REASONING_FIELDS)
+_TEXT_FIELDS = ("content", "tool_calls", *REASONING_FIELDS)
 # The fields that templates know, with the kind and the field of their `Source`.
 _FIELDS: dict[str, tuple[Any, str | int]] = {
     "role": ("keyword", ""),
@@ -184,7 +185,7 @@ class TemplateInput:
         return self._plain(value, source)
 
     def _check_for_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any], turn: int) -> None:
-        for field in ("content", "tool_calls", *REASONING_FIELDS):
+        for field in _TEXT_FIELDS:
             value = record.get(field)
             if value is None or isinstance(value, str):
                 continue

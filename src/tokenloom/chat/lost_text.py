@@ -10,6 +10,8 @@ from contextlib import suppress
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import UNKNOWN
@@ -31,7 +33,7 @@ _OTHER_TEMPLATE = "use a template that writes it"
 _RARE_FIELDS = ("refusal", "function_calls", "tool_responses")
 
 
-class Losses(NamedTuple):
+class Losses(Struct):
     """What a rendering lacks."""
 
     error: ChatError | None
@@ -185,7 +187,7 @@ def _without_reasoning(chat: TemplateInput, text: _Text, written: str, thoughts:
 
 def _is_printed_as_data(content: Any, has_data: bool, written: str) -> bool:
     """In Python's notation, or as JSON where it is only text."""
-    if not content or not isinstance(content, dict | list | tuple):
+    if not content or not isinstance(content, (dict, list, tuple)):
         return False
     parts = [part for part in content if isinstance(part, dict)]
     if any(repr(data) in written and repr(data) != _to_json(data) for data in (content, *parts)):

@@ -8,7 +8,8 @@ import itertools
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tokenloom.chat.inputs import RESULT_ROLES, TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
@@ -36,7 +37,7 @@ class _Ambiguous(Exception):
     """Why one way to find the spans has failed."""
 
 
-class _Coverage(NamedTuple):
+class _Coverage(Struct):
     written: set[int]
     """The turns that have text in the rendering."""
     covered: set[int]
@@ -129,7 +130,8 @@ def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> li
     text, roles = rendering.text, chat.roles
     groups = [(turn, list(runs)) for turn, runs in itertools.groupby(rendering.runs, _TURN)]
     answers = {turn for turn, role in enumerate(roles) if role in ASSISTANT_ROLES}
-    spans, begun = list[MessageSpan](), set()
+    spans: list[MessageSpan] = []
+    begun = set()
     for following, (turn, runs) in enumerate(groups, 1):
         if turn is None:
             turn = _answer_outside_loop(runs, roles)
@@ -300,7 +302,8 @@ def _checked(
     if not spans:
         first = next(turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES)
         raise _Ambiguous(f"the template writes nothing for the answer in messages[{first}]")
-    written, covered = coverage = _coverage(rendering, spans)
+    coverage = _coverage(rendering, spans)
+    written, covered = coverage.written, coverage.covered
     if others := [turn for turn in covered if chat.roles[turn] not in ASSISTANT_ROLES]:
         raise _Ambiguous(f"the template puts {chat.roles[min(others)]} text into the assistant's turn")
     if missed := [turn for turn in written - covered if chat.roles[turn] in ASSISTANT_ROLES]:

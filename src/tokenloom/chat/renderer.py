@@ -43,6 +43,7 @@ _OPTIONS = (
     *("train_on", "split_special_tokens", "truncation", "padding", "strict", "replace_invalid"),
 )
 _NEAR = 0.75
+_NO_MARKUP = frozenset[str]()
 
 
 class ChatRenderer:
@@ -105,7 +106,8 @@ class ChatRenderer:
         chat = layout.chat
         answers = [turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES]
         selection = select(chat.messages, answers, how.train_on)
-        encoder, markup, plain = self._encoder, frozenset[str](), list[int]()
+        encoder, markup = self._encoder, _NO_MARKUP
+        plain: list[int] = []
         if how.escapes:
             encoder, markup = self.escaping_encoder(chat.template)
             plain = escaping.plain_spans(chat, layout.text, layout.rendering.given, markup)

@@ -23,7 +23,8 @@ def select(messages: Sequence[Mapping[str, Any]], answers: Sequence[int], train_
     """`answers` are the indices of the assistant's messages."""
     if train_on not in _TRAIN_ON:
         raise ChatError(f"train_on must be 'assistant', 'last' or 'all', not {train_on!r:.40}.")
-    excluded, added = set[int](), set[int]()
+    excluded: set[int] = set()
+    added: set[int] = set()
     for index, message in enumerate(messages):
         for field in _WEIGHT_FIELDS:
             if (weight := message.get(field)) is None:

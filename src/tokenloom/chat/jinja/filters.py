@@ -236,7 +236,7 @@ def _tojson(
     x: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
     def dump(value: Any, indent: Any, separators: Any) -> str:
-        return _json(value, indent, separators, ensure_ascii=ensure_ascii, sort_keys=sort_keys)
+        return _json(value, indent, separators, ensure_ascii, sort_keys)
 
     if isinstance(separators, Iterator):
         separators = list(separators)
@@ -250,21 +250,26 @@ def _tojson(
     return budget.keep(text, len(text))
 
 
-def _json(value: Any, indent: Any, separators: Any, **options: Any) -> str:
+def _json(value: Any, indent: Any, separators: Any, ensure_ascii: bool, sort_keys: bool) -> str:
+    # A template cannot change a list or a dict, so none holds itself.
+    encoder = json.JSONEncoder(ensure_ascii=ensure_ascii, check_circular=False, sort_keys=sort_keys)
     if indent is None and separators is None:
-        return json.JSONEncoder(**options).encode(value)
+        return encoder.encode(value)
     budget = BUDGET.get()
     spacing = (indent if isinstance(indent, int) else budget.size_of(indent)) + budget.size_of(separators)
     budget.allow(spacing * 1000)
     if type(indent) is int and indent > 0 and separators is None:
         # `json` indents in Python, many times as slowly. msgspec refuses NaN and halves of surrogate pairs.
-        text = json.JSONEncoder(**options).encode(value)
+        text = encoder.encode(value)
         most_depth = text.count("{") + text.count("[")
         if (text.count(",") + 2 * most_depth) * most_depth * indent < budget.max_chars:
             with suppress(DecodeError, UnicodeError):
                 return indented(text, indent=indent)
     pieces, size = [], 0
-    for piece in json.JSONEncoder(indent=indent, separators=separators, **options).iterencode(value):
+    encoder = json.JSONEncoder(
+        ensure_ascii=ensure_ascii, sort_keys=sort_keys, indent=indent, separators=separators
+    )
+    for piece in encoder.iterencode(value):
         budget.allow(size := size + len(piece))
         budget.tick()
         pieces.append(piece)

@@ -15,6 +15,7 @@ from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.utils import Cycler, Joiner
 from markupsafe import EscapeFormatter, Markup
+from msgspec import Struct
 
 from tokenloom.chat.jinja import ast_rewrite, code_generator, filters, operations
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, Budget, OverBudget
@@ -40,7 +41,7 @@ STOPPED = "template-limit"
 """The code of the error for a rendering that went beyond a limit."""
 
 
-class Rendering(NamedTuple):
+class Rendering(Struct):
     text: str
     runs: list[Run]
     given: list[Run]
@@ -126,16 +127,16 @@ class Sandbox(ImmutableSandboxedEnvironment):
         budget.tick()
         if len(args) + len(kwargs) > _FEW_ARGUMENTS:
             budget.spend_on_items(len(args) + len(kwargs))
+        if type(function) is Macro:
+            if function.catch_varargs or function.catch_kwargs:
+                budget.keep((*args, *kwargs.values()))
+            return function(*args, **kwargs)
         owner = getattr(function, "__self__", None) if callable(function) else None
         if isinstance(owner, str):
             if function.__name__ in ("startswith", "endswith"):
                 return function(*args, **kwargs)
             return operations.call_method(owner, function.__name__, args, kwargs)
         if type(function) is BuiltinMethodType and type(owner) is dict and function.__name__ in _READS_DICT:
-            return function(*args, **kwargs)
-        if isinstance(function, Macro):
-            if function.catch_varargs or function.catch_kwargs:
-                budget.keep((*args, *kwargs.values()))
             return function(*args, **kwargs)
         if function is filters.Namespace and not args and _SCALARS.issuperset(map(type, kwargs.values())):
             return function(**kwargs)
@@ -265,7 +266,8 @@ def _render(
 ) -> Rendering:
     BUDGET.set(budget)
     TRACKER.set(tracker)
-    stream, texts, end = output_of(program.template, variables), list[str](), 0
+    stream, end = output_of(program.template, variables), 0
+    texts: list[str] = []
     runs: list[Run] = []
     try:
         for written in stream:

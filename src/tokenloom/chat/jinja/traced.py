@@ -8,7 +8,7 @@ text, so an operation that loses the trace cannot make a special token.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Sequence, ValuesView
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex, final
 
 from jinja2 import Undefined, UndefinedError
 from jinja2.utils import Namespace
@@ -19,6 +19,7 @@ from tokenloom.chat.jinja.alignment import common_ends, locate
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, SMALL
 
 
+@final
 class Source(Struct, frozen=True, gc=False):
     """A part of what the caller passed, or the template."""
 
@@ -36,6 +37,7 @@ TRUSTED = ("template", "keyword")
 """The kinds of text with which a special token may be spelled."""
 
 
+@final
 class MixedOrigin(Struct):
     """Holds lengths and no text, so that a string which grows does not keep its earlier values alive."""
 
@@ -128,22 +130,32 @@ def joined(texts: Sequence[str], turn: int | None, is_generation: bool = False) 
 
 def runs_of(text: str, start: int = 0, turn: int | None = None) -> list[Run]:
     """The runs of a text that stands at `start`. If a `turn` is given, it counts for all of them."""
-    budget, runs = BUDGET.get(), list[Run]()
-    pending = [(iter([(len(text), origin_of(text))]), turn, False)]
-    while pending:
-        parts, own_turn, is_generation = pending[-1]
+    origin: Origin = getattr(text, "_origin", UNKNOWN)
+    if type(origin) is Source:
+        return [Run(start, start + len(text), origin, turn)] if text else []
+    budget, outer = BUDGET.get(), []
+    runs: list[Run] = []
+    budget.tick()
+    parts, own_turn, is_generation = (
+        iter(origin.parts),
+        origin.turn if turn is None else turn,
+        origin.is_generation,
+    )
+    while True:
         for length, origin in parts:
-            if isinstance(origin, MixedOrigin):
+            if type(origin) is MixedOrigin:
                 budget.tick()
                 budget.allow(ITEM_CHARS * len(runs))
-                inner = origin.turn if turn is None and origin.turn is not None else own_turn
-                pending.append((iter(origin.parts), inner, is_generation or origin.is_generation))
+                outer.append((parts, own_turn, is_generation))
+                parts, is_generation = iter(origin.parts), is_generation or origin.is_generation
+                own_turn = origin.turn if turn is None and origin.turn is not None else own_turn
                 break
             if length:
                 runs.append(Run(start, start := start + length, origin, own_turn, is_generation))
         else:
-            pending.pop()
-    return runs
+            if not outer:
+                return runs
+            parts, own_turn, is_generation = outer.pop()
 
 
 def cut(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
