@@ -218,8 +218,19 @@ def test_tokens_that_share_one_long_span():
     measure = chunking.Measure(
         lambda text: len(oracle.encode(text)),
         lambda text: list(itertools.chain(*oracle.encode(text).offsets)),
+        template=0,
     )
     assert [chunk.text for chunk in chunking.chunks(measure, "中" * 1000, 31, 0)] == ["中" * 10] * 100
+
+
+def test_dropped_characters_are_reported_once(tmp_path):
+    path = tmp_path / "tokenizer.json"
+    tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0, " ": 1}, [])).save(str(path))
+    tok = tokenloom.load(path)
+    with pytest.warns(tokenloom.TokenloomWarning, match="'b'") as caught:
+        chunks = tok.chunks("aab " * 100, 3)
+    assert len(caught) == 1
+    assert [chunk.text for chunk in chunks] == ["aab "] * 100
 
 
 def test_an_empty_text(bert):
@@ -264,6 +275,7 @@ def characters_read(tok, cut, *arguments):
     measure = chunking.Measure(
         lambda text: tok.count(noted(text)),
         lambda text: tok.encode_batch([noted(text)], add_special_tokens=False).offsets.ravel().tolist(),
+        template=tok.count(""),
     )
     cut(measure, *arguments)
     return sum(sizes)

@@ -18,6 +18,7 @@ from tokenloom.formats import config_json, json_files, load_warnings, tokenizer_
 from tokenloom.formats.loader import LoadedFiles, Source, read_files
 from tokenloom.formats.model_files import ModelFiles
 from tokenloom.formats.registry import tiktoken_options
+from tokenloom.lazy import lazy
 from tokenloom.pickling import check_version, exported
 from tokenloom.roles import about_config_ids
 
@@ -25,6 +26,7 @@ from tokenloom.roles import about_config_ids
 if TYPE_CHECKING:
     from tokenloom import ChatEncoding, Chunk, Conversation, DecodeStream, Reply, ReplyStream
     from tokenloom.chat.options import TrainOn
+    from tokenloom.chunking import Cutter
     from tokenloom.decoding import Ids
 
 _PICKLE_VERSION = 1
@@ -170,10 +172,7 @@ class Tokenizer:
             >>> tokenloom.load("example").truncate("Hello world", 1)
             'Hello'
         """
-        from tokenloom import chunking
-
-        measure = chunking.measure_of(self._encoder, add_special_tokens, split_special_tokens)
-        return chunking.truncate(measure, text, max_tokens)
+        return self._cutter.truncate(text, max_tokens, add_special_tokens, split_special_tokens)
 
     def chunks(
         self,
@@ -188,10 +187,13 @@ class Tokenizer:
 
         They end at paragraphs, sentences or words where they can, and repeat up to `overlap` tokens.
         """
-        from tokenloom import chunking
+        return self._cutter.chunks(text, max_tokens, overlap, add_special_tokens, split_special_tokens)
 
-        measure = chunking.measure_of(self._encoder, add_special_tokens, split_special_tokens)
-        return chunking.chunks(measure, text, max_tokens, overlap)
+    @lazy
+    def _cutter(self) -> Cutter:
+        from tokenloom.chunking import Cutter
+
+        return Cutter(self._encoder)
 
     def render_chat(
         self,

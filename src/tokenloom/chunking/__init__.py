@@ -4,7 +4,8 @@ A slice need not encode as it did inside the whole text, so offsets only suggest
 counted on its own before it is given out.
 """
 
-from tokenloom.chunking.budget import Measure, measure_of, truncate
+from tokenloom.chunking.budget import Measure, truncate
 from tokenloom.chunking.chunker import Chunk, chunks
+from tokenloom.chunking.cutter import Cutter
 
-__all__ = ["Chunk", "Measure", "chunks", "measure_of", "truncate"]
+__all__ = ["Chunk", "Cutter", "Measure", "chunks", "truncate"]

@@ -24,22 +24,24 @@ class Measure(Record, frozen=True):
     """With the template's tokens, if the budget is to cover them."""
     offsets: Callable[[str], Sequence[int]]
     """Each token's start and end in turn, without the template's tokens."""
+    template: int
+    """What `count` gives for an empty text."""
 
 
 def measure_of(encoder: Encoder, add_special_tokens: bool, split_special_tokens: bool | None) -> Measure:
     """The Measure that agrees with `Tokenizer.count` under these options."""
     whole, short = encoder.prepare(False, add_special_tokens, split_special_tokens, False, False)
+    bare = encoder.prepare(False, False, split_special_tokens, False, False)
 
     def count(text: str) -> int:
         found = None if short is None else short.count(text, encoder.warned_of_drops)
         return len(_column(encoder, whole, text, "ids")) if found is None else found
 
     def offsets(text: str) -> memoryview:
-        bare = encoder.prepare(False, False, split_special_tokens, False, False)
         found = None if bare.short is None else _usual_offsets(bare.settings, text, encoder.warned_of_drops)
         return _column(encoder, bare.settings, text, "offsets") if found is None else found
 
-    return Measure(count, offsets)
+    return Measure(count, offsets, count(""))
 
 
 def _column(encoder: Encoder, settings: Settings, text: str, field: str) -> memoryview:
@@ -73,10 +75,9 @@ class Budget:
     def __init__(self, measure: Measure, text: str, max_tokens: int) -> None:
         if not isinstance(text, str):
             raise EncodeError(f"text must be a str, not {type(text).__name__}.")
-        self._count, self._offsets = measure.count, measure.offsets
+        self._count, self._offsets, self._template = measure.count, measure.offsets, measure.template
         self._text = text
         self._max_tokens = whole_number("max_tokens", max_tokens, 0, error=EncodeError)
-        self._template = self._count("")
         self.room = self._max_tokens - self._template
         """For the tokens of the text itself."""
         if self.room < 0:
