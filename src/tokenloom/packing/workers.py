@@ -40,10 +40,10 @@ def threads(job: Job, encoder: RowEncoder, cores: int, to_do: list[Unit]) -> Ite
             bytes_read += size
 
     # Tasks mostly wait, for the disk or for the pool. Units keep to their own threads, because an allocator
-    # holds on to a reader's buffers for each thread that has ever read.
+    # holds on to a reader's buffers for each thread that has ever read: 60 MB for Parquet.
     slots = cores + 1
     with (
-        ThreadPool(slots) as readers,
+        ThreadPool(cores) as readers,
         ThreadPool(slots) as writers,
         contextlib.closing(EncoderPool(encoder, cores, sum(map(size_of, to_do)))) as pool,
     ):
