@@ -26,6 +26,7 @@ from benchmarks import tables
 from tests import shared_data
 
 ROW_LENGTH = 4096
+LAPS = 3
 # The characters of a question and of an answer, and the most exchanges in a chat.
 SIZES = {"long": ((40, 600), (400, 2400), 4), "short": ((40, 300), (100, 900), 1)}
 
@@ -98,15 +99,22 @@ def chats_of(table):
 def race(model, size, megabytes, processes):
     with tempfile.TemporaryDirectory() as name:
         count = write_chats(path := Path(name, "chats.jsonl"), size, megabytes)
-        (ours, our_rows), (theirs, their_rows) = (
-            run(shared_data.zoo(model), path, Path(name), processes) for run in (run_ours, run_theirs)
-        )
-        if (chats := chats_of(our_rows)) != chats_of(their_rows):
-            sys.exit(f"The ids differ for {model} on {size} chats.")
+        laps = []
+        for lap in range(LAPS):
+            (ours, our_rows), (theirs, their_rows) = (
+                run(shared_data.zoo(model), path, Path(name, str(lap)), processes)
+                for run in (run_ours, run_theirs)
+            )
+            if (chats := chats_of(our_rows)) != chats_of(their_rows):
+                sys.exit(f"The ids differ for {model} on {size} chats.")
+            laps.append((theirs / ours, ours, theirs))
+    ratios = [ratio for ratio, _, _ in sorted(laps)]
+    ratio, ours, theirs = sorted(laps)[LAPS // 2]
     tokens = sum(map(len, chats)) // 4
     fills = (f"{tokens / (len(rows) * ROW_LENGTH):.1%}" for rows in (our_rows, their_rows))
     times = map(tables.figure, (ours, theirs))
-    return [model, size, f"{count:,}", f"{tokens:,}", str(processes), *times, f"{theirs / ours:.1f}×", *fills]
+    shown = f"{ratio:.1f}×", f"{ratios[0]:.1f} to {ratios[-1]:.1f}"
+    return [model, size, f"{count:,}", f"{tokens:,}", str(processes), *times, *shown, *fills]
 
 
 def main():
@@ -122,10 +130,10 @@ def main():
     for model, size in product(options.models.split(","), options.sizes.split(",")):
         rows.append(race(model, size, options.megabytes, options.processes))
         print(*rows[-1], file=sys.stderr)
-    header = ["Model", "Chats", "Count", "Tokens", "Processes", "tokenloom, s", "trl, s", "Ratio"]
+    header = ["Model", "Chats", "Count", "Tokens", "Processes", "tokenloom, s", "trl, s", "Ratio", "Range"]
     print(table := tables.Table([*header, "tokenloom's rows full", "trl's rows full"], rows))
     versions = ", ".join(f"{each.__name__} {each.__version__}" for each in (trl, transformers, datasets))
-    tables.save("pack_chats", {"times": table}, f"{versions}.")
+    tables.save("pack_chats", {"times": table}, f"{versions}. The median of {LAPS} paired laps.")
 
 
 if __name__ == "__main__":
