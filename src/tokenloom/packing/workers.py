@@ -43,7 +43,8 @@ def threads(job: Job, encoder: RowEncoder, cores: int, to_do: list[Unit]) -> Ite
     # holds on to a reader's buffers for each thread that has ever read: 60 MB for Parquet.
     slots = cores + 1
     with (
-        ThreadPool(cores) as readers,
+        # Blocks of chats travel to other processes, which a spare reader keeps supplied.
+        ThreadPool(slots if job.options.chat else cores) as readers,
         ThreadPool(slots) as writers,
         contextlib.closing(EncoderPool(encoder, cores, sum(map(size_of, to_do)))) as pool,
     ):
