@@ -64,7 +64,7 @@ struct Algorithms {
 #pragma GCC unroll 8
     for (int round = 0; round < 8; ++round, bits >>= 8, bases += 8) {
       *reinterpret_cast<Eight*>(out) = *reinterpret_cast<const Eight*>(kBitPlaces.of[bits & 0xFF]) + bases;
-      out += __builtin_popcount(bits & 0xFF);
+      out += kBitPlaces.count[bits & 0xFF];
     }
     return out;
   }
