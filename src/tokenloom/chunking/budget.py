@@ -7,6 +7,7 @@ from tokenloom import _kernel
 from tokenloom.arguments import whole_number
 from tokenloom.chunking.boundaries import LONGEST_CLUSTER, is_cluster_boundary
 from tokenloom.encoding import Encoder, flat_column, inputs
+from tokenloom.encoding.encoder import bare_ids
 from tokenloom.encoding.settings import Settings
 from tokenloom.errors import EncodeError, Hint
 from tokenloom.spec.record import Record
@@ -51,14 +52,10 @@ def _column(encoder: Encoder, settings: Settings, text: str, field: str) -> memo
 
 def _usual_offsets(settings: Settings, text: str, allow_drops: bool) -> memoryview | None:
     """None if there is something to report. Making a Batch would cost as much as encoding a page."""
-    texts, split = _kernel.Texts(), settings.split_special_tokens
-    if settings.frame != ((), ()) or not texts.add_objects((text,)):
+    if (found := bare_ids(settings, text, allow_drops)) is None:
         return None
+    texts, ids, bounds = found
     try:
-        options = split, False, settings.seed, (), (), _kernel.UNLIMITED, False, 1
-        ids, bounds, dropped, _ = settings.program.engine.encode(texts, *options)
-        if dropped and not allow_drops:
-            return None
         return settings.aligner().offsets(texts, b"", 0, ids, bounds, b"", False, settings.seed, 1)
     except _kernel.EncodeFailure:
         return None

@@ -44,6 +44,24 @@ class Prepared(NamedTuple):
     """Does the whole call in the kernel, if the text is short and nothing is out of the ordinary."""
 
 
+def bare_ids(
+    settings: Settings, text: str, allow_drops: bool
+) -> tuple[_kernel.Texts, memoryview, memoryview] | None:
+    """The text as the kernel holds it, its ids and their bounds, without the cost of a Batch.
+
+    None if the settings have a template, or there is something to report.
+    """
+    texts = _kernel.Texts()
+    if settings.frame != ((), ()) or not texts.add_objects((text,)):
+        return None
+    options = settings.split_special_tokens, False, settings.seed, (), (), _kernel.UNLIMITED, False, 1
+    try:
+        ids, bounds, dropped, _ = settings.program.engine.encode(texts, *options)
+    except _kernel.EncodeFailure:
+        return None
+    return None if dropped and not allow_drops else (texts, ids, bounds)
+
+
 class Encoder:
     """Calls share only what makes later ones quicker, and which warnings were given."""
 
@@ -204,20 +222,11 @@ class Encoder:
 
         `_edges` has the untrimmed start and end of each token.
         """
-        lengths, texts = self._token_lengths(), _kernel.Texts()
-        if (
-            lengths is None
-            or settings.padding
-            or settings.frame != ((), ())
-            or not texts.add_objects((text,))
-        ):
+        lengths = self._token_lengths()
+        if lengths is None or settings.padding or (found := bare_ids(settings, text, False)) is None:
             return None
-        options = False, False, settings.seed, (), (), _kernel.UNLIMITED, False, 1
-        try:
-            ids, _, dropped, _ = self._program.engine.encode(texts, *options)
-        except _kernel.EncodeFailure:
-            return None
-        if dropped or len(ids) > settings.room:
+        texts, ids, _ = found
+        if len(ids) > settings.room:
             return None
         edges = lengths.offsets(texts, ids, self._is_special, plain)
         return {"_settings": settings, "_source": text, "_flat": ids, "_edges": edges} if edges else None
