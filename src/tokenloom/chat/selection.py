@@ -7,7 +7,7 @@ from tokenloom.chat.options import TrainOn
 from tokenloom.errors import ChatError
 
 _TRAIN_ON = get_args(TrainOn)
-_WEIGHT_FIELDS = ("weight", "loss_weight", "train")
+WEIGHT_FIELDS = ("weight", "loss_weight", "train")
 
 
 class Selection(NamedTuple):
@@ -26,7 +26,7 @@ def select(messages: Sequence[Mapping[str, Any]], answers: Sequence[int], train_
     excluded: set[int] = set()
     added: set[int] = set()
     for index, message in enumerate(messages):
-        for field in _WEIGHT_FIELDS:
+        for field in WEIGHT_FIELDS:
             if (weight := message.get(field)) is None:
                 continue
             if weight not in (0, 1):

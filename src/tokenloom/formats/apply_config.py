@@ -31,10 +31,11 @@ def apply_config(spec: Spec, config: Config) -> tuple[Spec, Config]:
     present.update(named)
     # Skipped as special tokens, CTC's blank would no longer part doubled letters, nor its delimiter words.
     # Without a class, the file's own flags stand, as they do in the reference engine.
-    kept = {token.content for token in spec.added_tokens if token.special and not table.class_of(config)}
     for step in spec.decoders or ():
         if isinstance(step, decoders.CTC):
-            read = {step.pad_token, step.word_delimiter_token} - kept
+            read = {step.pad_token, step.word_delimiter_token}
+            if not table.class_of(config):
+                read -= {token.content for token in spec.added_tokens if token.special}
             tokens = [replace(token, special=False) if token.content in read else token for token in tokens]
     # A default never adds a token: nothing in the files says that the model has it.
     defaults = table.defaults_of(config)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-import tokenloom
 from tokenloom import data
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.data.shapes import described
@@ -30,6 +29,7 @@ _POWERS = {"": 0, "%": -2, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
 
 
 def run(
+    *,
     source: Annotated[
         str | None,
         Argument(metavar="TOKENIZER", help="A tokenizer's file, its folder, or a name on the Hub."),
@@ -108,9 +108,7 @@ def run(
         bool, Option("--verify", help="Check a finished output against its manifest. It needs only DIR.")
     ] = False,
     json: Annotated[bool, Option("--json", help="Print the manifest, or the problems, as JSON.")] = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Turn a corpus into a trainer's shards. The same command resumes a run that was broken off."""
     if verify and not inputs and (folder := output or source):
@@ -125,7 +123,7 @@ def run(
         raise PackError("--separator and --no-separator contradict each other. Drop one of them.")
     size = None if shard_size is None else _amount("--shard-size", shard_size)
     start, share = time.monotonic(), None if part is None else _part(part)
-    tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
+    tokenizer = loading.load(source)
     try:
         with ProgressBar() as progress:
             manifest = pack(

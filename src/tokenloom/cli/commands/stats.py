@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import tokenloom
 from tokenloom import data
 from tokenloom.cli import chat_inputs, options, terminal
 from tokenloom.cli.inputs import BadRows, named_inputs
@@ -28,6 +27,7 @@ _BAR_WIDTH = 40
 
 
 def run(
+    *,
     source: options.Source,
     inputs: Annotated[
         list[str] | None,
@@ -62,9 +62,7 @@ def run(
     ] = False,
     threads: options.Threads = None,
     json: options.Json = False,
-    config: options.Config = None,
-    revision: options.Revision = None,
-    subfolder: options.Subfolder = None,
+    loading: options.Loading,
 ) -> None:
     """Tell what length a run needs: the percentiles and a histogram of the lengths that `pack` would give."""
     named = field or ("messages" if chat else None)
@@ -73,7 +71,7 @@ def run(
         (each, Source(each.path, corpus_format(each.path, input_format, named), each.size() or 0))
         for each in found
     ]
-    tokenizer = tokenloom.load(source, config=config, revision=revision, subfolder=subfolder)
+    tokenizer = loading.load(source)
     resolved = resolve(
         tokenizer,
         None,
