@@ -86,7 +86,12 @@ def race(ours, theirs, accelerated, template, edited, source):
         assert [ids for ids, _ in results[run_ours]] == [ids for ids, _ in results[run_accelerated]]
     our_laps, *others = (laps[1:] for laps in seconds.values())
     tokens = sum(len(ids) for ids, _ in results[run_ours]) // size
-    cells = [f"{tokens:,}", tables.figure(1000 * statistics.median(our_laps))]
+    needs_fitting = any(given is not fitted for given, fitted in chats)
+    cells = [
+        "yes" if needs_fitting else "no",
+        f"{tokens:,}",
+        tables.figure(1000 * statistics.median(our_laps)),
+    ]
     for laps in others:
         ratio = statistics.median(their / our for our, their in zip(our_laps, laps, strict=True))
         cells += [tables.figure(1000 * statistics.median(laps)), f"{ratio:.2f}×"]
@@ -113,7 +118,15 @@ def main():
             if cells := race(ours, theirs, accelerated, template, edited, source):
                 rows.append([name, kind, *cells])
                 print(*rows[-1], file=sys.stderr)
-    header = ["Model", "Chats", "Tokens", "tokenloom, ms", "Accelerated without a mask, ms", "Ratio"]
+    header = [
+        "Model",
+        "Chats",
+        "Fitted",
+        "Tokens",
+        "tokenloom, ms",
+        "Accelerated without a mask, ms",
+        "Ratio",
+    ]
     header += ["transformers with a mask, ms", "Ratio to that"]
     print(table := tables.Table(header, rows))
     if not chosen:

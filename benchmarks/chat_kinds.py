@@ -51,6 +51,11 @@ class Writer:
         messages, _ = self.even(length) if length else self.turns()
         return [one | {"content": [{"type": "text", "text": one["content"]}]} for one in messages], None
 
+    def numbered(self, chat):
+        """An id that no template reads gives each chat a shape of its own, so that none gets a plan."""
+        messages, tools = chat
+        return [messages[0] | {"id": self.name()}, *messages[1:]], tools
+
     def tool(self):
         names = [self.name() for _ in range(self.rng.randint(1, 4))]
         fields = {name: {"type": "string", "description": self.text(40)} for name in names}
@@ -99,6 +104,8 @@ def kinds(corpus):
         "Parts": writer.parts,
         "Tool calls": writer.calls,
         "OpenAI's tool calls": lambda: writer.calls(as_openai=True),
+        "First of its shape": lambda: writer.numbered(writer.turns()),
+        "Parts, first of its shape": lambda: writer.numbered(writer.parts()),
     }
     found = {name: iter(make, None) for name, make in made_up.items()}
     return found | {name: dataset(file) for name, file in DATASETS.items()}

@@ -261,7 +261,12 @@ def test_ctrl_c_stops_a_long_call_and_leaves_the_tokenizer_usable(call):
 
 
 @pytest.mark.parametrize(
-    "call", ["work()", "tok.encode('the' * 999_999)", "tok.encode('tea ' * 999).offsets"]
+    "call",
+    [
+        *("work()", "tok.encode('the' * 999_999)", "tok.encode('tea ' * 999).offsets"),
+        "tok.render_chat([{'role': 'user', 'content': 'tea'}], "
+        "template='{% for _ in range(99999) %}{% endfor %}{{ messages[0].content }}')",
+    ],
 )
 @pytest.mark.parametrize("runs_python", [False, True])
 def test_the_interpreter_exits_while_daemon_threads_encode(call, runs_python, backtracking):

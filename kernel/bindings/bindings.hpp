@@ -69,6 +69,7 @@ void bind_short_call(nb::module_& module);
 void bind_offsets(nb::module_& module);
 void bind_aligned(nb::module_& module);
 void bind_training(nb::module_& module);
+void bind_chat(nb::module_& module);
 // For the functions and classes that are bound by now.
 void guard_entries(nb::handle scope);
 // What that asks before each call, for an entry that does not go through nanobind.

@@ -46,5 +46,6 @@ NB_MODULE(_kernel, module) {
   bind_offsets(module);
   bind_aligned(module);
   bind_training(module);
+  bind_chat(module);
   guard_entries(module);
 }

@@ -1,5 +1,6 @@
 import enum
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from typing_extensions import Buffer
@@ -396,3 +397,94 @@ class ForwardBackward:
         self, chances: Any, pieces: bytes, bounds: Any, counts: Any, threads: int, uses: Any, /
     ) -> None: ...
     def split_lengths(self, chances: Any, texts: bytes, bounds: Any, lengths: Any, /) -> None: ...
+
+# The loops of a chat's rendering. Sources and runs are those of `chat/jinja/traced.py`.
+
+METER: ContextVar[Any]
+TURNS: ContextVar[Any]
+
+def set_tracing(**types_and_sizes: Any) -> None: ...
+def joined(texts: Iterable[str], turn: int | None, /, is_generation: bool = False) -> str: ...
+def runs_of(text: str, /) -> list[Any]: ...
+def short_json(value: Any, /) -> str | None: ...
+def read_output(stream: Iterator[Any], inline: set[int], last_turn: int | None, /) -> Output | None:
+    """None once it is beyond the budget."""
+
+class Meter:
+    spent: int
+    def __init__(self, max_chars: int, max_bytes: int, object_bytes: int, seconds: float, /) -> None: ...
+    def tick(self) -> None: ...
+    def spend(self, size: int, /) -> None: ...
+
+class Turns:
+    turn: int | None
+    outer: list[int | None]
+    def __init__(self, turn_of: dict[int, int], message_keys: tuple[str, ...], /) -> None: ...
+
+class Output:
+    """A group is the runs that the template wrote at one turn in one go."""
+
+    text: str
+    steps: int
+    """How often the template's code has given output."""
+    turns: list[int | None]
+    """That of each group."""
+    has_generation: bool
+    def runs(self) -> list[Any]: ...
+    def group(self, index: int, /) -> list[Any]: ...
+    def extent(self, index: int, speakers: set[int], /) -> tuple[int, int, int | None, int | None]:
+        """The start and end of a group, and of the text in it that these turns have said."""
+    def given(self) -> list[Any]: ...
+    def given_edges(self) -> list[int]: ...
+    def given_texts(self, message_of: list[int], /) -> dict[tuple[int | None, str | int], list[str]]: ...
+    def speakers(self, spans: Sequence[Sequence[int]], /) -> tuple[set[int], set[int]]:
+        """The turns whose text is written, and those that have some inside the ascending spans."""
+
+class Copier:
+    chars: int
+    def __init__(
+        self, dicts: dict[int, Any], to_json_type: Callable[[Any], Any], traces: bool, max_depth: int, /
+    ) -> None: ...
+    def copy(self, value: Any, source: Any, /) -> Any: ...
+    def copy_fields(
+        self,
+        record: dict[Any, Any],
+        sources: dict[str, Any],
+        other: Callable[[Any, Any, int], tuple[Any, Any]],
+        turn: int,
+        drops_null: bool,
+        /,
+    ) -> dict[Any, Any]:
+        """`other` gives each item that is not a string under a key of `sources`."""
+
+class Shaper:
+    def __init__(self, letters: dict[str, str], parts: str, text: str, letters_of_parts: str, /) -> None: ...
+    def split(self, messages: list[Any], refused_field: str, /) -> tuple[list[Any], list[str]] | None: ...
+
+def passing_text(function: _Function, /) -> _Function:
+    """One text is its own result."""
+
+def passing_texts(function: _Function, /) -> _Function:
+    """Arguments that are all texts are their own result."""
+
+def joining_texts(function: _Function, /) -> _Function:
+    """Arguments that are all texts are joined."""
+
+def capturing_texts(function: _Function, /) -> _Function:
+    """They are joined in a turn, and are their own result outside one."""
+
+def reading_items(function: _Function, undefined: type, reserved: frozenset[str], /) -> _Function: ...
+def reading_attributes(
+    function: _Function,
+    undefined: type,
+    reserved: frozenset[str],
+    safe: dict[type, frozenset[str]],
+    public: type,
+    /,
+) -> _Function: ...
+def block_text(written: Iterable[Any], /) -> str: ...
+def timed(value: Any, /) -> Any: ...
+def enter_loop(_: None, /) -> None: ...
+def leave_loop(_: None, /) -> None: ...
+def step(item: object, /) -> None: ...
+def pick(item: Any, /) -> Any: ...

@@ -11,11 +11,11 @@ class lazy(Generic[T]):
     for each other and can leave a forked child locked out. Here a race only computes the value twice."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
+        self._compute, self._name = compute, compute.__name__
         self.__doc__ = compute.__doc__
 
     def __get__(self, instance: object, owner: object = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value: T = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+        value: T = instance.__dict__.setdefault(self._name, self._compute(instance))
         return value

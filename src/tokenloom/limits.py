@@ -69,6 +69,9 @@ CHAT_CHARS_PER_CHAR = 16
 CHAT_BYTES_PER_CHAR = 16
 """All values of one rendering together, for each character that one of them may have."""
 
+MAX_CHAT_DEPTH = 400
+"""Lists and dicts inside each other in a message or a variable, which are read by recursion."""
+
 MAX_CHAT_NUMBER_BITS = 1 << 14
 """A whole number in a template. Multiplying longer ones takes time that cannot be interrupted."""
 

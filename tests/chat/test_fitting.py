@@ -57,6 +57,7 @@ def calls(expression):
         ("{{ m.role ~ m.content }}", said("GPT", "!"), "assistant!"),
         ("{{ m.role ~ m.content if m.role in ('user', 'model') }}", said("assistant", "!"), "model!"),
         (calls("c.function.arguments | tojson"), calling('{"cups": 2}'), '{"cups": 2}'),
+        (calls("c.function.arguments | tojson"), calling({"it's": 1.5}), '{"it\'s": 1.5}'),
         (calls("c.function.arguments"), calling({"leaf": "é"}), '{"leaf": "é"}'),
         (calls("c.function.arguments"), calling('{"cups":2}'), '{"cups":2}'),
         (
@@ -134,8 +135,9 @@ def test_what_is_lost_is_an_error(tok, body, message, what):
         assert "Tea?" in tok.render_chat([ASK, message], template=each(body), adapt=False)
 
 
-def test_a_form_that_failed_leaves_nothing_to_the_garbage_collector(tok):
-    chat, template = [said("user", PARTS)], each("{{ m.content + '!' }}")
+@pytest.mark.parametrize("before", ["", "{% macro f() %}{{ x }}{% endmacro %}{{ f() }}"])
+def test_a_form_that_failed_leaves_nothing_to_the_garbage_collector(tok, before):
+    chat, template = [said("user", PARTS)], before + each("{{ m.content + '!' }}")
     tok.render_chat(chat, template=template)
     gc.collect()
     gc.disable()

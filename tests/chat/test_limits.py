@@ -98,6 +98,14 @@ def test_chains_that_cannot_be_measured_do_not_crash(outcomes, step):
         assert outcome == "rendered" or "limit" in outcome
 
 
+def test_a_text_that_was_joined_many_times_is_written_and_freed(outcomes):
+    step = "{% set ns.a = '' + ns.a %}"
+    template = (
+        "{% set ns = namespace(a=messages[0].content) %}{% for _ in range(99999) %}" + step + "{% endfor %}"
+    )
+    assert outcomes(template + "{{ ns.a }}", 20) == ["rendered"] * 2
+
+
 def test_check_survives_a_deep_value(tmp_path):
     script = "import sys, tokenloom; tokenloom.load('example').save(sys.argv[1])"
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

@@ -125,6 +125,15 @@ def test_a_fitted_shape_stops_running_the_template(body, monkeypatch):
     assert outcome(tok, chat("tea"), template=template) == expected
 
 
+def test_more_parts_than_a_shape_has_letters_for():
+    tok, body = tokenloom.load("example"), "c | map(attribute='text') | join if c is not string else c"
+    for word in ("tea", "cup", "pot"):
+        chat = [said("user", [{"text": word}] + [{"text": "\u4e00"}] * 1100)]
+        assert (
+            tok.encode_chat(chat, template=LOOP.replace("BODY", body)).text.count(word + "\u4e00" * 1100) == 1
+        )
+
+
 @pytest.mark.parametrize(
     "options",
     [{"train_on": "last"}, {"train_on": "all"}, {"truncation": 16}, {"split_special_tokens": False}],

@@ -6,13 +6,14 @@ token.
 
 import functools
 import re
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
-from tokenloom.chat.jinja.traced import Run
+from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES
 from tokenloom.chat.turn_markers import MARKER, turn_markers_of
 from tokenloom.compiler import Program, compile_spec
@@ -42,13 +43,17 @@ def escapes_of(program: Program, config: Config, template: str) -> Escapes:
     return Escapes(frozenset(ordinary & turns), frozenset(markup))
 
 
-def plain_spans(chat: TemplateInput, text: str, given: list[Run], markup: frozenset[str]) -> list[int]:
+def plain_spans(chat: TemplateInput, text: str, rendering: Rendering, markup: frozenset[str]) -> list[int]:
     """The starts and ends of the stretches in which special tokens are only text."""
+    pattern, first_letters = _search_for(markup)
+    given = "".join(chain(*rendering.written.values())) if markup else ""
+    # The search for one character is much the faster.
+    if not (any(map(given.__contains__, first_letters)) and pattern.search(given)):
+        return rendering.output.given_edges()
     plain: list[int] = []
-    pattern = _search_for(markup)
-    for run in given:
+    for run in rendering.given:
         start, end, turn = run.start, run.end, run.source.turn
-        if markup and turn is not None and chat.roles[turn] in _WRITE_MARKUP:
+        if turn is not None and chat.roles[turn] in _WRITE_MARKUP:
             for token in pattern.finditer(text, start, end):
                 if start < token.start():
                     plain += start, token.start()
@@ -59,8 +64,9 @@ def plain_spans(chat: TemplateInput, text: str, given: list[Run], markup: frozen
 
 
 @functools.lru_cache(maxsize=64)
-def _search_for(tokens: frozenset[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))))
+def _search_for(tokens: frozenset[str]) -> tuple[re.Pattern[str], set[str]]:
+    longest_first = sorted(tokens, key=len, reverse=True)
+    return re.compile("|".join(map(re.escape, longest_first))), {token[0] for token in tokens}
 
 
 def _turn_tokens(config: Config, template: str) -> set[str]:

@@ -7,13 +7,23 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tokenloom.chat.forms import FORMS, SPELLINGS, USUAL_ROLE, Forms, message_in, tool_in, with_call_ids
+from tokenloom.chat.forms import (
+    FORMS,
+    SPELLINGS,
+    USUAL_ROLE,
+    Forms,
+    aspects_of,
+    messages_in,
+    tool_in,
+    with_call_ids,
+)
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.resource_limits import Budget
 from tokenloom.chat.jinja.sandbox import STOPPED, Rendering
-from tokenloom.chat.lost_text import Losses, losses_of, writes_tools
+from tokenloom.chat.lost_text import Losses, is_misprinted, losses_of, writes_tools
+from tokenloom.chat.message_parts import calls_of, function_of
 from tokenloom.chat.tiny_chats import CALL_ID, call, said
-from tokenloom.chat.turn_markers import cached
+from tokenloom.chat.turn_markers import cached, if_cached
 from tokenloom.errors import ChatError
 
 
@@ -48,6 +58,8 @@ class Attempt(NamedTuple):
 
     chat: TemplateInput
     error: str
+    trial_steps: int | None = None
+    """After how many steps a trial showed that it cannot be whole."""
 
 
 class Fitted(NamedTuple):
@@ -63,7 +75,7 @@ def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
     """The first rendering that is whole, or else the one that says best why there is none."""
     outcomes: list[Fitted] = []
     attempts: list[Attempt] = []
-    for candidate in _candidates(chat):
+    for candidate in _candidates(chat, has_prompt, attempts):
         try:
             rendering = candidate.render(has_prompt)
         except ChatError as error:
@@ -84,28 +96,62 @@ def fitted(chat: TemplateInput, has_prompt: bool) -> Fitted:
     return outcomes[-1]
 
 
-def _candidates(chat: TemplateInput) -> Iterator[TemplateInput]:
-    roles = [
-        role if role in SPELLINGS else _respelled(chat, turn) for turn, role in enumerate(chat.spelled_roles)
-    ]
-    if roles != chat.spelled_roles:
-        messages = [message | {"role": role} for message, role in zip(chat.messages, roles, strict=True)]
-        chat = TemplateInput(chat.template, messages, chat.settings, original=chat)
-    yield chat
+def _candidates(chat: TemplateInput, has_prompt: bool, rejected: list[Attempt]) -> Iterator[TemplateInput]:
+    """The chat itself goes straight to `rejected`, if a trial shows that it cannot be whole."""
+    if not SPELLINGS.keys() >= set(chat.spelled_roles):
+        roles = [_respelled(chat, turn) for turn in range(len(chat.messages))]
+        if roles != chat.spelled_roles:
+            messages = [message | {"role": role} for message, role in zip(chat.messages, roles, strict=True)]
+            chat = chat.in_other_form(messages, None)
+    others = _other_forms(chat)
+    if (turn := _doubtful_message(chat)) is None or (other := next(others, None)) is None:
+        return itertools.chain([chat], others)
+    if (attempt := _failed_trial(chat, has_prompt, turn)) is None:
+        return itertools.chain([chat, other], others)
+    rejected.append(attempt)
+    return itertools.chain([other], others)
+
+
+def _other_forms(chat: TemplateInput) -> Iterator[TemplateInput]:
     allowed, last = cached(_probe_forms, chat), chat
-    # A form that did for a tiny chat may fail elsewhere, like a developer's message that is not the first.
-    usual = {aspect: found[:1] for aspect, found in allowed.items()}
-    for forms, complete in ((allowed, list), (usual, list), (usual, with_call_ids)):
-        other = _rewritten(chat, complete(chat.messages), chat.settings.get("tools"), forms)
+    for is_usual, complete in ((False, list), (True, list), (True, with_call_ids)):
+        # A form that did for a tiny chat may fail elsewhere, like a developer's message after the first.
+        forms = {aspect: found[:1] for aspect, found in allowed.items()} if is_usual else allowed
+        other = _rewritten(chat, complete(chat.messages), forms)
         if (other.messages, other.settings) != (last.messages, last.settings):
             yield (last := other)
+
+
+def _doubtful_message(chat: TemplateInput) -> int | None:
+    """The first with parts or calls, if probes that were needed before have failed on their form."""
+    if (allowed := if_cached(_probe_forms, chat)) is None:
+        return None
+    for turn, message in enumerate(chat.messages):
+        if type(message.get("content")) is list:
+            return None if "parts" in allowed[aspects_of(chat.spelled_roles[turn])[1]] else turn
+        if "tool_calls" in message and (calls := calls_of(message)):
+            form = "string" if isinstance(function_of(calls[0]).get("arguments"), str) else "object"
+            has_content = "content" in message or "absent" in allowed["no content"]
+            return None if has_content and form in allowed["arguments"] else turn
+    return None
+
+
+def _failed_trial(chat: TemplateInput, has_prompt: bool, turn: int) -> Attempt | None:
+    """A probe proves nothing about another chat. This does, in a fraction of a rendering's time."""
+    try:
+        trial = chat.render(has_prompt, last_turn=turn)
+    except ChatError as error:
+        if error.code == STOPPED:
+            raise
+        return Attempt(chat, str(error))
+    return Attempt(chat, "", trial.output.steps) if is_misprinted(chat, trial, turn) else None
 
 
 def _respelled(chat: TemplateInput, turn: int) -> str:
     """Many templates print any role as it is, but no model has learned to answer as `gpt` or to `User`."""
     spelled, role = chat.spelled_roles[turn], chat.roles[turn]
     usual = USUAL_ROLE.get(role)
-    if usual is None or spelled == usual or chat.names(spelled):
+    if usual is None or spelled in SPELLINGS or chat.names(spelled):
         return spelled
     return usual if usual in ("user", "assistant") and not chat.names(role) else role
 
@@ -114,24 +160,21 @@ def _may_write_tools(chat: TemplateInput) -> bool:
     return len(cached(_probe_forms, chat).get("tools", ())) == 1
 
 
-def _rewritten(
-    chat: TemplateInput, messages: list[dict[str, Any]], tools: Any, forms: Forms
-) -> TemplateInput:
-    settings = chat.settings | ({"tools": [tool_in(forms, tool) for tool in tools]} if tools else {})
-    changed = [message_in(forms, message, chat.has_data(message)) for message in messages]
-    return TemplateInput(chat.template, changed, settings, keeps_null=True, original=chat)
+def _rewritten(chat: TemplateInput, messages: list[dict[str, Any]], forms: Forms) -> TemplateInput:
+    tools = chat.settings.get("tools") or []
+    schemas = [tool_in(forms, tool) for tool in tools]
+    return chat.in_other_form(messages_in(forms, messages, chat), None if schemas == tools else schemas)
 
 
 def _probe_forms(chat: TemplateInput) -> Forms:
     allowed: dict[str, tuple[str, ...]] = {}
-    budget = Budget(0)
+    budget, settings = Budget(0), chat.settings | ({"tools": [_SCHEMA]} if chat.settings.get("tools") else {})
     for aspects, messages in _PROBES:
         known = {aspect: forms[:1] for aspect, forms in allowed.items()}
-        scores = {}
+        probe, scores = TemplateInput(chat.template, messages, settings), {}
         for choice in itertools.product(*(_worth_trying(chat, aspect) for aspect in aspects)):
             forms = known | {aspect: (form,) for aspect, form in zip(aspects, choice, strict=True)}
-            tools = [_SCHEMA] if chat.settings.get("tools") else None
-            scores[choice] = _score(_rewritten(chat, messages, tools, forms), budget)
+            scores[choice] = _score(_rewritten(probe, probe.messages, forms), budget)
         best = max(scores, key=scores.__getitem__)
         for at, aspect in enumerate(aspects):
             if not scores[best]:

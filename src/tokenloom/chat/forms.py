@@ -1,16 +1,18 @@
 """The forms in which the same chat can be written, and the change from one to another."""
 
+import functools
 import itertools
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tokenloom.chat.inputs import normalized_role
-from tokenloom.chat.lost_text import calls_of
+from tokenloom.chat.inputs import TemplateInput, normalized_role
 from tokenloom.chat.message_parts import (
     REASONING_PARTS,
     TEXT_PARTS,
+    calls_of,
     function_of,
+    only_text,
     parsed_object,
     text_key,
 )
@@ -41,19 +43,37 @@ FORMS: dict[str, tuple[str, ...]] = {
 }
 """Each aspect of a chat with its forms, the most usual first."""
 
+_CALL_FIELDS = frozenset({"tool_calls", "function_call"})
+
 Forms = Mapping[str, Sequence[str]]
 """The forms that are allowed. Any other becomes the first of them. A missing aspect stays as it is."""
 
 
-def message_in(forms: Forms, original: Mapping[str, Any], has_data: bool) -> dict[str, Any]:
-    """A copy of the message that has only allowed forms, as far as it can be changed without loss."""
-    message = dict(original)
+def messages_in(forms: Forms, messages: list[dict[str, Any]], chat: TemplateInput) -> list[dict[str, Any]]:
+    """The chat's messages with only allowed forms, as far as they can be changed without loss.
+
+    A message that changes is a copy.
+    """
+    changed = []
+    for message, spelled in zip(messages, chat.spelled_roles, strict=True):
+        role_aspect, content_aspect = aspects_of(spelled)
+        takes_text = spelled in forms.get(role_aspect, ()) and "string" in forms.get(content_aspect, ())
+        content = message.get("content")
+        text = only_text(content) if takes_text and _CALL_FIELDS.isdisjoint(message) else None
+        if text and text is content:
+            changed.append(message)
+        elif text and _chosen(forms, content_aspect, "parts") == "string":
+            changed.append(message | {"content": text})
+        else:
+            other = message | {"role": _chosen(forms, role_aspect, spelled)}
+            changed.append(_message_in(forms, other, content_aspect, chat.has_data(message)))
+    return changed
+
+
+def _message_in(forms: Forms, message: dict[str, Any], content_aspect: str, has_data: bool) -> dict[str, Any]:
     calls = calls_of(message)
     message.pop("tool_calls", None)
     message.pop("function_call", None)
-    spelled = str(message["role"])
-    role = USUAL_ROLE.get(normalized_role(spelled), "")
-    message["role"] = _chosen(forms, f"{role} role", spelled)
     if calls:
         message["tool_calls"] = [_call_in(forms, call) for call in calls]
     if has_data:
@@ -67,7 +87,14 @@ def message_in(forms: Forms, original: Mapping[str, Any], has_data: bool) -> dic
         if form == "null" or (calls and present == "absent" and "null" in forms.get("no content", ())):
             return message | {"content": None}
         message["content"] = ""
-    return message | _content_in(forms, f"{role or 'user'} content", message["content"])
+    return message | _content_in(forms, content_aspect, message["content"])
+
+
+@functools.lru_cache(maxsize=64)
+def aspects_of(spelled_role: str) -> tuple[str, str]:
+    """Those of a message's role and of its content."""
+    role = USUAL_ROLE.get(normalized_role(spelled_role), "")
+    return f"{role} role", f"{role or 'user'} content"
 
 
 def tool_in(forms: Forms, tool: dict[str, Any], aspect: str = "tools") -> dict[str, Any]:
@@ -75,11 +102,12 @@ def tool_in(forms: Forms, tool: dict[str, Any], aspect: str = "tools") -> dict[s
     function = function_of(tool)
     if "name" not in function:
         return tool
-    outside = {key: tool[key] for key in ("id",) if key in tool}
-    if _chosen(forms, aspect, "bare" if function is tool else "wrapped") == "bare":
-        return outside | function
-    if function is not tool:
+    is_wrapped = _chosen(forms, aspect, "bare" if function is tool else "wrapped") == "wrapped"
+    if is_wrapped and function is not tool:
         return tool if "type" in tool else {"type": "function", **tool}
+    outside = {"id": tool["id"]} if "id" in tool else {}
+    if not is_wrapped:
+        return outside | function
     inside = {key: value for key, value in tool.items() if key not in ("id", "type")}
     return outside | {"type": "function", "function": inside}
 

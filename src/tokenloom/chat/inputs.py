@@ -6,19 +6,21 @@ import inspect
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping
-from typing import Any, cast
+from itertools import compress, count, repeat
+from operator import contains, is_not, itemgetter
+from typing import Any
 
+from tokenloom import _kernel
 from tokenloom.chat.jinja import sandbox
-from tokenloom.chat.jinja.resource_limits import ITEM_CHARS, Budget, Given
+from tokenloom.chat.jinja.resource_limits import Budget, Given
 from tokenloom.chat.jinja.sandbox import Rendering
-from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, Traced, origin_of, trace
-from tokenloom.chat.jinja.turn_tracker import TOOL_ROLES, TurnTracker
-from tokenloom.chat.message_parts import REASONING_PARTS, is_data
+from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, origin_of, trace
+from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES, TurnTracker
+from tokenloom.chat.message_parts import REASONING_FIELDS, REASONING_PARTS, is_data
 from tokenloom.chat.schemas import schema_of
 from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
-
-REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+from tokenloom.limits import MAX_CHAT_DEPTH
 
 RESULT_ROLES = TOOL_ROLES | {"tool_response", "function_response"}
 
@@ -39,6 +41,8 @@ _RESULT_FIELD = "tool_responses"
 _RESULT_PARTS = ("tool_outputs", "tool_result", "python_output")
 _LIST_ITEMS = {"tools": "a JSON schema or a function", "documents": "a dict with a title and a text"}
 _SETTING = Source(None, "keyword")
+_TOO_DEEP = f"The chat nests too deeply, or holds itself. The limit is {MAX_CHAT_DEPTH} levels."
+_ROLE = itemgetter("role")
 
 
 class TemplateInput:
@@ -55,35 +59,50 @@ class TemplateInput:
         *,
         traced: bool = True,
         keeps_null: bool = False,
-        original: "TemplateInput | None" = None,
     ) -> None:
-        """`settings` has every other variable of the template. A message loses its null fields by default.
-
-        Whatever comes unchanged from the `original`, of which this is another form, is not copied again.
-        """
+        """`settings` has every other variable of the template. A message loses its null fields by default."""
         self.template = template
-        self._traced, self._keeps_null = traced, keeps_null
         self.renderings = 0
-        """How often the template has run on it."""
-        self._chars = 0
+        """How often the template has run on it, other than in a trial."""
         self._turn_of: dict[int, int] = {}
-        self._dicts: dict[int, Given] = original._dicts.copy() if original else {}
+        self._dicts: dict[int, Given] = {}
+        self._copier = _kernel.Copier(self._dicts, _to_json_type, traced, MAX_CHAT_DEPTH)
         try:
-            records = _as_list(messages)
-            roles = []
-            for index, record in enumerate(records):
-                if type(record) is not dict or type(role := record.get("role")) is not str:
-                    records[index] = _record(record, index)
-                    role = str(self._plain(records[index]["role"], UNKNOWN))
-                roles.append(role)
-            self.roles = list(map(normalized_role, roles))
-            self.spelled_roles = roles
+            records, self.spelled_roles = self._records_and_roles(messages)
+            self.roles = list(map(normalized_role, self.spelled_roles))
+            self.answers = set(compress(count(), map(ASSISTANT_ROLES.__contains__, self.roles)))
+            """The turns of the assistant."""
             self.message_of = list(range(len(records)))
             """The index of the message that each turn is in."""
-            self.messages = [self._message(record, turn) for turn, record in enumerate(records)]
-            self.settings = {name: self._setting(name, value) for name, value in settings.items()}
+            self.messages = self._messages(records, not keeps_null)
+            self.settings = {
+                name: value if value is None else self._setting(name, value)
+                for name, value in settings.items()
+            }
         except RecursionError:
-            raise ChatError("The chat nests too deeply, or holds itself.") from None
+            raise ChatError(_TOO_DEEP) from None
+
+    def in_other_form(self, messages: list[dict[str, Any]], tools: list[Any] | None) -> "TemplateInput":
+        """With these in the place of its messages, and of its tools unless None. Null fields are kept."""
+        settings = self.settings if tools is None else self.settings | {"tools": tools}
+        # Results inside a message are turns, which would have to be numbered again.
+        if (
+            tools is not None
+            or list(map(_ROLE, messages)) != self.spelled_roles
+            or len(self.roles) > len(messages)
+        ):
+            return TemplateInput(self.template, messages, settings, keeps_null=True)
+        other = object.__new__(TemplateInput)
+        vars(other).update(vars(self), messages=messages.copy(), renderings=0)
+        try:
+            for turn in compress(count(), map(is_not, messages, self.messages)):
+                sources = _sources_in(turn, self.spelled_roles[turn].isidentifier())
+                message = self._copier.copy_fields(messages[turn], sources, self._field, turn, False)
+                other.messages[turn] = message = self._with_both_names(message)
+                self._turn_of[id(message)] = turn
+        except RecursionError:
+            raise ChatError(_TOO_DEEP) from None
+        return other
 
     @lazy
     def setup(self) -> tuple[str, bool, bool, str]:
@@ -97,19 +116,26 @@ class TemplateInput:
         )
 
     def budget(self) -> Budget:
-        return Budget(self._chars, self._dicts)
+        return Budget(self._copier.chars, self._dicts)
 
     def render(
-        self, add_generation_prompt: bool, count: int | None = None, budget: Budget | None = None
+        self,
+        add_generation_prompt: bool,
+        length: int | None = None,
+        budget: Budget | None = None,
+        last_turn: int | None = None,
     ) -> Rendering:
-        """The text of the first `count` messages."""
+        """The text of the first `length` messages.
+
+        With `last_turn` it is a trial: the template sees them all, but may write no later turn.
+        """
         variables = {
             **self.settings,
-            "messages": self.messages[:count],
+            "messages": self.messages[:length],
             "add_generation_prompt": add_generation_prompt,
         }
-        self.renderings += 1
-        tracker = TurnTracker(self._turn_of, self.roles)
+        self.renderings += last_turn is None
+        tracker = TurnTracker(self._turn_of, self.roles, self.message_of, last_turn)
         return sandbox.render(self.template, variables, tracker, budget or self.budget())
 
     def names(self, role: str) -> bool:
@@ -148,138 +174,113 @@ class TemplateInput:
             holder[name] = trace(text + tag, origin)
         return text
 
-    def _message(self, record: Mapping[Any, Any], turn: int) -> dict[Any, Any]:
-        message, is_usual, before = {}, "content" in record, self._chars
-        for key, value in record.items():
-            if value is None and not self._keeps_null:
-                continue
-            if type(key) is str and key in _FIELDS:
-                kind, field = _FIELDS[key]
-            else:
-                kind, field = _FIELDS.get(key, ("text", ""))
-                key = self._plain(key, Source(turn, "text"))
-            if not isinstance(value, str):
-                is_usual = False
-                message[key] = self._field(key, value, Source(turn, "text" if key == "role" else kind, field))
-            elif key == "role" and not value.isidentifier():
-                message[key] = self._plain(value, Source(turn, "text"))
-            else:
-                message[key] = self._plain(value, Source(turn, kind, field))
-        if not _REASONING.isdisjoint(message):
-            thought = next(message[field] for field in REASONING_FIELDS if field in message)
-            message = {"thinking": thought, **message, "reasoning_content": thought}
-        self._turn_of[id(message)] = turn
-        self._dicts[id(message)] = message, self._chars - before, None
-        if not is_usual:
-            self._check_for_lost_text(record, message, turn)
+    def _records_and_roles(self, messages: Iterable[Any]) -> tuple[list[dict[Any, Any]], list[str]]:
+        records = _as_list(messages)
+        if set(map(type, records)) == {dict}:
+            roles: list[Any] = list(map(dict.get, records, repeat("role")))
+            if set(map(type, roles)) == {str}:
+                return records, roles
+        records = list(map(_record, records, count()))
+        return records, [str(self._copier.copy(record["role"], UNKNOWN)) for record in records]
+
+    def _messages(self, records: list[dict[Any, Any]], drops_null: bool) -> list[dict[Any, Any]]:
+        sources = map(_sources_in, count(), map(str.isidentifier, self.spelled_roles))
+        messages = list(
+            map(self._copier.copy_fields, records, sources, repeat(self._field), count(), repeat(drops_null))
+        )
+        if not all(map(_REASONING.isdisjoint, messages)):
+            messages = list(map(self._with_both_names, messages))
+        if not all(map(contains, records, repeat("content"))):
+            for turn, record in enumerate(records):
+                if "content" not in record:
+                    self._check_for_lost_text(messages[turn], turn)
+        self._turn_of.update(zip(map(id, messages), count()))
+        return messages
+
+    def _with_both_names(self, message: dict[Any, Any]) -> dict[Any, Any]:
+        """Templates read the reasoning as `thinking` or as `reasoning_content`."""
+        for field in REASONING_FIELDS:
+            if field in message:
+                both = {"thinking": message[field], **message, "reasoning_content": message[field]}
+                self._dicts[id(both)] = both, self._dicts[id(message)][1], None
+                return both
         return message
 
-    def _field(self, key: Any, value: Any, source: Source) -> Any:
-        """A value in a message that is no string."""
-        value = value.tolist() if type(value) is not list and _is_numpy(value) else value
-        if isinstance(value, (list, tuple)) and source.turn is not None:
-            if key in (_RESULT_FIELD, "content"):
-                return [self._part(part, source.turn, key == _RESULT_FIELD) for part in value]
+    def _field(self, key: Any, value: Any, turn: int) -> tuple[Any, Any]:
+        """An item of a message, other than a string in a known field."""
+        copy = self._copier.copy
+        if type(key) is not str or key not in _FIELDS:
+            key = copy(key, Source(turn, "text"))
+        is_numpy = type(value) is not list and _is_numpy(value)
+        value = value.tolist() if is_numpy else value
+        if isinstance(value, (list, tuple)):
+            if key == "content" or key == _RESULT_FIELD:
+                return key, [self._part(part, turn, key == _RESULT_FIELD) for part in value]
             if key == "tool_calls":
-                return [self._plain(call, Source(source.turn, "text", at)) for at, call in enumerate(value)]
-        return self._plain(value, source)
+                return key, [copy(call, Source(turn, "text", at)) for at, call in enumerate(value)]
+        copied = copy(value, _sources_in(turn, False).get(key) or Source(turn, "text"))
+        if isinstance(copied, str) and not (isinstance(value, str) or is_numpy) and key in _TEXT_FIELDS:
+            raise ChatError(
+                f"The {key} of messages[{turn}] must be a str or a list, not {type(value).__name__}."
+            )
+        return key, copied
 
-    def _check_for_lost_text(self, record: Mapping[Any, Any], message: Mapping[Any, Any], turn: int) -> None:
-        for field in _TEXT_FIELDS:
-            value = record.get(field)
-            if value is None or isinstance(value, str):
-                continue
-            if isinstance(message[field], str) and not _is_numpy(value):
+    def _check_for_lost_text(self, message: Mapping[Any, Any], turn: int) -> None:
+        """For a message without content."""
+        if message.keys() & {"tool_calls", "function_call", "thinking"}:
+            return
+        for key, value in message.items():
+            is_text = value and isinstance(value, str | list)
+            if is_text and key not in _FIELDS and str(key) not in self.template:
                 raise ChatError(
-                    f"The {field} of messages[{turn}] must be a str or a list, not {type(value).__name__}."
+                    f"messages[{turn}] has no 'content', and the chat template does not read its "
+                    f"{key!r:.40}. Put the text under 'content'."
                 )
-        if (
-            "content" not in record
-            and not message.keys() & {"tool_calls", "function_call"}
-            and "thinking" not in message
-        ):
-            for key, value in message.items():
-                is_text = value and isinstance(value, str | list)
-                if is_text and key not in _FIELDS and str(key) not in self.template:
-                    raise ChatError(
-                        f"messages[{turn}] has no 'content', and the chat template does not read its "
-                        f"{key!r:.40}. Put the text under 'content'."
-                    )
 
     def _part(self, part: Any, turn: int, is_result: bool) -> Any:
-        source = Source(turn, "text", "content")
+        copy, source = self._copier.copy, Source(turn, "text", "content")
         if type(part) is not dict and not isinstance(part, Mapping):
-            return self._plain(part, source)
+            return copy(part, source)
         kind = part.get("type")
         if not is_result and kind not in _RESULT_PARTS:
-            copy = self._plain(part, Source(turn, "text", "reasoning") if kind in REASONING_PARTS else source)
+            copied = copy(part, Source(turn, "text", "reasoning") if kind in REASONING_PARTS else source)
             if isinstance(kind, str) and kind.isidentifier():
-                copy["type"] = self._plain(kind, Source(turn, "keyword"))
-            return copy
-        copy = self._plain(part, Source(len(self.roles), "text", "content"))
-        self._turn_of[id(copy)] = len(self.roles)
+                copied["type"] = copy(kind, Source(turn, "keyword"))
+            return copied
+        copied = copy(part, Source(len(self.roles), "text", "content"))
+        self._turn_of[id(copied)] = len(self.roles)
         self.roles.append("tool")
         self.message_of.append(turn)
-        return copy
+        return copied
 
     def _setting(self, name: str, value: Any) -> Any:
-        if value is None:
-            return None
         if name.endswith(("_token", "special_tokens")):
-            return self._plain(value, TEMPLATE)
+            return self._copier.copy(value, TEMPLATE)
         if name in _LIST_ITEMS:
             value = _dicts(value, name)
         is_word = isinstance(value, str) and value.isidentifier()
-        return self._plain(value, _SETTING if is_word else Source(None, "text", name))
+        return self._copier.copy(value, _SETTING if is_word else Source(None, "text", name))
 
-    def _plain(self, value: Any, source: Source) -> Any:
-        """Only the types of JSON, because the methods of others could do anything."""
-        if isinstance(value, str):
-            self._chars += ITEM_CHARS + len(value)
-            if source is UNKNOWN or not self._traced:
-                return str.__str__(value)
-            if type(value) is Traced and value._origin == source:
-                return value
-            traced = Traced(value if type(value) is str else str.__str__(value))
-            traced._origin = source
-            return traced
-        self._chars += ITEM_CHARS
-        if type(value) is dict or (type(value) is not list and isinstance(value, Mapping)):
-            return self._plain_dict(value, source)
-        if isinstance(value, (list, tuple)):
-            items = [self._plain(item, source) for item in value]
-            return items if isinstance(value, list) else tuple(items)
-        if value is None or isinstance(value, bool):
-            return value
-        if isinstance(value, int | float):
-            return int.__int__(value) if isinstance(value, int) else float.__float__(value)
-        if _is_numpy(value):
-            return self._plain(value.tolist(), source)
-        fields = _fields_of(value)
-        return self._plain(f"<{type(value).__name__}>" if fields is None else fields, source)
 
-    def _plain_dict(self, value: Mapping[Any, Any], source: Source) -> dict[Any, Any]:
-        """Schemas are mostly short strings, for which a call would cost more than the copy."""
-        if (known := self._dicts.get(id(value))) and known[2] == source:
-            self._chars += known[1]
-            return cast("dict[Any, Any]", value)
-        copy, chars, before, is_traced = {}, 0, self._chars, self._traced and source is not UNKNOWN
-        for key, item in value.items():
-            if is_traced and type(key) is str:
-                chars += ITEM_CHARS + len(key)
-                key = Traced(key)
-                key._origin = source
-            else:
-                key = self._plain(key, source)
-            if is_traced and type(item) is str:
-                chars += ITEM_CHARS + len(item)
-                copy[key] = item = Traced(item)
-                item._origin = source
-            else:
-                copy[key] = self._plain(item, source)
-        self._chars += chars
-        self._dicts[id(copy)] = copy, self._chars - before, source if copy and is_traced else None
-        return copy
+@functools.lru_cache(maxsize=1024)
+def _sources_in(turn: int, is_word: bool) -> dict[str, Source]:
+    """Of the fields that templates know. Only a role that `is_word` may be part of a special token."""
+    sources = {key: Source(turn, kind, field) for key, (kind, field) in _FIELDS.items()}
+    return sources if is_word else sources | {"role": Source(turn, "text")}
+
+
+def _to_json_type(value: Any) -> Any:
+    """A template sees only the types of JSON, because the methods of others could do anything."""
+    if isinstance(value, Mapping):
+        return dict(value.items())
+    if isinstance(value, list | tuple):
+        return list(value) if isinstance(value, list) else tuple(value)
+    if isinstance(value, int | float):
+        return int.__int__(value) if isinstance(value, int) else float.__float__(value)
+    if _is_numpy(value):
+        return value.tolist()
+    fields = _fields_of(value)
+    return f"<{type(value).__name__}>" if fields is None else fields
 
 
 @functools.lru_cache(maxsize=64)
@@ -305,7 +306,7 @@ def _as_list(messages: Any) -> list[Any]:
     return found
 
 
-def _record(message: Any, index: int) -> Mapping[Any, Any]:
+def _record(message: Any, index: int) -> dict[Any, Any]:
     record = message if type(message) is dict or isinstance(message, Mapping) else _fields_of(message)
     if record is None:
         advice = " Pass one chat at a time." if isinstance(message, list | tuple) else ""
@@ -314,7 +315,7 @@ def _record(message: Any, index: int) -> Mapping[Any, Any]:
         )
     if record.get("role") is None:
         raise ChatError(f"messages[{index}] has no 'role'. Its keys are {list(record)!r:.100}.")
-    return record
+    return dict(record.items())
 
 
 def _fields_of(value: Any) -> Mapping[Any, Any] | None:

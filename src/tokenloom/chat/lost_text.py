@@ -7,11 +7,13 @@ may only have escaped or reformatted it. One more rendering decides, with a numb
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from json.encoder import encode_basestring
+from itertools import chain
+from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from tokenloom import _kernel
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import UNKNOWN
@@ -19,18 +21,20 @@ from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
 from tokenloom.chat.message_parts import (
     REASONING_PARTS,
     TEXT_PARTS,
+    calls_of,
     function_of,
     is_parts,
+    only_text,
     parsed_object,
     text_key,
 )
 from tokenloom.chat.turn_markers import MARKER
 from tokenloom.errors import ChatError
 
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
 _OTHER_TEMPLATE = "use a template that writes it"
 # Where some formats keep what was said, called or returned. Most templates know none of them.
 _RARE_FIELDS = ("refusal", "function_calls", "tool_responses")
+_OTHER_TEXT_FIELDS = frozenset({*_RARE_FIELDS, "reasoning_content", "tool_calls", "function_call"})
 
 
 class Losses(Struct):
@@ -53,20 +57,16 @@ class _Text(NamedTuple):
 
 def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Losses:
     """Compares a traced rendering with the chat."""
-    written: dict[tuple[int, str | int], list[str]] = {}
-    whole, message_of = rendering.text, chat.message_of
-    for run in rendering.given:
-        if (turn := run.source.turn) is not None:
-            written.setdefault((message_of[turn], run.source.field), []).append(whole[run.start : run.end])
+    written = rendering.written
     doubtful: list[_Text] = []
     reasoning = []
     for index, message in enumerate(chat.messages):
         content, own = message.get("content"), "".join(written.get((index, "content"), ()))
-        is_whole = content == own or (_only_text(content) or "").strip() == own.strip() != ""
-        if is_whole and len(message) == 2:
+        is_whole = content == own or (only_text(content) or "").strip() == own.strip() != ""
+        if is_whole and _OTHER_TEXT_FIELDS.isdisjoint(message):
             continue
-        for field in _RARE_FIELDS:
-            if message.get(field) and not (chat.names(field) or f".{field}" in chat.template):
+        for field in filter(message.get, _RARE_FIELDS):
+            if not (chat.names(field) or f".{field}" in chat.template):
                 cause = f"The chat template does not read the {field!r} of messages[{index}]."
                 way = f"Move it to 'content', 'tool_calls' or a tool's message, or {_OTHER_TEMPLATE}."
                 return Losses(ChatError(cause, code="lost-message", hint=way), [])
@@ -86,43 +86,40 @@ def losses_of(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> Lo
         for number, call in enumerate(calls_of(message)):
             # JSON text that a template takes for an object is written one character at a time.
             of_call = "\0".join(written.get((index, number), ()))
+            if _has_arguments_as_json(call, of_call):
+                continue
             if _has_garbled_arguments(call, of_call, rendering.text):
                 return Losses(_error(chat, index, number, "garbles"), [])
-            doubtful += (_Text(index, number, *place) for place in _unwritten_in_call(call, of_call))
+            for place in _unwritten_in_call(call, of_call):
+                doubtful.append(_Text(index, number, *place))
         if (thoughts or inline) and not (_has_all(thoughts, reasoned) and _has_all(inline, own)):
             reasoning.append(index)
     lost = _first_lost(chat, rendering, has_prompt, doubtful) if doubtful else None
     return Losses(lost and _error(chat, lost.message, lost.field, "leaves out"), reasoning)
 
 
+def is_misprinted(chat: TemplateInput, trial: Rendering, index: int) -> bool:
+    """Whether `losses_of` will find an error in this message, whatever else a whole rendering has."""
+    message, written = chat.messages[index], trial.written
+    content, own = message.get("content"), "".join(written.get((index, "content"), ()))
+    is_longer = len(own.strip()) > len(only_text(content) or "")
+    if is_longer and _is_printed_as_data(content, chat.has_data(message), own):
+        return True
+    calls, of_call = calls_of(message), "\0".join(written.get((index, 0), ()))
+    is_text = bool(calls) and isinstance(function_of(calls[0]).get("arguments"), str)
+    return is_text and _has_garbled_arguments(calls[0], of_call, trial.text)
+
+
 def writes_tools(chat: TemplateInput, rendering: Rendering) -> bool:
     """Whether each tool's name is written from its schema. Many templates describe no tools at all."""
     if not (tools := chat.settings.get("tools")):
         return True
-    own = "".join(
-        rendering.text[run.start : run.end]
-        for run in rendering.given
-        if run.source is UNKNOWN or run.source.field == "tools"
-    )
+    own = "".join(chain(rendering.written.get((None, "tools"), ()), rendering.written.get((None, ""), ())))
     return all(_is_in(str(function_of(tool).get("name", "")), own) for tool in tools)
 
 
-def calls_of(message: dict[str, Any]) -> list[Any]:
-    """A message's tool calls, with the single `function_call` of OpenAI's older format."""
-    calls = message.get("tool_calls") or message.get("function_call") or []
-    return list(calls) if isinstance(calls, (list, tuple)) else [calls]
-
-
-def _only_text(content: Any) -> str | None:
-    """None unless it is a string, or parts of the usual form."""
-    if type(content) is not list:
-        return content if isinstance(content, str) else None
-    texts = []
-    for part in content:
-        if type(part) is not dict or part.get("type") != "text" or not isinstance(part.get("text"), str):
-            return None
-        texts.append(part["text"])
-    return "".join(texts)
+def _to_json(value: Any) -> str:
+    return _kernel.short_json(value) or json.dumps(value, ensure_ascii=False, skipkeys=True)
 
 
 def _is_in(text: str, written: str) -> bool:
@@ -196,14 +193,21 @@ def _is_printed_as_data(content: Any, has_data: bool, written: str) -> bool:
     return not has_data and len(texts) == len(content) and any(_to_json(part) in written for part in texts)
 
 
+def _has_arguments_as_json(call: Any, written: str) -> bool:
+    arguments = function_of(call).get("arguments")
+    return type(arguments) is dict and (text := _kernel.short_json(arguments)) is not None and text in written
+
+
 def _has_garbled_arguments(call: Any, written: str, text: str) -> bool:
     """JSON text that was encoded or put in braces once more, or an object in Python's notation."""
     arguments = function_of(call).get("arguments")
     if isinstance(arguments, str):
-        is_quoted = _to_json(arguments) in written or json.dumps(arguments) in written
+        is_quoted = encode_basestring(arguments) in written or encode_basestring_ascii(arguments) in written
         is_braced = f"{{{arguments}}}" in text
         return (is_quoted or is_braced) and parsed_object(arguments) is not None
-    return isinstance(arguments, dict) and bool(arguments) and repr(arguments) in written
+    return (
+        isinstance(arguments, dict) and repr(arguments) in written and repr(arguments) != _to_json(arguments)
+    )
 
 
 def _unwritten_in_call(call: Any, written: str) -> list[tuple[Any, Any]]:

@@ -4,13 +4,14 @@ The chat is rendered once. The trace tells which turn each part of the text belo
 matter that a template writes a turn differently once others follow it.
 """
 
-import itertools
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable
+from itertools import groupby, takewhile
 from operator import attrgetter
 
 from msgspec import Struct
 
+from tokenloom import _kernel
 from tokenloom.chat.inputs import RESULT_ROLES, TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
 from tokenloom.chat.jinja.sandbox import Rendering
@@ -30,7 +31,7 @@ from tokenloom.errors import ChatError
 _USUAL_ROLES = ASSISTANT_ROLES | RESULT_ROLES | {"system", "developer", "user", "human"}
 # What datasets call the assistant or its calls. Even a template that knows one may not write it as an answer.
 _ANSWER_ALIASES = frozenset({"gpt", "chatgpt", "bot", "ai", "agent", "function_call", "tool_call"})
-_TURN, _IS_GENERATION = attrgetter("turn"), attrgetter("is_generation")
+_SHORT_LEAD = 500
 
 
 class _Ambiguous(Exception):
@@ -46,14 +47,13 @@ class _Coverage(Struct):
 
 def assistant_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[MessageSpan]:
     """Ascending spans of characters. `has_prompt` says that the text ends in a generation prompt."""
-    is_marked = any(map(_IS_GENERATION, rendering.runs))
-    if is_marked:
+    if is_marked := rendering.output.has_generation:
         spans = _marked_spans(chat, rendering)
-        coverage = _coverage(rendering, spans)
+        coverage = _Coverage(*rendering.output.speakers(spans))
     else:
         if not _USUAL_ROLES.issuperset(chat.roles):
             _check_roles(chat, range(len(chat.messages)))
-        if ASSISTANT_ROLES.isdisjoint(chat.roles):
+        if not chat.answers:
             return []
         spans, coverage = _inferred_spans(chat, rendering, has_prompt)
     _check_answers(chat, coverage, is_marked)
@@ -63,9 +63,7 @@ def assistant_spans(chat: TemplateInput, rendering: Rendering, has_prompt: bool)
 def _marked_spans(chat: TemplateInput, rendering: Rendering) -> list[MessageSpan]:
     """A generation block outside the loop belongs to the message whose text is in it, or came last."""
     spans, speaker = [], 0
-    for (is_generation, turn), group in itertools.groupby(
-        rendering.runs, attrgetter("is_generation", "turn")
-    ):
+    for (is_generation, turn), group in groupby(rendering.runs, attrgetter("is_generation", "turn")):
         runs = list(group)
         for run in runs:
             if run.source.turn is not None:
@@ -89,12 +87,9 @@ def _check_roles(chat: TemplateInput, turns: Iterable[int]) -> None:
 
 def _check_answers(chat: TemplateInput, coverage: _Coverage, is_marked: bool) -> None:
     """Each answer must be in the mask. Generation blocks may choose among those of the role `assistant`."""
-    outside = [turn for turn in range(len(chat.messages)) if turn not in coverage.covered]
     if is_marked:
-        _check_roles(chat, outside)
-    for turn in outside:
-        if chat.roles[turn] not in ASSISTANT_ROLES:
-            continue
+        _check_roles(chat, (turn for turn in range(len(chat.messages)) if turn not in coverage.covered))
+    for turn in sorted(chat.answers - coverage.covered):
         role = chat.spelled_roles[turn]
         is_usual = role == "assistant"
         if is_usual and is_marked and turn in coverage.written:
@@ -127,39 +122,45 @@ def _inferred_spans(
 def _by_turns(chat: TemplateInput, rendering: Rendering, has_prompt: bool) -> list[MessageSpan]:
     if (markers := turn_markers_of(chat)) is None:
         raise _Ambiguous("the template does not write one turn at a time")
-    text, roles = rendering.text, chat.roles
-    groups = [(turn, list(runs)) for turn, runs in itertools.groupby(rendering.runs, _TURN)]
-    answers = {turn for turn, role in enumerate(roles) if role in ASSISTANT_ROLES}
+    text, output, answers = rendering.text, rendering.output, chat.answers
+    turns, may_be_open = output.turns, not markers.is_closed or rendering.inline_turns
     spans: list[MessageSpan] = []
     begun = set()
-    for following, (turn, runs) in enumerate(groups, 1):
+    for group, turn in enumerate(turns):
         if turn is None:
-            turn = _answer_outside_loop(runs, roles)
+            turn = _answer_outside_loop(chat, output, group)
         if turn is None or turn not in answers:
             continue
-        start, end = runs[0].start, runs[-1].end
-        body = [run for run in runs if run.source.turn in answers and run.source.kind == "text"]
-        if not body and not text[start:end].strip():
+        start, end, body_start, body_end = output.extent(group, answers)
+        if body_start is None and not text[start:end].strip():
             continue
-        if has_prompt and following == len(groups) and text.endswith(markers.header.prompt, start):
+        is_last = group + 1 == len(turns)
+        if has_prompt and is_last and text.endswith(markers.header.prompt, start):
             end -= len(markers.header.prompt)
         if turn not in begun:
             begun.add(turn)
-            start = _after_header(chat, markers, text, turn, runs, body[0].start if body else end, spans)
-        end = _closed(text, max(start, body[-1].end) if body else start, end, markers)
-        if following < len(groups):
-            end = _with_stop(chat, rendering, markers, end, groups[following][1], has_prompt)
+            lead = text[start : end if body_start is None else body_start]
+            start += _skipped(chat, rendering, markers, turn, group, lead, spans)
+        end = _closed(text, max(start, body_end or 0), end, markers)
+        if not is_last and (may_be_open or turns[group + 1] is None):
+            end = _with_stop(chat, rendering, markers, end, group + 1, has_prompt)
         if markers.restart and text.find(markers.stop, start, end - len(markers.stop)) >= 0:
+            body = [
+                run for run in output.group(group) if run.source.turn in answers and run.source.kind == "text"
+            ]
             spans += _without_restarts(text, MessageSpan(start, end, turn), body, markers)
         elif start < end:
             spans.append(MessageSpan(start, end, turn))
     return spans
 
 
-def _answer_outside_loop(runs: list[Run], roles: Sequence[str]) -> int | None:
+def _answer_outside_loop(chat: TemplateInput, output: _kernel.Output, group: int) -> int | None:
     """A template may take the last answer out of its loop, and write it afterwards."""
-    speakers = {run.source.turn for run in runs if run.source.kind == "text"}
-    return len(roles) - 1 if speakers == {len(roles) - 1} and roles[-1] in ASSISTANT_ROLES else None
+    last = len(chat.roles) - 1
+    if last not in chat.answers or output.extent(group, {last})[2] is None:
+        return None
+    speakers = {run.source.turn for run in output.group(group) if run.source.kind == "text"}
+    return last if len(speakers) == 1 else None
 
 
 def _without_restarts(
@@ -179,47 +180,60 @@ def _without_restarts(
     return [turn for turn in found if any(turn.start <= run.start < turn.end for run in body)] or found[:1]
 
 
-def _after_header(
+def _skipped(
     chat: TemplateInput,
+    rendering: Rendering,
     markers: TurnMarkers,
-    text: str,
     turn: int,
-    runs: list[Run],
-    body: int,
+    group: int,
+    lead: str,
     earlier: list[MessageSpan],
 ) -> int:
-    start, core = runs[0].start, markers.header.core
-    lead, before = text[start:body], chat.roles[turn - 1] if turn else ""
-    if lead == core == markers.header.prompt and before not in TOOL_ROLES:
-        return body
-    length = _header_length(lead, markers.header)
-    if before in TOOL_ROLES and (header := header_after_tool(chat)):
-        length = _header_length(lead, header) or length
-    if length < len(core) and lead.startswith(core):
-        # The prompt after a tool's result may break off in the header, for instructions of its own.
-        length = max(length, shared_length(lead, core))
+    """How much is the header, of the `lead` that a turn has before its first text."""
+    before = chat.roles[turn - 1] if turn else ""
+    after_tool = header_after_tool(chat) if before in TOOL_ROLES else None
+    measure = _measure_short_lead if len(lead) < _SHORT_LEAD else _measure_lead
+    length, with_breaks, is_whole = measure(lead, markers.header, after_tool)
+    if is_whole:
+        return with_breaks
+    runs: list[Run] = rendering.output.group(group)
+    text, core = rendering.text, markers.header.core
+    start, body = runs[0].start, runs[0].start + len(lead)
     for run in runs if length < len(core) else ():
         if run.source == Source(turn, "name") and run.end <= body:
             # The speaker's name has taken the place of a part of the header, or was put into it.
             rests = (core[at:] for at in range(len(core) + 1))
-            return run.end + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
+            return run.end - start + len(next(rest for rest in rests if text.startswith(rest, run.end, body)))
     if not turn and not core.strip() and lead[length:].strip():
         # No header shows where the chat's own preamble ends.
         if chat.messages[0].get("tool_calls"):
             raise _Ambiguous("the chat opens with a tool call, and the template gives that no header")
-        return body
+        return len(lead)
     # A turn that goes on from the assistant's last or from a tool's result may do without a header.
     needs_header = before == "user" or (before not in ASSISTANT_ROLES | TOOL_ROLES and lead.strip())
     if needs_header and core.strip() and not lead[:length].strip():
         # Some templates give only the chat's first call a header. What a call had after it is no header.
         of_calls = (span for span in earlier if chat.messages[span.message].get("tool_calls"))
         if MARKER.search(lead) and any(lead.strip() in text[span.start : span.end] for span in of_calls):
-            return start
+            return 0
         raise _Ambiguous(f"messages[{turn}] does not start with the header {core!r:.80}")
-    if lead[:length].endswith("\n"):
-        # Line breaks in a row are one token, which a model that was given the first cannot write.
-        length = len(lead) - len(lead[length:].lstrip("\n"))
-    return start + length
+    return with_breaks
+
+
+def _measure_lead(lead: str, header: Header, after_tool: Header | None) -> tuple[int, int, bool]:
+    """The header's length, the same with the line breaks after it, and whether it is all there."""
+    core = header.core
+    length = (after_tool and _header_length(lead, after_tool)) or _header_length(lead, header)
+    if length < len(core) and lead.startswith(core):
+        # The prompt after a tool's result may break off in the header, for instructions of its own.
+        length = max(length, shared_length(lead, core))
+    # Line breaks in a row are one token, which a model that was given the first cannot write.
+    with_breaks = len(lead) - len(lead[length:].lstrip("\n")) if lead[:length].endswith("\n") else length
+    return length, with_breaks, length >= len(core) and bool(core.strip() and lead[:length].strip())
+
+
+# The same few leads come in every chat.
+_measure_short_lead = functools.lru_cache(maxsize=256)(_measure_lead)
 
 
 def _header_length(lead: str, header: Header) -> int:
@@ -250,18 +264,19 @@ def _with_stop(
     rendering: Rendering,
     markers: TurnMarkers,
     end: int,
-    following: list[Run],
+    group: int,
     has_prompt: bool,
 ) -> int:
     """Takes in the token that stops the model, if the template writes it only after the turn."""
+    following: list[Run] = rendering.output.group(group)
     turn, text = following[0].turn, rendering.text
     if turn is None:
-        turn = _answer_outside_loop(following, chat.roles)
+        turn = _answer_outside_loop(chat, rendering.output, group)
     is_last = turn is None and following[-1].end == len(text)
     is_open = not markers.is_closed or turn in rendering.inline_turns
     if not (is_last or is_open):
         return end
-    own = itertools.takewhile(lambda run: run.source.kind in (*TRUSTED, "unknown"), following)
+    own = takewhile(lambda run: run.source.kind in (*TRUSTED, "unknown"), following)
     start = following[0].start
     after = text[start : max((run.end for run in own), default=start)]
     start += len(after) - len(after.lstrip())
@@ -300,24 +315,10 @@ def _checked(
 ) -> tuple[list[MessageSpan], _Coverage]:
     """No other turn's text may be inside, and an answer that is in the text must be."""
     if not spans:
-        first = next(turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES)
-        raise _Ambiguous(f"the template writes nothing for the answer in messages[{first}]")
-    coverage = _coverage(rendering, spans)
-    written, covered = coverage.written, coverage.covered
-    if others := [turn for turn in covered if chat.roles[turn] not in ASSISTANT_ROLES]:
+        raise _Ambiguous(f"the template writes nothing for the answer in messages[{min(chat.answers)}]")
+    written, covered = rendering.output.speakers(spans)
+    if others := covered - chat.answers:
         raise _Ambiguous(f"the template puts {chat.roles[min(others)]} text into the assistant's turn")
-    if missed := [turn for turn in written - covered if chat.roles[turn] in ASSISTANT_ROLES]:
+    if missed := (written - covered) & chat.answers:
         raise _Ambiguous(f"the template writes messages[{min(missed)}] outside the assistant's turn")
-    return spans, coverage
-
-
-def _coverage(rendering: Rendering, spans: list[MessageSpan]) -> _Coverage:
-    ends = [span.end for span in spans]
-    written, covered = set(), set()
-    for run in rendering.given:
-        if (turn := run.source.turn) is not None and run.source.kind == "text":
-            written.add(turn)
-            at = bisect_right(ends, run.start)
-            if at < len(spans) and spans[at].start < run.end:
-                covered.add(turn)
-    return _Coverage(written, covered)
+    return spans, _Coverage(written, covered)

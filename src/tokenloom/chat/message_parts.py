@@ -7,8 +7,10 @@ from typing import Any, TypeGuard
 
 TEXT_PARTS = (None, "text", "input_text", "output_text")
 REASONING_PARTS = ("thinking", "reasoning")
+REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 
 _TEXT_KEYS = ("text", "value", "content", "thinking", "reasoning", "refusal", "input")
+_decode = json.JSONDecoder().raw_decode
 _MEDIUM = re.compile("image|audio|video|file")
 
 
@@ -34,6 +36,22 @@ def is_data(content: Any, is_result: bool, is_known: Callable[[str], bool]) -> b
     return not is_parts(content) or (is_result and not all(map(is_part, content)))
 
 
+def only_text(content: Any) -> str | None:
+    """None unless it is a string, or parts of the usual form."""
+    if type(content) is not list:
+        return content if isinstance(content, str) else None
+    texts = []
+    for part in content:
+        if (
+            type(part) is not dict
+            or part.get("type") != "text"
+            or not isinstance(text := part.get("text"), str)
+        ):
+            return None
+        texts.append(text)
+    return "".join(texts)
+
+
 def text_key(part: dict[str, Any]) -> str:
     """Where a part has its text. Empty if it has none, like an image."""
     if not _MEDIUM.search(str(part.get("type"))):
@@ -41,6 +59,12 @@ def text_key(part: dict[str, Any]) -> str:
             if part.get(key) is not None:
                 return key
     return ""
+
+
+def calls_of(message: dict[str, Any]) -> list[Any]:
+    """A message's tool calls, with the single `function_call` of OpenAI's older format."""
+    calls = message.get("tool_calls") or message.get("function_call") or []
+    return list(calls) if isinstance(calls, (list, tuple)) else [calls]
 
 
 def function_of(entry: Any) -> dict[str, Any]:
@@ -53,8 +77,9 @@ def function_of(entry: Any) -> dict[str, Any]:
 
 def parsed_object(text: str) -> dict[str, Any] | None:
     """None unless the text is a JSON object. APIs send an empty text for a call without arguments."""
+    text = text.strip() or "{}"
     try:
-        value = json.loads(text.strip() or "{}")
+        value, end = _decode(text)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) else None
+    return value if isinstance(value, dict) and end == len(text) else None

@@ -14,7 +14,7 @@ from tokenloom.encoding import Encoder
 from tokenloom.errors import TokenloomError
 
 # A plan costs about as much as it saves on this many chats, so a shape that is rare gets none.
-_CHATS_BEFORE_PLAN = 2
+_CHATS_BEFORE_PLAN = 1
 _MOST_PLANS = 256
 _MOST_COUNTED = 4096
 

@@ -13,7 +13,6 @@ from tokenloom.chat.chat_encoding import ChatEncoding
 from tokenloom.chat.fitting import fitted
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja import sandbox
-from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES
 from tokenloom.chat.lost_text import losses_of
 from tokenloom.chat.options import EncodeOptions, RenderOptions
 from tokenloom.chat.plans import Job, Plan, Plans, plan_of
@@ -104,13 +103,12 @@ class ChatRenderer:
         """The chat, rendered and ready to be encoded."""
         layout = self.write(messages, options)
         chat = layout.chat
-        answers = [turn for turn, role in enumerate(chat.roles) if role in ASSISTANT_ROLES]
-        selection = select(chat.messages, answers, how.train_on)
+        selection = select(chat.messages, sorted(chat.answers), how.train_on)
         encoder, markup = self._encoder, _NO_MARKUP
         plain: list[int] = []
         if how.escapes:
             encoder, markup = self.escaping_encoder(chat.template)
-            plain = escaping.plain_spans(chat, layout.text, layout.rendering.given, markup)
+            plain = escaping.plain_spans(chat, layout.text, layout.rendering, markup)
         cuts = _part_boundaries(layout) if builtin_templates.encodes_parts_apart(chat.template) else []
         return Job(layout, selection, encoder, plain, markup, cuts)
 

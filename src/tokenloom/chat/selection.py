@@ -8,6 +8,7 @@ from tokenloom.errors import ChatError
 
 _TRAIN_ON = get_args(TrainOn)
 WEIGHT_FIELDS = ("weight", "loss_weight", "train")
+_WEIGHTS = frozenset(WEIGHT_FIELDS)
 
 
 class Selection(NamedTuple):
@@ -25,7 +26,7 @@ def select(messages: Sequence[Mapping[str, Any]], answers: Sequence[int], train_
         raise ChatError(f"train_on must be 'assistant', 'last' or 'all', not {train_on!r:.40}.")
     excluded: set[int] = set()
     added: set[int] = set()
-    for index, message in enumerate(messages):
+    for index, message in enumerate(() if all(map(_WEIGHTS.isdisjoint, messages)) else messages):
         for field in WEIGHT_FIELDS:
             if (weight := message.get(field)) is None:
                 continue

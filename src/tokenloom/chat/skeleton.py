@@ -14,16 +14,20 @@ from typing import Any
 
 from msgspec import Struct
 
-from tokenloom.chat.inputs import REASONING_FIELDS, TemplateInput
+from tokenloom import _kernel
+from tokenloom.chat.fitting import Attempt
+from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.filters import NOW
 from tokenloom.chat.jinja.symbolic import Outline, Slot, Unknown, outline_of
 from tokenloom.chat.layout import Layout, MessageSpan
+from tokenloom.chat.message_parts import REASONING_FIELDS
 from tokenloom.chat.tiny_chats import Message
 from tokenloom.chat.traced_layout import TracedLayout
 from tokenloom.chat.turn_markers import MARKER
 
 _LETTERS = dict(zip(("content", *REASONING_FIELDS), "xyzw", strict=True))
-_FIRST_LETTER_OF_PARTS = 0x4E00  # A long run of letters that have no case.
+# One for each part of a message, from a long run of letters that have no case.
+_SHAPER = _kernel.Shaper(_LETTERS, "content", "text", "".join(map(chr, range(0x4E00, 0x5200))))
 _MOST_SHAPE_BYTES = 1 << 15
 # A template that repeats a text more often is left to the sandbox, which limits the size of its output.
 _MOST_COPIES = 2
@@ -41,33 +45,15 @@ class Shape(Struct):
 
 
 def shape_of(messages: Any, variables: Any) -> Shape | None:
-    """None unless the chat is plain data."""
-    if type(messages) is not list:
+    """None unless the chat is plain data. With a tool call, it would hardly come again."""
+    if type(messages) is not list or (found := _SHAPER.split(messages, "tool_calls")) is None:
         return None
-    sample, texts = [], []
-    for message in messages:
-        if type(message) is not dict:
-            return None
-        sample.append(copy := message.copy())
-        for field, text in message.items():
-            if field in _LETTERS and type(text) is str and text and not text.isspace():
-                copy[field] = _LETTERS[field]
-                texts.append(text)
-            elif field == "content" and type(text) is list:
-                copy[field] = [_part_with_letter(part, at, texts) for at, part in enumerate(text)]
     try:
         # This version writes equal data alike, whichever objects it shares.
-        key = marshal.dumps((sample, variables), 2)
+        key = marshal.dumps((found[0], variables), 2)
     except ValueError:
         return None
-    return Shape(key, texts) if len(key) <= _MOST_SHAPE_BYTES else None
-
-
-def _part_with_letter(part: Any, at: int, texts: list[str]) -> Any:
-    if type(part) is not dict or type(text := part.get("text")) is not str or not text.strip():
-        return part
-    texts.append(text)
-    return part | {"text": chr(_FIRST_LETTER_OF_PARTS + at % _MOST_SHAPE_BYTES)}
+    return Shape(key, found[1]) if len(key) <= _MOST_SHAPE_BYTES else None
 
 
 def sample_of(shape: Shape) -> list[Message] | None:
@@ -161,24 +147,26 @@ def skeleton_of(messages: list[Message], sample: Layout, absent: Set[str]) -> Sk
     letters, slots = list[str](), list[dict[str, Slot]]()
     for message in messages:
         # A message may also keep its own text, as the stand-in for a reply does.
-        own = [text for text in shape.texts if len(text) == 1] if (shape := shape_of([message], None)) else []
+        found = _SHAPER.split([message], "tool_calls")
+        own = [text for text in found[1] if len(text) == 1] if found else []
         if sample.rejected and not _has_only_letters(message, own, sample.chat):
             return None
         slots.append({letter: Slot(at) for at, letter in enumerate(own, len(letters))})
         letters += own
 
-    def outline_for(chat: TemplateInput, error: str = "") -> Outline | None:
+    def outline_for(attempt: Attempt) -> Outline | None:
+        chat, error, trial_steps = attempt
         unknown = list(map(_with_slots, chat.messages, slots))
         variables = {**chat.settings, "messages": unknown, "add_generation_prompt": sample.has_prompt}
-        return outline_of(chat.template, variables, chat.budget(), error)
+        return outline_of(chat.template, variables, chat.budget(), error, trial_steps)
 
-    outline = outline_for(sample.chat)
+    outline = outline_for(Attempt(sample.chat, ""))
     if outline is None or sum(isinstance(part, Slot) for part in outline.parts) > _MOST_COPIES * len(letters):
         return None
     outline.absent.update(absent)
     # Other texts get the same form only if the template treats them alike in each form that was rejected.
     for attempt in sample.rejected:
-        if (other := outline_for(*attempt)) is None:
+        if (other := outline_for(attempt)) is None:
             return None
         # A text that is left out before a marker counts as reasoning, and so as no loss.
         outline.absent.update(other.absent, MARKER.findall(attempt.chat.template))

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 
 from tokenloom.chat import mask
 from tokenloom.chat.fitting import Attempt
@@ -82,8 +82,8 @@ class TracedLayout:
     def _turns(self) -> Iterator[tuple[int, int, int]]:
         """The template's text goes to the turn that it was at, or outside its loop to the text beside it."""
         text = self.rendering.text
-        for turn, group in itertools.groupby(self.rendering.runs, attrgetter("turn")):
-            runs = list(group)
+        for index, turn in enumerate(self.rendering.output.turns):
+            runs = self.rendering.output.group(index)
             if turn is not None:
                 yield from (
                     (run.start, run.end, turn if (own := _speaker(run)) is None else own) for run in runs

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.jinja.alignment import common_length
@@ -80,7 +80,12 @@ def cached(probe: Callable[[TemplateInput], T], chat: TemplateInput) -> T:
         if len(_cache) >= _MOST_KEPT:
             _cache.clear()
         found = _cache[key] = probe(chat)
-    return cast("T", found)
+    return found  # type: ignore[no-any-return]
+
+
+def if_cached(probe: Callable[[TemplateInput], T], chat: TemplateInput) -> T | None:
+    """The same without running the probe."""
+    return _cache.get((probe, chat.setup))
 
 
 def _probe_markers(chat: TemplateInput) -> TurnMarkers | None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tokenloom.chat.chat_encoding import ChatEncoding, is_excluded
 from tokenloom.chat.examples import Examples, encode_examples
+from tokenloom.chat.message_parts import REASONING_FIELDS
 from tokenloom.chat.selection import WEIGHT_FIELDS
 from tokenloom.data.blocks import Block, Unreadable
 from tokenloom.data.messages import Message
@@ -23,7 +24,7 @@ from tokenloom.shards.layouts.base import LEARNED, REJECTED
 from tokenloom.shards.manifest import Kind, Options
 from tokenloom.tokenizer import Tokenizer
 
-_ANSWER_FIELDS = ("tool_calls", "function_calls", "reasoning_content", "reasoning", "thinking", "refusal")
+_ANSWER_FIELDS = ("tool_calls", "function_calls", *REASONING_FIELDS, "refusal")
 _NO_ANSWER_FIELDS = ("role", "name", *WEIGHT_FIELDS)
 
 

@@ -3,9 +3,13 @@
 import contextvars
 import datetime
 import functools
+import json
 import threading
+from collections import OrderedDict
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from transformers.utils.chat_template_utils import render_jinja_template
 
 import tokenloom
@@ -91,6 +95,10 @@ STATEMENTS = [
     "{% for x in c | safe %}{{ x }}{% endfor %}",
     "{% for x in [1, c] %}{{ '{0.nextitem}{1}'.format(loop, c) if loop.first }}{% endfor %}",
     "{% macro f() %}{{ varargs | join }}{{ kwargs }}{% endmacro %}{{ f(*(c | safe), **m.extra) }}",
+    "{{ messages[0 + 1].role }}{{ (c | length) - 1 + 2 }}{{ 1.5 - 1 }}{{ messages[5] }}{{ m['items'] is defined }}",
+    "{% for k, v in m | items %}{{ k }}{% endfor %}{{ m.get('x', 1) }}{{ m[''] }}{{ m['a' * 200] }}",
+    "{% macro f(a, b=2) %}{{ a }}{{ b }}{% endmacro %}{{ f() }}{{ f(c) }}{{ f(1, c) }}{{ f(b=c) }}",
+    "{% set x = c %}{% block b %}{{ x | trim }}{% endblock %}",
     "{% generation %}{{ c }}{% endgeneration %}",
 ]
 
@@ -348,3 +356,36 @@ def test_indented_json(value, options):
     expected = render_jinja_template([MESSAGES], chat_template=template, value=value)[0][0]
     tok = tokenloom.load("example")
     assert tok.render_chat(MESSAGES, template=template, adapt=False, value=value) == expected
+
+
+TEXTS = st.text(st.characters() | st.sampled_from('"\\\b\f\n\r\t\x00\x1f\x7f\u2028\ud800'), max_size=9)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**64), 2**64) | st.floats() | TEXTS,
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(TEXTS | st.integers(), inner),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(VALUES)
+def test_json_on_one_line(tok, value):
+    text = tok.render_chat(MESSAGES, template="{{ value | tojson }}", adapt=False, value=value)
+    assert text == json.dumps(value, ensure_ascii=False)
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: [inner], lambda inner: OrderedDict(a=inner)])
+def test_a_chat_may_nest_up_to_the_limit(tok, wrap):
+    value = "tea"
+    for _ in range(limits.MAX_CHAT_DEPTH):
+        value = wrap(value)
+    template = "{{ messages[0].content | tojson }}"
+    assert tok.render_chat([said("tool", value)], template=template) == json.dumps(value)
+    with pytest.raises(ChatError, match="400 levels"):
+        tok.render_chat([said("tool", wrap(wrap(wrap(value))))], template=template)
+
+
+def test_a_chat_that_holds_itself(tok):
+    message = said("user", "tea")
+    message["more"] = [message]
+    with pytest.raises(ChatError, match="holds itself"):
+        tok.encode_chat([message])

@@ -12,8 +12,10 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
+from tokenloom import _kernel
 from tokenloom.chat.jinja import operations
 from tokenloom.chat.jinja.resource_limits import BUDGET
+from tokenloom.chat.jinja.tool_statements import tool_statements
 from tokenloom.chat.jinja.traced import joined
 from tokenloom.chat.jinja.turn_tracker import TRACKER
 
@@ -29,51 +31,30 @@ _CAPTURING = (nodes.Macro, nodes.CallBlock, nodes.AssignBlock, nodes.FilterBlock
 _FEW_ITEMS = 16
 
 
-def _timed(value: T) -> T:
-    BUDGET.get().tick()
-    return value
-
-
 def _keep(value: T) -> T:
     return BUDGET.get().keep(value)
 
 
-def _enter(_: None) -> None:
-    TRACKER.get().enter_loop()
-
-
-def _leave(_: None) -> None:
-    TRACKER.get().leave_loop()
-
-
-def _step(item: object) -> None:
-    BUDGET.get().tick()
-    TRACKER.get().step(item)
-
-
-def _pick(item: T) -> T:
-    TRACKER.get().pick(item)
-    return item
-
-
 _HOOKS: dict[str, Callable[..., Any]] = {
     "add": operations.add,
+    "capture": _kernel.capturing_texts(operations.concatenate),
     "concatenate": operations.concatenate,
-    "enter": _enter,
+    "enter": _kernel.enter_loop,
+    "is whole": lambda _: TRACKER.get().last_turn is None,
     "keep": _keep,
-    "leave": _leave,
+    "leave": _kernel.leave_loop,
     "modulo": operations.modulo,
     "multiply": operations.multiply,
-    "pick": _pick,
+    "pick": _kernel.pick,
     "power": operations.power,
     "slice": operations.take_slice,
     "spread": operations.spread,
-    "step": _step,
+    "step": _kernel.step,
     "subtract": operations.subtract,
     "terms": operations.terms_of,
     "text": operations.text_of,
     "texts": operations.texts_of,
-    "timed": _timed,
+    "timed": _kernel.timed,
 }
 HOOKS = {f"hook {name}": function for name, function in _HOOKS.items()}
 
@@ -94,6 +75,13 @@ class Generation(Extension):
 
 def rewrite(template: nodes.Template) -> dict[str, str]:
     """Changes the tree. Its text is replaced by the names of globals, which the result defines."""
+    for body, at in tool_statements(template):
+        # The mark keeps apart what a whole rendering would.
+        statement, mark = body[at], nodes.Output([nodes.Const("\0")])
+        is_whole = _hook("is whole", statement, nodes.Const(None))
+        body[at] = nodes.If(
+            is_whole, [statement], [], [mark.set_lineno(statement.lineno)], lineno=statement.lineno
+        )
     _Rewriter().visit(template)
     literals = _Literals()
     literals.visit(template)
@@ -129,6 +117,12 @@ def _is_constant(node: nodes.Node) -> bool:
     return isinstance(node, nodes.Const)
 
 
+def _counts(node: nodes.BinExpr) -> bool:
+    """Such as `loop.index0 - 1`. Only a number takes that, and it hardly grows."""
+    is_sum = isinstance(node, nodes.Add | nodes.Sub)
+    return is_sum and isinstance(node.right, nodes.Const) and type(node.right.value) is int
+
+
 class _Rewriter(NodeTransformer):
     def __init__(self) -> None:
         self._is_captured = False
@@ -139,7 +133,7 @@ class _Rewriter(NodeTransformer):
         if isinstance(node, _CAPTURING) or (isinstance(node, nodes.For) and node.recursive):
             self._is_captured, self._is_in_loop = True, False
         self._is_in_loop |= isinstance(node, nodes.For)
-        terms = _terms(node) if isinstance(node, nodes.Add) else None
+        terms = _terms(node) if isinstance(node, nodes.Add) and not _counts(node) else None
         if terms is None:
             self.generic_visit(node)
         self._is_captured, self._is_in_loop = outside
@@ -152,7 +146,7 @@ class _Rewriter(NodeTransformer):
         match node:
             case nodes.Pair() if not _is_constant(node.key):
                 node.key = _hook("timed", node, node.key)
-            case nodes.BinExpr() if type(node) in _OPERATORS:
+            case nodes.BinExpr() if type(node) in _OPERATORS and not _counts(node):
                 return _hook(_OPERATORS[type(node)], node, node.left, node.right)
             case nodes.Concat():
                 return _hook("concatenate", node, *node.nodes)
@@ -167,7 +161,7 @@ class _Rewriter(NodeTransformer):
                 return _hook("timed", node, node)
             case nodes.Output() if self._is_captured and self._is_in_loop:
                 # Each step adds to the memory, and may be at another turn.
-                node.nodes = [_hook("concatenate", node, *node.nodes)]
+                node.nodes = [_hook("capture", node, *node.nodes)]
             case nodes.Output():
                 node.nodes = list(map(_written, node.nodes))
             case nodes.Assign(target=nodes.Name(), node=nodes.Getitem() as value) if self._is_in_loop:

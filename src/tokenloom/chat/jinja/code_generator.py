@@ -1,6 +1,6 @@
 """Keeps the compilation of a template within limits. Some of Jinja's steps are quadratic."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jinja2 import nodes
@@ -41,6 +41,23 @@ class BoundedGenerator(CodeGenerator):
     def signature(self, node: Any, frame: Frame, extra_kwargs: Mapping[str, Any] | None = None) -> None:
         """Jinja adds local variables for functions that take the context, and a template can reach none."""
         super().signature(node, frame, {"caller": "caller"} if "caller" in (extra_kwargs or ()) else None)
+
+    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        """Filters and tests are looked up once, where Jinja would do it for each rendering."""
+        self.writeline("from jinja2.runtime import internalcode")
+        super().pull_dependencies(
+            [node, *(inner for block in node.find_all(nodes.Block) for inner in block.body)]
+        )
+        super().visit_Template(node, frame)
+
+    def pull_dependencies(self, _: Iterable[nodes.Node]) -> None:
+        pass
+
+    def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
+        """A global is quicker to call than a method of the environment."""
+        self.write("get_attribute(")
+        self.visit(node.node, frame)
+        self.write(f", {node.attr!r})")
 
     def _output_child_pre(self, *_: Any) -> None:
         """All output is text once it is rewritten, and Jinja's call of `str` is slow on traced text."""

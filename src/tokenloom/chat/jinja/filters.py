@@ -14,10 +14,11 @@ from markupsafe import Markup
 from msgspec import DecodeError
 from msgspec.json import format as indented
 
+from tokenloom import _kernel
 from tokenloom.chat.jinja import operations
 from tokenloom.chat.jinja.operations import call_method, run_traced, text_of
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, SMALL, OverBudget
-from tokenloom.chat.jinja.traced import TEMPLATE, Traced, origin_of, propagate, trace
+from tokenloom.chat.jinja.traced import TEMPLATE, Traced, origin_of, propagate, sole_source, trace
 
 Function = Callable[..., Any]
 
@@ -92,6 +93,7 @@ def install(environment: Environment) -> None:
         e=operations.escape,
         escape=operations.escape,
         format=_format,
+        items=functools.partial(_items, environment.filters["items"]),
         join=_join,
         replace=_replace,
         reverse=_reverse,
@@ -108,7 +110,7 @@ def install(environment: Environment) -> None:
         odd=lambda value: operations.modulo(value, 2) == 1,
     )
     environment.globals.update(
-        dict=_Dict(), lipsum=_lipsum, namespace=Namespace, raise_exception=_raise, strftime_now=_strftime_now
+        dict=_Dict(), lipsum=_lipsum, namespace=Namespace, raise_exception=_raise, strftime_now=strftime_now
     )
 
 
@@ -197,6 +199,11 @@ def _allow_growth(name: str, value: Any, options: list[Any]) -> None:
         budget.allow(budget.size_of(value) * budget.size_of(options))
 
 
+def _items(usual: Function, value: Any) -> Any:
+    """What is in the caller's dict has been counted."""
+    return iter(value.items()) if id(value) in BUDGET.get().given else usual(value)
+
+
 def _string(value: Any) -> str:
     return value if isinstance(value, str) else text_of(value)
 
@@ -235,12 +242,17 @@ def _reverse(value: Any) -> Any:
 def _tojson(
     x: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
+    budget = BUDGET.get()
+    if indent is None and separators is None and (source := sole_source(x, budget)):
+        text = _one_line(x, ensure_ascii, sort_keys)
+        return budget.keep(trace(text, source), len(text))
+
     def dump(value: Any, indent: Any, separators: Any) -> str:
         return _json(value, indent, separators, ensure_ascii, sort_keys)
 
     if isinstance(separators, Iterator):
         separators = list(separators)
-    budget, text = BUDGET.get(), dump(x, indent, separators)
+    text = dump(x, indent, separators)
     budget.allow(len(text))
     # The template's punctuation is no reason to tell its text from the caller's, which takes time.
     if not (_is_own_punctuation(indent) and all(map(_is_own_punctuation, separators or ()))):
@@ -250,17 +262,22 @@ def _tojson(
     return budget.keep(text, len(text))
 
 
-def _json(value: Any, indent: Any, separators: Any, ensure_ascii: bool, sort_keys: bool) -> str:
+def _one_line(value: Any, ensure_ascii: bool, sort_keys: bool) -> str:
+    if not (ensure_ascii or sort_keys) and (text := _kernel.short_json(value)):
+        return text
     # A template cannot change a list or a dict, so none holds itself.
-    encoder = json.JSONEncoder(ensure_ascii=ensure_ascii, check_circular=False, sort_keys=sort_keys)
+    return json.dumps(value, ensure_ascii=ensure_ascii, check_circular=False, sort_keys=sort_keys)
+
+
+def _json(value: Any, indent: Any, separators: Any, ensure_ascii: bool, sort_keys: bool) -> str:
     if indent is None and separators is None:
-        return encoder.encode(value)
+        return _one_line(value, ensure_ascii, sort_keys)
     budget = BUDGET.get()
     spacing = (indent if isinstance(indent, int) else budget.size_of(indent)) + budget.size_of(separators)
     budget.allow(spacing * 1000)
     if type(indent) is int and indent > 0 and separators is None:
         # `json` indents in Python, many times as slowly. msgspec refuses NaN and halves of surrogate pairs.
-        text = encoder.encode(value)
+        text = _one_line(value, ensure_ascii, sort_keys)
         most_depth = text.count("{") + text.count("[")
         if (text.count(",") + 2 * most_depth) * most_depth * indent < budget.max_chars:
             with suppress(DecodeError, UnicodeError):
@@ -289,7 +306,7 @@ def _raise(message: Any) -> NoReturn:
     raise Raised(str(message))
 
 
-def _strftime_now(format: str) -> Any:
+def strftime_now(format: str) -> Any:
     if len(format) > _MOST_DATE_CHARS:
         raise OverBudget(f"it has a date format beyond the limit of {_MOST_DATE_CHARS:,} characters")
     return run_traced((NOW.get() or datetime.now()).strftime, format)

@@ -9,8 +9,19 @@ from typing import Any
 
 from markupsafe import Markup
 
+from tokenloom import _kernel
 from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, OverBudget
-from tokenloom.chat.jinja.traced import UNKNOWN, Source, Traced, cut, joined, origin_of, propagate, trace
+from tokenloom.chat.jinja.traced import (
+    UNKNOWN,
+    Source,
+    Traced,
+    cut,
+    joined,
+    origin_of,
+    propagate,
+    sole_source,
+    trace,
+)
 from tokenloom.chat.jinja.turn_tracker import TRACKER
 from tokenloom.limits import MAX_CHAT_NUMBER_BITS
 
@@ -24,9 +35,8 @@ _PERCENT_FIELD = re.compile(r"%(?:\([^)%]*\))?([-#+ \d.*]*)")
 _BRACE_FIELD = re.compile(r"\{[^{}:]*(:[^}]*)?")
 
 
+@_kernel.passing_text
 def text_of(value: Any) -> str:
-    if type(value) in TEXT_TYPES:
-        return value  # type: ignore[no-any-return]
     if not isinstance(value, str):
         return run_traced(str, value)  # type: ignore[no-any-return]
     return BUDGET.get().keep(trace(str.__str__(value), origin_of(value)))
@@ -34,36 +44,35 @@ def text_of(value: Any) -> str:
 
 def run_traced(operation: Callable[..., Any], *inputs: Any) -> Any:
     """Runs an operation that has no tracing of its own."""
-    result = operation(*inputs)
+    budget, result = BUDGET.get(), operation(*inputs)
     if isinstance(result, str):
-        BUDGET.get().allow(len(result))
-        result = propagate(result, operation, *inputs)
-    return BUDGET.get().keep(result)
+        budget.allow(len(result))
+        source = sole_source(inputs[0], budget) if len(inputs) == 1 else None
+        return budget.keep(
+            trace(result, source) if source else propagate(result, operation, *inputs), len(result)
+        )
+    return budget.keep(result)
 
 
+@_kernel.joining_texts
 def concatenate(*values: Any) -> str:
     return joined(texts_of(*values), TRACKER.get().turn)
 
 
+@_kernel.passing_texts
 def texts_of(*values: Any) -> Sequence[str]:
-    for value in values:
-        if type(value) is not Traced:
-            return list(map(text_of, values))
-    return values
+    return list(map(text_of, values))
 
 
+@_kernel.joining_texts
 def add(*values: Any) -> Any:
-    if TEXT_TYPES.issuperset(map(type, values)):
-        return joined(values, TRACKER.get().turn)
     return functools.reduce(_add_two, values)
 
 
+@_kernel.passing_texts
 def terms_of(*values: Any) -> Sequence[str]:
     """Texts that make up the sum, which need not be joined if it is only written."""
-    for value in values:
-        if type(value) is not Traced:
-            return [text_of(add(*values))]
-    return values
+    return [text_of(add(*values))]
 
 
 def _add_two(left: Any, right: Any) -> Any:

@@ -7,11 +7,11 @@ short, by a bound on the size of every value, and the clock is read between step
 import sys
 from collections.abc import ItemsView, Iterable, KeysView, Mapping, ValuesView
 from contextvars import ContextVar
-from time import monotonic, thread_time
+from time import thread_time
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
-from tokenloom import limits
+from tokenloom import _kernel, limits
 
 T = TypeVar("T")
 
@@ -24,12 +24,14 @@ MAX_DEPTH = 100
 SMALL = 1024
 """The memory of smaller values is counted once, and never given back."""
 
+MOST_CHAR_BYTES = 4
+PART_BYTES = 64
+"""For the origin of each text that goes into a joined one."""
+
 # Most renderings end sooner, and so need no system call for the processor's time.
 _UNTIMED_SECONDS = 0.005
-_MOST_CHAR_BYTES = 4
 _HOLDER_BYTES = 512
 _OBJECT_BYTES = 96
-_PART_BYTES = 64
 _RELEASE_BYTES = 8 << 20
 _COLLECTIONS = (dict, list, tuple, set, ItemsView, KeysView, ValuesView)
 
@@ -41,51 +43,28 @@ class OverBudget(Exception):
     """A template is beyond a limit. The text ends a sentence that names the template."""
 
 
-class Budget:
+class Budget(_kernel.Meter):
+    """Its base class has `tick`, which reads the clock, and `spend`, for bytes that are never given back."""
+
+    _started: float | None = None
+    _large_bytes, _next_release = 0, _RELEASE_BYTES
+
     def __init__(self, input_chars: int, given: Mapping[int, Given] = MappingProxyType({})) -> None:
         self.given = given
         """By `id`. A template cannot change these, so nothing needs to walk through them."""
         self.max_chars = limits.MAX_CHAT_CHARS + limits.CHAT_CHARS_PER_CHAR * input_chars
         self._max_bytes = limits.CHAT_BYTES_PER_CHAR * self.max_chars
         self._seconds = limits.CHAT_SECONDS + limits.CHAT_SECONDS_PER_CHAR * input_chars
-        self._started: float | None = None
-        self._deadline = monotonic() + _UNTIMED_SECONDS
-        self._spent = 0
+        super().__init__(self.max_chars, self._max_bytes, _OBJECT_BYTES, _UNTIMED_SECONDS)
         self._large: list[object] = []
-        self._large_bytes = 0
-        self._next_release = _RELEASE_BYTES
         # Both go by `id`, and keep the value so that no other gets its id.
         self._measures: dict[int, tuple[object, int, int]] = {}
         self._holders: dict[int, tuple[object, int]] = {}
-
-    def tick(self) -> None:
-        if monotonic() > self._deadline:
-            # The wall clock is the cheaper to read, but a busy machine is no fault of the template.
-            self._started = self._started or thread_time()
-            left = self._seconds - (thread_time() - self._started)
-            if left <= 0:
-                raise OverBudget(f"it ran for more than the limit of {self._seconds:.0f} seconds")
-            self._deadline = monotonic() + left
 
     def allow(self, chars: int) -> None:
         """Comes before making a value that could have this size."""
         if chars > self.max_chars:
             raise OverBudget(f"it makes a value beyond the limit of {self.max_chars:,} characters")
-
-    def spend(self, size: int) -> None:
-        """Counts bytes that are never given back."""
-        self._spent += size + _OBJECT_BYTES
-        if self._spent > self._max_bytes:
-            raise self._out_of_memory()
-        if monotonic() > self._deadline:
-            self.tick()
-
-    def allow_text(self, chars: int, parts: int) -> None:
-        """Comes before joining texts. A result that is not `SMALL` must then go to `keep_part`."""
-        if chars >= SMALL:
-            self.allow(chars)
-            chars = 0
-        self.spend(_MOST_CHAR_BYTES * chars + _PART_BYTES * parts)
 
     def spend_on_items(self, count: int) -> None:
         """Counts the objects that are made for the items of a collection, or copies of references to them."""
@@ -100,7 +79,7 @@ class Budget:
         if chars is None:
             chars, depth = self.measure(value)
         if chars < SMALL:
-            self.spend(_MOST_CHAR_BYTES * chars)
+            self.spend(MOST_CHAR_BYTES * chars)
             return value
         self.allow(chars)
         self.keep_part(value)
@@ -183,13 +162,21 @@ class Budget:
         counts = list(map(sys.getrefcount, values))
         self._large = [value for value, count in zip(values, counts, strict=True) if count > counts[-1]]
         self._large_bytes = sum(map(sys.getsizeof, self._large))
-        if self._spent + self._large_bytes > self._max_bytes:
-            raise self._out_of_memory()
+        if self.spent + self._large_bytes > self._max_bytes:
+            self._refuse_memory()
         self._next_release = self._large_bytes + _RELEASE_BYTES
 
-    def _out_of_memory(self) -> OverBudget:
-        return OverBudget(f"it needs more than the limit of {self._max_bytes >> 20:,} MB of memory")
+    def _seconds_left(self) -> float:
+        """The wall clock is the cheaper to read, but a busy machine is no fault of the template."""
+        self._started = self._started or thread_time()
+        left = self._seconds - (thread_time() - self._started)
+        if left <= 0:
+            raise OverBudget(f"it ran for more than the limit of {self._seconds:.0f} seconds")
+        return left
+
+    def _refuse_memory(self) -> NoReturn:
+        raise OverBudget(f"it needs more than the limit of {self._max_bytes >> 20:,} MB of memory")
 
 
-BUDGET: ContextVar[Budget] = ContextVar("budget")
+BUDGET: ContextVar[Budget] = _kernel.METER
 """That of the rendering in progress. Jinja gives filters no argument that could carry it."""

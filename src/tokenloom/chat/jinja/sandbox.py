@@ -2,10 +2,12 @@
 
 import contextvars
 import functools
+import itertools
 import re
 import traceback
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Set
 from operator import itemgetter
 from types import BuiltinMethodType, CodeType
 from typing import Any, NamedTuple
@@ -13,40 +15,56 @@ from typing import Any, NamedTuple
 from jinja2 import Template, TemplateSyntaxError, UndefinedError, ext, nodes
 from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
-from jinja2.utils import Cycler, Joiner
+from jinja2.utils import Cycler, Joiner, missing
 from markupsafe import EscapeFormatter, Markup
 from msgspec import Struct
 
+from tokenloom import _kernel
 from tokenloom.chat.jinja import ast_rewrite, code_generator, filters, operations
-from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, Budget, OverBudget
-from tokenloom.chat.jinja.traced import TEMPLATE, TRUSTED, UNKNOWN, Run, Source, joined, runs_of, trace
+from tokenloom.chat.jinja.resource_limits import BUDGET, Budget, OverBudget
+from tokenloom.chat.jinja.traced import TEMPLATE, Run, trace
 from tokenloom.chat.jinja.turn_tracker import TRACKER, TurnTracker
 from tokenloom.errors import ChatError
 from tokenloom.limits import MAX_TEMPLATE_CHARS
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _READS_DICT = frozenset({"get", "items", "keys", "values"})
-_LOOP_ATTRIBUTES = frozenset({"first", "last", "index", "index0", "length", "previtem", "nextitem"})
 _TEXT_METHODS = frozenset({"split", "strip", "lstrip", "rstrip", "startswith", "endswith", "replace"})
+_SAFE_ATTRIBUTES: dict[type, frozenset[str]] = {
+    dict: _READS_DICT,
+    LoopContext: frozenset({"first", "last", "index", "index0", "length", "previtem", "nextitem"}),
+    **dict.fromkeys(operations.TEXT_TYPES, _TEXT_METHODS),
+}
 # Bytes would lose track of who wrote the text.
 _MAKES_BYTES = frozenset({"encode", "to_bytes"})
 _HOLDERS = (filters.Namespace, Cycler, Joiner)
 _SCALARS = operations.TEXT_TYPES | {bool, int, type(None)}
 _FEW_ARGUMENTS = 16
-_SHORT_KEY = 100
-_ABSENT = object()
 _MOST_SHOWN = 500
+_BEYOND_LIMIT = OverBudget, RecursionError
+_give_missing = itertools.repeat(missing).__next__
 
 STOPPED = "template-limit"
 """The code of the error for a rendering that went beyond a limit."""
 
 
 class Rendering(Struct):
+    """What a template has written, and where each character came from."""
+
     text: str
-    runs: list[Run]
-    given: list[Run]
-    """Those of the runs that are not trusted: the caller's text, and any of unknown origin."""
+    output: _kernel.Output
     inline_turns: set[int]
+    written: dict[tuple[int | None, str | int], list[str]]
+    """The texts of the `given` runs, by the message and the field of their source."""
+
+    @property
+    def runs(self) -> list[Run]:
+        return self.output.runs()
+
+    @property
+    def given(self) -> list[Run]:
+        """Those of the runs that are not trusted: the caller's text, and any of unknown origin."""
+        return self.output.given()
 
 
 class Compiled(NamedTuple):
@@ -78,44 +96,20 @@ class _MarkupFormatter(_Formatter, EscapeFormatter):
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """The first branches of `getattr`, `getitem` and `call` answer as the base class would, only sooner."""
+    """The kernel's lookups and the first branches of `call` answer as the base class would, only sooner."""
 
     code_generator_class = code_generator.BoundedGenerator
+    concat = staticmethod(_kernel.block_text)
 
-    @staticmethod
-    def concat(written: Iterable[str | Sequence[str]]) -> str:
-        """What a macro or a block gives."""
-        texts: list[str] = []
-        for piece in written:
-            texts += (piece,) if isinstance(piece, str) else piece
-        return texts[0] if len(texts) == 1 else joined(texts, TRACKER.get().turn)
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        kind = type(obj)
-        if kind is dict:
-            if attribute not in _DICT_ATTRIBUTES:
-                value = obj.get(attribute, _ABSENT)
-                return self.undefined(obj=obj, name=attribute) if value is _ABSENT else value
-            if attribute in _READS_DICT:
-                return getattr(obj, attribute)
-        elif kind is filters.Namespace:
-            if attribute[0] != "_" and (value := getattr(obj, attribute, _ABSENT)) is not _ABSENT:
-                return value
-        elif (kind is LoopContext and attribute in _LOOP_ATTRIBUTES) or (
-            kind in operations.TEXT_TYPES and attribute in _TEXT_METHODS
-        ):
-            return getattr(obj, attribute)
-        return super().getattr(obj, attribute)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for_dicts = self.undefined, _DICT_ATTRIBUTES
+        vars(self).update(
+            getattr=_kernel.reading_attributes(self.getattr, *for_dicts, _SAFE_ATTRIBUTES, filters.Namespace),
+            getitem=_kernel.reading_items(self.getitem, *for_dicts),
+        )
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        if type(obj) is dict:
-            if type(argument) in operations.TEXT_TYPES and len(argument) < _SHORT_KEY:
-                if argument in obj:
-                    return obj[argument]
-                if argument not in _DICT_ATTRIBUTES:
-                    return self.undefined(obj=obj, name=argument)
-        elif type(obj) is list and type(argument) is int and -len(obj) <= argument < len(obj):
-            return obj[argument]
         BUDGET.get().tick()
         return super().getitem(obj, argument)
 
@@ -125,21 +119,27 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         budget = BUDGET.get()
         budget.tick()
-        if len(args) + len(kwargs) > _FEW_ARGUMENTS:
-            budget.spend_on_items(len(args) + len(kwargs))
-        if type(function) is Macro:
+        if (count := len(args) + len(kwargs)) > _FEW_ARGUMENTS:
+            budget.spend_on_items(count)
+        if (kind := type(function)) is Macro:
             if function.catch_varargs or function.catch_kwargs:
                 budget.keep((*args, *kwargs.values()))
+            elif not (kwargs or function.caller) and (absent := len(function.arguments) - count) >= 0:
+                return function._func(*args, *(missing,) * absent)
             return function(*args, **kwargs)
         owner = getattr(function, "__self__", None) if callable(function) else None
         if isinstance(owner, str):
             if function.__name__ in ("startswith", "endswith"):
                 return function(*args, **kwargs)
             return operations.call_method(owner, function.__name__, args, kwargs)
-        if type(function) is BuiltinMethodType and type(owner) is dict and function.__name__ in _READS_DICT:
+        if (
+            (kind is BuiltinMethodType and type(owner) is dict and function.__name__ in _READS_DICT)
+            or (
+                function is filters.Namespace and not args and _SCALARS.issuperset(map(type, kwargs.values()))
+            )
+            or function is filters.strftime_now
+        ):
             return function(*args, **kwargs)
-        if function is filters.Namespace and not args and _SCALARS.issuperset(map(type, kwargs.values())):
-            return function(**kwargs)
         if isinstance(owner, Set):
             args = tuple(operations.hashed(owner, *args)[1:])
         elif owner is dict and args:  # `fromkeys`, reached through any dict.
@@ -236,14 +236,19 @@ def compiled(source: str) -> Compiled:
 def loaded(environment: Sandbox, code: CodeType, literals: dict[str, str]) -> Template:
     """A template's code, bound to an environment."""
     template = Template.from_code(environment, code, environment.globals)
-    template.root_render_func.__globals__.update(literals)
+    template.root_render_func.__globals__.update(literals, get_attribute=environment.getattr)
     return template
 
 
-def output_of(template: Template, variables: Mapping[str, Any]) -> Any:
-    """A generator of texts, and of sequences of texts."""
-    context = Context(template.environment, {**template.globals, **variables}, None, template.blocks)
-    return template.root_render_func(context)
+def context_of(template: Template, variables: Mapping[str, Any]) -> Context:
+    """What `root_render_func` takes. That gives a generator of texts, and of sequences of texts."""
+    known = defaultdict(_give_missing, template.globals)
+    known.update(variables)
+    context = Context(template.environment, known, None, template.blocks)
+    if not template.blocks:
+        # Only a block looks up what the template itself has set.
+        context.resolve_or_missing = known.__getitem__  # type: ignore[method-assign,assignment]
+    return context
 
 
 def _lines_in(python: str) -> list[tuple[int, int]]:
@@ -266,35 +271,29 @@ def _render(
 ) -> Rendering:
     BUDGET.set(budget)
     TRACKER.set(tracker)
-    stream, end = output_of(program.template, variables), 0
-    texts: list[str] = []
-    runs: list[Run] = []
+    context = context_of(program.template, variables)
+    stream: Any = program.template.root_render_func(context)
     try:
-        for written in stream:
-            turn, start = tracker.turn, end
-            for text in (written,) if isinstance(written, str) else written:
-                if not text:
-                    continue
-                texts.append(text)
-                if type(origin := getattr(text, "_origin", UNKNOWN)) is Source:
-                    runs.append(Run(end, end := end + len(text), origin, turn))
-                else:
-                    runs += runs_of(text, end, turn)
-                    end += len(text)
-            if end + ITEM_CHARS * len(runs) > budget.max_chars:
-                # Thrown into the template, so that the error has its line.
-                stream.throw(OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters"))
-            if tracker.inline and start < end:
-                tracker.wrote()
-        given = [run for run in runs if run.source.kind not in TRUSTED]
-        return Rendering(str.__str__("".join(texts)), runs, given, tracker.inline)
+        if (output := _kernel.read_output(stream, tracker.inline, tracker.last_turn)) is None:
+            # Thrown into the template, so that the error has its line.
+            raise stream.throw(
+                OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters")
+            )
+        return Rendering(output.text, output, tracker.inline, output.given_texts(tracker.message_of))
     except MemoryError:
         # The budget refuses a template's large values before they are made, so this is the machine's.
         raise
     except Exception as error:
+        code = STOPPED if isinstance(error, _BEYOND_LIMIT) else None
+        if tracker.last_turn is not None and not code:
+            # Nobody reads why a trial failed, and finding the line is slow.
+            raise ChatError(f"A trial failed: {cause_of(error)}") from None
         advice = _advice(variables["messages"]) if isinstance(error, TypeError | UndefinedError) else ""
-        code = STOPPED if isinstance(error, OverBudget | RecursionError) else None
         raise ChatError(_explain(program, error) + advice, code=code) from None
+    finally:
+        # A macro makes a cycle with the context, which would leave the whole chat to the garbage collector.
+        context.vars.clear()
+        context.parent.clear()
 
 
 def _advice(messages: list[dict[str, Any]]) -> str:

@@ -7,9 +7,11 @@ strings. Any other use of the text raises, and nothing is learned.
 
 import contextvars
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, NoReturn
 
+from jinja2 import Template
 from jinja2.runtime import Context
 
 from tokenloom.chat.jinja import ast_rewrite, operations, sandbox
@@ -97,7 +99,8 @@ class Unknown(_Opaque):
     def call(self, method: str, first: Any = None, *_: Any) -> Any:
         """The `str` method of that name."""
         if method in _TRIMS and (first is None or first.isspace()):
-            parts = list(self.parts)
+            if len(parts := list(self.parts)) == 1:
+                return Unknown(*_trimmed(parts, method, first))
             if method != "rstrip":
                 parts = _trimmed(parts, "lstrip", first)
             return Unknown(*(parts if method == "lstrip" else _trimmed(parts[::-1], "rstrip", first)[::-1]))
@@ -195,7 +198,8 @@ def _environment() -> sandbox.Sandbox:
     extend(environment.filters, "length,count", lambda text: _Length())
     extend(environment.filters, "trim", lambda text, chars=None: text.call("strip", chars))
     extend(environment.filters, "replace", lambda text, old, new: text.call("replace", old))
-    environment.filters.update(dict.fromkeys(("hook concatenate", "hook texts"), lambda *all: _joined(all)))
+    for name in ("capture", "concatenate", "texts"):
+        environment.filters[f"hook {name}"] = lambda *values: _joined(values)
     environment.filters.update({"hook add": _add, "hook text": _text, "random": _refuse})
     for name in ("string", "trim"):
         environment.filters[name] = functools.partial(of_printed, environment.filters[name])
@@ -205,20 +209,29 @@ def _environment() -> sandbox.Sandbox:
     return environment
 
 
-def outline_of(source: str, variables: Mapping[str, Any], budget: Budget, error: str = "") -> Outline | None:
+@functools.lru_cache(maxsize=64)
+def _template(source: str) -> Template:
+    compiled = sandbox.compiled(source)
+    return sandbox.loaded(_environment(), compiled.code, compiled.literals)
+
+
+def outline_of(
+    source: str, variables: Mapping[str, Any], budget: Budget, error: str, trial_steps: int | None
+) -> Outline | None:
     """What the template writes for variables that hold `Unknown` texts, or None if that cannot be known.
 
     With the `error` of a real rendering, the outline has only the conditions under which that comes again.
+    With the steps of a trial, it goes as far as that went.
     """
-    compiled, environment, outline = sandbox.compiled(source), _environment(), Outline([], set(), {})
-    template = sandbox.loaded(environment, compiled.code, compiled.literals)
+    template, outline = _template(source), Outline([], set(), {})
 
     def run() -> Outline | None:
         BUDGET.set(budget)
-        TRACKER.set(TurnTracker({}, ()))
+        TRACKER.set(TurnTracker({}, (), [], None if trial_steps is None else 0))
         _OUTLINE.set(outline)
         try:
-            text = _joined(sandbox.output_of(template, variables))
+            stream = template.root_render_func(sandbox.context_of(template, variables))
+            text = _joined(itertools.islice(stream, trial_steps))
         except Exception as own:  # Whatever else fails here is left to the ordinary rendering.
             return outline if str(own) and f": {sandbox.cause_of(own)}" in error else None
         outline.parts.extend(text.parts if isinstance(text, Unknown) else [text])

@@ -15,8 +15,16 @@ from jinja2.utils import Namespace
 from markupsafe import Markup
 from msgspec import Struct
 
+from tokenloom import _kernel
 from tokenloom.chat.jinja.alignment import common_ends, locate
-from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, SMALL
+from tokenloom.chat.jinja.resource_limits import (
+    BUDGET,
+    ITEM_CHARS,
+    MOST_CHAR_BYTES,
+    PART_BYTES,
+    SMALL,
+    Budget,
+)
 
 
 @final
@@ -38,10 +46,11 @@ TRUSTED = ("template", "keyword")
 
 
 @final
-class MixedOrigin(Struct):
+class MixedOrigin(Struct, frozen=True):
     """Holds lengths and no text, so that a string which grows does not keep its earlier values alive."""
 
-    parts: list[tuple[int, "Origin"]]
+    lengths: tuple[int, ...]
+    origins: tuple["Origin", ...]
     turn: int | None = None
     """The turn that the template was at when it put the parts together."""
     is_generation: bool = False
@@ -90,6 +99,24 @@ class TracedMarkup(Markup):
     __iter__ = Traced.__iter__
 
 
+_kernel.set_tracing(
+    traced=Traced,
+    source=Source,
+    mixed_origin=MixedOrigin,
+    run=Run,
+    unknown=UNKNOWN,
+    template=TEMPLATE,
+    trusted_kinds=TRUSTED,
+    said_kind="text",
+    item_chars=ITEM_CHARS,
+    small=SMALL,
+    char_bytes=MOST_CHAR_BYTES,
+    part_bytes=PART_BYTES,
+)
+joined = _kernel.joined
+runs_of: Callable[[str], list[Run]] = _kernel.runs_of
+
+
 class _Opaque(Exception):
     """A value may hold text that cannot be seen."""
 
@@ -116,46 +143,11 @@ def origin_of(text: str) -> Origin:
     return getattr(text, "_origin", UNKNOWN)
 
 
-def joined(texts: Sequence[str], turn: int | None, is_generation: bool = False) -> str:
-    budget, size, parts = BUDGET.get(), 0, []
-    for text in texts:
-        if length := len(text):
-            size += length
-            parts.append((length, getattr(text, "_origin", UNKNOWN)))
-    budget.allow_text(size, len(parts))
-    traced = Traced("".join(texts))
-    traced._origin = MixedOrigin(parts, turn, is_generation)
-    return traced if size < SMALL else budget.keep_part(traced)
-
-
-def runs_of(text: str, start: int = 0, turn: int | None = None) -> list[Run]:
-    """The runs of a text that stands at `start`. If a `turn` is given, it counts for all of them."""
-    origin: Origin = getattr(text, "_origin", UNKNOWN)
-    if type(origin) is Source:
-        return [Run(start, start + len(text), origin, turn)] if text else []
-    budget, outer = BUDGET.get(), []
-    runs: list[Run] = []
-    budget.tick()
-    parts, own_turn, is_generation = (
-        iter(origin.parts),
-        origin.turn if turn is None else turn,
-        origin.is_generation,
-    )
-    while True:
-        for length, origin in parts:
-            if type(origin) is MixedOrigin:
-                budget.tick()
-                budget.allow(ITEM_CHARS * len(runs))
-                outer.append((parts, own_turn, is_generation))
-                parts, is_generation = iter(origin.parts), is_generation or origin.is_generation
-                own_turn = origin.turn if turn is None and origin.turn is not None else own_turn
-                break
-            if length:
-                runs.append(Run(start, start := start + length, origin, own_turn, is_generation))
-        else:
-            if not outer:
-                return runs
-            parts, own_turn, is_generation = outer.pop()
+def sole_source(value: Any, budget: Budget) -> Source | None:
+    """That of all the text in a value, where this is known without a look inside."""
+    if type(value) is Traced:
+        return value._origin if value and type(value._origin) is Source else None
+    return given[2] if (given := budget.given.get(id(value))) else None
 
 
 def cut(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[str]:
@@ -226,18 +218,18 @@ def _compare_reruns(
     if not is_comparable or len(seen) != len(text):
         # Nothing lines up between the first difference and the last.
         head, tail = map(min, common_ends(text, masked), common_ends(text, unescaped))
-        sizes = [(head, TEMPLATE), (len(text) - head - tail, first), (tail, TEMPLATE)]
-        return MixedOrigin(list(sizes))
+        return MixedOrigin((head, len(text) - head - tail, tail), (TEMPLATE, first, TEMPLATE))
     unknown = first if seen is masked or len(by_placeholder) == 1 else UNKNOWN
-    parts: list[tuple[int, Origin]] = []
+    lengths, origins = list[int](), list[Origin]()
     for real, char, own in zip(text, seen, expected, strict=True):
         source = by_placeholder.get(char, TEMPLATE if real == own else unknown)
-        if parts and parts[-1][1] is source:
-            parts[-1] = parts[-1][0] + 1, source
+        if origins and origins[-1] is source:
+            lengths[-1] += 1
         else:
             BUDGET.get().spend(0)
-            parts.append((1, source))
-    return MixedOrigin(parts)
+            lengths.append(1)
+            origins.append(source)
+    return MixedOrigin(tuple(lengths), tuple(origins))
 
 
 def _masked_except_syntax(piece: str, placeholder: str) -> str:
@@ -247,11 +239,12 @@ def _masked_except_syntax(piece: str, placeholder: str) -> str:
 
 def _origin_of_runs(runs: list[Run], start: int, end: int) -> MixedOrigin:
     BUDGET.get().spend(256 * len(runs))
-    parts: list[tuple[int, Origin]] = []
-    for run in runs:
-        length = min(run.end, end) - max(run.start, start)
-        parts.append((length, MixedOrigin([(length, run.source)], run.turn, run.is_generation)))
-    return MixedOrigin(parts)
+    lengths = tuple(min(run.end, end) - max(run.start, start) for run in runs)
+    origins = (
+        MixedOrigin((length,), (run.source,), run.turn, run.is_generation)
+        for length, run in zip(lengths, runs, strict=True)
+    )
+    return MixedOrigin(lengths, tuple(origins))
 
 
 def _is_field_name(key: object) -> bool:
