@@ -1,6 +1,7 @@
 """What must hold for any file. `TOKENLOOM_SEEDS=500` or `TOKENLOOM_SEEDS=500:900` chooses the seeds."""
 
 import copy
+import json
 import random
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import tokenloom
 from tests.checking.files import added, config, healthy, load_oracle, oracle, table
 from tests.differential.pipelines import draw_case
+from tests.differential.reference import Outcome, Reference, attempt
 from tests.differential.test_generated import each_seed
 from tests.formats.fuzzing import mutant
 
@@ -36,6 +38,11 @@ def _ids(tokenizer, text, pair=None, framed=True):
         return None
 
 
+def _oracle_reads(document):
+    reference = attempt(lambda: Reference(json.dumps(document)))
+    return not isinstance(reference, Outcome) and not reference.cannot_be_asked
+
+
 def _repair_all(place, output):
     """Afterwards no fix that was on offer is left undone."""
     offered = [finding for finding in tokenloom.check(place) if finding.repair]
@@ -49,7 +56,7 @@ def _repair_all(place, output):
 def test_a_safe_repair_moves_no_id_and_keeps_what_made_a_round_trip(folder, tmp_path, seed):
     case = draw_case(seed)
     place = folder(case.document | {"truncation": None, "padding": None})
-    if tokenloom.repair(place, tmp_path / "out").written and "dropout" not in case.document["model"]:
+    if tokenloom.repair(place, tmp_path / "out").written and _oracle_reads(case.document):
         before, after = load_oracle(place), load_oracle(tmp_path / "out")
         assert after.get_vocab() == before.get_vocab()
         for text in (call.text for call in case.calls if isinstance(call.text, str)):
@@ -69,6 +76,8 @@ def test_the_oracle_confirms_the_verdict_of_diff(folder, seed):
     except tokenloom.LoadError:
         pytest.skip("the crossed file does not load")
     assert tokenloom.diff(sides[0], folder(first)).differences == []
+    if not (_oracle_reads(first) and _oracle_reads(second)):
+        pytest.skip("the oracle cannot load a file, or is random on it")
     result, oracles = tokenloom.diff(*sides), (oracle(first), oracle(second))
     if result.verdict == "same":
         for call in (call for call in case.calls if isinstance(call.text, str)):
