@@ -1,5 +1,6 @@
 """Threads that use the same objects at the same moment, which is hardest on a Python without a GIL."""
 
+import json
 import os
 import random
 import subprocess
@@ -131,6 +132,24 @@ def test_a_shared_stream_loses_nothing(runs_python, tmp_path):
     ids = theirs.encode(" the 茶").ids
     parts = at_once(*[lambda: "".join(stream.step(ids) for _ in range(1000))] * THREADS)
     assert sorted("".join(parts) + stream.flush()) == sorted(theirs.decode(ids * 1000 * THREADS))
+
+
+def test_chats_that_need_fitting():
+    tok, texts = fresh("example"), sentences(200)
+    calls = "{% for c in m.tool_calls %}{{ c.function.arguments | tojson }}{% endfor %}"
+    template = "{{ tools | tojson }}" + TEMPLATE.replace("{{ m.content }}", "{{ m.content + '' }}" + calls)
+    tools = [{"type": "function", "function": {"name": "brew"}}]
+    arguments = [json.dumps({"leaf": text}, ensure_ascii=False) for text in texts]
+    chats = [
+        [{"role": "assistant", "tool_calls": [{"function": {"name": "brew", "arguments": given}}]}]
+        for given in arguments
+    ]
+    expected = [f"{json.dumps(tools)}assistant:\n{given}<|endoftext|>" for given in arguments]
+
+    def work():
+        return [tok.encode_chat(chat, tools=tools, template=template).text for chat in chats]
+
+    assert at_once(*[work] * THREADS) == [expected] * THREADS
 
 
 def test_chats_before_and_after_their_shapes_get_plans():
