@@ -112,6 +112,12 @@ def test_lines_that_are_lists_of_messages(pack, path, out, count):
     assert [(row["input_ids"], row["assistant_masks"]) for row in table(out)] == expected(pairs)
 
 
+def test_such_a_line_may_open_with_a_long_message(pack, path, out):
+    pairs = [("tea " * 600_000, "Yes."), ("Tea?", "No.")]
+    pack(written(path, [chat(*pair) for pair in pairs]))
+    assert [(row["input_ids"], row["assistant_masks"]) for row in table(out)] == expected(pairs)
+
+
 def test_reasoning_that_history_drops_gets_an_example_of_its_own(pack, path, out, example):
     messages = chat(*"abcd")
     messages[1]["reasoning_content"], messages[3]["reasoning_content"] = "one", "two"

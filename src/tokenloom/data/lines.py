@@ -2,7 +2,6 @@
 
 import codecs
 import collections
-import contextlib
 import functools
 import io
 import json
@@ -23,6 +22,7 @@ from tokenloom.errors import Hint
 _REFUSALS = (msgspec.DecodeError, ValueError, RecursionError)
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]").search
 _LIST_OF_OBJECTS = re.compile(rb"\[[ \t]*(?=\{)")
+_OPENS_MESSAGE = re.compile(rb'\{\s*"(role|from)"')
 _ONE_ON_EACH_LINE = Hint("JSONL has one object on each line.")
 
 
@@ -57,10 +57,13 @@ def rows_before(source: Input, options: ReadOptions, span: Span) -> int:
 def _needs_flattening(head: bytes, options: ReadOptions) -> bool:
     """A line that opens a list of messages is one chat, and no array of rows."""
     if options.all_columns and (opener := _LIST_OF_OBJECTS.match(start := arrays.opening(head))):
-        with contextlib.suppress(ValueError, RecursionError):
+        try:
             first, _ = json.JSONDecoder().raw_decode(start[opener.end() :].decode(errors="replace"))
-            if is_message(first):
-                return False
+            is_chat = is_message(first)
+        except (ValueError, RecursionError):  # The first item may be longer than the head.
+            is_chat = _OPENS_MESSAGE.match(start, opener.end()) is not None
+        if is_chat:
+            return False
     return arrays.needs_flattening(head)
 
 
