@@ -49,6 +49,8 @@ bool overlaps(std::span<const uint32_t> stretches, size_t passed, Span span) {
   return passed % 2 || (passed < stretches.size() && stretches[passed] < span.end);
 }
 
+constexpr size_t kMostPrefetched = 2048;
+
 // The untrimmed offsets of one text's ids. None if they are not proved, or if a token that is marked in the
 // table overlaps one of the ascending `plain` stretches.
 nb::object offsets_of(const TokenLengths& lengths, const Texts& texts, nb::handle ids, nb::handle table,
@@ -57,6 +59,11 @@ nb::object offsets_of(const TokenLengths& lengths, const Texts& texts, nb::handl
   const auto tokens = held_ids.items<uint32_t>();
   const auto is_marked = held_table.items<uint8_t>();
   if (texts.all().size() != 1) throw nb::index_error();
+  // After a rendering the tables are out of the cache, and the loops below would wait for each entry.
+  for (const uint32_t id : tokens.first(std::min<size_t>(tokens.size(), kMostPrefetched))) {
+    lengths.prefetch(id);
+    if (id < is_marked.size()) __builtin_prefetch(&is_marked[id]);
+  }
   Buffer<uint8_t> kinds;
   Buffer<uint32_t> edges;
   Span* const spans = reinterpret_cast<Span*>(edges.reset(2 * tokens.size()));

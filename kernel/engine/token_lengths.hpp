@@ -56,6 +56,9 @@ class TokenLengths {
   bool classify(const Text& text, Buffer<uint8_t>& kinds) const;
   // Writes a span for each id. False unless those are proved to be the spans of the classified text.
   bool place(std::span<const uint32_t> ids, std::span<const uint8_t> kinds, Span* spans) const;
+  void prefetch(uint32_t id) const {
+    if (id < lengths_.size()) __builtin_prefetch(&lengths_[id]);
+  }
   Margins margins(uint32_t id) const { return {lengths_[id].leading, lengths_[id].trailing}; }
 
  private:

@@ -443,19 +443,25 @@ class Output:
 class Copier:
     chars: int
     def __init__(
-        self, dicts: dict[int, Any], to_json_type: Callable[[Any], Any], traces: bool, max_depth: int, /
+        self,
+        dicts: dict[int, Any],
+        turn_of: dict[int, int],
+        to_json_type: Callable[[Any], Any],
+        traces: bool,
+        max_depth: int,
+        /,
     ) -> None: ...
     def copy(self, value: Any, source: Any, /) -> Any: ...
-    def copy_fields(
+    def copy_message(
         self,
         record: dict[Any, Any],
-        sources: dict[str, Any],
+        sources: dict[str | None, Any],
         other: Callable[[Any, Any, int], tuple[Any, Any]],
         turn: int,
         drops_null: bool,
         /,
     ) -> dict[Any, Any]:
-        """`other` gives each item that is not a string under a key of `sources`."""
+        """`other` gives each item that is not a string under a string. `sources[None]` is the default."""
 
 class Shaper:
     def __init__(self, letters: dict[str, str], parts: str, text: str, letters_of_parts: str, /) -> None: ...
@@ -463,6 +469,9 @@ class Shaper:
 
 def passing_text(function: _Function, /) -> _Function:
     """One text is its own result."""
+
+def passing_trimmed_text(function: _Function, /) -> _Function:
+    """So is one without white space at its ends."""
 
 def passing_texts(function: _Function, /) -> _Function:
     """Arguments that are all texts are their own result."""

@@ -22,7 +22,7 @@ void for_each_item(nb::object table, Visit visit) {
 }
 
 struct Copier {
-  nb::dict dicts;
+  nb::dict dicts, turn_of;
   nb::object to_json_type;
   bool traces;
   size_t max_depth;
@@ -52,19 +52,25 @@ struct Copier {
                 PyDict_CheckExact(other.ptr()) || PyList_CheckExact(other.ptr()) ? depth : depth + 1);
   }
 
-  nb::dict copy_fields(const nb::dict& record, const nb::dict& sources, nb::handle other, nb::handle turn,
-                       bool drops_null) {
+  nb::dict copy_message(const nb::dict& record, const nb::dict& sources, nb::handle other, nb::handle turn,
+                        bool drops_null) {
     const size_t before = chars;
     nb::dict made;
     for_each_item(record, [&](nb::handle key, nb::handle value) {
-      const bool is_usual = PyUnicode_CheckExact(key.ptr()) && PyUnicode_Check(value.ptr());
       if (value.is_none() && drops_null) return;
-      if (const nb::handle source = is_usual ? find(sources, key) : nb::handle())
-        put(made, key, copy_text(value, source));
-      else if (const nb::object item = call(other, key, value, turn))
+      if (!PyUnicode_CheckExact(key.ptr()) || !PyUnicode_Check(value.ptr())) {
+        const nb::object item = call(other, key, value, turn);
         put(made, nb::object(item[0]), nb::object(item[1]));
+      } else if (const nb::handle source = find(sources, key)) {
+        put(made, key, copy_text(value, source));
+      } else {
+        const nb::object usual = sources[nb::none()];
+        put(made, copy_text(key, usual), copy_text(value, usual));
+      }
     });
-    put(dicts, id_of(made), nb::make_tuple(made, chars - before, nb::none()));
+    const nb::object id = id_of(made);
+    put(dicts, id, nb::make_tuple(made, chars - before, nb::none()));
+    put(turn_of, id, turn);
     return made;
   }
 
@@ -108,12 +114,12 @@ struct Copier {
 
 void bind_copier(nb::module_& module) {
   nb::class_<Copier>(module, "Copier")
-      .def(nb::init<nb::dict, nb::object, bool, size_t>())
+      .def(nb::init<nb::dict, nb::dict, nb::object, bool, size_t>())
       .def(
           "copy",
           [](Copier& copier, nb::handle value, nb::handle source) { return copier.copy(value, source, 0); },
           nb::arg().none(), nb::arg())
-      .def("copy_fields", &Copier::copy_fields)
+      .def("copy_message", &Copier::copy_message)
       .def_ro("chars", &Copier::chars);
 }
 

@@ -34,6 +34,13 @@ nb::object same_text(Objects values, Objects) {
   return is_text(only(values)) ? nb::borrow(values[0]) : nb::object();
 }
 
+nb::object trimmed_text(Objects values, Objects) {
+  if (values.size() != 1 || !is_text(values[0])) return {};
+  const size_t length = length_of(values[0]);
+  const auto is_space = [&](size_t at) { return Py_UNICODE_ISSPACE(PyUnicode_READ_CHAR(values[0], at)); };
+  return length && (is_space(0) || is_space(length - 1)) ? nb::object() : nb::borrow(values[0]);
+}
+
 nb::object same_texts(Objects values, Objects) {
   return std::ranges::all_of(values, is_text) ? as_tuple(values) : nb::object();
 }
@@ -103,11 +110,11 @@ nb::object pick(Objects arguments, Objects) {
 
 // `state` has the function to pass on to, and then the settings.
 template <Answer kAnswer>
-PyObject* enter(PyObject* state, PyObject* const* arguments, Py_ssize_t count) {
+PyObject* enter(PyObject* state, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
   if (!has_thread_storage()) return PyErr_NoMemory();
   try {
-    if (nb::object answer = kAnswer({arguments, static_cast<size_t>(count)}, items_of(state).subspan(1)))
-      return answer.release().ptr();
+    const Objects given(arguments, count), settings = items_of(state).subspan(1);
+    if (nb::object answer = keywords ? nb::object() : kAnswer(given, settings)) return answer.release().ptr();
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const std::bad_alloc&) {
@@ -116,13 +123,14 @@ PyObject* enter(PyObject* state, PyObject* const* arguments, Py_ssize_t count) {
     PyErr_SetString(PyExc_TypeError, error.what());
   }
   return PyErr_Occurred() ? nullptr
-                          : PyObject_Vectorcall(PyTuple_GET_ITEM(state, 0), arguments, count, nullptr);
+                          : PyObject_Vectorcall(PyTuple_GET_ITEM(state, 0), arguments, count, keywords);
 }
 
 template <Answer kAnswer, typename... Settings>
 nb::object hook(nb::handle function, Settings... settings) {
   const auto entry = reinterpret_cast<void (*)()>(enter<kAnswer>);
-  static PyMethodDef definition = {"hook", reinterpret_cast<PyCFunction>(entry), METH_FASTCALL, nullptr};
+  static PyMethodDef definition = {"hook", reinterpret_cast<PyCFunction>(entry),
+                                   METH_FASTCALL | METH_KEYWORDS, nullptr};
   return checked(PyCFunction_New(&definition, nb::make_tuple(function, settings...).ptr()));
 }
 
@@ -130,6 +138,7 @@ nb::object hook(nb::handle function, Settings... settings) {
 
 void bind_hooks(nb::module_& module) {
   module.def("passing_text", hook<same_text>);
+  module.def("passing_trimmed_text", hook<trimmed_text>);
   module.def("passing_texts", hook<same_texts>);
   module.def("joining_texts", hook<joined_texts>);
   module.def("capturing_texts", hook<captured_texts>);

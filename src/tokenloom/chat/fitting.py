@@ -124,7 +124,7 @@ def _other_forms(chat: TemplateInput) -> Iterator[TemplateInput]:
 
 def _doubtful_message(chat: TemplateInput) -> int | None:
     """The first with parts or calls, if probes that were needed before have failed on their form."""
-    if (allowed := if_cached(_probe_forms, chat)) is None:
+    if not chat.has_lists or (allowed := if_cached(_probe_forms, chat)) is None:
         return None
     for turn, message in enumerate(chat.messages):
         if type(message.get("content")) is list:

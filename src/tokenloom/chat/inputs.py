@@ -62,11 +62,13 @@ class TemplateInput:
     ) -> None:
         """`settings` has every other variable of the template. A message loses its null fields by default."""
         self.template = template
+        self.has_lists = False
+        """Whether a message has one, such as parts or calls."""
         self.renderings = 0
         """How often the template has run on it, other than in a trial."""
         self._turn_of: dict[int, int] = {}
         self._dicts: dict[int, Given] = {}
-        self._copier = _kernel.Copier(self._dicts, _to_json_type, traced, MAX_CHAT_DEPTH)
+        self._copier = _kernel.Copier(self._dicts, self._turn_of, _to_json_type, traced, MAX_CHAT_DEPTH)
         try:
             records, self.spelled_roles = self._records_and_roles(messages)
             self.roles = list(map(normalized_role, self.spelled_roles))
@@ -97,9 +99,8 @@ class TemplateInput:
         try:
             for turn in compress(count(), map(is_not, messages, self.messages)):
                 sources = _sources_in(turn, self.spelled_roles[turn].isidentifier())
-                message = self._copier.copy_fields(messages[turn], sources, self._field, turn, False)
-                other.messages[turn] = message = self._with_both_names(message)
-                self._turn_of[id(message)] = turn
+                message = self._copier.copy_message(messages[turn], sources, self._field, turn, False)
+                other.messages[turn] = self._with_both_names(message)
         except RecursionError:
             raise ChatError(_TOO_DEEP) from None
         return other
@@ -112,7 +113,7 @@ class TemplateInput:
             self.template,
             bool(others.pop("tools", None)),
             bool(others.pop("documents", None)),
-            repr(others),
+            _kernel.short_json(others) or repr(others),
         )
 
     def budget(self) -> Budget:
@@ -186,15 +187,16 @@ class TemplateInput:
     def _messages(self, records: list[dict[Any, Any]], drops_null: bool) -> list[dict[Any, Any]]:
         sources = map(_sources_in, count(), map(str.isidentifier, self.spelled_roles))
         messages = list(
-            map(self._copier.copy_fields, records, sources, repeat(self._field), count(), repeat(drops_null))
+            map(self._copier.copy_message, records, sources, repeat(self._field), count(), repeat(drops_null))
         )
-        if not all(map(_REASONING.isdisjoint, messages)):
+        self.fields: set[Any] = set().union(*messages)
+        """The keys of all messages, as they were given."""
+        if not _REASONING.isdisjoint(self.fields):
             messages = list(map(self._with_both_names, messages))
         if not all(map(contains, records, repeat("content"))):
             for turn, record in enumerate(records):
                 if "content" not in record:
                     self._check_for_lost_text(messages[turn], turn)
-        self._turn_of.update(zip(map(id, messages), count()))
         return messages
 
     def _with_both_names(self, message: dict[Any, Any]) -> dict[Any, Any]:
@@ -203,17 +205,19 @@ class TemplateInput:
             if field in message:
                 both = {"thinking": message[field], **message, "reasoning_content": message[field]}
                 self._dicts[id(both)] = both, self._dicts[id(message)][1], None
+                self._turn_of[id(both)] = self._turn_of[id(message)]
                 return both
         return message
 
     def _field(self, key: Any, value: Any, turn: int) -> tuple[Any, Any]:
-        """An item of a message, other than a string in a known field."""
+        """An item of a message, other than a string under a string."""
         copy = self._copier.copy
         if type(key) is not str or key not in _FIELDS:
             key = copy(key, Source(turn, "text"))
         is_numpy = type(value) is not list and _is_numpy(value)
         value = value.tolist() if is_numpy else value
         if isinstance(value, (list, tuple)):
+            self.has_lists = True
             if key == "content" or key == _RESULT_FIELD:
                 return key, [self._part(part, turn, key == _RESULT_FIELD) for part in value]
             if key == "tool_calls":
@@ -263,9 +267,10 @@ class TemplateInput:
 
 
 @functools.lru_cache(maxsize=1024)
-def _sources_in(turn: int, is_word: bool) -> dict[str, Source]:
-    """Of the fields that templates know. Only a role that `is_word` may be part of a special token."""
-    sources = {key: Source(turn, kind, field) for key, (kind, field) in _FIELDS.items()}
+def _sources_in(turn: int, is_word: bool) -> dict[str | None, Source]:
+    """By field, and under None for all others. Only a role that `is_word` may be part of a special token."""
+    sources: dict[str | None, Source] = {key: Source(turn, *rest) for key, rest in _FIELDS.items()}
+    sources[None] = Source(turn, "text")
     return sources if is_word else sources | {"role": Source(turn, "text")}
 
 

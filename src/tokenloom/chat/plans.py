@@ -1,6 +1,5 @@
 """Encodes a rendered chat, and keeps for each frequent shape of chat what makes the next one faster."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -13,10 +12,8 @@ from tokenloom.chat.tiny_chats import Message
 from tokenloom.encoding import Encoder
 from tokenloom.errors import TokenloomError
 
-# A plan costs about as much as it saves on this many chats, so a shape that is rare gets none.
-_CHATS_BEFORE_PLAN = 1
 _MOST_PLANS = 256
-_MOST_COUNTED = 4096
+_MOST_SEEN = 4096
 
 
 class Job(NamedTuple):
@@ -84,27 +81,31 @@ class Plans(Generic[P]):
 
     def __init__(self) -> None:
         self._plans: dict[Hashable, P | None] = {}
-        self._counts = Counter[int]()
+        self._seen: set[int] = set()
 
     def get(self, key: Hashable, shape: Shape, make: Callable[[list[Message]], P | None]) -> P | None:
-        """The plan for a shape, if it has come often enough and can have one. The key has the options too."""
+        """The plan for a shape, if it has come before and can have one. The key has the options too."""
         try:
-            plan = self._plans[key]
+            number = hash(key)
         except TypeError:  # A mistaken option, which the ordinary way reports.
             return None
-        except KeyError:
-            if len(self._counts) >= _MOST_COUNTED:
-                self._counts.clear()
-            self._counts[hash(key)] += 1
-            if self._counts[hash(key)] <= _CHATS_BEFORE_PLAN:
+        # A plan costs about as much as it saves on one chat, so a shape that comes only once gets none.
+        if number not in self._seen:
+            if len(self._seen) >= _MOST_SEEN:
+                self._seen.clear()
+            self._seen.add(number)
+            if key not in self._plans:
                 return None
+        try:
+            plan = self._plans[key]
+        except KeyError:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-                self._counts.clear()
+                self._seen.clear()
             plan = self._plans[key] = _made(shape, make)
         if plan and plan.skeleton.is_outdated():
             self._plans.pop(key, None)
-            self._counts.pop(hash(key), None)
+            self._seen.discard(number)
             return None
         return plan
 

@@ -8,7 +8,6 @@ from tokenloom.errors import ChatError
 
 _TRAIN_ON = get_args(TrainOn)
 WEIGHT_FIELDS = ("weight", "loss_weight", "train")
-_WEIGHTS = frozenset(WEIGHT_FIELDS)
 
 
 class Selection(NamedTuple):
@@ -20,13 +19,17 @@ class Selection(NamedTuple):
     """Messages that are no answers, and ask to be learned."""
 
 
+ALL_ANSWERS = Selection(False, frozenset(), frozenset())
+"""What `select` gives by default, where no message has a weight."""
+
+
 def select(messages: Sequence[Mapping[str, Any]], answers: Sequence[int], train_on: TrainOn) -> Selection:
     """`answers` are the indices of the assistant's messages."""
     if train_on not in _TRAIN_ON:
         raise ChatError(f"train_on must be 'assistant', 'last' or 'all', not {train_on!r:.40}.")
     excluded: set[int] = set()
     added: set[int] = set()
-    for index, message in enumerate(() if all(map(_WEIGHTS.isdisjoint, messages)) else messages):
+    for index, message in enumerate(messages):
         for field in WEIGHT_FIELDS:
             if (weight := message.get(field)) is None:
                 continue

@@ -17,8 +17,8 @@ from msgspec.json import format as indented
 from tokenloom import _kernel
 from tokenloom.chat.jinja import operations
 from tokenloom.chat.jinja.operations import call_method, run_traced, text_of
-from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, SMALL, OverBudget
-from tokenloom.chat.jinja.traced import TEMPLATE, Traced, origin_of, propagate, sole_source, trace
+from tokenloom.chat.jinja.resource_limits import BUDGET, ITEM_CHARS, OverBudget
+from tokenloom.chat.jinja.traced import TEMPLATE, origin_of, propagate, sole_source, trace
 
 Function = Callable[..., Any]
 
@@ -208,9 +208,8 @@ def _string(value: Any) -> str:
     return value if isinstance(value, str) else text_of(value)
 
 
+@_kernel.passing_trimmed_text
 def _trim(value: Any, chars: Any = None) -> Any:
-    if type(value) is Traced and chars is None and len(value) < SMALL and len(value.strip()) == len(value):
-        return value
     return call_method(_string(value), "strip", (chars,), {})
 
 
