@@ -242,14 +242,15 @@ class TemplateInput:
                 )
 
     def _part(self, part: Any, turn: int, is_result: bool) -> Any:
-        copy, source = self._copier.copy, Source(turn, "text", "content")
+        copy, sources = self._copier.copy, _sources_in(turn, True)
+        source = sources["content"]
         if type(part) is not dict and not isinstance(part, Mapping):
             return copy(part, source)
         kind = part.get("type")
         if not is_result and kind not in _RESULT_PARTS:
-            copied = copy(part, Source(turn, "text", "reasoning") if kind in REASONING_PARTS else source)
+            copied = copy(part, sources["reasoning"] if kind in REASONING_PARTS else source)
             if isinstance(kind, str) and kind.isidentifier():
-                copied["type"] = copy(kind, Source(turn, "keyword"))
+                copied["type"] = copy(kind, sources["role"])
             return copied
         copied = copy(part, Source(len(self.roles), "text", "content"))
         self._turn_of[id(copied)] = len(self.roles)

@@ -115,7 +115,10 @@ def writes_tools(chat: TemplateInput, rendering: Rendering) -> bool:
     if not (tools := chat.settings.get("tools")):
         return True
     own = "".join(chain(rendering.written.get((None, "tools"), ()), rendering.written.get((None, ""), ())))
-    return all(_is_in(str(function_of(tool).get("name", "")), own) for tool in tools)
+    for tool in tools:
+        if (name := str(function_of(tool).get("name", ""))) not in own and not _is_in(name, own):
+            return False
+    return True
 
 
 def _to_json(value: Any) -> str:
@@ -203,8 +206,7 @@ def _has_garbled_arguments(call: Any, written: str, text: str) -> bool:
     arguments = function_of(call).get("arguments")
     if isinstance(arguments, str):
         is_quoted = encode_basestring(arguments) in written or encode_basestring_ascii(arguments) in written
-        is_braced = f"{{{arguments}}}" in text
-        return (is_quoted or is_braced) and parsed_object(arguments) is not None
+        return (is_quoted or f"{{{arguments}}}" in text) and parsed_object(arguments) is not None
     return (
         isinstance(arguments, dict) and repr(arguments) in written and repr(arguments) != _to_json(arguments)
     )

@@ -59,6 +59,14 @@ class BoundedGenerator(CodeGenerator):
         self.visit(node.node, frame)
         self.write(f", {node.attr!r})")
 
+    def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
+        """A slice has become a hook by now."""
+        self.write("get_item(")
+        self.visit(node.node, frame)
+        self.write(", ")
+        self.visit(node.arg, frame)
+        self.write(")")
+
     def _output_child_pre(self, *_: Any) -> None:
         """All output is text once it is rewritten, and Jinja's call of `str` is slow on traced text."""
 

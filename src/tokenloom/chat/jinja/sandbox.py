@@ -236,7 +236,9 @@ def compiled(source: str) -> Compiled:
 def loaded(environment: Sandbox, code: CodeType, literals: dict[str, str]) -> Template:
     """A template's code, bound to an environment."""
     template = Template.from_code(environment, code, environment.globals)
-    template.root_render_func.__globals__.update(literals, get_attribute=environment.getattr)
+    template.root_render_func.__globals__.update(
+        literals, get_attribute=environment.getattr, get_item=environment.getitem
+    )
     return template
 
 
