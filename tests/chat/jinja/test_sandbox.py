@@ -322,6 +322,7 @@ def test_a_long_run_is_stopped_in_any_thread(tok, template, monkeypatch):
     [
         ("a\n\n{% if %}", "not valid at line 3"),
         ("a\n{{ 1 | nonsense }}", "line 2.*nonsense"),
+        ("{% if messages %}\n{{ 1 | nonsense }}{% endif %}", "failed at line 2: No filter named 'nonsense'"),
         ("a\n{{ raise_exception('No system role') }}", "refuses this chat at line 2: No system role"),
         (
             "{% macro f() %}\n{{ messages[0].content + 1 }}\n{% endmacro %}\n{{ f() }}",

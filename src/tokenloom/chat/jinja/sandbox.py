@@ -318,10 +318,12 @@ def cause_of(error: Exception) -> str:
 
 
 def _explain(program: Compiled, error: Exception) -> str:
+    # What stands in for an unknown filter comes before the code of the first line.
+    first = program.lines[0][1] if program.lines else 0
     lines = [
         line
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__jinja_template__") is program.template
+        if frame.f_globals.get("__jinja_template__") is program.template and line >= first
     ]
     place = f" at line {_line_of(program.lines, lines[-1])}" if lines else ""
     cause = cause_of(error)
