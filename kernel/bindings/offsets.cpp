@@ -10,6 +10,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
+#include "bindings/stretches.hpp"
 #include "bindings/texts.hpp"
 
 namespace tokenloom {
@@ -44,11 +45,6 @@ void construct(
                    {are_bytes, continuation_prefix, fallback, added, unknown_word, irregular, separators});
 }
 
-// `stretches` has ascending starts and ends, of which `passed` are not beyond the span's start.
-bool overlaps(std::span<const uint32_t> stretches, size_t passed, Span span) {
-  return passed % 2 || (passed < stretches.size() && stretches[passed] < span.end);
-}
-
 constexpr size_t kMostPrefetched = 2048;
 
 // The untrimmed offsets of one text's ids. None if they are not proved, or if a token that is marked in the
@@ -71,8 +67,7 @@ nb::object offsets_of(const TokenLengths& lengths, const Texts& texts, nb::handl
     return nb::none();
   for (size_t index = 0; index < tokens.size(); ++index) {
     if (tokens[index] >= is_marked.size() || !is_marked[tokens[index]]) continue;
-    if (overlaps(plain, std::ranges::upper_bound(plain, spans[index].start) - plain.begin(), spans[index]))
-      return nb::none();
+    if (overlaps(plain, spans[index].start, spans[index].end)) return nb::none();
   }
   return to_memoryview(std::move(edges));
 }
@@ -84,7 +79,7 @@ nb::bytes overlap_mask(nb::handle offsets, const std::vector<uint32_t>& stretche
   std::string mask(spans.size(), 0);
   for (size_t index = 0, passed = 0; index < spans.size(); ++index) {
     while (passed < stretches.size() && stretches[passed] <= spans[index].start) ++passed;
-    mask[index] = overlaps(stretches, passed, spans[index]);
+    mask[index] = overlaps_after(stretches, passed, spans[index].end);
   }
   return nb::bytes(mask.data(), mask.size());
 }

@@ -10,11 +10,11 @@ import tokenloom
 from tests import shared_data
 from tests.chat import survey
 from tests.chat.conversations import CHATS, SPECIAL_TOKENS, TOOLS, said
+from tests.chat.test_fitting import PARTS, each
 from tests.chat.test_plans import outcome
 from tokenloom.chat import fitting
 from tokenloom.chat.jinja import sandbox
 
-PARTS = [{"type": "text", "text": "Te"}, {"type": "text", "text": "a?"}]
 CALL = {"type": "function", "function": {"name": "brew", "arguments": '{"cups":2}'}}
 JOINED = "m.content | map(attribute='text') | join('-')"
 ARGUMENTS = "{% for c in m.tool_calls %}{% set a = c.function.arguments %}{{ HOW }}{% endfor %}"
@@ -23,10 +23,6 @@ ARGUMENTS = "{% for c in m.tool_calls %}{% set a = c.function.arguments %}{{ HOW
 @pytest.fixture(scope="module")
 def tok():
     return tokenloom.load("example")
-
-
-def each(body):
-    return "{% for m in messages %}" + body + "{% endfor %}"
 
 
 def after_fitting(tok, template, **options):

@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "bindings/chat/traced.hpp"
+#include "bindings/stretches.hpp"
 
 namespace tokenloom::chat {
 namespace {
@@ -155,8 +156,7 @@ struct Output {
       const nb::handle turn = tracing.source_turn.of(run.source);
       if (turn.is_none() || !is_said(run)) continue;
       all.add(turn);
-      const size_t passed = std::ranges::upper_bound(stretches, run.start) - stretches.begin();
-      if (passed % 2 || (passed < stretches.size() && stretches[passed] < run.end)) inside.add(turn);
+      if (overlaps(stretches, run.start, run.end)) inside.add(turn);
     }
     return nb::make_tuple(all, inside);
   }

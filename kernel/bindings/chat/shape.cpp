@@ -14,9 +14,9 @@ bool is_said(nb::handle value) {
 // Each dict is copied before it is read, since another thread may be changing it.
 struct Shaper {
   nb::dict letters;
-  nb::str parts_key, text_key, letters_of_parts;
+  nb::str parts_key, text_key, letters_of_parts, refused_key;
 
-  nb::object split(const nb::list& messages, nb::handle refused_key) const {
+  nb::object split(const nb::list& messages) const {
     nb::list sample, texts;
     for (const nb::object all = to_tuple(messages); const nb::handle message : items_of(all)) {
       if (!PyDict_CheckExact(message.ptr())) return nb::none();
@@ -64,7 +64,7 @@ struct Shaper {
 
 void bind_shape(nb::module_& module) {
   nb::class_<Shaper>(module, "Shaper")
-      .def(nb::init<nb::dict, nb::str, nb::str, nb::str>())
+      .def(nb::init<nb::dict, nb::str, nb::str, nb::str, nb::str>())
       .def("split", &Shaper::split);
 }
 

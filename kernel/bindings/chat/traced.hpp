@@ -6,7 +6,7 @@
 
 namespace tokenloom::chat {
 
-// An attribute that a class has in `__slots__`. Looking it up by name would take half of a loop's time.
+// An attribute that a class has in `__slots__`. Its offset saves the loops a lookup by name.
 struct Slot {
   nb::handle type;
   Py_ssize_t offset;

@@ -18,12 +18,12 @@ struct Turns {
   void enter_loop() { outer.push_back(turn); }
 
   void leave_loop() {
-    turn = outer.at(outer.size() - 1);
+    turn = turn_before_loop();
     outer.pop_back();
   }
 
   void step(nb::handle item) {
-    turn = outer.at(outer.size() - 1);
+    turn = turn_before_loop();
     if (!PyTuple_CheckExact(item.ptr())) return look_at(item);
     for (Py_ssize_t at = 0; at < std::min<Py_ssize_t>(2, PyTuple_GET_SIZE(item.ptr())); ++at)
       look_at(PyTuple_GET_ITEM(item.ptr(), at));
@@ -31,7 +31,7 @@ struct Turns {
 
   // The first message that a step names is the one it writes. Later ones it only looks at.
   void look_at(nb::handle item) {
-    if (!PyDict_CheckExact(item.ptr()) || !turn.is(outer.at(outer.size() - 1))) return;
+    if (!PyDict_CheckExact(item.ptr()) || !turn.is(turn_before_loop())) return;
     const nb::handle own = find(turn_of, id_of(item));
     if (own && turn.is_none())
       turn = nb::borrow(own);
@@ -42,6 +42,9 @@ struct Turns {
   }
 
  private:
+  // Throws outside a loop.
+  const nb::object& turn_before_loop() const { return outer.at(outer.size() - 1); }
+
   bool has_message_key(nb::handle item) const {
     for (const nb::handle key : message_keys)
       if (find(item, key)) return true;

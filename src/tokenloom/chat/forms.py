@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenloom.chat.inputs import TemplateInput, normalized_role
 from tokenloom.chat.message_parts import (
+    CALL_FIELDS,
     REASONING_PARTS,
     TEXT_PARTS,
     calls_of,
@@ -43,8 +44,6 @@ FORMS: dict[str, tuple[str, ...]] = {
 }
 """Each aspect of a chat with its forms, the most usual first."""
 
-_CALL_FIELDS = frozenset({"tool_calls", "function_call"})
-
 Forms = Mapping[str, Sequence[str]]
 """The forms that are allowed. Any other becomes the first of them. A missing aspect stays as it is."""
 
@@ -59,7 +58,7 @@ def messages_in(forms: Forms, messages: list[dict[str, Any]], chat: TemplateInpu
         role_aspect, content_aspect = aspects_of(spelled)
         takes_text = spelled in forms.get(role_aspect, ()) and "string" in forms.get(content_aspect, ())
         content = message.get("content")
-        text = only_text(content) if takes_text and _CALL_FIELDS.isdisjoint(message) else None
+        text = only_text(content) if takes_text and CALL_FIELDS.isdisjoint(message) else None
         if text and text is content:
             changed.append(message)
         elif text and _chosen(forms, content_aspect, "parts") == "string":
@@ -72,8 +71,8 @@ def messages_in(forms: Forms, messages: list[dict[str, Any]], chat: TemplateInpu
 
 def _message_in(forms: Forms, message: dict[str, Any], content_aspect: str, has_data: bool) -> dict[str, Any]:
     calls = calls_of(message)
-    message.pop("tool_calls", None)
-    message.pop("function_call", None)
+    for field in CALL_FIELDS:
+        message.pop(field, None)
     if calls:
         message["tool_calls"] = [_call_in(forms, call) for call in calls]
     if has_data:

@@ -7,7 +7,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Mapping
 from itertools import compress, count, repeat
-from operator import contains, is_not, itemgetter
+from operator import is_not, itemgetter
 from typing import Any
 
 from tokenloom import _kernel
@@ -16,7 +16,7 @@ from tokenloom.chat.jinja.resource_limits import Budget, Given
 from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import TEMPLATE, UNKNOWN, Source, origin_of, trace
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES, TurnTracker
-from tokenloom.chat.message_parts import REASONING_FIELDS, REASONING_PARTS, is_data
+from tokenloom.chat.message_parts import CALL_FIELDS, REASONING_FIELDS, REASONING_PARTS, is_data
 from tokenloom.chat.schemas import schema_of
 from tokenloom.errors import ChatError
 from tokenloom.lazy import lazy
@@ -24,7 +24,6 @@ from tokenloom.limits import MAX_CHAT_DEPTH
 
 RESULT_ROLES = TOOL_ROLES | {"tool_response", "function_response"}
 
-_REASONING = frozenset(REASONING_FIELDS)
 _TEXT_FIELDS = ("content", "tool_calls", *REASONING_FIELDS)
 # The fields that templates know, with the kind and the field of their `Source`.
 _FIELDS: dict[str, tuple[Any, str | int]] = {
@@ -136,8 +135,8 @@ class TemplateInput:
             "add_generation_prompt": add_generation_prompt,
         }
         self.renderings += last_turn is None
-        tracker = TurnTracker(self._turn_of, self.roles, self.message_of, last_turn)
-        return sandbox.render(self.template, variables, tracker, budget or self.budget())
+        tracker = TurnTracker(self._turn_of, self.roles, last_turn)
+        return sandbox.render(self.template, variables, tracker, budget or self.budget(), self.message_of)
 
     def names(self, role: str) -> bool:
         """Whether the template has the role as a string of its own."""
@@ -191,12 +190,11 @@ class TemplateInput:
         )
         self.fields: set[Any] = set().union(*messages)
         """The keys of all messages, as they were given."""
-        if not _REASONING.isdisjoint(self.fields):
+        if not self.fields.isdisjoint(REASONING_FIELDS):
             messages = list(map(self._with_both_names, messages))
-        if not all(map(contains, records, repeat("content"))):
-            for turn, record in enumerate(records):
-                if "content" not in record:
-                    self._check_for_lost_text(messages[turn], turn)
+        for turn, record in enumerate(records):
+            if "content" not in record:
+                self._check_for_lost_text(messages[turn], turn)
         return messages
 
     def _with_both_names(self, message: dict[Any, Any]) -> dict[Any, Any]:
@@ -231,7 +229,7 @@ class TemplateInput:
 
     def _check_for_lost_text(self, message: Mapping[Any, Any], turn: int) -> None:
         """For a message without content."""
-        if message.keys() & {"tool_calls", "function_call", "thinking"}:
+        if message.keys() & {*CALL_FIELDS, "thinking"}:
             return
         for key, value in message.items():
             is_text = value and isinstance(value, str | list)

@@ -19,6 +19,7 @@ from tokenloom.chat.jinja.sandbox import Rendering
 from tokenloom.chat.jinja.traced import UNKNOWN
 from tokenloom.chat.jinja.turn_tracker import ASSISTANT_ROLES, TOOL_ROLES
 from tokenloom.chat.message_parts import (
+    CALL_FIELDS,
     REASONING_PARTS,
     TEXT_PARTS,
     calls_of,
@@ -34,7 +35,7 @@ from tokenloom.errors import ChatError
 _OTHER_TEMPLATE = "use a template that writes it"
 # Where some formats keep what was said, called or returned. Most templates know none of them.
 _RARE_FIELDS = ("refusal", "function_calls", "tool_responses")
-_OTHER_TEXT_FIELDS = frozenset({*_RARE_FIELDS, "reasoning_content", "tool_calls", "function_call"})
+_OTHER_TEXT_FIELDS = frozenset({*_RARE_FIELDS, *CALL_FIELDS, "reasoning_content"})
 
 
 class Losses(Struct):

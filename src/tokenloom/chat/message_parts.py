@@ -8,6 +8,7 @@ from typing import Any, TypeGuard
 TEXT_PARTS = (None, "text", "input_text", "output_text")
 REASONING_PARTS = ("thinking", "reasoning")
 REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
+CALL_FIELDS = frozenset({"tool_calls", "function_call"})
 
 _TEXT_KEYS = ("text", "value", "content", "thinking", "reasoning", "refusal", "input")
 _decode = json.JSONDecoder().raw_decode

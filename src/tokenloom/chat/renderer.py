@@ -16,7 +16,7 @@ from tokenloom.chat.jinja import sandbox
 from tokenloom.chat.lost_text import losses_of
 from tokenloom.chat.options import EncodeOptions, RenderOptions
 from tokenloom.chat.plans import Job, Plan, Plans, plan_of
-from tokenloom.chat.selection import ALL_ANSWERS, WEIGHT_FIELDS, select
+from tokenloom.chat.selection import select
 from tokenloom.chat.skeleton import shape_of
 from tokenloom.chat.traced_layout import TracedLayout
 from tokenloom.compiler import Program
@@ -103,8 +103,7 @@ class ChatRenderer:
         """The chat, rendered and ready to be encoded."""
         layout = self.write(messages, options)
         chat = layout.chat
-        is_usual = how.train_on == "assistant" and chat.fields.isdisjoint(WEIGHT_FIELDS)
-        selection = ALL_ANSWERS if is_usual else select(chat.messages, sorted(chat.answers), how.train_on)
+        selection = select(chat, how.train_on)
         encoder, markup = self._encoder, _NO_MARKUP
         plain: list[int] = []
         if how.escapes:

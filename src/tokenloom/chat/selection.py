@@ -1,8 +1,9 @@
 """Which messages are learned: by `train_on`, and by what each says of itself."""
 
-from collections.abc import Mapping, Sequence, Set
-from typing import Any, NamedTuple, get_args
+from collections.abc import Set
+from typing import NamedTuple, get_args
 
+from tokenloom.chat.inputs import TemplateInput
 from tokenloom.chat.options import TrainOn
 from tokenloom.errors import ChatError
 
@@ -19,14 +20,16 @@ class Selection(NamedTuple):
     """Messages that are no answers, and ask to be learned."""
 
 
-ALL_ANSWERS = Selection(False, frozenset(), frozenset())
-"""What `select` gives by default, where no message has a weight."""
+_ALL_ANSWERS = Selection(False, frozenset(), frozenset())
 
 
-def select(messages: Sequence[Mapping[str, Any]], answers: Sequence[int], train_on: TrainOn) -> Selection:
-    """`answers` are the indices of the assistant's messages."""
+def select(chat: TemplateInput, train_on: TrainOn) -> Selection:
+    """Raises ChatError for a weight that is neither 0 nor 1."""
+    if train_on == "assistant" and chat.fields.isdisjoint(WEIGHT_FIELDS):
+        return _ALL_ANSWERS
     if train_on not in _TRAIN_ON:
         raise ChatError(f"train_on must be 'assistant', 'last' or 'all', not {train_on!r:.40}.")
+    messages, answers = chat.messages, sorted(chat.answers)
     excluded: set[int] = set()
     added: set[int] = set()
     for index, message in enumerate(messages):

@@ -27,7 +27,8 @@ from tokenloom.chat.turn_markers import MARKER
 
 _LETTERS = dict(zip(("content", *REASONING_FIELDS), "xyzw", strict=True))
 # One for each part of a message, from a long run of letters that have no case.
-_SHAPER = _kernel.Shaper(_LETTERS, "content", "text", "".join(map(chr, range(0x4E00, 0x5200))))
+_LETTERS_OF_PARTS = "".join(map(chr, range(0x4E00, 0x5200)))
+_SHAPER = _kernel.Shaper(_LETTERS, "content", "text", _LETTERS_OF_PARTS, "tool_calls")
 _MOST_SHAPE_BYTES = 1 << 15
 # A template that repeats a text more often is left to the sandbox, which limits the size of its output.
 _MOST_COPIES = 2
@@ -46,7 +47,7 @@ class Shape(Struct):
 
 def shape_of(messages: Any, variables: Any) -> Shape | None:
     """None unless the chat is plain data. With a tool call, it would hardly come again."""
-    if type(messages) is not list or (found := _SHAPER.split(messages, "tool_calls")) is None:
+    if type(messages) is not list or (found := _SHAPER.split(messages)) is None:
         return None
     try:
         # This version writes equal data alike, whichever objects it shares.
@@ -147,7 +148,7 @@ def skeleton_of(messages: list[Message], sample: Layout, absent: Set[str]) -> Sk
     letters, slots = list[str](), list[dict[str, Slot]]()
     for message in messages:
         # A message may also keep its own text, as the stand-in for a reply does.
-        found = _SHAPER.split([message], "tool_calls")
+        found = _SHAPER.split([message])
         own = [text for text in found[1] if len(text) == 1] if found else []
         if sample.rejected and not _has_only_letters(message, own, sample.chat):
             return None

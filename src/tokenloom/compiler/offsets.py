@@ -37,15 +37,13 @@ class _Rewriting(NamedTuple):
 
 def why_no_token_lengths(program: Program) -> str | None:
     """None if offsets follow from them."""
-    if not program.optimizations.token_lengths:
-        return "it is switched off"
-    found = _obstacle_in_model(program) or _rewriting(program)
+    found = _proof(program)
     return found if isinstance(found, str) else None
 
 
 def token_lengths(program: Program) -> _kernel.TokenLengths | None:
     """The kernel's table, if the proof holds. It takes a few milliseconds, so loading does not make it."""
-    if why_no_token_lengths(program) or isinstance(rewriting := _rewriting(program), str):
+    if isinstance(rewriting := _proof(program), str):
         return None
     model, vocabulary, added = program.spec.model, program.model.vocabulary, program.added
     normalizers, prefix = rewriting.normalizers, rewriting.prefix
@@ -88,6 +86,13 @@ def token_lengths(program: Program) -> _kernel.TokenLengths | None:
         irregular=irregular,
         separators=list(added.tokens) if prefix else [],
     )
+
+
+def _proof(program: Program) -> _Rewriting | str:
+    """Or else the obstacle."""
+    if not program.optimizations.token_lengths:
+        return "it is switched off"
+    return _obstacle_in_model(program) or _rewriting(program)
 
 
 def _normalizer(step: steps.Step) -> tuple[_kernel.Stage, _kernel.Stage | None, _kernel.Labels | None]:

@@ -254,10 +254,10 @@ def _tojson(
     text = dump(x, indent, separators)
     budget.allow(len(text))
     # The template's punctuation is no reason to tell its text from the caller's, which takes time.
-    if not (_is_own_punctuation(indent) and all(map(_is_own_punctuation, separators or ()))):
-        text = propagate(text, dump, x, indent, separators)
-    else:
+    if _is_own_punctuation(indent) and all(map(_is_own_punctuation, separators or ())):
         text = propagate(text, lambda value: dump(value, indent, separators), x)
+    else:
+        text = propagate(text, dump, x, indent, separators)
     return budget.keep(text, len(text))
 
 

@@ -19,7 +19,6 @@ from tokenloom.chat.jinja.traced import (
     joined,
     origin_of,
     propagate,
-    sole_source,
     trace,
 )
 from tokenloom.chat.jinja.turn_tracker import TRACKER
@@ -47,10 +46,7 @@ def run_traced(operation: Callable[..., Any], *inputs: Any) -> Any:
     budget, result = BUDGET.get(), operation(*inputs)
     if isinstance(result, str):
         budget.allow(len(result))
-        source = sole_source(inputs[0], budget) if len(inputs) == 1 else None
-        return budget.keep(
-            trace(result, source) if source else propagate(result, operation, *inputs), len(result)
-        )
+        return budget.keep(propagate(result, operation, *inputs), len(result))
     return budget.keep(result)
 
 

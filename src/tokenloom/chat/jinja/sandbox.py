@@ -264,12 +264,19 @@ def _line_of(lines: list[tuple[int, int]], python_line: int) -> int:
     return lines[count - 1][0] if count else 1
 
 
-def render(source: str, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget) -> Rendering:
-    return contextvars.copy_context().run(_render, compiled(source), variables, tracker, budget)
+def render(
+    source: str, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget, message_of: list[int]
+) -> Rendering:
+    """`message_of` has the index of the message that each turn is in."""
+    return contextvars.copy_context().run(_render, compiled(source), variables, tracker, budget, message_of)
 
 
 def _render(
-    program: Compiled, variables: Mapping[str, Any], tracker: TurnTracker, budget: Budget
+    program: Compiled,
+    variables: Mapping[str, Any],
+    tracker: TurnTracker,
+    budget: Budget,
+    message_of: list[int],
 ) -> Rendering:
     BUDGET.set(budget)
     TRACKER.set(tracker)
@@ -281,7 +288,7 @@ def _render(
             raise stream.throw(
                 OverBudget(f"it writes more than the limit of {budget.max_chars:,} characters")
             )
-        return Rendering(output.text, output, tracker.inline, output.given_texts(tracker.message_of))
+        return Rendering(output.text, output, tracker.inline, output.given_texts(message_of))
     except MemoryError:
         # The budget refuses a template's large values before they are made, so this is the machine's.
         raise

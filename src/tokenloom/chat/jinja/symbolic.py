@@ -227,7 +227,7 @@ def outline_of(
 
     def run() -> Outline | None:
         BUDGET.set(budget)
-        TRACKER.set(TurnTracker({}, (), [], None if trial_steps is None else 0))
+        TRACKER.set(TurnTracker({}, (), None if trial_steps is None else 0))
         _OUTLINE.set(outline)
         try:
             stream = template.root_render_func(sandbox.context_of(template, variables))

@@ -1,6 +1,6 @@
-"""Finds the statements of a template that only describe the tools.
+"""Finds the statements of a template that use the tools or a macro, and no message.
 
-They are often half of a rendering's time, and cannot change what becomes of a message.
+They cannot change what becomes of a message, and those on the tools are often half of a rendering's time.
 """
 
 from collections.abc import Iterator

@@ -264,8 +264,8 @@ def _collect(values: Iterable[Any], sources: dict[Source, int], seen: set[int]) 
                 sources.setdefault(source, len(sources))
         elif isinstance(value, dict):
             budget = BUDGET.get()
-            if (given := budget.given.get(id(value))) and given[2]:
-                sources.setdefault(given[2], len(sources))
+            if sole := sole_source(value, budget):
+                sources.setdefault(sole, len(sources))
             else:
                 budget.tick()
                 _collect(_keys_and_items(value), sources, seen)

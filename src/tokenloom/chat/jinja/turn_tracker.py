@@ -15,20 +15,14 @@ _MESSAGE_KEYS = ("role", "content")
 class TurnTracker(_kernel.Turns):
     """A loop that is at no turn takes that of the message it visits. The base class does that much."""
 
-    def __init__(
-        self,
-        turn_of: dict[int, int],
-        roles: Sequence[str],
-        message_of: list[int],
-        last_turn: int | None = None,
-    ) -> None:
+    def __init__(self, turn_of: dict[int, int], roles: Sequence[str], last_turn: int | None = None) -> None:
         """`turn_of` goes by the `id` of a message."""
         super().__init__(turn_of, _MESSAGE_KEYS if roles else ())
         self.inline: set[int] = set()
         """Tool results that were visited in the middle of the assistant's turn."""
         self.last_turn = last_turn
         """In a trial, which writes no later turn and does not describe the tools."""
-        self._roles, self.message_of = roles, message_of
+        self._roles = roles
 
     def wrote(self) -> None:
         """A loop that looks ahead visits results too, but these are written later, in steps of their own."""
